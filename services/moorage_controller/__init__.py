@@ -1,0 +1,1 @@
+"""The only central writer to the cluster."""

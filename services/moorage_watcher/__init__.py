@@ -1,0 +1,1 @@
+"""Lists and watches the cluster, and publishes what policies read to Redis."""

@@ -1,0 +1,1 @@
+"""The library that every Moorage service is built on."""
