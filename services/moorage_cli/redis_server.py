@@ -1,0 +1,47 @@
+"""A private Redis on loopback that keeps nothing on disk."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from moorage_cli.binaries import find_program
+from moorage_cli.ports import LOOPBACK, free_port
+from moorage_cli.processes import Command, serving
+
+
+@dataclass(frozen=True)
+class PrivateRedis:
+    """Works in `directory`, which must hold no dump.rdb: Redis would load it."""
+
+    directory: Path
+    port: int = field(default_factory=free_port)
+
+    @property
+    def url(self) -> str:
+        return f"redis://{LOOPBACK}:{self.port}"
+
+    async def command(self) -> Command:
+        program = await find_program("redis-server")
+        settings = ["--bind", LOOPBACK, "--port", str(self.port), "--save", "", "--dir", str(self.directory)]
+        # Redis refuses to start under a locale that is not installed.
+        environment = {**os.environ, "LC_ALL": "C"}
+        return Command("redis", [program, *settings], environment, log=self.directory / "redis.log")
+
+    async def is_ready(self) -> bool:
+        try:
+            reader, writer = await asyncio.open_connection(LOOPBACK, self.port)
+            with closing(writer):
+                writer.write(b"PING\r\n")
+                return await reader.readline() == b"+PONG\r\n"
+        except OSError:
+            return False
+
+
+@asynccontextmanager
+async def run_redis(directory: Path) -> AsyncIterator[PrivateRedis]:
+    redis = PrivateRedis(directory)
+    async with serving(await redis.command(), redis.is_ready):
+        yield redis

@@ -1,0 +1,139 @@
+"""etcd and kube-apiserver, with a throwaway certificate and one administrator's token."""
+
+import json
+import platform
+import secrets
+import ssl
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import aiohttp
+
+from moorage_cli.binaries import find_program
+from moorage_cli.ports import LOOPBACK, free_port
+from moorage_cli.processes import Command, serving
+
+
+@dataclass(frozen=True)
+class ApiServer:
+    """A running API server. Its files, and the logs of all that runs against it, are in `directory`."""
+
+    directory: Path
+    port: int
+    token: str
+
+    @property
+    def url(self) -> str:
+        return f"https://{LOOPBACK}:{self.port}"
+
+    @property
+    def kubeconfig(self) -> Path:
+        return self.directory / "kubeconfig"
+
+    @property
+    def certificate(self) -> Path:
+        return self.directory / "apiserver.crt"
+
+    def write_kubeconfig(self, path: Path, port: int) -> None:
+        """Write a kubeconfig that reaches this server on `port`: its own, or a proxy's."""
+        cluster = {"server": f"https://{LOOPBACK}:{port}", "certificate-authority": str(self.certificate)}
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "sandbox", "cluster": cluster}],
+            "users": [{"name": "admin", "user": {"token": self.token}}],
+            "contexts": [{"name": "sandbox", "context": {"cluster": "sandbox", "user": "admin"}}],
+            "current-context": "sandbox",
+        }
+        path.touch(mode=0o600)
+        path.write_text(json.dumps(config, indent=2))
+
+    def session(self) -> aiohttp.ClientSession:
+        """Return an HTTP session with the administrator's rights. The caller closes it."""
+        return aiohttp.ClientSession(
+            self.url,
+            connector=aiohttp.TCPConnector(ssl=ssl.create_default_context(cafile=self.certificate), limit=32),
+            headers={"Authorization": f"Bearer {self.token}"},
+            timeout=aiohttp.ClientTimeout(total=60),
+        )
+
+    async def is_ready(self) -> bool:
+        try:
+            # The default namespace is made shortly after the server calls itself ready.
+            async with self.session() as session:
+                for path in ("/readyz", "/api/v1/namespaces/default"):
+                    async with session.get(path, raise_for_status=True):
+                        pass
+        except (OSError, aiohttp.ClientError):  # OSError: the certificate is not written yet.
+            return False
+        return True
+
+
+async def component(name: str, directory: Path, flags: Mapping[str, object]) -> Command:
+    """Return the command for one control-plane program."""
+    # Nothing of the user's environment gets in, so that KUBECONFIG cannot lead to a real cluster.
+    environment = {"ETCD_UNSUPPORTED_ARCH": "arm64"} if platform.machine() == "aarch64" else {}
+    arguments = [f"--{flag}={value}" for flag, value in flags.items()]
+    return Command(name, [await find_program(name), *arguments], environment, log=directory / f"{name}.log")
+
+
+@asynccontextmanager
+async def run_api_server(directory: Path) -> AsyncIterator[ApiServer]:
+    server = ApiServer(directory, free_port(), secrets.token_hex(16))
+    server.write_kubeconfig(server.kubeconfig, server.port)
+    tokens = directory / "tokens.csv"
+    tokens.touch(mode=0o600)
+    tokens.write_text(f"{server.token},admin,admin,system:masters\n")
+    # The server makes this key for its own certificate before it reads the service-account flags.
+    # Signing tokens with it too spares us a cryptography library.
+    key = server.certificate.with_suffix(".key")
+
+    async with _run_etcd(directory) as etcd_url:
+        flags = {
+            "etcd-servers": etcd_url,
+            "bind-address": LOOPBACK,
+            "advertise-address": LOOPBACK,
+            "secure-port": server.port,
+            "endpoint-reconciler-type": "none",
+            "cert-dir": directory,
+            "token-auth-file": tokens,
+            "authorization-mode": "RBAC",
+            "service-account-issuer": server.url,
+            "service-account-key-file": key,
+            "service-account-signing-key-file": key,
+            "service-cluster-ip-range": "10.96.0.0/16",
+            # Nothing here makes service accounts, or lifts the not-ready taint from a new node.
+            "disable-admission-plugins": "ServiceAccount,TaintNodesByCondition",
+            "allow-privileged": "true",
+        }
+        async with serving(await component("kube-apiserver", directory, flags), server.is_ready):
+            yield server
+
+
+@asynccontextmanager
+async def _run_etcd(directory: Path) -> AsyncIterator[str]:
+    url, peer_url = (f"http://{LOOPBACK}:{free_port()}" for _ in range(2))
+    flags = {
+        "data-dir": directory / "etcd",
+        "listen-client-urls": url,
+        "advertise-client-urls": url,
+        "listen-peer-urls": peer_url,
+        "initial-advertise-peer-urls": peer_url,
+        "initial-cluster": f"default={peer_url}",
+        "unsafe-no-fsync": "true",
+        # A lone member waits out an election timeout before it serves.
+        "heartbeat-interval": 20,
+        "election-timeout": 100,
+    }
+
+    async def is_healthy() -> bool:
+        try:
+            async with aiohttp.request("GET", f"{url}/health") as response:
+                return response.ok
+        except aiohttp.ClientError:
+            return False
+
+    async with serving(await component("etcd", directory, flags), is_healthy):
+        yield url

@@ -1,0 +1,20 @@
+"""Real servers that any test may ask for."""
+
+import pytest
+
+from moorage_cli.redis_server import run_redis
+from moorage_cli.sandbox.api_server import run_api_server
+
+
+@pytest.fixture
+async def redis_url(tmp_path_factory):
+    """The URL of an empty redis-server that no other test uses."""
+    async with run_redis(tmp_path_factory.mktemp("redis")) as redis:
+        yield redis.url
+
+
+@pytest.fixture(scope="session")
+async def api_server(tmp_path_factory):
+    """etcd and kube-apiserver alone, with no CRDs, shared by the whole run. See `.kubeconfig`."""
+    async with run_api_server(tmp_path_factory.mktemp("api-server")) as server:
+        yield server
