@@ -11,14 +11,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from moorage_cli.waiting import WaitTimeoutError, wait_until
+from moorage_cli.errors import StartError, WaitTimeoutError
+from moorage_cli.waiting import wait_until
 
 _PR_SET_PDEATHSIG = 1
 _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
-
-
-class StartError(Exception):
-    """A child process did not become ready."""
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,9 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
+from moorage_cli.errors import WaitTimeoutError
+
 T = TypeVar("T")
-
-
-class WaitTimeoutError(TimeoutError):
-    """A condition did not come true in time."""
 
 
 async def wait_until(

@@ -7,6 +7,7 @@ import ssl
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import aiohttp
@@ -127,13 +128,14 @@ async def _run_etcd(directory: Path) -> AsyncIterator[str]:
         "heartbeat-interval": 20,
         "election-timeout": 100,
     }
-
-    async def is_healthy() -> bool:
-        try:
-            async with aiohttp.request("GET", f"{url}/health") as response:
-                return response.ok
-        except aiohttp.ClientError:
-            return False
-
-    async with serving(await component("etcd", directory, flags), is_healthy):
+    async with serving(await component("etcd", directory, flags), partial(answers, f"{url}/health")):
         yield url
+
+
+async def answers(url: str) -> bool:
+    """Ask a health page on loopback. A component keeps its self-made certificate to itself."""
+    try:
+        async with aiohttp.ClientSession() as session, session.get(url, ssl=False) as response:
+            return response.ok
+    except aiohttp.ClientError:
+        return False

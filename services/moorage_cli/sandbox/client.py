@@ -10,6 +10,7 @@ from typing import Any
 import aiohttp
 import msgspec
 
+from moorage_cli.errors import CommandError
 from moorage_cli.sandbox.api_server import ApiServer
 from moorage_cli.waiting import wait_until
 
@@ -19,7 +20,7 @@ _DISCOVERY = {"Accept": "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroup
 _LONGEST_EVENT_BYTES = 16 << 20
 
 
-class ApiError(Exception):
+class ApiError(CommandError):
     """The API server refused a request."""
 
     def __init__(self, status: int, message: str) -> None:

@@ -1,0 +1,71 @@
+"""`moorage scheduler-config`."""
+
+import re
+import sys
+from enum import StrEnum
+from typing import Annotated
+from urllib.parse import urlsplit
+
+import typer
+
+from moorage_cli.scheduler_config import SchedulerSettings, kube_scheduler_config
+
+_DNS_NAME = re.compile(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?")
+
+
+class Scheduler(StrEnum):
+    KUBE_SCHEDULER = "kube-scheduler"
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(scheduler_config)
+
+
+def _check_url(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return url
+    except ValueError as error:
+        raise typer.BadParameter(f"{url!r}: {error}") from error
+    raise typer.BadParameter(f"{url!r} is not a URL such as http://127.0.0.1:8713")
+
+
+def _check_name(name: str) -> str:
+    if not _DNS_NAME.fullmatch(name):
+        raise typer.BadParameter(f"{name!r} must consist of lower-case letters, digits, '-' and '.'")
+    return name
+
+
+def scheduler_config(
+    scheduler: Annotated[
+        Scheduler, typer.Argument(help="The scheduler to configure.")
+    ] = Scheduler.KUBE_SCHEDULER,
+    url: Annotated[
+        str, typer.Option(callback=_check_url, help="Where the scheduler reaches Moorage's gateway.")
+    ] = "http://127.0.0.1:8713",
+    kubeconfig: Annotated[
+        str | None,
+        typer.Option(
+            help="The scheduler's own kubeconfig, as it sees the path. Under kubeadm: "
+            "/etc/kubernetes/scheduler.conf. Leave it out for a scheduler that uses a service account."
+        ),
+    ] = None,
+    scheduler_name: Annotated[
+        str, typer.Option(callback=_check_name, help="The schedulerName that pods ask for.")
+    ] = SchedulerSettings.name,
+    ignorable: Annotated[
+        bool, typer.Option(help="While Moorage is down, place pods unchecked. Otherwise every pod waits.")
+    ] = SchedulerSettings.ignorable,
+    sampling: Annotated[
+        bool, typer.Option(help="Let the scheduler offer Moorage only a sample of a large cluster's nodes.")
+    ] = SchedulerSettings.sampling,
+    weight: Annotated[
+        int, typer.Option(min=1, help="The weight of Moorage's scores. Node affinity has 2.")
+    ] = SchedulerSettings.weight,
+) -> None:
+    """Print a scheduler's configuration, set up to call Moorage."""
+    from ruamel.yaml import YAML
+
+    settings = SchedulerSettings(name=scheduler_name, ignorable=ignorable, sampling=sampling, weight=weight)
+    YAML().dump(kube_scheduler_config(url, kubeconfig, settings), sys.stdout)

@@ -1,0 +1,1 @@
+"""`moorage demo`: the examples, played in the sandbox."""

@@ -1,0 +1,71 @@
+"""Starts the sandbox and plays the scenes."""
+
+import asyncio
+import shlex
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rich.console import Console
+
+from moorage_cli.binaries import KUBERNETES_VERSION, find_program
+from moorage_cli.demo.cluster import NODES
+from moorage_cli.demo.scenes import SCENES
+from moorage_cli.demo.stage import Stage
+from moorage_cli.errors import CommandError
+from moorage_cli.sandbox.run import Sandbox, SandboxSettings, run_sandbox
+from moorage_cli.signals import run_until_signal
+
+
+def run_demo(*, keep: bool) -> int:
+    """Return the exit code: a signal is the normal end of a kept sandbox, but cuts the scenes short."""
+    finished = asyncio.Event()
+    with _sandbox_directory() as directory:
+        signal_number = run_until_signal(_play(directory, finished, keep=keep))
+    return 128 + signal_number if signal_number and not finished.is_set() else 0
+
+
+async def _play(directory: Path, finished: asyncio.Event, *, keep: bool) -> None:
+    console = Console(highlight=False, markup=False, emoji=False)
+    kubectl = await find_program("kubectl") if keep else None
+    console.print(f"Starting Kubernetes {KUBERNETES_VERSION}, Redis and Moorage on this machine ...")
+    async with run_sandbox(directory, SandboxSettings()) as sandbox:
+        await sandbox.client.create_all(NODES)
+        console.print(f"The control plane is real. Its {len(NODES)} nodes are made up.")
+        for number, scene in enumerate(SCENES, start=1):
+            console.print(f"\n{number}. {scene.TITLE}", style="bold")
+            await scene.play(Stage(sandbox.client, console))
+        console.print("\nEvery scene ended as it should.", style="bold green")
+        finished.set()
+        if kubectl:
+            console.print(_directions(sandbox, kubectl), soft_wrap=True)
+            await asyncio.Event().wait()
+
+
+def _directions(sandbox: Sandbox, kubectl: Path) -> str:
+    return f"""
+The sandbox stays up until Ctrl-C.
+  Gateway  {sandbox.moorage.gateway_url}
+  Redis    {sandbox.moorage.redis_url}
+  Logs     {sandbox.api_server.directory}
+
+In another terminal:
+  export KUBECONFIG={shlex.quote(str(sandbox.api_server.kubeconfig))}
+  export PATH={shlex.quote(str(kubectl.parent))}:"$PATH"
+  kubectl get spreadpolicies"""
+
+
+@contextmanager
+def _sandbox_directory() -> Iterator[Path]:
+    """A temporary directory, which is left behind only if its logs can explain a failure."""
+    directory = Path(tempfile.mkdtemp(prefix="moorage-demo-"))
+    failed = False
+    try:
+        yield directory
+    except CommandError as error:
+        failed = True
+        raise CommandError(f"{error} (logs are in {directory})") from error
+    finally:
+        shutil.rmtree(directory / "etcd" if failed else directory, ignore_errors=True)

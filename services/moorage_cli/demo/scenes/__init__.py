@@ -1,0 +1,9 @@
+"""The scenes of the demo. Each is a module with a `TITLE` and an `async def play(stage)`."""
+
+from moorage_cli.demo.scenes import limits, node_groups, weighted_spread
+
+SCENES = (
+    weighted_spread,
+    limits,
+    node_groups,
+)

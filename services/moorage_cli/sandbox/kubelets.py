@@ -1,0 +1,91 @@
+"""Stands in for every node's kubelet: marks bound pods Running and Ready, and finishes deletions."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime
+from http import HTTPStatus
+
+import aiohttp
+import structlog
+
+from moorage_cli.sandbox.api_server import ApiServer
+from moorage_cli.sandbox.client import ApiError, Client, Object, connect
+
+_RETRY_SECONDS = 0.5
+# The pod is gone, or another has taken its name. Its successor gets an event of its own.
+_OVERTAKEN = {HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT, HTTPStatus.UNPROCESSABLE_ENTITY}
+
+log = structlog.get_logger()
+
+
+@asynccontextmanager
+async def run_kubelets(server: ApiServer) -> AsyncIterator[None]:
+    async with connect(server) as client:
+        task = asyncio.create_task(_tend_pods(client))
+        try:
+            yield
+        finally:
+            task.cancel()
+            await asyncio.wait([task])
+
+
+async def _tend_pods(client: Client) -> None:
+    while True:
+        # Each new watch begins with every pod, so whatever failed is tried again.
+        try:
+            async with asyncio.TaskGroup() as tasks, client.watch("Pod", fields="spec.nodeName!=") as events:
+                async for event, pod in events:
+                    if event != "DELETED":
+                        tasks.create_task(_tend(client, pod))
+        except* (aiohttp.ClientError, ApiError, TimeoutError) as errors:
+            log.warning("kubelet stand-in is retrying", cause=str(errors.exceptions[0]))
+        await asyncio.sleep(_RETRY_SECONDS)
+
+
+async def _tend(client: Client, pod: Object) -> None:
+    metadata, phase = pod["metadata"], pod["status"]["phase"]
+    path = f"/api/v1/namespaces/{metadata['namespace']}/pods/{metadata['name']}"
+    try:
+        if "deletionTimestamp" not in metadata:
+            if phase == "Pending":
+                await _set_status(client, path, pod, _running(pod))
+        elif metadata.get("finalizers") and phase in ("Pending", "Running"):
+            # The Job controller keeps its finalizer on a pod until that pod has ended.
+            await _set_status(client, path, pod, {"phase": "Failed"})
+        elif metadata.get("deletionGracePeriodSeconds"):
+            options = {"gracePeriodSeconds": 0, "preconditions": {"uid": metadata["uid"]}}
+            await client.request("DELETE", path, json=options)
+    except ApiError as error:
+        if error.status not in _OVERTAKEN:
+            raise
+
+
+async def _set_status(client: Client, path: str, pod: Object, status: Object) -> None:
+    patch = json.dumps({"metadata": {"uid": pod["metadata"]["uid"]}, "status": status})
+    # A strategic merge keeps the conditions that others wrote, such as PodScheduled.
+    headers = {"Content-Type": "application/strategic-merge-patch+json"}
+    await client.request("PATCH", f"{path}/status", data=patch, headers=headers)
+
+
+def _running(pod: Object) -> Object:
+    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return {
+        "phase": "Running",
+        "startTime": now,
+        "conditions": [
+            {"type": condition, "status": "True", "lastTransitionTime": now}
+            for condition in ("Initialized", "ContainersReady", "Ready")
+        ],
+        "containerStatuses": [
+            {
+                "name": container["name"],
+                "image": container["image"],
+                "ready": True,
+                "started": True,
+                "state": {"running": {"startedAt": now}},
+            }
+            for container in pod["spec"]["containers"]
+        ],
+    }

@@ -1,0 +1,79 @@
+"""Puts the whole sandbox together: the control plane, with Moorage wired into its scheduler."""
+
+import json
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from moorage.kube.manifests import read_manifests
+from moorage_cli.sandbox.api_server import ApiServer, run_api_server
+from moorage_cli.sandbox.client import Client, connect
+from moorage_cli.sandbox.control_loops import run_controller_manager, run_scheduler
+from moorage_cli.sandbox.delay_proxy import DelayProxy
+from moorage_cli.sandbox.kubelets import run_kubelets
+from moorage_cli.scheduler_config import SchedulerSettings
+from moorage_cli.shipped import crd_files
+from moorage_cli.stack.plan import StackSettings
+from moorage_cli.stack.run import Stack, run_stack
+
+_READY_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class SandboxSettings:
+    scheduler: SchedulerSettings = field(default_factory=SchedulerSettings)
+    config: Mapping[str, Any] = field(default_factory=dict)  # What Moorage's --config file holds.
+    replicas: int = 2
+    watch_delay: float = 0  # Seconds by which the API server's answers reach Moorage's watcher late.
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    """A running sandbox. It starts with no nodes."""
+
+    api_server: ApiServer
+    client: Client
+    moorage: Stack
+    watch_proxy: DelayProxy
+
+
+@asynccontextmanager
+async def run_sandbox(directory: Path, settings: SandboxSettings) -> AsyncIterator[Sandbox]:
+    """Run everything for the length of the block, keeping all files and logs in `directory`."""
+    async with AsyncExitStack() as cleanup:
+        start = cleanup.enter_async_context
+        server = await start(run_api_server(directory))
+        client = await start(connect(server))
+        await install_crds(client)
+        proxy = DelayProxy(server.port, settings.watch_delay)
+        await start(proxy.serving())
+        moorage = await start(run_stack(_stack_settings(server, proxy, settings)))
+        await start(run_controller_manager(server))
+        await start(run_scheduler(server, moorage.gateway_url, settings.scheduler))
+        await start(run_kubelets(server))
+        await moorage.wait_ready(_READY_SECONDS)
+        yield Sandbox(server, client, moorage, proxy)
+
+
+async def install_crds(client: Client) -> None:
+    """Install every CRD that Moorage ships, and wait until its kind is served."""
+    crds = [crd for file in crd_files(upstream=True) for crd in read_manifests(file)]
+    await client.create_all(crds)
+    for crd in crds:
+        await client.wait_for_kind(crd["spec"]["names"]["kind"])
+
+
+def _stack_settings(server: ApiServer, proxy: DelayProxy, settings: SandboxSettings) -> StackSettings:
+    config = server.directory / "moorage.json"
+    config.write_text(json.dumps(settings.config))
+    proxied = server.directory / "watcher.kubeconfig"
+    server.write_kubeconfig(proxied, proxy.port)
+    return StackSettings(
+        kubeconfig=server.kubeconfig,
+        config=config,
+        replicas=settings.replicas,
+        log_directory=server.directory,
+        extra_flags={"watcher": [f"--kubeconfig={proxied}"]},
+    )

@@ -1,0 +1,95 @@
+"""Starts the stack, and tells when it is ready."""
+
+import asyncio
+import tempfile
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import aiohttp
+import structlog
+
+from moorage.errors import UserError
+from moorage_cli.errors import BAD_INPUT, StartError
+from moorage_cli.redis_server import PrivateRedis
+from moorage_cli.stack.plan import StackSettings, command_for, plan_replicas
+from moorage_cli.stack.supervisor import Child, supervising
+
+_REPORT_SECONDS = 15
+_EXITS_BEFORE_GIVING_UP = 3
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Stack:
+    """A started stack. Its maps are keyed by process name, such as "gateway" or "filter-2"."""
+
+    redis_url: str
+    urls: Mapping[str, str]
+    children: Mapping[str, Child]
+
+    @property
+    def gateway_url(self) -> str:
+        return self.urls["gateway"]
+
+    async def wait_ready(self, timeout: float | None = None) -> None:
+        """Return once every service is ready, logging now and then what is in the way."""
+        started = reported = time.monotonic()
+        while causes := await self.unready():
+            self._check_children()
+            now = time.monotonic()
+            if timeout is not None and now - started > timeout:
+                listed = "; ".join(f"{name}: {cause}" for name, cause in causes.items())
+                raise StartError(f"Moorage was not ready within {timeout:g} s ({listed})")
+            if now - reported > _REPORT_SECONDS:
+                reported = now
+                log.warning("not ready yet", causes=causes)
+            await asyncio.sleep(0.1)
+
+    async def unready(self) -> dict[str, str]:
+        """Return the cause for each service that is not ready."""
+        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=5)) as session:
+            causes = await asyncio.gather(*(_why_unready(session, url) for url in self.urls.values()))
+        return {name: cause for name, cause in zip(self.urls, causes, strict=True) if cause}
+
+    def _check_children(self) -> None:
+        for name, child in self.children.items():
+            if BAD_INPUT in child.exit_codes:
+                raise UserError(f"{name} refused its settings{child.command.last_words()}")
+            if len(child.exit_codes) >= _EXITS_BEFORE_GIVING_UP:
+                raise StartError(f"{name} keeps exiting{child.command.last_words()}")
+
+
+@asynccontextmanager
+async def run_stack(settings: StackSettings) -> AsyncIterator[Stack]:
+    """Run every service for the length of the block, which begins before they are ready."""
+    async with AsyncExitStack() as cleanup:
+        children: dict[str, Child] = {}
+        redis_url = settings.redis_url
+        if redis_url is None:
+            directory = settings.log_directory or Path(
+                cleanup.enter_context(tempfile.TemporaryDirectory(prefix="moorage-"))
+            )
+            redis = PrivateRedis(directory)
+            redis_url = redis.url
+            children["redis"] = Child(await redis.command())
+            # Supervised apart, so that it outlasts the services and leaders can give up their leases.
+            await cleanup.enter_async_context(supervising([children["redis"]]))
+
+        replicas = plan_replicas(settings)
+        services = {
+            replica.name: Child(command_for(replica, settings, replicas, redis_url)) for replica in replicas
+        }
+        await cleanup.enter_async_context(supervising(list(services.values())))
+        yield Stack(redis_url, {replica.name: replica.url for replica in replicas}, children | services)
+
+
+async def _why_unready(session: aiohttp.ClientSession, url: str) -> str | None:
+    try:
+        async with session.get(f"{url}/readyz") as response:
+            return None if response.ok else (await response.text()).strip() or f"status {response.status}"
+    except (aiohttp.ClientError, TimeoutError):
+        return "not answering"

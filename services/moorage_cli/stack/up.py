@@ -1,0 +1,59 @@
+"""What `moorage up` does: check the input, start the stack, and stay until told to stop."""
+
+import asyncio
+import re
+
+from moorage.service.logs import configure_logging
+from redis.connection import parse_url
+
+from moorage.config import load_config
+from moorage.errors import UserError
+from moorage.kube.manifests import read_manifests
+from moorage_cli.ports import require_free
+from moorage_cli.signals import run_until_signal
+from moorage_cli.stack.plan import StackSettings
+from moorage_cli.stack.run import run_stack
+
+
+def run_up(settings: StackSettings) -> None:
+    configure_logging("up", settings.log_level, settings.log_format)
+    _check(settings)
+    run_until_signal(_serve(settings))
+
+
+def without_password(url: str) -> str:
+    url = re.sub(r"(?<=://)([^:/@]*):.*@", r"\1:***@", url)
+    return re.sub(r"(?<=[?&]password=)[^&]*", "***", url)
+
+
+def _check(settings: StackSettings) -> None:
+    """Find bad input now. Otherwise each child would find it, and say so, on its own."""
+    if settings.kubeconfig and settings.cluster:
+        raise UserError("--kubeconfig and --cluster exclude each other: give one of them")
+    load_config(settings.config)
+    for file in settings.cluster:
+        read_manifests(file)
+    if settings.kubeconfig:
+        from moorage.kube.connect import check_kubeconfig  # Takes most of a second to import.
+
+        check_kubeconfig(settings.kubeconfig)
+    if settings.redis_url is not None:
+        try:
+            parse_url(settings.redis_url)  # type: ignore[no-untyped-call]
+        except ValueError as error:
+            raise UserError(f"--redis-url: {error}") from error
+    for port in settings.ports.values():
+        require_free(port)
+
+
+async def _serve(settings: StackSettings) -> None:
+    async with run_stack(settings) as stack:
+        await stack.wait_ready()
+        print(
+            "Moorage is ready. Ctrl-C stops it.",
+            f"  Gateway  {stack.gateway_url}",
+            f"  Redis    {without_password(stack.redis_url)}",
+            sep="\n",
+            flush=True,
+        )
+        await asyncio.Event().wait()
