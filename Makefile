@@ -1,0 +1,73 @@
+# Needs only Python 3.11+ and make. Each target makes .venv and fetches what it needs on first use.
+
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.installed
+
+.DEFAULT_GOAL := help
+.DELETE_ON_ERROR:
+.PHONY: help setup binaries demo test test-unit test-integration test-e2e lint format wheel lock clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-17s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+demo: $(INSTALLED) ## Place real pods through Moorage in a sandbox (ARGS=--keep leaves it running)
+	@$(BIN)/moorage demo $(ARGS)
+
+test: binaries ## Run every test (ARGS go to pytest)
+	$(BIN)/pytest $(ARGS)
+
+test-unit: $(INSTALLED) ## Run the tests that need no server
+	$(BIN)/pytest tests/unit $(ARGS)
+
+test-integration: binaries ## Run the tests against a real Redis or API server
+	$(BIN)/pytest tests/integration $(ARGS)
+
+test-e2e: binaries ## Run the tests under a real kube-scheduler
+	$(BIN)/pytest tests/e2e $(ARGS)
+
+lint: $(INSTALLED) ## Check style, types and import rules
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(INSTALLED) ## Sort imports and format the code
+	$(BIN)/ruff check --select I --fix .
+	$(BIN)/ruff format .
+
+setup: $(INSTALLED) ## Make .venv, with the `moorage` command in .venv/bin
+
+binaries: $(INSTALLED) ## Fetch Redis, etcd and Kubernetes from conda-forge into your cache
+	@$(BIN)/python -m moorage_cli.binaries
+
+wheel: $(INSTALLED) ## Build the wheel into dist/
+	$(BIN)/uv build --wheel
+
+# Not uv.lock, which records an address for each file and so would tie everyone to one index.
+lock: $(INSTALLED) ## Update requirements.lock from pyproject.toml (ARGS=--upgrade takes newer versions)
+	$(BIN)/uv pip compile pyproject.toml --group dev --universal --python-version 3.11 --generate-hashes \
+		--custom-compile-command 'make lock' --quiet --output-file requirements.lock $(ARGS)
+
+clean: ## Remove .venv, builds and tool caches
+	rm -rf $(VENV) dist .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
+
+$(INSTALLED): requirements.lock pyproject.toml | $(BIN)/pip
+	@echo "Installing Python packages into $(VENV) ..."
+	@$(BIN)/pip install --quiet --disable-pip-version-check --require-hashes --requirement requirements.lock
+	@$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --editable .
+	@touch $@
+
+# Debian and Ubuntu ship Python without ensurepip. There, any other pip or uv can put pip in place.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
+		echo "Moorage needs Python 3.11 or later, and '$(PYTHON)' is not. Name one: make PYTHON=python3.12" >&2; \
+		exit 1; }
+	@echo "Making $(VENV) ..."
+	@$(PYTHON) -m venv --without-pip $(VENV)
+	@$(BIN)/python -m ensurepip --default-pip >/dev/null 2>&1 \
+		|| $(PYTHON) -m pip --python $(BIN)/python install --quiet pip 2>/dev/null \
+		|| uv pip install --quiet --python $(BIN)/python pip 2>/dev/null \
+		|| { echo "'$(PYTHON)' has neither ensurepip nor a pip that works. Install uv, or on Debian and Ubuntu" \
+			"run 'sudo apt install python3-venv', then run make again." >&2; exit 1; }
