@@ -71,18 +71,24 @@ class Client:
     async def delete_all(self, kind: str, namespace: str = "default", *, labels: str = "") -> None:
         await self.request("DELETE", await self._path(kind, namespace), params={"labelSelector": labels})
 
-    @asynccontextmanager
     async def watch(
         self, kind: str, namespace: str | None = None, *, fields: str = ""
-    ) -> AsyncIterator[AsyncIterator[tuple[str, Object]]]:
-        """Stream (event type, object): first what exists, then each change, until the server hangs up."""
-        # Version 0 starts from the server's cache. With none, it would wait for a sign of progress that
-        # etcd 3.4 does not give.
-        params = {"watch": "true", "resourceVersion": "0", "fieldSelector": fields}
+    ) -> AsyncIterator[tuple[str, Object]]:
+        """Stream (event type, object): first what exists, then every change."""
         path = await self._path(kind, namespace)
-        async with self._session.get(path, params=params, timeout=aiohttp.ClientTimeout()) as response:
-            await _check(response)
-            yield _events(response)
+        listing = await self.request("GET", path, params={"fieldSelector": fields})
+        for item in listing["items"]:
+            yield "ADDED", item
+        version = listing["metadata"]["resourceVersion"]
+        params = {"watch": "true", "allowWatchBookmarks": "true", "fieldSelector": fields}
+        while True:  # In a burst, the server hangs up on a watch that falls behind.
+            resumed = params | {"resourceVersion": version}
+            async with self._session.get(path, params=resumed, timeout=aiohttp.ClientTimeout()) as response:
+                await _check(response)
+                async for event, item in _events(response):
+                    version = item["metadata"]["resourceVersion"]
+                    if event != "BOOKMARK":
+                        yield event, item
 
     async def request(self, method: str, path: str, **options: Any) -> Object:
         async with self._session.request(method, path, **options) as response:

@@ -35,8 +35,8 @@ async def _tend_pods(client: Client) -> None:
     while True:
         # Each new watch begins with every pod, so whatever failed is tried again.
         try:
-            async with asyncio.TaskGroup() as tasks, client.watch("Pod", fields="spec.nodeName!=") as events:
-                async for event, pod in events:
+            async with asyncio.TaskGroup() as tasks:
+                async for event, pod in client.watch("Pod", fields="spec.nodeName!="):
                     if event != "DELETED":
                         tasks.create_task(_tend(client, pod))
         except* (aiohttp.ClientError, ApiError, TimeoutError) as errors:
