@@ -1,0 +1,1 @@
+"""Moorage as users run it: real processes under a real control plane."""

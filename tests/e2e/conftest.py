@@ -1,0 +1,37 @@
+"""One sandbox serves all of these tests, one after the other. Each gets a namespace and nodes of its own."""
+
+import itertools
+
+import pytest
+
+from moorage_cli.sandbox.run import SandboxSettings, run_sandbox
+from moorage_cli.scheduler_config import SchedulerSettings
+from tests.e2e.site import open_site
+
+SETTINGS = SandboxSettings(
+    replicas=2,
+    # Not ignorable: a failed call must never pass for a decision.
+    scheduler=SchedulerSettings(ignorable=False, sampling=True),
+    config={"spread": {"overflowAfter": "2s", "rebalanceInterval": "1s"}},
+)
+
+_site_numbers = itertools.count(1)
+
+
+@pytest.fixture(scope="package")
+async def sandbox(tmp_path_factory):
+    async with run_sandbox(tmp_path_factory.mktemp("sandbox"), SETTINGS) as sandbox:
+        yield sandbox
+
+
+@pytest.fixture
+async def site(sandbox):
+    """An empty cluster, as far as the test can tell."""
+    print(f"The logs of every component are in {sandbox.api_server.directory}")
+    async with open_site(sandbox.client, f"site-{next(_site_numbers)}") as site:
+        yield site
+    sandbox.watch_proxy.delay = 0
+    exits = {name: child.exit_codes for name, child in sandbox.moorage.children.items() if child.exit_codes}
+    for child in sandbox.moorage.children.values():
+        child.exit_codes.clear()
+    assert not exits, "a service died during the test"

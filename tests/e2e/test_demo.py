@@ -1,0 +1,62 @@
+"""`moorage demo` keeps its sandbox on request, fails when a scene does, and cleans up however it ends."""
+
+import io
+import os
+import re
+import signal
+import subprocess
+from asyncio import to_thread
+
+import pytest
+from rich.console import Console
+
+from moorage_cli.demo.stage import Stage
+from moorage_cli.errors import CommandError
+from moorage_cli.waiting import wait_until
+from tests.e2e.builders import GROUP
+from tests.e2e.commands import launch, wait_until_gone
+
+
+async def test_kept_sandbox_answers_the_printed_commands_until_ctrl_c(tmp_path):
+    own_kubeconfig = tmp_path / "own-kubeconfig"
+    own_kubeconfig.write_text("not even YAML: [")
+
+    async with launch(tmp_path, "demo", "--keep", KUBECONFIG=str(own_kubeconfig)) as demo:
+        script = await demo.printed(r"(?s)In another terminal:\n(.*kubectl get \S+\n)")
+        table = await to_thread(
+            subprocess.check_output, ["sh", "-ec", script], text=True, env={"HOME": str(tmp_path)}
+        )
+        children = demo.children()
+        os.kill(demo.process.pid, signal.SIGINT)
+
+        assert await demo.process.wait() == 0
+    assert re.search(r"web +Enforce +True .* zone-a 25/25, zone-b 15/15, zone-c 10/10", table)
+    await wait_until_gone(children)
+    assert "Traceback" not in demo.output
+    assert not list(tmp_path.glob("moorage-demo-*"))
+    assert own_kubeconfig.read_text() == "not even YAML: ["
+
+
+@pytest.mark.parametrize(
+    ("ending", "exit_code"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)], ids=["Ctrl-C", "kill -9"]
+)
+async def test_demo_that_is_cut_short_leaves_no_process(tmp_path, ending, exit_code):
+    async with launch(tmp_path, "demo") as demo:
+
+        async def api_server():
+            return demo.child("kube-apiserver")
+
+        await wait_until(api_server, "the demo to start its API server")
+        children = demo.children()
+        os.kill(demo.process.pid, ending)
+
+        assert await demo.process.wait() == exit_code
+    await wait_until_gone(children)
+    assert "Traceback" not in demo.output
+
+
+async def test_scene_fails_if_pods_are_not_where_it_expects_them(site):
+    stage = Stage(site.client, Console(file=io.StringIO()), patience_seconds=0)
+
+    with pytest.raises(CommandError, match="the pods of absent should have ended as"):
+        await stage.expect_pods("absent", GROUP, {"a": 1})
