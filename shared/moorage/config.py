@@ -1,0 +1,92 @@
+"""The settings file. Decoding it validates it."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from moorage.documents import describe, read_documents
+from moorage.errors import UserError
+from moorage.model.duration import Duration
+
+SERVICE_ACCOUNT_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+
+Weight = Annotated[float, msgspec.Meta(gt=0, le=1000)]
+
+
+def own_namespace() -> str:
+    if named := os.environ.get("MOORAGE_NAMESPACE"):
+        return named
+    try:
+        return SERVICE_ACCOUNT_NAMESPACE.read_text().strip()
+    except OSError:
+        return "moorage-system"
+
+
+class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="camel"):
+    pass
+
+
+class HoldSettings(Section, frozen=True):
+    ttl: Duration = Duration(30)
+    max_wait: Duration = Duration(0.5)
+    shortlist: Annotated[int, msgspec.Meta(ge=1)] = 16
+    settle: Duration = Duration(3)
+
+    def __post_init__(self) -> None:
+        if self.ttl <= 0:
+            raise ValueError("ttl must be above zero")
+        if self.max_wait > 2:
+            raise ValueError("maxWait must be at most 2s, since the scheduler places nothing else meanwhile")
+
+
+class SpreadSettings(Section, frozen=True):
+    weight: Weight = 1
+    overflow_after: Duration = Duration(10)
+    rebalance_interval: Duration = Duration(10)
+
+
+class Config(Section, frozen=True):
+    exempt_namespaces: frozenset[str] = msgspec.field(
+        default_factory=lambda: frozenset({"kube-system", own_namespace()})
+    )
+    on_failure: Literal["wait", "allow"] = "wait"
+    max_state_age: Duration = Duration(30)
+    holds: HoldSettings = HoldSettings()
+    spread: SpreadSettings = SpreadSettings()
+
+    def __post_init__(self) -> None:
+        if self.max_state_age < 15:
+            raise ValueError(
+                "maxStateAge must be at least 15s, since a quiet watch confirms itself every 10s"
+            )
+
+
+def load_config(path: Path | None) -> Config:
+    """Raises UserError, naming the file and the key."""
+    documents = read_documents(path) if path else []
+    if len(documents) > 1:
+        raise UserError(f"{path}: expected one document, found {len(documents)}")
+    try:
+        return msgspec.convert(
+            _without_empty_sections(documents[0]) if documents else {}, Config, dec_hook=_decode
+        )
+    except msgspec.ValidationError as error:
+        raise UserError(f"{path}: {describe(error)}") from None
+
+
+def _without_empty_sections(document: Any) -> Any:
+    """A section whose keys are all commented out reads as null."""
+    if not isinstance(document, dict):
+        return document
+    sections = {
+        field.encode_name for field in msgspec.structs.fields(Config) if isinstance(field.default, Section)
+    }
+    return {key: value for key, value in document.items() if value is not None or key not in sections}
+
+
+def _decode(wanted: type, value: object) -> Duration:
+    if wanted is not Duration:
+        raise NotImplementedError(wanted)
+    return Duration.parse(value)

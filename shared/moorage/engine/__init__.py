@@ -1,0 +1,1 @@
+"""Runs the policies over a cluster. Pure: the time is an argument, and recording is the caller's job."""

@@ -1,0 +1,220 @@
+"""One pod against one state of the cluster: where it fits, and how each node scores."""
+
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from moorage.engine.cache import Cache, Table
+from moorage.model.holds import Hold
+from moorage.model.kinds import NOMINATED_PODS
+from moorage.model.pod import Pod
+from moorage.model.policy import (
+    MAX_SCORE,
+    AnyPolicy,
+    Census,
+    NodePolicy,
+    NodeView,
+    Quota,
+    QuotaPolicy,
+    Rejection,
+    Unseen,
+)
+from moorage.policies.room import Needs, Room
+
+UNSEEN_NODE = Unseen("Moorage has not seen the node yet")
+ENGINE = "moorage"
+"""Stands for the policy in a rejection that is no policy's."""
+
+_ROOM = Room()
+
+
+@dataclass
+class Fit:
+    nodes: set[str]
+    rejected: dict[tuple[str, Rejection], set[str]] = field(default_factory=dict)
+    """By policy name and rejection."""
+    quotas: dict[str, tuple[Quota, Table[str | None]]] = field(default_factory=dict)
+    """By policy name, each with the nodes of its pools."""
+
+    def reject(self, policy: str, rejection: Rejection, nodes: Set[str]) -> None:
+        if lost := self.nodes.intersection(nodes):
+            self.nodes -= lost
+            self.rejected.setdefault((policy, rejection), set()).update(lost)
+
+
+class Case:
+    def __init__(self, pod: Pod, policies: Sequence[AnyPolicy], cache: Cache) -> None:
+        self.pod = pod
+        self.cluster = cache.cluster
+        self.refusal: tuple[str, Rejection] | None = None
+        """A policy's name, and why it rules out every node."""
+        self.demands: list[tuple[AnyPolicy, Any]] = []
+        self._cache = cache
+        for policy in policies:
+            demand = policy.demand(pod, self.cluster)
+            if isinstance(demand, Rejection):
+                self.refusal = self.refusal or (policy.name, demand)
+            elif demand is not None:
+                self.demands.append((policy, demand))
+
+    @property
+    def concerned(self) -> bool:
+        return bool(self.demands or self.refusal)
+
+    @property
+    def holds_nodes(self) -> bool:
+        return any(isinstance(policy, NodePolicy) and policy.counts for policy, _ in self.demands)
+
+    @property
+    def needs_hold(self) -> bool:
+        return self.holds_nodes or any(isinstance(policy, QuotaPolicy) for policy, _ in self.demands)
+
+    @property
+    def scored(self) -> bool:
+        return any(isinstance(policy, QuotaPolicy) or policy.scores for policy, _ in self.demands)
+
+    @property
+    def needs(self) -> Needs:
+        """What the scheduler's own checks ask of a node."""
+        return _ROOM.demand(self.pod, self.cluster)
+
+    @cached_property
+    def holds(self) -> list[Hold]:
+        """Other pods' open holds. The pod's own is about to be replaced."""
+        return [hold for hold in self.cluster.open_holds() if hold.pod.uid != self.pod.uid]
+
+    def fit(
+        self,
+        candidates: Set[str],
+        holds: Sequence[Hold] | None = None,
+        *,
+        victims: Set[str] = frozenset(),
+        overflow: bool = False,
+    ) -> Fit:
+        """Every candidate that fits, with these holds counted: by default, all that are open."""
+        fit = Fit(set(candidates))
+        if self.refusal:
+            name, rejection = self.refusal
+            fit.reject(name, type(rejection)(str(rejection)), candidates)
+        elif self.demands:
+            fit.reject(ENGINE, UNSEEN_NODE, fit.nodes.difference(self.cluster.nodes))
+            in_flight = [*(self.holds if holds is None else holds), *self._nominations()]
+            for policy, demand in self.demands:
+                if isinstance(policy, NodePolicy):
+                    self._filter_nodes(fit, policy, demand, in_flight, victims)
+                else:
+                    self._filter_pools(fit, policy, demand, in_flight, victims, overflow)
+        return fit
+
+    def scores(self, candidates: Set[str]) -> dict[str, float]:
+        """The weighted mean over the scoring policies that the pod concerns. Zeros are left out."""
+        nodes = self.cluster.nodes.keys() & candidates
+        weighed: list[tuple[float, Iterator[tuple[float, Set[str]]]]] = []
+        for policy, demand in () if self.refusal else self.demands:
+            if isinstance(policy, QuotaPolicy):
+                quota, pools = self._quota(policy, demand, [*self.holds, *self._nominations()], frozenset())
+                if quota.scores is not None:
+                    by_pool = [
+                        (score, pools.by_answer.get(pool, set())) for pool, score in quota.scores.items()
+                    ]
+                    weighed.append((policy.weight, iter(by_pool)))
+            elif policy.scores:
+                weighed.append(
+                    (policy.weight, iter(self._ask(policy, "score", demand, nodes).by_answer.items()))
+                )
+        total_weight = sum(weight for weight, _ in weighed)
+        totals: dict[str, float] = {}
+        for weight, answers in weighed:
+            for score, members in answers:
+                if score > 0:
+                    part = min(score, MAX_SCORE) * weight / total_weight
+                    for node in nodes & members:
+                        totals[node] = totals.get(node, 0) + part
+        return totals
+
+    def with_room(self, nodes: Set[str]) -> set[str]:
+        """Those that the scheduler's own checks would probably pass."""
+        table = self._ask(_ROOM, "filter", self.needs, nodes)
+        return table.by_answer.get(None, set()) & nodes
+
+    def _nominations(self) -> Iterator[Hold]:
+        """A node that was cleared for a pod is charged against pods that could not have preempted it."""
+        held = {hold.pod.uid for hold in self.holds}
+        for pod in self.cluster.find(NOMINATED_PODS):
+            if pod.priority >= self.pod.priority and pod.uid != self.pod.uid and pod.uid not in held:
+                yield Hold(0, pod, 0, nodes=frozenset({pod.nominated}))
+
+    def _filter_nodes(
+        self, fit: Fit, policy: NodePolicy[Any], demand: Any, in_flight: Sequence[Hold], victims: Set[str]
+    ) -> None:
+        for held, nodes in self._by_held(policy, fit.nodes, in_flight if policy.counts else ()).items():
+            for rejection, members in self._ask(
+                policy, "filter", demand, nodes, held, victims
+            ).by_answer.items():
+                if rejection is not None:
+                    fit.reject(policy.name, rejection, nodes & members)
+
+    def _by_held(
+        self, policy: NodePolicy[Any], nodes: Set[str], in_flight: Sequence[Hold]
+    ) -> Mapping[tuple[Any, ...], set[str]]:
+        """Nodes grouped by the demands held on them, so that a burst of replicas still hits the cache."""
+        parts: dict[tuple[Any, ...], set[str]] = {(): set(nodes)}
+        for hold in in_flight:
+            demand = policy.demand(hold.pod, self.cluster) if hold.nodes else None
+            if demand is None or isinstance(demand, Rejection):
+                continue
+            for held, moved in [(held, members & hold.nodes) for held, members in parts.items()]:
+                if moved:
+                    parts[held] -= moved
+                    parts.setdefault((*held, demand), set()).update(moved)
+        return {held: members for held, members in parts.items() if members}
+
+    def _filter_pools(
+        self,
+        fit: Fit,
+        policy: QuotaPolicy[Any],
+        demand: Any,
+        in_flight: Sequence[Hold],
+        victims: Set[str],
+        overflow: bool,
+    ) -> None:
+        quota, pools = fit.quotas[policy.name] = self._quota(policy, demand, in_flight, victims)
+        allowed = {*quota.open, *(quota.fallback if overflow else ())}
+        for pool, members in pools.by_answer.items():
+            if pool not in allowed:
+                fit.reject(policy.name, quota.closed[pool], members)
+
+    def _quota(
+        self, policy: QuotaPolicy[Any], demand: Any, in_flight: Sequence[Hold], victims: Set[str]
+    ) -> tuple[Quota, Table[str | None]]:
+        pools: Table[str | None] = self._ask(policy, "pool", demand, self.cluster.nodes.keys())
+
+        def charged(hold: Hold) -> Sequence[str]:
+            return hold.pools.get(policy.name) or sorted(
+                pool
+                for pool, members in pools.by_answer.items()
+                if pool and not members.isdisjoint(hold.nodes)
+            )
+
+        pending = [(hold.pod, charged(hold)) for hold in in_flight]
+        census = Census(self.cluster, pools.by_node, pending, {self.pod.uid, *victims})
+        return policy.quota(demand, self.pod, census), pools
+
+    def _ask(
+        self,
+        policy: AnyPolicy,
+        method: str,
+        demand: Any,
+        nodes: Set[str],
+        held: tuple[Any, ...] = (),
+        victims: Set[str] = frozenset(),
+    ) -> Table[Any]:
+        ask = getattr(policy, method)
+        # What a node is like without some victims is asked once, so it is not worth keeping.
+        cache = Cache(self.cluster) if victims else self._cache
+        return cache.table(
+            (policy.name, method, demand, held),
+            nodes,
+            lambda node: ask(demand, NodeView(node, self.cluster, policy, held, victims)),
+        )

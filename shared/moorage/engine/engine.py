@@ -1,0 +1,32 @@
+"""The engine: the policies, their settings and their cache."""
+
+from collections.abc import Sequence
+
+from moorage.config import Config
+from moorage.engine.builtin import builtin_policies
+from moorage.engine.cache import Cache
+from moorage.engine.case import Case
+from moorage.model.cluster import Cluster
+from moorage.model.pod import Pod
+from moorage.model.policy import AnyPolicy
+
+
+class Engine:
+    def __init__(self, config: Config, policies: Sequence[AnyPolicy] | None = None) -> None:
+        self.config = config
+        self.policies = builtin_policies(config) if policies is None else policies
+        self._cache = Cache(Cluster())
+
+    def case(self, pod: Pod, cluster: Cluster) -> Case:
+        """What the enforced policies make of a pod. Valid until the cluster next changes."""
+        return self._case(pod, cluster, [policy for policy in self.policies if not policy.audit])
+
+    def audits(self, pod: Pod, cluster: Cluster) -> dict[str, Case]:
+        """The same for each audited policy that the pod concerns, by name."""
+        cases = {policy.name: self._case(pod, cluster, [policy]) for policy in self.policies if policy.audit}
+        return {name: case for name, case in cases.items() if case.concerned}
+
+    def _case(self, pod: Pod, cluster: Cluster, policies: Sequence[AnyPolicy]) -> Case:
+        if self._cache.cluster is not cluster:
+            self._cache = Cache(cluster)
+        return Case(pod, () if pod.namespace in self.config.exempt_namespaces else policies, self._cache)

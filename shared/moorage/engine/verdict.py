@@ -1,0 +1,140 @@
+"""From where a pod fits to what the scheduler is offered, and what that holds."""
+
+import heapq
+import zlib
+from collections import Counter
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, field
+
+from moorage.engine.case import ENGINE, Case, Fit
+from moorage.model.holds import Attempt, Hold, Obstacle, Wait
+from moorage.model.kinds import WAITS
+from moorage.model.policy import Rejection, Unseen
+
+UNSEEN_POD = Unseen("Moorage has not seen the pod yet")
+OTHER_POOL = Rejection("another node group is next in turn")
+NOT_SHORTLISTED = Rejection("node was left for other pods in a burst")
+
+POD_GROUP_LABELS = (
+    "scheduling.x-k8s.io/pod-group",
+    "pod-group.scheduling.sigs.k8s.io/name",
+    "pod-group.scheduling.sigs.k8s.io",
+)
+
+YOUNG_HOLD_SECONDS = 1
+"""A hold this young is probably about to become a binding. An older one must not slow every later pod."""
+ATTEMPT_SECONDS = 5
+"""A filter call older than this was not part of the attempt that now asks about preemption."""
+SMALLEST_SAMPLE = 100
+"""A scheduler that found fewer feasible nodes than this has looked at all of them."""
+SAMPLED_PATIENCE = 6
+"""Room that no sample shows in this many times the patience is not there: the estimate missed something."""
+
+
+@dataclass
+class Verdict:
+    fit: Fit
+    """Its nodes are the offer."""
+    pools: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    obstacle: Obstacle | None = None
+    worth_waiting: bool = False
+    """A change that is probably milliseconds away could alter it."""
+
+
+def assess(case: Case, candidates: Set[str], now: float) -> Verdict:
+    """Every candidate that fits, or what is in the way."""
+    fit = case.fit(candidates)
+    if fit.nodes:
+        return Verdict(fit)
+    if fit.rejected and all(isinstance(rejection, Unseen) for _, rejection in fit.rejected):
+        return Verdict(fit, obstacle=Obstacle.UNSEEN, worth_waiting=True)
+    if case.refusal:
+        return Verdict(fit, obstacle=Obstacle.INVALID)
+    if case.holds and case.fit(candidates, holds=()).nodes:
+        old = [hold for hold in case.holds if now - hold.at >= YOUNG_HOLD_SECONDS]
+        return Verdict(fit, obstacle=Obstacle.HOLDS, worth_waiting=bool(case.fit(candidates, old).nodes))
+    sampled = len(candidates) >= SMALLEST_SAMPLE and bool(
+        case.with_room(case.fit(case.cluster.nodes.keys() - candidates).nodes)
+    )
+    if has_run_out_of_patience(case, fit, now, sampled=sampled):
+        fit = case.fit(candidates, overflow=True)
+        if fit.nodes:
+            return Verdict(fit)
+    return Verdict(fit, obstacle=Obstacle.SAMPLE if sampled else Obstacle.FULL)
+
+
+def has_run_out_of_patience(case: Case, fit: Fit, now: float, *, sampled: bool = False) -> bool:
+    wait = case.cluster.all(WAITS).get(case.pod.uid)
+    patience = max((quota.patience for quota, _ in fit.quotas.values() if quota.fallback), default=None)
+    if wait is None or patience is None:
+        return False
+    if sampled:
+        return now - wait.since >= SAMPLED_PATIENCE * patience
+    return wait.full_since is not None and now - wait.full_since >= patience
+
+
+def decide(case: Case, candidates: Set[str], now: float, shortlist: int | None = None) -> Verdict:
+    """What to offer a scheduler: one pool per quota and, if asked, only the best few nodes."""
+    verdict = assess(case, candidates, now)
+    fit = verdict.fit
+    if _is_ahead_of_watch(case, fit):
+        fit = Fit(set(), {(ENGINE, UNSEEN_POD): set(candidates)})
+        return Verdict(fit, obstacle=Obstacle.UNSEEN, worth_waiting=True)
+    if not fit.nodes:
+        return verdict
+    for name, (quota, pools) in fit.quotas.items():
+        members = pools.by_answer
+        chosen = next(
+            pool for pool in (*quota.open, *quota.fallback) if not fit.nodes.isdisjoint(members.get(pool, ()))
+        )
+        fit.reject(name, OTHER_POOL, fit.nodes - members[chosen])
+        verdict.pools[name] = (chosen,)
+    # A pod that waits at Permit for its group would keep a wide hold open for as long.
+    most = 1 if any(label in case.pod.labels for label in POD_GROUP_LABELS) else shortlist
+    if case.holds_nodes and most is not None and len(fit.nodes) > most:
+        fit.reject(ENGINE, NOT_SHORTLISTED, fit.nodes.difference(_best(case, fit.nodes, most)))
+    return verdict
+
+
+def outcome(case: Case, verdict: Verdict, attempt: int, now: float) -> Attempt | None:
+    """What to record: a hold, a wait, or (None) that the pod has neither."""
+    if verdict.obstacle is None:
+        nodes = frozenset(verdict.fit.nodes if case.holds_nodes else ())
+        return Hold(attempt, case.pod, now, nodes, verdict.pools) if case.needs_hold else None
+    last = case.cluster.all(WAITS).get(case.pod.uid)
+    full_since = last.full_since if last else None
+    if full_since is None and verdict.obstacle is Obstacle.FULL:
+        full_since = now
+    return Wait(attempt, case.pod, now, verdict.obstacle, last.since if last else now, full_since)
+
+
+def preemptible(case: Case, victims: Mapping[str, Set[str]], now: float) -> list[str]:
+    """The nodes that would take the pod once their victims are gone."""
+    wait = case.cluster.all(WAITS).get(case.pod.uid)
+    this_attempt = (
+        wait is not None and wait.pod.version == case.pod.version and now - wait.at < ATTEMPT_SECONDS
+    )
+    if case.concerned and wait and this_attempt and wait.obstacle is Obstacle.HOLDS:
+        return []  # There is room for it as soon as those holds end, so nobody has to go.
+    overflow = has_run_out_of_patience(case, case.fit(victims.keys()), now)
+    return [node for node, uids in victims.items() if case.fit({node}, victims=uids, overflow=overflow).nodes]
+
+
+def _is_ahead_of_watch(case: Case, fit: Fit) -> bool:
+    source = case.cluster.source
+    return (
+        any(quota.needs_current_watch for quota, _ in fit.quotas.values())
+        and source is not None
+        and source.live
+        and case.cluster.watched(case.pod) is None
+    )
+
+
+def _best(case: Case, nodes: Set[str], count: int) -> list[str]:
+    """Nodes that nobody holds come first, and each pod breaks ties its own way, so that a burst fans out."""
+    scores = case.scores(nodes)
+    held = Counter(node for hold in case.holds for node in hold.nodes)
+    seed = zlib.crc32(case.pod.uid.encode())
+    return heapq.nsmallest(
+        count, nodes, key=lambda node: (held[node], -scores.get(node, 0), hash((seed, node)))
+    )

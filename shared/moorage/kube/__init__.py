@@ -1,0 +1,1 @@
+"""Kubernetes itself: its objects, its API and its files."""

@@ -1,0 +1,147 @@
+"""Raw calls to the API server, with timeouts, checked statuses and renewed credentials.
+
+kubernetes-asyncio supplies the connection and the credentials. Its models are bypassed, since
+they take 200 times as long to decode a pod as a narrow struct does.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, Any, Self
+
+import aiohttp
+import msgspec
+
+from moorage.kube.connect import open_client
+
+if TYPE_CHECKING:
+    from kubernetes_asyncio.client import ApiClient
+
+MERGE_PATCH = "application/merge-patch+json"
+CALL_TIMEOUT = aiohttp.ClientTimeout(total=65, connect=5)
+"""A little longer than the API server's own minute."""
+RENEWAL_GAP_SECONDS = 1
+
+
+class ApiError(Exception):
+    def __init__(self, status: int, message: str, retry_after: float = 0) -> None:
+        super().__init__(f"the API server answered {status}: {message}" if status else message)
+        self.status = status
+        """0 if there was no answer."""
+        self.retry_after = retry_after
+
+
+class Status(msgspec.Struct):
+    code: int = 0
+    message: str = ""
+
+
+class Api:
+    def __init__(self, kubeconfig: str | None) -> None:
+        self._kubeconfig = kubeconfig
+        self._clients: list[ApiClient] = []  # The last is current; watches may still run on the one before.
+        self._opened_at = 0.0
+        self._refused = False
+        self._opening = asyncio.Lock()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        while self._clients:
+            await self._clients.pop().close()
+
+    async def get(self, path: str, query: Mapping[str, str] | None = None) -> bytes:
+        return await self._call("GET", path, query)
+
+    async def post(self, path: str, body: Any) -> bytes:
+        return await self._call("POST", path, body=body)
+
+    async def patch(self, path: str, body: Any) -> bytes:
+        return await self._call("PATCH", path, body=body, content_type=MERGE_PATCH)
+
+    async def lines(
+        self, path: str, query: Mapping[str, str], silence: float
+    ) -> AsyncGenerator[list[bytes], None]:
+        """A streamed answer, as the lines that arrived together. Fails after `silence` quiet seconds."""
+        timeout = aiohttp.ClientTimeout(connect=5, sock_read=silence)
+        async with self._response("GET", path, query, None, "application/json", timeout) as response:
+            yield []  # Connected.
+            rest = b""
+            async for chunk in response.content.iter_any():
+                *lines, rest = (rest + chunk).split(b"\n")
+                yield lines
+
+    async def _call(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, str] | None = None,
+        body: Any = None,
+        content_type: str = "application/json",
+    ) -> bytes:
+        async with self._response(method, path, query, body, content_type, CALL_TIMEOUT) as response:
+            return await response.read()
+
+    @asynccontextmanager
+    async def _response(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, str] | None,
+        body: Any,
+        content_type: str,
+        timeout: aiohttp.ClientTimeout,
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        try:
+            for last_try in (False, True):
+                client: Any = await self._client()
+                response = await client.call_api(
+                    path,
+                    method,
+                    query_params=list((query or {}).items()),
+                    header_params={"Content-Type": content_type, "Accept": "application/json"},
+                    body=body,
+                    auth_settings=["BearerToken"],
+                    _preload_content=False,
+                    _request_timeout=timeout,
+                )
+                async with response:
+                    if response.status < 300:
+                        yield response
+                        return
+                    if response.status == 401 and client is self._clients[-1]:
+                        self._refused = True
+                    if response.status != 401 or last_try:
+                        raise await _failure(response)
+        except (aiohttp.ClientError, TimeoutError) as error:
+            # An expired client certificate shows as a failed handshake, not as a 401.
+            self._refused |= isinstance(error, aiohttp.ClientSSLError)
+            raise ApiError(0, f"the API server is unreachable: {str(error) or 'timed out'}") from error
+
+    async def _client(self) -> "ApiClient":
+        """Like client-go, read the credentials again once they are refused: they expired or were rotated."""
+        async with self._opening:
+            renew = self._refused and time.monotonic() - self._opened_at > RENEWAL_GAP_SECONDS
+            if renew or not self._clients:
+                try:
+                    self._clients.append(await open_client(self._kubeconfig))
+                except Exception as error:  # Loaders and exec plugins raise anything.
+                    # From the brace on, the loader's messages quote the kubeconfig, secrets included.
+                    cause = str(error).partition("{")[0] or type(error).__name__
+                    raise ApiError(0, f"cannot load credentials for the API server: {cause}") from None
+                self._refused, self._opened_at = False, time.monotonic()
+                while len(self._clients) > 2:
+                    await self._clients.pop(0).close()
+            return self._clients[-1]
+
+
+async def _failure(response: aiohttp.ClientResponse) -> ApiError:
+    body = await response.read()
+    try:
+        message = msgspec.json.decode(body, type=Status).message
+    except msgspec.DecodeError:
+        message = body[:200].decode(errors="replace").strip()
+    delay = response.headers.get("Retry-After", "")
+    return ApiError(response.status, message, min(int(delay), 30) if delay.isdecimal() else 0)

@@ -1,0 +1,39 @@
+"""Nodes. Heartbeats are left out, so they change no record and drop nothing from a cache."""
+
+import msgspec
+
+from moorage.kube.objects.meta import Metadata, Part
+from moorage.model.node import Node, Taint
+from moorage.model.quantity import Quantity, parse_resources
+
+CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
+
+
+class Spec(Part, frozen=True):
+    unschedulable: bool = False
+    taints: list[Taint] | None = None
+
+
+class Status(Part, frozen=True):
+    allocatable: dict[str, Quantity] | None = None
+    capacity: dict[str, Quantity] | None = None
+
+
+class NodeObject(Part, frozen=True):
+    metadata: Metadata
+    spec: Spec = Spec()
+    status: Status = Status()
+
+
+def reduce_node(raw: bytes | msgspec.Raw) -> Node:
+    node = msgspec.json.decode(raw, type=NodeObject)
+    taints = [taint for taint in node.spec.taints or () if taint.effect != "PreferNoSchedule"]
+    if node.spec.unschedulable and CORDON not in taints:
+        taints.append(CORDON)
+    return Node(
+        name=node.metadata.name,
+        labels=node.metadata.labels or {},
+        annotations=node.metadata.small_annotations(),
+        allocatable=parse_resources(node.status.allocatable or node.status.capacity),
+        taints=tuple(taints),
+    )

@@ -1,0 +1,151 @@
+"""Pods, from a watch or from a scheduler's request."""
+
+import uuid
+
+import msgspec
+
+from moorage.kube.objects.meta import Metadata, Part
+from moorage.model.pod import NodeTerm, Pod, Toleration
+from moorage.model.quantity import Quantity, Resources, add, parse_resources, peak
+from moorage.model.selector import Requirement, match_labels
+
+
+class Requirements(Part, frozen=True):
+    requests: dict[str, Quantity] | None = None
+    limits: dict[str, Quantity] | None = None
+
+
+class Container(Part, frozen=True):
+    resources: Requirements = Requirements()
+    restart_policy: str | None = None
+
+    def requests(self) -> Resources:
+        # The API server defaults requests to limits; hand-written files have not been through it.
+        return parse_resources((self.resources.limits or {}) | (self.resources.requests or {}))
+
+
+class Term(Part, frozen=True):
+    match_expressions: tuple[Requirement, ...] | None = None
+    match_fields: tuple[Requirement, ...] | None = None
+
+
+class Terms(Part, frozen=True):
+    node_selector_terms: list[Term] | None = None
+
+
+class NodeAffinity(Part, frozen=True):
+    required_during_scheduling_ignored_during_execution: Terms | None = None
+
+
+class Affinity(Part, frozen=True):
+    node_affinity: NodeAffinity | None = None
+
+
+class ClaimSource(Part, frozen=True):
+    claim_name: str
+
+
+class Volume(Part, frozen=True):
+    name: str = ""
+    persistent_volume_claim: ClaimSource | None = None
+
+
+class Spec(Part, frozen=True):
+    node_name: str = ""
+    priority: int | None = None
+    containers: list[Container] | None = None
+    init_containers: list[Container] | None = None
+    resources: Requirements | None = None
+    overhead: dict[str, Quantity] | None = None
+    node_selector: dict[str, str] | None = None
+    affinity: Affinity | None = None
+    tolerations: tuple[Toleration, ...] | None = None
+    volumes: list[Volume] | None = None
+
+    def requests(self) -> Resources:
+        """As the scheduler sums them. A sidecar runs beside the app, and beside later init containers."""
+        sidecars: Resources = {}
+        starting: Resources = {}
+        for container in self.init_containers or ():
+            running = add(sidecars, container.requests())
+            starting = peak(starting, running)
+            if container.restart_policy == "Always":
+                sidecars = running
+        total = peak(starting, add(sidecars, *(container.requests() for container in self.containers or ())))
+        whole_pod = parse_resources(self.resources.requests if self.resources else None)
+        return add(total | whole_pod, parse_resources(self.overhead))
+
+    def node_terms(self) -> tuple[NodeTerm, ...] | None:
+        always = match_labels(self.node_selector)
+        affinity = self.affinity.node_affinity if self.affinity else None
+        required = affinity.required_during_scheduling_ignored_during_execution if affinity else None
+        if required is None:
+            return (NodeTerm(always),) if always else None
+        return tuple(
+            NodeTerm(always + (term.match_expressions or ()), term.match_fields or ())
+            for term in required.node_selector_terms or ()
+            if term.match_expressions or term.match_fields  # An empty term matches no node.
+        )
+
+
+class Condition(Part, frozen=True):
+    type: str
+    status: str
+    message: str = ""
+    last_transition_time: str | None = None
+
+
+class Status(Part, frozen=True):
+    phase: str = "Pending"
+    nominated_node_name: str = ""
+    conditions: list[Condition] | None = None
+
+
+class PodObject(Part, frozen=True):
+    metadata: Metadata
+    spec: Spec = Spec()
+    status: Status = Status()
+
+    def reduce(self) -> Pod:
+        meta, spec = self.metadata, self.spec
+        if not meta.name:
+            raise ValueError("the pod has no metadata.name")
+        namespace = meta.namespace or "default"
+        conditions = {condition.type: condition for condition in self.status.conditions or ()}
+        scheduled, ready = conditions.get("PodScheduled"), conditions.get("Ready")
+        return Pod(
+            namespace=namespace,
+            name=meta.name,
+            uid=meta.uid or str(uuid.uuid5(uuid.NAMESPACE_URL, f"{namespace}/{meta.name}")),
+            version=meta.resource_version,
+            created=meta.creation_timestamp or "",
+            labels=meta.labels or {},
+            annotations=meta.small_annotations(),
+            owner=meta.controller(),
+            priority=spec.priority or 0,
+            requests=spec.requests(),
+            node_terms=spec.node_terms(),
+            tolerations=spec.tolerations or (),
+            claims=tuple(
+                volume.persistent_volume_claim.claim_name
+                for volume in spec.volumes or ()
+                if volume.persistent_volume_claim
+            ),
+            node=spec.node_name,
+            nominated=self.status.nominated_node_name,
+            phase=self.status.phase,
+            ready=ready is not None and ready.status == "True",
+            deleting=meta.deletion_timestamp is not None,
+            unschedulable=(
+                f"{scheduled.last_transition_time or '-'} {scheduled.message}"
+                if scheduled and scheduled.status == "False"
+                else ""
+            ),
+        )
+
+
+_decode = msgspec.json.Decoder(PodObject).decode
+
+
+def reduce_pod(raw: bytes | msgspec.Raw) -> Pod:
+    return _decode(raw).reduce()

@@ -1,0 +1,150 @@
+"""SpreadPolicy, NodeGroup and PropagationPolicy.
+
+A spec that cannot be read still gives a record, with the error and whatever says which pods are
+meant. Dropping it would let those pods pass unchecked.
+"""
+
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+import msgspec
+
+from moorage.documents import describe
+from moorage.kube.objects.meta import Identified, Identity, LabelSelector, Part, api_group
+from moorage.kube.objects.workload import Count
+from moorage.model.selector import match_labels
+from moorage.model.spread import (
+    NodeGroup,
+    PropagationPolicy,
+    ResourceSelector,
+    SpreadGroup,
+    SpreadPolicy,
+    StaticWeight,
+)
+
+S = TypeVar("S")
+
+MOST_GROUPS = 64
+
+Weight = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
+Mode = Literal["Enforce", "Audit"]
+
+
+class WithSpec(Part, Generic[S], frozen=True):
+    spec: S
+
+
+class Group(Part, frozen=True):
+    name: Annotated[str, msgspec.Meta(min_length=1)]
+    node_selector: LabelSelector
+    weight: Weight = 1
+    min: Count = 0
+    max: Count | None = None
+
+
+class SpreadScope(Part, frozen=True):
+    pod_selector: LabelSelector
+    mode: str = "Enforce"
+
+
+class SpreadSpec(Part, frozen=True):
+    pod_selector: LabelSelector
+    groups: Annotated[list[Group], msgspec.Meta(min_length=1, max_length=MOST_GROUPS)]
+    when_full: Literal["Wait", "Overflow"] = "Wait"
+    rebalance: bool = False
+    mode: Mode = "Enforce"
+
+
+class NodeGroupSpec(Part, frozen=True):
+    match_labels: dict[str, str] | None = None
+    nodes: list[str] | None = None
+
+
+class ResourceName(Part, frozen=True):
+    api_version: str
+    kind: str
+    namespace: str = ""
+    name: str = ""
+
+
+class Resource(ResourceName, frozen=True):
+    label_selector: LabelSelector = LabelSelector()
+
+
+class Entry(Part, frozen=True):
+    node_group_names: list[str]
+    weight: Weight
+
+
+class Placement(Part, frozen=True):
+    static_weight_list: list[Entry] | None = None
+
+
+class PropagationScope(Part, frozen=True):
+    resource_selectors: list[msgspec.Raw]
+
+
+class PropagationSpec(Part, frozen=True):
+    resource_selectors: list[Resource]
+    placement: Placement = Placement()
+
+
+def reduce_spread_policy(raw: bytes | msgspec.Raw) -> SpreadPolicy:
+    spec, common = _read(raw, WithSpec[SpreadSpec])
+    if spec is None:
+        scope, _ = _read(raw, WithSpec[SpreadScope])
+        return SpreadPolicy(
+            **common,
+            pod_selector=scope.pod_selector.reduce() if scope else None,
+            mode="Audit" if scope and scope.mode == "Audit" else "Enforce",
+        )
+    return SpreadPolicy(
+        **common,
+        pod_selector=spec.pod_selector.reduce(),
+        groups=tuple(
+            SpreadGroup(group.name, group.node_selector.reduce(), group.weight, group.min, group.max)
+            for group in spec.groups
+        ),
+        when_full=spec.when_full,
+        rebalance=spec.rebalance,
+        mode=spec.mode,
+    )
+
+
+def reduce_node_group(raw: bytes | msgspec.Raw) -> NodeGroup:
+    spec, common = _read(raw, WithSpec[NodeGroupSpec])
+    if spec is None:
+        return NodeGroup(**common)
+    return NodeGroup(
+        **common, selector=match_labels(spec.match_labels) or None, nodes=tuple(spec.nodes or ())
+    )
+
+
+def reduce_propagation_policy(raw: bytes | msgspec.Raw) -> PropagationPolicy:
+    spec, common = _read(raw, WithSpec[PropagationSpec])
+    scope, _ = _read(raw, WithSpec[PropagationScope])
+    entries = (spec.placement.static_weight_list if spec else None) or ()
+    return PropagationPolicy(
+        **common,
+        resources=tuple(filter(None, map(_resource, scope.resource_selectors if scope else ()))),
+        weights=tuple(StaticWeight(tuple(entry.node_group_names), entry.weight) for entry in entries),
+    )
+
+
+def _resource(raw: msgspec.Raw) -> ResourceSelector | None:
+    """None if it is unreadable, which must not lose the pods that the other selectors name."""
+    try:
+        named = msgspec.json.decode(raw, type=ResourceName)
+        labels = () if named.name else msgspec.json.decode(raw, type=Resource).label_selector.reduce()
+    except msgspec.ValidationError:
+        return None
+    return ResourceSelector(api_group(named.api_version), named.kind, named.namespace, named.name, labels)
+
+
+def _read(raw: bytes | msgspec.Raw, shape: type[WithSpec[S]]) -> tuple[S | None, dict[str, Any]]:
+    """The spec if it has that shape, and the fields of `PolicyObject`."""
+    meta: Identity = msgspec.json.decode(raw, type=Identified).metadata
+    common = {"namespace": meta.namespace, "name": meta.name, "uid": meta.uid, "generation": meta.generation}
+    try:
+        return msgspec.json.decode(raw, type=shape).spec, common
+    except msgspec.ValidationError as error:
+        return None, common | {"error": describe(error)}

@@ -1,0 +1,116 @@
+"""All records, in memory, with their indexes."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Collection, Hashable, Mapping
+from typing import Any, TypeVar, cast
+
+from moorage.model.holds import Attempt, Hold
+from moorage.model.journal import NodeJournal
+from moorage.model.kinds import HOLDS, KINDS, NODES, PODS, SOURCE, SOURCE_KEY, WORKLOAD_KINDS, Index, Kind, R
+from moorage.model.node import Node
+from moorage.model.pod import Owner, Pod
+from moorage.model.record import object_key
+from moorage.model.source import SourceStatus
+from moorage.model.workload import Workload
+
+T = TypeVar("T")
+
+REMEMBERED_DELETIONS = 10_000
+
+
+class Cluster:
+    """Policies only read it. Usage is always derived from the records; there are no running totals."""
+
+    def __init__(self) -> None:
+        self._tables: dict[Kind[Any], dict[str, Any]] = {kind: {} for kind in KINDS.values()}
+        self._indexes: dict[Index[Any], dict[Hashable, dict[str, Any]]] = {
+            index: {} for kind in KINDS.values() for index in kind.indexes
+        }
+        self._versions = dict.fromkeys(KINDS.values(), 0)
+        self._derived: dict[Callable[..., Any], tuple[int, Any]] = {}
+        # A pod that is absent may not have been seen yet. Only one that was seen to go is gone.
+        self._deleted_pods: OrderedDict[str, None] = OrderedDict()
+        self.nodes: Mapping[str, Node] = self._tables[NODES]
+        self.journal = NodeJournal()
+
+    def all(self, kind: Kind[R]) -> Mapping[str, R]:
+        return self._tables[kind]
+
+    def get(self, kind: Kind[R], namespace: str, name: str) -> R | None:
+        return self.all(kind).get(object_key(namespace, name))
+
+    def find(self, index: Index[R], key: Hashable = True) -> Collection[R]:
+        found = self._indexes[index].get(key)
+        return found.values() if found else ()
+
+    def grouped(self, index: Index[R]) -> Mapping[Any, Mapping[str, R]]:
+        return self._indexes[index]
+
+    def version(self, *kinds: Kind[Any]) -> int:
+        """A number that grows whenever a record of these kinds changes."""
+        return sum(self._versions[kind] for kind in kinds)
+
+    def derived(self, compute: Callable[["Cluster"], T], *kinds: Kind[Any]) -> T:
+        """`compute(cluster)`, remembered until a record of the kinds that it reads changes."""
+        version = self.version(*kinds)
+        known = self._derived.get(compute)
+        if known is None or known[0] != version:
+            known = self._derived[compute] = (version, compute(self))
+        return cast(T, known[1])
+
+    @property
+    def source(self) -> SourceStatus | None:
+        return self.all(SOURCE).get(SOURCE_KEY)
+
+    def workload(self, namespace: str, owner: Owner) -> Workload | None:
+        kind = WORKLOAD_KINDS.get((owner.group, owner.kind))
+        found = self.get(kind, namespace, owner.name) if kind else None
+        return found if found and owner.has_uid(found.uid) else None
+
+    def watched(self, pod: Pod) -> Pod | None:
+        """The watch's version of this very pod, not of a namesake."""
+        found = self.all(PODS).get(pod.key)
+        return found if found and found.uid == pod.uid else None
+
+    def is_settled(self, attempt: Attempt) -> bool:
+        """Whether the watch has shown that the pod needs no scheduler any more."""
+        watched = self.watched(attempt.pod)
+        return not watched.pending if watched else attempt.pod.uid in self._deleted_pods
+
+    def open_holds(self) -> list[Hold]:
+        """A hold stops counting with the very change that binds its pod: no gap, and no double count."""
+        return [hold for hold in self.all(HOLDS).values() if not self.is_settled(hold)]
+
+    def put(self, kind: Kind[R], key: str, record: R | None) -> None:
+        """Add, replace or (with None) remove a record."""
+        table = self._tables[kind]
+        old = table.get(key)
+        if old == record:
+            return
+        if record is None:
+            del table[key]
+        else:
+            table[key] = record
+        self._versions[kind] += 1
+        for index in kind.indexes:
+            self._reindex(index, key, old, record)
+        if isinstance(old, Pod) and self.watched(old) is None:
+            self._deleted_pods[old.uid] = None
+            if len(self._deleted_pods) > REMEMBERED_DELETIONS:
+                self._deleted_pods.popitem(last=False)
+        if record is None and len(self.journal) > 2 * len(self.nodes) + 1000:
+            self.journal.keep_only(self.nodes)
+
+    def _reindex(self, index: Index[R], key: str, old: R | None, new: R | None) -> None:
+        buckets = self._indexes[index]
+        was = None if old is None else index.key(old)
+        now = None if new is None else index.key(new)
+        if was is not None and was != now:
+            del buckets[was][key]
+            if not buckets[was]:
+                del buckets[was]
+        if now is not None:
+            buckets.setdefault(now, {})[key] = new
+        if index.by_node:
+            for node in {was, now} - {None}:
+                self.journal.touch(cast(str, node))

@@ -1,0 +1,21 @@
+"""Nodes."""
+
+from msgspec import field
+
+from moorage.model.quantity import Resources
+from moorage.model.record import Record
+
+
+class Taint(Record, frozen=True):
+    key: str
+    effect: str
+    value: str = ""
+
+
+class Node(Record, frozen=True):
+    name: str
+    labels: dict[str, str] = field(default_factory=dict)
+    annotations: dict[str, str] = field(default_factory=dict)
+    allocatable: Resources = field(default_factory=dict)
+    taints: tuple[Taint, ...] = ()
+    """Only those that keep pods off. A cordon appears as its taint."""

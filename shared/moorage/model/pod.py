@@ -1,0 +1,89 @@
+"""Pods, cut down to what placement depends on. No environment, command or image is kept."""
+
+from msgspec import field
+
+from moorage.model.node import Taint
+from moorage.model.quantity import Resources
+from moorage.model.record import Record, object_key
+from moorage.model.selector import Selector
+
+
+class Owner(Record, frozen=True):
+    """The controller of an object. Hand-written files may leave out the UID."""
+
+    group: str
+    kind: str
+    name: str
+    uid: str = ""
+
+    def has_uid(self, uid: str) -> bool:
+        return self.uid == uid or not self.uid or not uid
+
+
+class Toleration(Record, frozen=True):
+    key: str = ""
+    operator: str = "Equal"
+    value: str = ""
+    effect: str = ""
+
+    def tolerates(self, taint: Taint) -> bool:
+        return (
+            self.key in ("", taint.key)
+            and self.effect in ("", taint.effect)
+            and (self.operator == "Exists" or self.value == taint.value)
+        )
+
+
+class NodeTerm(Record, frozen=True):
+    """One alternative of a pod's node selector and required node affinity."""
+
+    labels: Selector = ()
+    fields: Selector = ()
+
+
+class Pod(Record, frozen=True):
+    namespace: str
+    name: str
+    uid: str
+    version: str = ""
+    created: str = ""
+    labels: dict[str, str] = field(default_factory=dict)
+    annotations: dict[str, str] = field(default_factory=dict)
+    owner: Owner | None = None
+    priority: int = 0
+    requests: Resources = field(default_factory=dict)
+    """The effective request: containers, sidecars, init containers and overhead."""
+    node_terms: tuple[NodeTerm, ...] | None = None
+    """A node must match one. None: any node will do."""
+    tolerations: tuple[Toleration, ...] = ()
+    claims: tuple[str, ...] = ()
+    node: str = ""
+    nominated: str = ""
+    phase: str = "Pending"
+    ready: bool = False
+    deleting: bool = False
+    unschedulable: str = ""
+    """The time and message of a false PodScheduled condition."""
+
+    @property
+    def key(self) -> str:
+        return object_key(self.namespace, self.name)
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+    @property
+    def active(self) -> bool:
+        """Whether its controller counts it as one of the replicas."""
+        return not self.deleting and self.phase not in ("Succeeded", "Failed")
+
+    @property
+    def pending(self) -> bool:
+        """Whether a scheduler still has to place it."""
+        return not self.node and self.active
+
+    def is_newer_than(self, other: "Pod") -> bool:
+        if self.version.isdecimal() and other.version.isdecimal():
+            return int(self.version) > int(other.version)
+        return self.version != other.version

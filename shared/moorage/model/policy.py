@@ -1,0 +1,155 @@
+"""What a policy is, and what it is shown.
+
+A policy is pure. It reduces a pod to a hashable demand, then judges one node at a time for that
+demand. The engine caches each answer until that node changes, so an answer may depend only on the
+demand and on the node's view.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Hashable, Mapping, Sequence, Set
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+from moorage.model.cluster import Cluster
+from moorage.model.kinds import PODS_ON_NODE, Index, R
+from moorage.model.node import Node
+from moorage.model.pod import Pod
+from moorage.model.quantity import Resources, add
+
+D = TypeVar("D", bound=Hashable)
+
+MAX_SCORE = 10
+
+
+@dataclass(frozen=True)
+class Rejection:
+    reason: str
+    """A fixed string. Schedulers tally equal reasons, so it has no node names and no numbers."""
+    detail: str = field(default="", compare=False)
+    """The names and numbers. A scheduler sees them only if the pod is rejected everywhere alike."""
+
+    def __str__(self) -> str:
+        return f"{self.reason}: {self.detail}" if self.detail else self.reason
+
+
+@dataclass(frozen=True)
+class Unseen(Rejection):
+    """The watch has not shown something yet. The call waits briefly, then the pod is retried."""
+
+
+class Policy(ABC, Generic[D]):
+    name: str
+    weight: float = 1
+    """Its share in a node's score."""
+    audit: bool = False
+    """Only count and log what it would have done."""
+
+    @abstractmethod
+    def demand(self, pod: Pod, cluster: Cluster) -> D | Rejection | None:
+        """None if the pod is not this policy's concern; a rejection if no node could do."""
+
+
+class NodePolicy(Policy[D]):
+    """Judges each node on its own. Override `filter`, `score` or both."""
+
+    counts: bool = False
+    """Whether pods use something up. If so they take holds, and `node.held` shows the others'."""
+
+    def filter(self, demand: D, node: "NodeView[D]") -> Rejection | None:
+        return None
+
+    def score(self, demand: D, node: "NodeView[D]") -> float:
+        """From 0 to `MAX_SCORE`."""
+        return 0
+
+    @property
+    def scores(self) -> bool:
+        return type(self).score is not NodePolicy.score
+
+
+class NodeView(Generic[D]):
+    """A node and what is on it, for one policy."""
+
+    def __init__(
+        self,
+        node: Node,
+        cluster: Cluster,
+        policy: Policy[D],
+        held: Sequence[D] = (),
+        without: Set[str] = frozenset(),
+    ) -> None:
+        self.name = node.name
+        self.labels: Mapping[str, str] = node.labels
+        self.annotations: Mapping[str, str] = node.annotations
+        self.allocatable: Mapping[str, int] = node.allocatable
+        self.taints = node.taints
+        self.held = held
+        """The demands of pods that are not bound yet, but could land here."""
+        self._cluster = cluster
+        self._policy = policy
+        self._without = without
+
+    def find(self, index: Index[R]) -> Collection[R]:
+        """This node's records in an index by node."""
+        return self._cluster.find(index, self.name)
+
+    @cached_property
+    def pods(self) -> list[Pod]:
+        """Bound and not finished. When preemption is judged, the victims are left out."""
+        return [pod for pod in self.find(PODS_ON_NODE) if pod.uid not in self._without]
+
+    @cached_property
+    def requested(self) -> Resources:
+        return add(*(pod.requests for pod in self.pods))
+
+    @cached_property
+    def charges(self) -> list[D]:
+        """The demands of all pods that are here or could land here."""
+        demands = (self._policy.demand(pod, self._cluster) for pod in self.pods)
+        return [
+            *(each for each in demands if each is not None and not isinstance(each, Rejection)),
+            *self.held,
+        ]
+
+
+@dataclass(frozen=True)
+class Census:
+    """What a quota has to count."""
+
+    cluster: Cluster
+    pool_of: Mapping[str, str | None]
+    """By node name."""
+    in_flight: Sequence[tuple[Pod, Sequence[str]]] = ()
+    """Pods that are not bound yet, each with the pools it could land in."""
+    without: Set[str] = frozenset()
+    """UIDs of pods to leave out: the one being placed, and the victims of a preemption."""
+
+
+@dataclass(frozen=True)
+class Quota:
+    """Which pools may take one more pod."""
+
+    open: Sequence[str]
+    """Best first."""
+    closed: Mapping[str | None, Rejection]
+    """Every other pool, and None for nodes that are in no pool."""
+    scores: Mapping[str, float] | None = None
+    fallback: Sequence[str] = ()
+    """Closed pools that may be used, best first, once the open ones have been full for `patience`."""
+    patience: float = 0
+    needs_current_watch: bool = False
+    """The counts are in doubt unless the watch has caught up with the pod's own creation."""
+
+
+class QuotaPolicy(Policy[D]):
+    """Limits pods per pool of nodes. A pod is offered the nodes of one pool, and holds that pool."""
+
+    @abstractmethod
+    def pool(self, demand: D, node: NodeView[D]) -> str | None: ...
+
+    @abstractmethod
+    def quota(self, demand: D, pod: Pod, census: Census) -> Quota: ...
+
+
+AnyPolicy = NodePolicy[Any] | QuotaPolicy[Any]

@@ -1,0 +1,64 @@
+"""Kubernetes resource quantities, such as `500m` and `1.5Gi`."""
+
+import math
+import re
+from collections.abc import Mapping
+from fractions import Fraction
+from functools import lru_cache
+
+Quantity = str | int | float
+"""As written in a manifest, where bare numbers are allowed too."""
+
+Resources = dict[str, int]
+"""Amounts by resource name: CPU in millicores, everything else in whole units (bytes, devices)."""
+
+LARGEST = 2**63 - 1
+
+_SUFFIXES = {
+    **{suffix: Fraction(1000) ** power for power, suffix in enumerate(["n", "u", "m", "", *"kMGTPE"], -3)},
+    **{f"{letter}i": Fraction(1024) ** power for power, letter in enumerate("KMGTPE", 1)},
+}
+_FORM = re.compile(
+    r"([+-]?(?:\d{1,64}(?:\.\d{0,64})?|\.\d{1,64}))(?:[eE]([+-]?\d{1,3})|([a-zA-Z]{0,2}))", re.ASCII
+)
+
+
+@lru_cache(maxsize=4096)
+def _parse(text: str) -> Fraction:
+    match = _FORM.fullmatch(text.strip())
+    if match is None or (match[2] is None and match[3] not in _SUFFIXES):
+        raise ValueError(f"{text[:40]!r} is not a quantity, such as 500m or 2Gi")
+    return Fraction(match[1]) * (_SUFFIXES[match[3]] if match[2] is None else Fraction(10) ** int(match[2]))
+
+
+def parse_quantity(quantity: Quantity) -> Fraction:
+    """The exact value. Raises ValueError."""
+    return _parse(str(quantity))
+
+
+@lru_cache(maxsize=4096)
+def amount(resource: str, quantity: Quantity) -> int:
+    """A quantity in the unit of `Resources`, rounded up as the scheduler does."""
+    value = parse_quantity(quantity) * (1000 if resource == "cpu" else 1)
+    return max(-LARGEST, min(LARGEST, math.ceil(value)))
+
+
+def parse_resources(quantities: Mapping[str, Quantity] | None) -> Resources:
+    return {name: amount(name, quantity) for name, quantity in (quantities or {}).items()}
+
+
+def add(*amounts: Mapping[str, int]) -> Resources:
+    total: Resources = {}
+    for each in amounts:
+        for name, value in each.items():
+            total[name] = total.get(name, 0) + value
+    return total
+
+
+def peak(*amounts: Mapping[str, int]) -> Resources:
+    """The largest amount of each resource."""
+    largest: Resources = {}
+    for each in amounts:
+        for name, value in each.items():
+            largest[name] = max(largest.get(name, 0), value)
+    return largest

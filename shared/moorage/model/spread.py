@@ -1,0 +1,56 @@
+"""The objects that ask for a weighted spread: Moorage's own, and nodes-grouping's."""
+
+from typing import Literal
+
+from moorage.model.record import Record
+from moorage.model.selector import Selector
+
+
+class PolicyObject(Record, frozen=True):
+    namespace: str
+    name: str
+    uid: str = ""
+    generation: int = 0
+    error: str = ""
+    """Why the spec could not be read. As much as could be read is kept, to find the pods concerned."""
+
+
+class SpreadGroup(Record, frozen=True):
+    name: str
+    node_selector: Selector = ()
+    weight: int = 1
+    min: int = 0
+    max: int | None = None
+
+
+class SpreadPolicy(PolicyObject, frozen=True):
+    pod_selector: Selector | None = None
+    groups: tuple[SpreadGroup, ...] = ()
+    when_full: Literal["Wait", "Overflow"] = "Wait"
+    rebalance: bool = False
+    mode: Literal["Enforce", "Audit"] = "Enforce"
+
+
+class NodeGroup(PolicyObject, frozen=True):
+    """Members are the named nodes and those that match. Without labels, none matches."""
+
+    selector: Selector | None = None
+    nodes: tuple[str, ...] = ()
+
+
+class ResourceSelector(Record, frozen=True):
+    group: str
+    kind: str
+    namespace: str = ""
+    name: str = ""
+    labels: Selector = ()
+
+
+class StaticWeight(Record, frozen=True):
+    node_groups: tuple[str, ...]
+    weight: int
+
+
+class PropagationPolicy(PolicyObject, frozen=True):
+    resources: tuple[ResourceSelector, ...] = ()
+    weights: tuple[StaticWeight, ...] = ()

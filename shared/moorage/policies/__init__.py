@@ -1,0 +1,1 @@
+"""The built-in policies. They are pure, and import the model alone."""

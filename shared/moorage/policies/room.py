@@ -1,0 +1,42 @@
+"""An estimate of the scheduler's own checks: resources, taints and node affinity.
+
+It never rejects a node. It tells "this group is full" from "the sample missed this group", and
+whether waking or evicting a pod could help. Pod affinity, ports and volumes are not modelled, so
+it errs towards "there is room".
+"""
+
+from dataclasses import dataclass
+
+from moorage.model.cluster import Cluster
+from moorage.model.pod import NodeTerm, Pod, Toleration
+from moorage.model.policy import NodePolicy, NodeView, Rejection
+from moorage.model.selector import matches
+
+
+@dataclass(frozen=True)
+class Needs:
+    requests: tuple[tuple[str, int], ...]
+    node_terms: tuple[NodeTerm, ...] | None
+    tolerations: tuple[Toleration, ...]
+
+
+class Room(NodePolicy[Needs]):
+    name = "room"
+
+    def demand(self, pod: Pod, cluster: Cluster) -> Needs:
+        return Needs(tuple(sorted(pod.requests.items())), pod.node_terms, pod.tolerations)
+
+    def filter(self, demand: Needs, node: NodeView[Needs]) -> Rejection | None:
+        if not all(any(each.tolerates(taint) for each in demand.tolerations) for taint in node.taints):
+            return Rejection("node has a taint that the pod does not tolerate")
+        if demand.node_terms is not None and not any(
+            matches(term.labels, node.labels) and matches(term.fields, {"metadata.name": node.name})
+            for term in demand.node_terms
+        ):
+            return Rejection("node does not match the pod's node selector or affinity")
+        if "pods" in node.allocatable and len(node.pods) >= node.allocatable["pods"]:
+            return Rejection("node has no room for another pod")
+        for resource, wanted in demand.requests:
+            if wanted and wanted > node.allocatable.get(resource, 0) - node.requested.get(resource, 0):
+                return Rejection("node has too little free capacity", resource)
+        return None

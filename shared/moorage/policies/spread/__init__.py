@@ -1,0 +1,1 @@
+"""Weighted spread over node groups."""

@@ -1,0 +1,86 @@
+"""Pod deletion costs that keep the ratio at every size.
+
+A ReplicaSet never asks a scheduler which pod to remove: it takes the lowest cost. So each pod is
+priced by its seat in Webster's sequence, the last seat cheapest. All costs are negative, so that a
+positive cost set by a user still protects that pod.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence, Set
+from functools import lru_cache
+
+from moorage.model.pod import Pod
+from moorage.policies.spread.cohort import revision
+from moorage.policies.spread.survey import Standing
+from moorage.policies.spread.webster import Division, Share
+
+COST = "controller.kubernetes.io/pod-deletion-cost"
+OUR_COST = "moorage.dev/deletion-cost"
+"""A copy of the cost that Moorage set. A cost that differs from it is the user's."""
+
+SEATS = 1_000_000
+NO_SEAT = -2 * SEATS
+IN_NO_GROUP = -3 * SEATS
+IN_THE_WAY = -4 * SEATS
+"""Added for an old revision's pods in a full group."""
+
+
+def is_users(pod: Pod) -> bool:
+    return COST in pod.annotations and pod.annotations[COST] != pod.annotations.get(OUR_COST)
+
+
+def cost_of(pod: Pod) -> int:
+    try:
+        return int(pod.annotations.get(COST, "0"))
+    except ValueError:
+        return 0
+
+
+def is_in_rollout(standing: Standing) -> bool:
+    return any(revision(pod) != standing.cohort.newest_revision for pod in standing.pods)
+
+
+def wanted_costs(standing: Standing, full_groups: Set[str] = frozenset()) -> dict[str, int]:
+    """By UID, for the bound pods of ReplicaSets, except those that a user has priced.
+
+    In a rollout, old pods in `full_groups` go first. Were one of them the last old pod, its
+    replacement would wait for its room while it waited for its replacement.
+    """
+    parts: dict[tuple[str, str | None], list[Pod]] = {}
+    for pod in standing.pods:
+        if pod.node and pod.owner and pod.owner.kind == "ReplicaSet":
+            parts.setdefault((revision(pod), standing.group_of.get(pod.node)), []).append(pod)
+    costs: dict[str, int] = {}
+    for (which, group), pods in parts.items():
+        prices = _prices(standing.plan.shares, group, len(pods))
+        # Once moved forward they stay there: the group has room again whenever one has just left.
+        moved = any(cost_of(pod) < IN_THE_WAY for pod in pods if not is_users(pod))
+        if which != standing.cohort.newest_revision and (moved or group in full_groups):
+            prices = tuple(price + IN_THE_WAY for price in prices)
+        costs.update(_assign(pods, prices))
+    return costs
+
+
+@lru_cache(maxsize=1024)
+def _prices(shares: tuple[Share, ...], group: str | None, count: int) -> tuple[int, ...]:
+    share = next((share for share in shares if share.name == group), None)
+    if share is None:
+        return (IN_NO_GROUP,) * count
+    division = Division(shares)
+    seats = (division.seat(share, held, SEATS) for held in range(count))
+    return tuple(NO_SEAT if seat is None else -1 - seat for seat in seats)
+
+
+def _assign(pods: Sequence[Pod], prices: Sequence[int]) -> Iterator[tuple[str, int]]:
+    """A pod keeps its price if that is still on offer, so one change does not rewrite them all."""
+    ours = [pod for pod in pods if not is_users(pod)]
+    protected = sum(cost_of(pod) >= 0 for pod in pods if is_users(pod))
+    free = Counter(prices[protected : protected + len(ours)])
+    unpriced = []
+    for pod in sorted(ours, key=lambda pod: (pod.created, pod.name)):
+        if free[cost := cost_of(pod)] > 0:
+            free[cost] -= 1
+            yield pod.uid, cost
+        else:
+            unpriced.append(pod.uid)
+    yield from zip(unpriced, free.elements(), strict=True)

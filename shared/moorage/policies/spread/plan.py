@@ -1,0 +1,117 @@
+"""One validated form for both kinds of spread policy."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+
+from moorage.model.cluster import Cluster
+from moorage.model.kinds import NODE_GROUPS
+from moorage.model.selector import Selector, matches
+from moorage.model.spread import NodeGroup, PropagationPolicy, SpreadPolicy, StaticWeight
+from moorage.policies.spread.webster import Division, Share
+
+AnySpreadPolicy = SpreadPolicy | PropagationPolicy
+
+
+@dataclass(frozen=True)
+class Members:
+    selectors: tuple[Selector, ...]
+    names: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, *groups: NodeGroup) -> "Members":
+        selectors = tuple(group.selector for group in groups if group.selector)
+        return cls(selectors, frozenset(name for group in groups for name in group.nodes))
+
+    def include(self, name: str, labels: Mapping[str, str]) -> bool:
+        return name in self.names or any(matches(selector, labels) for selector in self.selectors)
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Compared by identity: plans are compiled once per change, and serve as the cache's key."""
+
+    policy: AnySpreadPolicy
+    shares: tuple[Share, ...] = ()
+    members: tuple[Members, ...] = ()
+    error: str = ""
+
+    @property
+    def title(self) -> str:
+        return f"{type(self.policy).__name__} {self.policy.name}"
+
+    @property
+    def audit(self) -> bool:
+        return isinstance(self.policy, SpreadPolicy) and self.policy.mode == "Audit"
+
+    @property
+    def division(self) -> Division:
+        return Division(self.shares)
+
+    def group_of(self, name: str, labels: Mapping[str, str]) -> str | None:
+        """A node in several groups belongs to the one listed first."""
+        pairs = zip(self.shares, self.members, strict=True)
+        return next((share.name for share, members in pairs if members.include(name, labels)), None)
+
+    def wanted(self, replicas: int) -> Mapping[str, int]:
+        return _divide(self.shares, replicas)
+
+
+@lru_cache(maxsize=4096)
+def _divide(shares: tuple[Share, ...], replicas: int) -> Mapping[str, int]:
+    return Division(shares).divide(replicas)
+
+
+def compile_spread(policy: SpreadPolicy) -> Plan:
+    shares = tuple(Share(group.name, group.weight, group.min, group.max) for group in policy.groups)
+    if error := policy.error or _check(shares):
+        return Plan(policy, error=error)
+    return Plan(policy, shares, tuple(Members((group.node_selector,)) for group in policy.groups))
+
+
+def compile_propagation(policy: PropagationPolicy, cluster: Cluster) -> Plan:
+    """The names of one entry share one quota."""
+    shares = tuple(Share("+".join(entry.node_groups), entry.weight) for entry in policy.weights)
+    if error := policy.error or _check_entries(policy.weights) or _check(shares):
+        return Plan(policy, error=error)
+    members = []
+    for entry in policy.weights:
+        groups = []
+        for name in entry.node_groups:
+            group = _node_group(name, policy.namespace, cluster)
+            if group is None or group.error:
+                return Plan(
+                    policy,
+                    error=f"NodeGroup {name} {f'is invalid: {group.error}' if group else 'does not exist'}",
+                )
+            groups.append(group)
+        members.append(Members.of(*groups))
+    return Plan(policy, shares, tuple(members))
+
+
+def _node_group(name: str, namespace: str, cluster: Cluster) -> NodeGroup | None:
+    # nodes-grouping looks only in `default`, so that comes first. Some installs make the kind cluster-scoped.
+    found = (cluster.get(NODE_GROUPS, where, name) for where in ("default", namespace, ""))
+    return next(filter(None, found), None)
+
+
+def _check_entries(entries: tuple[StaticWeight, ...]) -> str:
+    if not entries:
+        return "placement.staticWeightList is empty"
+    if not all(entry.node_groups for entry in entries):
+        return "an entry has no nodeGroupNames"
+    return _repeated(name for entry in entries for name in entry.node_groups)
+
+
+def _check(shares: tuple[Share, ...]) -> str:
+    for share in shares:
+        if share.max is not None and share.min > share.max:
+            return f"group {share.name} has a min above its max"
+    if not any(share.weight > 0 for share in shares):
+        return "no group has a positive weight"
+    return _repeated(share.name for share in shares)
+
+
+def _repeated(names: Iterable[str]) -> str:
+    return next((f"group {name} is listed twice" for name, count in Counter(names).items() if count > 1), "")

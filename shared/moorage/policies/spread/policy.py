@@ -1,0 +1,154 @@
+"""The spread policy: which groups may take the next pod of a cohort."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from moorage.model.cluster import Cluster
+from moorage.model.pod import Pod
+from moorage.model.policy import MAX_SCORE, Census, NodeView, Quota, QuotaPolicy, Rejection
+from moorage.model.spread import PropagationPolicy
+from moorage.policies.spread.cohort import Cohort, revision
+from moorage.policies.spread.lookup import Governed, governing
+from moorage.policies.spread.plan import Plan
+from moorage.policies.spread.webster import Share, Turn
+
+IN_NO_GROUP = Rejection("node is in none of the spread policy's groups")
+HAS_ITS_SHARE = Rejection("node's group has its share of the workload's pods")
+AT_ITS_MAX = Rejection("node's group is at its max")
+
+
+@dataclass
+class Tally:
+    revision: Counter[str] = field(default_factory=Counter)
+    """Per group: pods of the same revision as the one being placed."""
+    overall: Counter[str] = field(default_factory=Counter)
+    arrived: int = 1
+    """Pods of that revision that are in a group or still waiting, itself included."""
+
+
+@dataclass(frozen=True)
+class Spread(QuotaPolicy[Plan]):
+    name: str = "spread"
+    weight: float = 1
+    audit: bool = False
+    overflow_after: float = 10
+
+    def demand(self, pod: Pod, cluster: Cluster) -> Plan | Rejection | None:
+        found = governing(pod, cluster, audit=self.audit)
+        if not isinstance(found, Governed):
+            return found
+        if found.plan.error:
+            return Rejection("the pod's spread policy is invalid", f"{found.plan.title}: {found.plan.error}")
+        return found.plan
+
+    def pool(self, demand: Plan, node: NodeView[Plan]) -> str | None:
+        return demand.group_of(node.name, node.labels)
+
+    def quota(self, demand: Plan, pod: Pod, census: Census) -> Quota:
+        found = governing(pod, census.cluster, audit=self.audit)
+        assert isinstance(found, Governed)
+        plan, cohort = demand, found.cohort
+        tally = _tally(pod, cohort, census)
+        # Pods beyond the replica count continue the sequence.
+        seats = max(tally.revision.total() + 1, tally.arrived if cohort.replicas is None else cohort.replicas)
+        wanted = plan.wanted(seats)
+        deficits = {name: count - tally.revision[name] for name, count in wanted.items()}
+        below_max = [share for share in plan.shares if _is_below_max(share, cohort, tally)]
+        short = [share for share in below_max if deficits[share.name] > 0]
+
+        def preference(share: Share) -> tuple[bool, bool, int, Turn]:
+            return (
+                # In a rollout, go where an old pod has just left.
+                tally.overall[share.name] >= wanted[share.name],
+                share.name != _group_of_ordinal(pod, plan, cohort),
+                # nodes-grouping's prioritizer sends a pod to the largest deficit.
+                -deficits[share.name] if isinstance(plan.policy, PropagationPolicy) else 0,
+                plan.division.turn(share, tally.revision[share.name]),
+            )
+
+        closed: dict[str | None, Rejection] = {None: IN_NO_GROUP}
+        for share in plan.shares:
+            if share not in short:
+                closed[share.name] = HAS_ITS_SHARE if share in below_max else AT_ITS_MAX
+        spare = [share for share in below_max if share not in short]
+        if isinstance(plan.policy, PropagationPolicy) or plan.policy.when_full == "Wait":
+            stuck = _is_blocked_by_old_pods(short, cohort, tally, deficits)
+            spare = [share for share in spare if stuck and share.weight]
+        return Quota(
+            open=[share.name for share in sorted(short, key=preference)],
+            closed=closed,
+            scores=rank_scores(deficits),
+            fallback=[share.name for share in spare],
+            patience=self.overflow_after,
+            # A controller rarely exceeds its count. More likely this pod replaces one
+            # whose deletion the watch has yet to show, and it should take that seat.
+            needs_current_watch=cohort.has_controller and seats != cohort.replicas,
+        )
+
+
+def rank_scores(deficits: Mapping[str, int]) -> dict[str, float]:
+    """nodes-grouping's scores: by rank of deficit, where equal deficits share the better rank."""
+    falling = sorted(deficits.values(), reverse=True)
+    count = len(falling)
+    return {
+        name: MAX_SCORE * (count - falling.index(deficit) - 1) // count for name, deficit in deficits.items()
+    }
+
+
+def _tally(pod: Pod, cohort: Cohort, census: Census) -> Tally:
+    tally, own_revision = Tally(), revision(pod)
+    for sibling, group in _placements(cohort, census):
+        same = revision(sibling) == own_revision
+        tally.arrived += same
+        if group is not None:
+            tally.overall[group] += 1
+            if same:
+                tally.revision[group] += 1
+    return tally
+
+
+def _placements(cohort: Cohort, census: Census) -> Iterator[tuple[Pod, str | None]]:
+    """Each active sibling with its group, or with None while it has not been given one."""
+    in_flight = set()
+    for sibling, groups in census.in_flight:
+        if groups and cohort.includes(sibling):
+            in_flight.add(sibling.uid)
+            yield sibling, groups[0]
+    for sibling in cohort.pods(census.cluster):
+        if sibling.deleting or sibling.uid in census.without or sibling.uid in in_flight:
+            continue
+        if not sibling.node:
+            yield sibling, None
+        elif (group := census.pool_of.get(sibling.node)) is not None:
+            yield sibling, group
+
+
+def _is_below_max(share: Share, cohort: Cohort, tally: Tally) -> bool:
+    """`max` spans revisions. The surge comes on top, or a rolling update could never start."""
+    if share.max is None:
+        return True
+    return tally.revision[share.name] < share.max and tally.overall[share.name] < share.max + cohort.surge
+
+
+def _is_blocked_by_old_pods(
+    short: list[Share], cohort: Cohort, tally: Tally, deficits: Mapping[str, int]
+) -> bool:
+    """Whether a rollout needs the room of old pods that stay until it has gone on.
+
+    Deletion costs normally remove those first. If that came too late, only a surge elsewhere ends the wait.
+    """
+    lent = sum(-deficit for deficit in deficits.values() if deficit < 0)
+    return lent < cohort.surge and any(
+        tally.overall[share.name] > tally.revision[share.name] for share in short
+    )
+
+
+def _group_of_ordinal(pod: Pod, plan: Plan, cohort: Cohort) -> str | None:
+    """A StatefulSet shrinks from its highest ordinal, so giving ordinal n seat n keeps the ratio."""
+    suffix = pod.name.rpartition("-")[2]
+    if cohort.first_ordinal is None or not suffix.isdecimal() or len(suffix) > 10:
+        return None
+    seat = max(0, int(suffix) - cohort.first_ordinal)
+    before, after = plan.wanted(seat), plan.wanted(seat + 1)
+    return next((name for name in after if after[name] > before[name]), None)

@@ -1,0 +1,78 @@
+"""Where governed pods are, against where their policies want them."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Set
+from dataclasses import dataclass
+from functools import cached_property
+
+from moorage.model.cluster import Cluster
+from moorage.model.kinds import NODES, PODS_OF_OWNER, WORKLOAD_KINDS
+from moorage.model.pod import Pod
+from moorage.policies.spread.cohort import Cohort
+from moorage.policies.spread.lookup import PLAN_KINDS, Governed, governing, plans
+from moorage.policies.spread.plan import Plan
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One cohort under one valid plan."""
+
+    plan: Plan
+    cohort: Cohort
+    pods: list[Pod]
+    """The active ones, bound or not."""
+    group_of: Mapping[str, str | None]
+    """By node name."""
+
+    @property
+    def replicas(self) -> int:
+        return len(self.pods) if self.cohort.replicas is None else self.cohort.replicas
+
+    @property
+    def wanted(self) -> Mapping[str, int]:
+        return self.plan.wanted(self.replicas)
+
+    @cached_property
+    def actual(self) -> Counter[str | None]:
+        """Bound pods per group, and under None those outside every group."""
+        return Counter(self.group_of.get(pod.node) for pod in self.pods if pod.node)
+
+    @property
+    def balanced(self) -> bool:
+        return self.actual == Counter(self.wanted)
+
+
+def survey(cluster: Cluster, exempt_namespaces: Set[str], *, audit: bool = False) -> Iterator[Standing]:
+    """Every cohort that has pods. The cluster may change between one item and the next."""
+    seen = set()
+    for key in list(cluster.grouped(PODS_OF_OWNER)):
+        if key[0] in exempt_namespaces or key[0] not in plans(cluster):
+            continue
+        found = [governing(pod, cluster, audit=audit) for pod in _representatives(cluster, key)]
+        for each in found:
+            if isinstance(each, Governed) and not each.plan.error and each not in seen:
+                seen.add(each)
+                active = [pod for pod in each.cohort.pods(cluster) if pod.active]
+                yield Standing(each.plan, each.cohort, active, groups_by_node(each.plan, cluster))
+
+
+def groups_by_node(plan: Plan, cluster: Cluster) -> Mapping[str, str | None]:
+    known = cluster.derived(_no_groups_yet, NODES, *PLAN_KINDS)
+    if plan not in known:
+        known[plan] = {name: plan.group_of(name, node.labels) for name, node in cluster.nodes.items()}
+    return known[plan]
+
+
+def _no_groups_yet(_: Cluster) -> dict[Plan, Mapping[str, str | None]]:
+    return {}
+
+
+def _representatives(cluster: Cluster, key: tuple[str, str, str]) -> list[Pod]:
+    """A workload's pods of one revision come from one template, so one of them speaks for all."""
+    chosen = {}
+    for pod in cluster.find(PODS_OF_OWNER, key):
+        if pod.owner and (pod.owner.group, pod.owner.kind) in WORKLOAD_KINDS:
+            chosen[pod.owner.uid, pod.labels.get("controller-revision-hash")] = pod
+        else:
+            chosen[pod.uid, None] = pod
+    return list(chosen.values())

@@ -1,0 +1,1 @@
+"""Plumbing that every service shares: logs, HTTP, health and shutdown."""

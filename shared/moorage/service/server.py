@@ -1,0 +1,130 @@
+"""Runs one service: its routes beside /healthz, /readyz and /metrics, and its background tasks."""
+
+import asyncio
+import os
+import re
+import secrets
+import signal
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import structlog
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST, Histogram, generate_latest
+
+from moorage.errors import UserError
+from moorage.protocol import REQUEST_ID
+
+log = structlog.get_logger()
+
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+# 5,000 whole Node objects, with their images and managed fields, stay well below this.
+LARGEST_BODY = 256 * 2**20
+# Go clients reuse an idle connection for 90 s, so they must be the ones to close it.
+KEEPALIVE_SECONDS = 120
+SHUTDOWN_SECONDS = 3
+
+REQUEST_SECONDS = Histogram(
+    "moorage_request_duration_seconds",
+    "Time to answer a call.",
+    ["route", "status"],
+    buckets=(0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5),
+)
+
+_USABLE_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Address:
+    host: str
+    port: int
+
+
+def json_response(value: Any) -> web.Response:
+    return web.Response(body=msgspec.json.encode(value), content_type="application/json")
+
+
+def request_id() -> str:
+    return str(structlog.contextvars.get_contextvars().get("request_id", ""))
+
+
+async def run_service(
+    address: Address,
+    *,
+    problem: Callable[[], str],
+    routes: Mapping[str, Handler] | None = None,
+    tasks: Iterable[Callable[[], Coroutine[Any, Any, object]]] = (),
+) -> None:
+    """Serve until SIGTERM or SIGINT. `problem` says why the service is not ready, if it is not.
+
+    A task that fails ends the process: a supervisor's restart beats a service that is half alive.
+    """
+    runner = web.AppRunner(
+        _application(problem, routes or {}),
+        access_log=None,
+        keepalive_timeout=KEEPALIVE_SECONDS,
+        shutdown_timeout=SHUTDOWN_SECONDS,
+    )
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, address.host, address.port, backlog=1024).start()
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
+        raise UserError(f"cannot listen on {address.host}:{address.port}: {cause}") from None
+    log.info("listening", host=address.host, port=runner.addresses[0][1])
+    stop = asyncio.Event()
+    for each in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(each, stop.set)
+    async with asyncio.TaskGroup() as group:
+        running = [group.create_task(task()) for task in tasks]
+        try:
+            await stop.wait()
+        finally:
+            await runner.cleanup()  # Calls in progress still need the tasks.
+        for task in running:
+            task.cancel()
+
+
+def _application(problem: Callable[[], str], routes: Mapping[str, Handler]) -> web.Application:
+    async def healthz(_: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    async def readyz(_: web.Request) -> web.Response:
+        cause = problem()
+        return web.Response(text=f"{cause or 'ok'}\n", status=503 if cause else 200)
+
+    async def metrics(_: web.Request) -> web.Response:
+        return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    app = web.Application(client_max_size=LARGEST_BODY)
+    app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", metrics)])
+    app.add_routes(web.post(route, _observed(route, handler)) for route, handler in routes.items())
+    return app
+
+
+def _observed(route: str, handler: Handler) -> Handler:
+    async def observe(request: web.Request) -> web.StreamResponse:
+        given = request.headers.get(REQUEST_ID, "")
+        identity = given if _USABLE_ID.fullmatch(given) else secrets.token_hex(8)
+        started, status = time.perf_counter(), 500
+        with structlog.contextvars.bound_contextvars(request_id=identity):
+            try:
+                if (request.content_length or 0) > LARGEST_BODY:
+                    raise web.HTTPRequestEntityTooLarge(LARGEST_BODY, request.content_length or 0)
+                response = await handler(request)
+                response.headers[REQUEST_ID], status = identity, response.status
+                return response
+            except web.HTTPException as refusal:
+                refusal.headers[REQUEST_ID], status = identity, refusal.status
+                log.warning("refused a call", route=route, status=status, cause=(refusal.text or "").strip())
+                raise
+            finally:
+                seconds = time.perf_counter() - started
+                REQUEST_SECONDS.labels(route, status).observe(seconds)
+                log.debug("answered", route=route, status=status, ms=round(seconds * 1000, 2))
+
+    return observe

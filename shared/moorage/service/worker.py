@@ -1,0 +1,38 @@
+"""What the workers share: a replica, the engine, and verbs that take and return structs."""
+
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from typing import TypeVar
+
+import msgspec
+from aiohttp import web
+from prometheus_client import Gauge
+
+from moorage.service.server import Address, Handler, json_response, run_service
+from moorage.state.replica import Replica
+
+Q = TypeVar("Q")
+
+
+def verb(replica: Replica, shape: type[Q], answer: Callable[[Q], Awaitable[object]]) -> Handler:
+    decode = msgspec.json.Decoder(shape).decode
+
+    async def handle(request: web.Request) -> web.Response:
+        if not replica.loaded:
+            raise web.HTTPServiceUnavailable(text=replica.outage())
+        try:
+            return json_response(await answer(decode(await request.read())))
+        except (msgspec.DecodeError, RecursionError) as error:  # Raw fields are decoded by `answer`.
+            raise web.HTTPBadRequest(text=str(error)) from None
+
+    return handle
+
+
+async def run_worker(address: Address, replica: Replica, routes: Mapping[str, Handler]) -> None:
+    def age() -> float:
+        source = replica.cluster.source
+        return time.time() - source.current_at if source else float("nan")
+
+    Gauge("moorage_state_age_seconds", "Time since every watch was last known to be alive.").set_function(age)
+    Gauge("moorage_holds", "Open holds.").set_function(lambda: len(replica.cluster.open_holds()))
+    await run_service(address, problem=replica.outage, routes=routes, tasks=[replica.follow])

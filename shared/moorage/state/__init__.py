@@ -1,0 +1,1 @@
+"""The shared state: Redis, and each service's replica of it in memory."""

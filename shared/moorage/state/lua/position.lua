@@ -1,0 +1,2 @@
+local state = current()
+return state and {state.epoch, state.seq, state.phase} or false

@@ -1,0 +1,175 @@
+"""Every Redis command that Moorage sends. docs/state.md describes the keys."""
+
+from collections.abc import AsyncIterator, Awaitable, Iterable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from importlib.resources import files
+from itertools import chain
+from typing import Any, Literal, Self, cast
+
+import msgspec
+from redis.asyncio import BlockingConnectionPool, Redis
+from redis.asyncio.connection import parse_url
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+from redis.exceptions import RedisError
+
+from moorage.errors import UserError
+from moorage.model.holds import Attempt, Hold, Wait
+from moorage.model.kinds import Kind
+from moorage.model.source import Phase
+
+PREFIX = "moorage:v1:"
+STREAM = PREFIX + "changes"
+NULL = b"null"
+
+MOST_CHANGES = 500
+"""In one script. Lua's `unpack` fails near 8,000 values, and Redis does nothing else meanwhile."""
+SOCKET_SECONDS = 1.5
+BLOCK_MILLISECONDS = 500
+
+Change = tuple[str, str, bytes]
+"""A kind's name, a key, and the record's JSON or `NULL`."""
+
+
+class StoreError(Exception):
+    """Redis did not answer, or refused. A write may or may not have been applied."""
+
+
+class DeposedError(Exception):
+    """Another replica leads now, or Redis was replaced. The write was refused."""
+
+
+class Outcome(StrEnum):
+    WRITTEN = "written"
+    CONFLICT = "conflict"
+    """Another hold was granted since the decision's state. Catch up and decide again."""
+    SUPERSEDED = "superseded"
+    """A later attempt for this pod is on record."""
+    SETTLING = "settling"
+    LOST = "lost"
+    """The epoch is over."""
+
+
+@dataclass(frozen=True)
+class Position:
+    epoch: str
+    seq: int
+    phase: Phase
+
+
+@dataclass(frozen=True)
+class Entry:
+    epoch: str
+    seq: int
+    changes: list[Change]
+
+
+class Store:
+    def __init__(self, url: str) -> None:
+        try:
+            options: dict[str, Any] = dict(parse_url(url))
+        except ValueError:
+            raise UserError(
+                "--redis-url: expected redis://HOST:PORT, rediss://HOST:PORT or unix://PATH"
+            ) from None
+        # Fixed here because a URL can set these too, and they change the shape of replies.
+        # No retries: a lost reply would run a script twice, and hide an outage for seconds.
+        options |= {"protocol": 2, "decode_responses": False, "retry": Retry(NoBackoff(), 0)}
+        timeouts = dict.fromkeys(("socket_timeout", "socket_connect_timeout", "timeout"), SOCKET_SECONDS)
+        options = timeouts | options
+        self._redis = Redis.from_pool(BlockingConnectionPool(**options))
+        sources = {
+            path.name.removesuffix(".lua"): path.read_text()
+            for path in files(__package__).joinpath("lua").iterdir()
+        }
+        prelude = sources.pop("prelude")
+        self._scripts = {
+            name: self._redis.register_script(prelude + source) for name, source in sources.items()
+        }
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._redis.aclose()
+
+    async def position(self) -> Position | None:
+        """None until a watcher has started an epoch on this server."""
+        return _position(await self._run("position"))
+
+    async def scan(self, kind: Kind[Any]) -> AsyncIterator[list[Change]]:
+        """A kind's records, a page at a time. Changes made meanwhile may or may not show."""
+        cursor = 0
+        while True:
+            cursor, page = await _checked(self._redis.hscan(PREFIX + kind.name, cursor, count=MOST_CHANGES))
+            yield [(kind.name, key.decode(), value) for key, value in page.items()]
+            if cursor == 0:
+                return
+
+    async def read(self, after: int, *, block: bool) -> list[Entry]:
+        wait = BLOCK_MILLISECONDS if block else None
+        streams = await _checked(self._redis.xread({STREAM: f"{after}-0"}, count=64, block=wait))
+        return [
+            _entry(identity, fields.items()) for _, entries in streams or () for identity, fields in entries
+        ]
+
+    async def record(
+        self, epoch: str, seen: int, uid: str, attempt: int, result: Attempt | None
+    ) -> tuple[Outcome, list[Entry]]:
+        """Replace a pod's hold or wait. Also returns the entries after `seen`, its own included."""
+        values = [msgspec.json.encode(result) if isinstance(result, kind) else NULL for kind in (Hold, Wait)]
+        outcome, entries = await self._run("record", epoch, seen, uid, attempt, *values)
+        return Outcome(outcome.decode()), [
+            _entry(identity, zip(flat[::2], flat[1::2], strict=True)) for identity, flat in entries
+        ]
+
+    async def restore(self, epoch: str, result: Attempt) -> None:
+        """Write back a hold or wait from an earlier epoch."""
+        await self.record(epoch, -1, result.pod.uid, result.attempt, result)
+
+    async def begin(self, token: str, proposed_epoch: str) -> Position:
+        position = _position(await self._fenced("begin", token, proposed_epoch))
+        assert position is not None
+        return position
+
+    async def publish(self, token: str, epoch: str, phase: Phase, changes: Sequence[Change]) -> None:
+        await self._fenced("publish", token, epoch, phase, *chain.from_iterable(changes))
+
+    async def release(self, token: str, epoch: str, ended: Sequence[tuple[Kind[Any], Attempt]]) -> None:
+        named = ((kind.name, each.pod.uid, each.attempt) for kind, each in ended)
+        await self._fenced("release", token, epoch, *chain.from_iterable(named))
+
+    async def lease(
+        self, name: str, token: str, action: Literal["take", "renew", "drop"], seconds: float
+    ) -> bool:
+        return bool(await self._run("lease", name, token, action, int(seconds * 1000)))
+
+    async def _fenced(self, script: str, *arguments: Any) -> Any:
+        reply = await self._run(script, *arguments)
+        if reply is None:
+            raise DeposedError
+        return reply
+
+    async def _run(self, script: str, *arguments: Any) -> Any:
+        return await _checked(self._scripts[script](args=arguments))
+
+
+async def _checked(call: Awaitable[Any]) -> Any:
+    try:
+        return await call
+    except (RedisError, OSError) as error:
+        raise StoreError(f"Redis is unavailable: {str(error) or type(error).__name__}") from error
+
+
+def _position(reply: list[Any] | None) -> Position | None:
+    return Position(reply[0].decode(), reply[1], cast(Phase, reply[2].decode())) if reply else None
+
+
+def _entry(identity: bytes, fields: Iterable[tuple[bytes, bytes]]) -> Entry:
+    (_, epoch), *rest = fields
+    changes = []
+    for field, value in rest:
+        kind, _, key = field.decode().partition(":")
+        changes.append((kind, key, value))
+    return Entry(epoch.decode(), int(identity.partition(b"-")[0]), changes)
