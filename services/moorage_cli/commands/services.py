@@ -1,0 +1,168 @@
+"""One command per service. Each imports its service only when it runs."""
+
+from collections.abc import Callable, Coroutine
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from moorage.config import Config
+    from moorage.service.server import Address
+
+PANEL = "Single services"
+LOOPBACK = "127.0.0.1"
+LOCAL_REDIS = "redis://127.0.0.1:6379"
+PORTS = {"gateway": 8713, "filter": 8721, "prioritize": 8722, "watcher": 8724, "controller": 8725}
+
+
+class Level(StrEnum):
+    DEBUG = "debug"
+    INFO = "info"
+    WARNING = "warning"
+    ERROR = "error"
+
+
+class Format(StrEnum):
+    AUTO = "auto"
+    JSON = "json"
+    CONSOLE = "console"
+
+
+Host = Annotated[str, typer.Option(envvar="MOORAGE_HOST", help="The address to listen on.")]
+Port = Annotated[int, typer.Option(envvar="MOORAGE_PORT", min=0, max=65535, help="The port to listen on.")]
+RedisUrl = Annotated[
+    str, typer.Option(envvar="MOORAGE_REDIS_URL", help="Give a URL with a password through the variable.")
+]
+ConfigFile = Annotated[Path | None, typer.Option(envvar="MOORAGE_CONFIG", help="Settings, in YAML.")]
+Kubeconfig = Annotated[
+    Path | None,
+    typer.Option(
+        envvar="MOORAGE_KUBECONFIG", help="Default: the pod's service account, else what kubectl uses."
+    ),
+]
+ClusterFiles = Annotated[
+    list[Path] | None,
+    typer.Option(envvar="MOORAGE_CLUSTER", help="Read objects from these files in place of an API server."),
+]
+LogLevel = Annotated[
+    Level, typer.Option(envvar="MOORAGE_LOG_LEVEL", case_sensitive=False, help="What to log.")
+]
+LogFormat = Annotated[
+    Format,
+    typer.Option(envvar="MOORAGE_LOG_FORMAT", help="auto is console on a terminal, and json elsewhere."),
+]
+FilterUrls = Annotated[
+    list[str] | None, typer.Option(envvar="MOORAGE_FILTER_URL", help="Repeat for each replica.")
+]
+PrioritizeUrls = Annotated[
+    list[str] | None, typer.Option(envvar="MOORAGE_PRIORITIZE_URL", help="Repeat for each replica.")
+]
+
+
+def register(app: typer.Typer) -> None:
+    for command in (gateway, filter_, prioritize, watcher, controller):
+        app.command(command.__name__.rstrip("_"), rich_help_panel=PANEL)(command)
+
+
+def gateway(
+    host: Host = LOOPBACK,
+    port: Port = PORTS["gateway"],
+    filter_url: FilterUrls = None,
+    prioritize_url: PrioritizeUrls = None,
+    config: ConfigFile = None,
+    log_level: LogLevel = Level.INFO,
+    log_format: LogFormat = Format.AUTO,
+) -> None:
+    """Serve the schedulers' verbs, and route them to the workers."""
+    from moorage_gateway.service import serve
+
+    filters, prioritizers = _worker_urls("filter", filter_url), _worker_urls("prioritize", prioritize_url)
+    run = _runner("gateway", host, port, config, log_level, log_format)
+    run(lambda address, settings: serve(address, filters, prioritizers, settings))
+
+
+def filter_(
+    host: Host = LOOPBACK,
+    port: Port = PORTS["filter"],
+    redis_url: RedisUrl = LOCAL_REDIS,
+    config: ConfigFile = None,
+    log_level: LogLevel = Level.INFO,
+    log_format: LogFormat = Format.AUTO,
+) -> None:
+    """Decide which nodes may take a pod, and take holds."""
+    from moorage_filter.service import serve
+
+    run = _runner("filter", host, port, config, log_level, log_format)
+    run(lambda address, settings: serve(address, redis_url, settings))
+
+
+def prioritize(
+    host: Host = LOOPBACK,
+    port: Port = PORTS["prioritize"],
+    redis_url: RedisUrl = LOCAL_REDIS,
+    config: ConfigFile = None,
+    log_level: LogLevel = Level.INFO,
+    log_format: LogFormat = Format.AUTO,
+) -> None:
+    """Score nodes."""
+    from moorage_prioritize.service import serve
+
+    run = _runner("prioritize", host, port, config, log_level, log_format)
+    run(lambda address, settings: serve(address, redis_url, settings))
+
+
+def watcher(
+    host: Host = LOOPBACK,
+    port: Port = PORTS["watcher"],
+    redis_url: RedisUrl = LOCAL_REDIS,
+    kubeconfig: Kubeconfig = None,
+    cluster: ClusterFiles = None,
+    config: ConfigFile = None,
+    log_level: LogLevel = Level.INFO,
+    log_format: LogFormat = Format.AUTO,
+) -> None:
+    """Publish the cluster's state to Redis. One replica leads; the others stand by."""
+    from moorage_watcher.service import serve
+
+    run = _runner("watcher", host, port, config, log_level, log_format)
+    run(lambda address, settings: serve(address, redis_url, kubeconfig, cluster or (), settings))
+
+
+def controller(
+    host: Host = LOOPBACK,
+    port: Port = PORTS["controller"],
+    redis_url: RedisUrl = LOCAL_REDIS,
+    kubeconfig: Kubeconfig = None,
+    config: ConfigFile = None,
+    log_level: LogLevel = Level.INFO,
+    log_format: LogFormat = Format.AUTO,
+) -> None:
+    """Wake waiting pods, set deletion costs and status, and rebalance. One replica leads."""
+    from moorage_controller.service import serve
+
+    run = _runner("controller", host, port, config, log_level, log_format)
+    run(lambda address, settings: serve(address, redis_url, kubeconfig, settings))
+
+
+Serve = Callable[["Address", "Config"], Coroutine[Any, Any, None]]
+
+
+def _runner(
+    service: str, host: str, port: int, config: Path | None, level: Level, log_format: Format
+) -> Callable[[Serve], None]:
+    import uvloop
+
+    from moorage.config import load_config
+    from moorage.service.logs import configure_logging
+    from moorage.service.server import Address
+
+    settings = load_config(config)
+    configure_logging(service, level, log_format)
+    return lambda serve: uvloop.run(serve(Address(host, port), settings))
+
+
+def _worker_urls(kind: str, given: list[str] | None) -> list[str]:
+    urls = [url for each in given or () for url in each.split(",") if url]
+    return urls or [f"http://{LOOPBACK}:{PORTS[kind]}"]

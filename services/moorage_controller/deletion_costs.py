@@ -1,0 +1,50 @@
+"""Keeps pod deletion costs in step with the spread policies, and takes them off when a policy goes."""
+
+import asyncio
+
+from moorage.model.cluster import Cluster
+from moorage.model.kinds import PODS
+from moorage.model.pod import Pod
+from moorage.policies.spread.cohort import revision
+from moorage.policies.spread.costs import COST, OUR_COST, is_in_rollout, is_users, wanted_costs
+from moorage.policies.spread.survey import Standing, survey
+from moorage_controller.duty import Duty, in_slices
+
+
+class DeletionCosts(Duty):
+    pause = 0.05
+
+    async def act(self, cluster: Cluster) -> None:
+        # Taken first: a pod that is bound during the pass is in no survey, and must not look ungoverned.
+        priced = {
+            pod.uid: pod for pod in cluster.all(PODS).values() if OUR_COST in pod.annotations and pod.active
+        }
+        changes: list[tuple[Pod, dict[str, str | None]]] = []
+        async for standing in in_slices(survey(cluster, self.engine.config.exempt_namespaces)):
+            if standing.cohort.kind not in ("Deployment", "ReplicaSet"):
+                continue
+            costs = wanted_costs(standing, self._full_groups(standing, cluster))
+            for pod in standing.pods:
+                if pod.uid in costs:
+                    priced.pop(pod.uid, None)
+                    if (cost := str(costs[pod.uid])) != pod.annotations.get(COST):
+                        changes.append((pod, {COST: cost, OUR_COST: cost}))
+        changes += [
+            (pod, {OUR_COST: None} if is_users(pod) else {OUR_COST: None, COST: None})
+            for pod in priced.values()
+        ]
+        # Exact, so that a cost which the user has set a moment ago is not overwritten.
+        await asyncio.gather(
+            *(self.writer.annotate("cost", pod, change, exact=True) for pod, change in changes)
+        )
+
+    def _full_groups(self, standing: Standing, cluster: Cluster) -> set[str]:
+        """In a rollout, the groups with no room for a new pod; none if that is all of them."""
+        if not is_in_rollout(standing):
+            return set()
+        newest = max(standing.pods, key=lambda pod: revision(pod) == standing.cohort.newest_revision)
+        nodes = cluster.nodes.keys() & standing.group_of.keys()
+        with_room = {
+            standing.group_of[node] for node in self.engine.case(newest, cluster).with_room(nodes)
+        } - {None}
+        return standing.wanted.keys() - with_room if with_room else set()

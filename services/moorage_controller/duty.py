@@ -1,0 +1,53 @@
+"""The loop that every one of the controller's duties runs in."""
+
+import asyncio
+import time
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Iterable
+from dataclasses import dataclass
+from typing import ClassVar, NoReturn, TypeVar
+
+from moorage.engine.engine import Engine
+from moorage.model.cluster import Cluster
+from moorage.state.replica import Replica
+from moorage_controller.writer import Writer
+
+T = TypeVar("T")
+
+IDLE_SECONDS = 0.5
+SLICE_SECONDS = 0.02
+
+
+@dataclass
+class Duty(ABC):
+    """Each pass compares the whole replica with what is wanted, so a failed write needs no queue."""
+
+    pause: ClassVar[float]
+    """The least time between passes."""
+
+    replica: Replica
+    engine: Engine
+    writer: Writer
+
+    @abstractmethod
+    async def act(self, cluster: Cluster) -> None: ...
+
+    async def run(self) -> NoReturn:
+        while True:
+            seen, started = self.replica.seq, time.process_time()
+            if not self.replica.outage():
+                await self.act(self.replica.cluster)
+            # In a large cluster, rest for as long as the pass took.
+            await asyncio.sleep(max(self.pause, time.process_time() - started))
+            if self.replica.seq == seen:
+                await self.replica.changed(IDLE_SECONDS)
+
+
+async def in_slices(items: Iterable[T]) -> AsyncIterator[T]:
+    """Lets the lease and the replica have their turn during a long pass. The cluster may then change."""
+    resumed = time.monotonic()
+    for item in items:
+        yield item
+        if time.monotonic() - resumed > SLICE_SECONDS:
+            await asyncio.sleep(0)
+            resumed = time.monotonic()

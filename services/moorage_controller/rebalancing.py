@@ -1,0 +1,69 @@
+"""Evicts surplus pods, one at a time, once the group that lacks them has room."""
+
+import time
+from dataclasses import dataclass, field
+
+import structlog
+
+from moorage.kube.resources import RESOURCES
+from moorage.model.cluster import Cluster
+from moorage.model.kinds import PODS
+from moorage.model.pod import Pod
+from moorage.policies.spread.surplus import misplaced, surplus_pods
+from moorage.policies.spread.survey import Standing, survey
+from moorage_controller.duty import Duty, in_slices
+
+log = structlog.get_logger()
+
+LONGEST_GAP_SECONDS = 3600
+
+
+@dataclass
+class Progress:
+    last_try: float
+    misplaced: int = 0
+    """Before the last eviction."""
+    in_vain: int = 0
+    """Evictions in a row whose replacement came back to where it was."""
+
+
+@dataclass
+class Rebalancing(Duty):
+    pause = 0.5
+
+    _progress: dict[tuple[str, int, str, str], Progress] = field(default_factory=dict)
+
+    async def act(self, cluster: Cluster) -> None:
+        before, self._progress = self._progress, {}
+        async for standing in in_slices(survey(cluster, self.engine.config.exempt_namespaces)):
+            if not standing.balanced:
+                policy = standing.plan.policy
+                key = (policy.uid, policy.generation, standing.cohort.kind, standing.cohort.name)
+                # The first move waits too: a new leader cannot know when the last one was made.
+                self._progress[key] = progress = before.get(key) or Progress(time.monotonic())
+                await self._move_one(standing, progress, cluster)
+
+    async def _move_one(self, standing: Standing, progress: Progress, cluster: Cluster) -> None:
+        surplus = surplus_pods(standing)
+        if not surplus:
+            return
+        in_vain = progress.in_vain + 1 if 0 < progress.misplaced <= misplaced(standing) else 0
+        interval = self.engine.config.spread.rebalance_interval
+        if time.monotonic() - progress.last_try < min(
+            interval * 4 ** min(in_vain, 10), max(interval, LONGEST_GAP_SECONDS)
+        ):
+            return
+        pod = surplus[0]
+        if not self._has_somewhere_to_go(pod, cluster):
+            return
+        progress.last_try = time.monotonic()
+        if await self.writer.evict(pod):
+            progress.misplaced, progress.in_vain = misplaced(standing), in_vain
+            log.info("evicted a surplus pod", pod=pod.key, policy=standing.plan.title)
+            message = f"Evicted to restore the ratio of {standing.plan.title}"
+            await self.writer.event(RESOURCES[PODS], pod, "Normal", "Rebalanced", message)
+
+    def _has_somewhere_to_go(self, pod: Pod, cluster: Cluster) -> bool:
+        """A pod is never counted against itself, so this is what its replacement will be offered."""
+        case = self.engine.case(pod, cluster)
+        return bool(case.with_room(case.fit(cluster.nodes.keys()).nodes))

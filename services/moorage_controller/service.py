@@ -1,0 +1,68 @@
+"""The controller."""
+
+import asyncio
+from pathlib import Path
+from typing import NoReturn
+
+import structlog
+
+from moorage.config import Config
+from moorage.engine.engine import Engine
+from moorage.kube.api import Api, ApiError
+from moorage.kube.connect import find_kubeconfig
+from moorage.service.server import Address, run_service
+from moorage.state.leadership import Leadership, Term
+from moorage.state.replica import Replica
+from moorage.state.store import Store
+from moorage_controller.deletion_costs import DeletionCosts
+from moorage_controller.rebalancing import Rebalancing
+from moorage_controller.statuses import Statuses
+from moorage_controller.waking import Waking
+from moorage_controller.writer import Writer
+
+log = structlog.get_logger()
+
+DUTIES = (Waking, DeletionCosts, Statuses, Rebalancing)
+PROBE_SECONDS = 3
+
+
+class Controller:
+    def __init__(self, api: Api, store: Store, config: Config) -> None:
+        self.replica = Replica(store, config.max_state_age)
+        self._api = api
+        self._engine = Engine(config)
+        self._leadership = Leadership(store, "controller")
+        self._api_problem = "starting"
+
+    def problem(self) -> str:
+        return self._leadership.problem or self._api_problem or self.replica.outage()
+
+    async def run(self) -> None:
+        await self._leadership.run(self._lead)
+
+    async def probe_api(self) -> NoReturn:
+        """A controller can go hours without a write, and should not find out only then."""
+        while True:
+            try:
+                async with asyncio.timeout(PROBE_SECONDS):
+                    await self._api.get("/api")
+                problem = ""
+            except (ApiError, TimeoutError) as error:
+                problem = str(error) or "the API server is unreachable: timed out"
+            if problem and problem != self._api_problem:
+                log.warning(problem)
+            self._api_problem = problem
+            await asyncio.sleep(PROBE_SECONDS)
+
+    async def _lead(self, term: Term) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            for duty in DUTIES:
+                # A writer each, so that a thousand deletion costs never delay a wake.
+                tasks.create_task(duty(self.replica, self._engine, Writer(self._api, term)).run())
+
+
+async def serve(address: Address, redis_url: str, kubeconfig: Path | None, config: Config) -> None:
+    async with Api(find_kubeconfig(kubeconfig)) as api, Store(redis_url) as store:
+        controller = Controller(api, store, config)
+        tasks = [controller.replica.follow, controller.probe_api, controller.run]
+        await run_service(address, problem=controller.problem, tasks=tasks)

@@ -1,0 +1,133 @@
+"""Wakes waiting pods.
+
+kube-scheduler parks a rejected pod for up to five minutes, and learns nothing of holds, policies
+or Redis. Any change to the pod, even an annotation, makes it try again.
+"""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Hashable, Set
+from dataclasses import dataclass, field
+
+from moorage.engine.case import Case
+from moorage.engine.verdict import has_run_out_of_patience
+from moorage.model.cluster import Cluster
+from moorage.model.holds import Obstacle, Wait
+from moorage.model.kinds import HOLDS, UNSCHEDULABLE_PODS, WAITS
+from moorage.model.pod import Pod
+from moorage_controller.duty import Duty, in_slices
+from moorage_controller.writer import timestamp
+
+WOKEN_AT = "moorage.dev/woken-at"
+
+BATCH = 32
+"""Per owner and pass. One free seat should not wake a thousand pods."""
+FIRST_DELAY_SECONDS = 0.5
+LONGEST_DELAY_SECONDS = 10
+EAGER_TRIES = 20
+"""After this many, or once the scheduler stops asking Moorage, the delay grows to the scheduler's own."""
+SCHEDULER_DELAY_SECONDS = 300
+
+
+@dataclass
+class Sleeper:
+    acceptable: Set[str] | None = None
+    """The nodes that Moorage would have taken when it was last looked at or woken."""
+    tries: int = 0
+    not_before: float = 0
+    woken_for: int = 0
+    """The attempt that had failed when it was last woken."""
+
+
+@dataclass
+class Waking(Duty):
+    pause = 0.05
+
+    _epoch: str = ""
+    _sleepers: dict[str, Sleeper] = field(default_factory=dict)
+    _owed: set[str] = field(default_factory=set)
+    """Pods whose wait may have been lost with Redis, or whose wake with the last leader."""
+
+    async def act(self, cluster: Cluster) -> None:
+        waiting = {pod.uid: pod for pod in cluster.find(UNSCHEDULABLE_PODS)}
+        if self._epoch != self.replica.epoch:
+            self._epoch, self._sleepers, self._owed = self.replica.epoch, {}, set(waiting)
+        self._sleepers = {uid: sleeper for uid, sleeper in self._sleepers.items() if uid in waiting}
+        self._owed.intersection_update(waiting)
+        due: list[tuple[Pod, Set[str]]] = []
+        batch: Counter[Hashable] = Counter()
+        known: dict[Hashable, tuple[Set[str], bool]] = {}
+        async for pod in in_slices(sorted(waiting.values(), key=lambda pod: (-pod.priority, pod.created))):
+            if (
+                batch[pod.owner] < BATCH
+                and (acceptable := self._reason_to_wake(pod, cluster, known)) is not None
+            ):
+                batch[pod.owner] += 1
+                due.append((pod, acceptable))
+        await asyncio.gather(*(self._wake(pod, acceptable, cluster) for pod, acceptable in due))
+
+    def _reason_to_wake(
+        self, pod: Pod, cluster: Cluster, known: dict[Hashable, tuple[Set[str], bool]]
+    ) -> Set[str] | None:
+        """The nodes that Moorage would take now, if the pod should try again."""
+        wait = cluster.all(WAITS).get(pod.uid)
+        # A rejection during an outage has no wait on record, but its reason names Moorage.
+        in_outage = wait is None and "Moorage" in pod.unschedulable
+        if pod.uid in cluster.all(HOLDS) or not (wait or in_outage or pod.uid in self._owed):
+            return None
+        case = self.engine.case(pod, cluster)
+        if not (wait or in_outage or case.concerned):
+            self._owed.discard(pod.uid)
+            return None
+        acceptable, has_room = _prospects(case, wait, known)
+        sleeper = self._sleepers.setdefault(pod.uid, Sleeper())
+        if sleeper.acceptable is None:
+            # Such a rejection says nothing about room, and the pod has not had its chance to preempt.
+            passing = wait is None or wait.obstacle is not Obstacle.FULL
+            sleeper.acceptable = frozenset() if passing else acceptable
+        if acceptable is not sleeper.acceptable and not acceptable <= sleeper.acceptable:
+            sleeper.tries = 0
+            return acceptable
+        sleeper.acceptable = acceptable
+        return acceptable if has_room and time.monotonic() >= sleeper.not_before else None
+
+    async def _wake(self, pod: Pod, acceptable: Set[str], cluster: Cluster) -> None:
+        wait = cluster.all(WAITS).get(pod.uid)
+        if await self.writer.annotate("wake", pod, {WOKEN_AT: timestamp("milliseconds")}, exact=False):
+            sleeper, attempt = self._sleepers[pod.uid], wait.attempt if wait else 0
+            eager = attempt != sleeper.woken_for and sleeper.tries < EAGER_TRIES
+            longest = LONGEST_DELAY_SECONDS if eager else SCHEDULER_DELAY_SECONDS
+            sleeper.not_before = time.monotonic() + min(
+                FIRST_DELAY_SECONDS * 2 ** min(sleeper.tries, 10), longest
+            )
+            sleeper.acceptable, sleeper.woken_for = acceptable, attempt
+            sleeper.tries += 1
+            self._owed.discard(pod.uid)
+
+
+def _prospects(
+    case: Case, wait: Wait | None, known: dict[Hashable, tuple[Set[str], bool]]
+) -> tuple[Set[str], bool]:
+    """The nodes that Moorage would take, and whether one seems to have room. Siblings share the work."""
+    pod, nodes, now = case.pod, case.cluster.nodes.keys(), time.time()
+    shape = (
+        pod.namespace,
+        pod.owner,
+        pod.labels.get("controller-revision-hash"),
+        pod.priority,
+        pod.uid if pod.nominated else "",
+        case.refusal,
+        tuple(demand for _, demand in case.demands),
+        case.needs,
+        # Overflow begins with time alone. To the second is close enough.
+        (int(wait.since), int(wait.full_since or 0), wait.obstacle) if wait else None,
+    )
+    if shape not in known:
+        fit = case.fit(nodes)
+        if has_run_out_of_patience(
+            case, fit, now, sampled=wait is not None and wait.obstacle is Obstacle.SAMPLE
+        ):
+            fit = case.fit(nodes, overflow=True)
+        known[shape] = fit.nodes, bool(case.with_room(fit.nodes))
+    return known[shape]

@@ -1,0 +1,130 @@
+"""Every write to the cluster. Each checks first that this replica still leads."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+import structlog
+from prometheus_client import Counter
+
+from moorage.kube.api import Api, ApiError
+from moorage.kube.resources import RESOURCES, Resource
+from moorage.model.kinds import PODS
+from moorage.model.pod import Pod
+from moorage.model.spread import PolicyObject
+from moorage.state.leadership import Term
+
+log = structlog.get_logger()
+
+MOST_AT_ONCE = 16
+OVERTAKEN = (404, 409, 422)
+"""The object has changed or gone. The watch will show that, and the next pass acts on it."""
+
+WRITES = Counter("moorage_controller_writes", "Writes to the cluster.", ["action", "result"])
+
+
+def timestamp(precision: str = "seconds") -> str:
+    return datetime.now(UTC).isoformat(timespec=precision).replace("+00:00", "Z")
+
+
+class Writer:
+    """Methods return whether the write was made. A failure is logged, and left to the caller's next pass."""
+
+    def __init__(self, api: Api, term: Term) -> None:
+        self._api = api
+        self._term = term
+        self._slots = asyncio.Semaphore(MOST_AT_ONCE)
+        self._failures: dict[str, str] = {}
+
+    async def annotate(
+        self, action: str, pod: Pod, annotations: Mapping[str, str | None], *, exact: bool
+    ) -> bool:
+        """None removes an annotation. With `exact`, only if the pod is still at the version given."""
+        metadata = {"uid": pod.uid, "annotations": annotations} | (
+            {"resourceVersion": pod.version} if exact else {}
+        )
+        path = RESOURCES[PODS].path(pod.namespace, pod.name)
+        return await self._write(action, pod.key, lambda: self._api.patch(path, {"metadata": metadata}))
+
+    async def evict(self, pod: Pod) -> bool:
+        """Through the Eviction API, which refuses if a disruption budget would break."""
+        eviction = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"name": pod.name, "namespace": pod.namespace},
+            "deleteOptions": {"preconditions": {"uid": pod.uid}},
+        }
+        path = RESOURCES[PODS].path(pod.namespace, pod.name, "eviction")
+        return await self._write("evict", pod.key, lambda: self._api.post(path, eviction))
+
+    async def set_status(self, resource: Resource, target: PolicyObject, status: dict[str, Any]) -> bool:
+        path = resource.path(target.namespace, target.name, "status")
+
+        async def update() -> None:
+            old = msgspec.json.decode(await self._api.get(path)).get("status") or {}
+            new = _with_transition_times(status, old)
+            if any(old.get(key) != value for key, value in new.items()):
+                self._term.check()
+                await self._api.patch(path, {"metadata": {"uid": target.uid}, "status": new})
+
+        return await self._write("status", path, update)
+
+    async def event(
+        self, resource: Resource, about: PolicyObject | Pod, kind: str, reason: str, message: str
+    ) -> bool:
+        """`kind` is Normal or Warning."""
+        namespace, now = about.namespace or "default", timestamp()
+        event = {
+            "metadata": {"generateName": f"{about.name[:200].rstrip('.-')}-", "namespace": namespace},
+            "involvedObject": {
+                "apiVersion": resource.api_version,
+                "kind": resource.kind,
+                "namespace": about.namespace,
+                "name": about.name,
+                "uid": about.uid,
+            },
+            "type": kind,
+            "reason": reason,
+            "message": message[:1024],
+            "source": {"component": "moorage"},
+            "firstTimestamp": now,
+            "lastTimestamp": now,
+            "count": 1,
+        }
+        return await self._write(
+            "event", about.name, lambda: self._api.post(f"/api/v1/namespaces/{namespace}/events", event)
+        )
+
+    async def _write(self, action: str, target: str, call: Callable[[], Awaitable[object]]) -> bool:
+        async with self._slots:
+            self._term.check()
+            try:
+                await call()
+            except ApiError as error:
+                expected = error.status in OVERTAKEN or (action, error.status) == ("evict", 429)
+                WRITES.labels(action, "refused" if expected else "failed").inc()
+                if not expected or action == "evict":
+                    if self._failures.get(action) != str(error):
+                        log.warning(f"cannot write: {action}", target=target, cause=str(error))
+                    self._failures[action] = str(error)
+                if not expected:
+                    await asyncio.sleep(error.retry_after or 1)  # Keeping the slot slows every write down.
+                return False
+        self._failures.pop(action, None)
+        WRITES.labels(action, "done").inc()
+        return True
+
+
+def _with_transition_times(status: dict[str, Any], old: dict[str, Any]) -> dict[str, Any]:
+    if "conditions" not in status:
+        return status
+    since = {
+        (each["type"], each["status"]): each.get("lastTransitionTime") for each in old.get("conditions") or ()
+    }
+    conditions = [
+        each | {"lastTransitionTime": since.get((each["type"], each["status"])) or timestamp()}
+        for each in status["conditions"]
+    ]
+    return status | {"conditions": conditions}

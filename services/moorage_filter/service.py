@@ -1,0 +1,68 @@
+"""The filter worker."""
+
+import msgspec
+
+from moorage.config import Config
+from moorage.engine.engine import Engine
+from moorage.protocol import (
+    FILTER,
+    PREEMPT,
+    FilterAnswer,
+    FilterRequest,
+    PreemptAnswer,
+    PreemptRequest,
+    decode_names,
+)
+from moorage.service.server import Address
+from moorage.service.worker import run_worker, verb
+from moorage.state.replica import Replica
+from moorage.state.store import Store
+from moorage_filter.placer import Placer
+from moorage_filter.reporting import report, report_audits
+
+
+class Verbs:
+    def __init__(self, replica: Replica, engine: Engine) -> None:
+        self._replica = replica
+        self._engine = engine
+        self._placer = Placer(replica, engine)
+
+    async def filter(self, request: FilterRequest) -> FilterAnswer:
+        pod = request.pod
+        audits = {} if request.dry_run else self._engine.audits(pod, self._replica.cluster)
+        if not audits and self._placer.ignores(pod):
+            return FilterAnswer()
+        names = decode_names(request.nodes)
+        candidates = set(names)
+        report_audits(audits, candidates)
+        if request.dry_run:
+            verdict = self._placer.try_out(pod, candidates)
+        else:
+            verdict = await self._placer.place(pod, candidates, request.attempt)
+            report(pod, verdict)
+        scored = self._engine.case(pod, self._replica.cluster).scored
+        if not verdict.fit.rejected:
+            return FilterAnswer(scored=scored)
+        reasons: dict[str, str] = {}
+        for (_, rejection), nodes in verdict.fit.rejected.items():
+            reasons |= dict.fromkeys(nodes, rejection.reason)
+        offered = [name for name in names if name not in reasons]
+        return FilterAnswer(_raw(offered), _raw(reasons), scored)
+
+    async def preempt(self, request: PreemptRequest) -> PreemptAnswer:
+        return PreemptAnswer(await self._placer.preempt(request.pod, request.victims))
+
+
+def _raw(value: object) -> msgspec.Raw:
+    return msgspec.Raw(msgspec.json.encode(value))
+
+
+async def serve(address: Address, redis_url: str, config: Config) -> None:
+    async with Store(redis_url) as store:
+        replica = Replica(store, config.max_state_age)
+        verbs = Verbs(replica, Engine(config))
+        routes = {
+            FILTER: verb(replica, FilterRequest, verbs.filter),
+            PREEMPT: verb(replica, PreemptRequest, verbs.preempt),
+        }
+        await run_worker(address, replica, routes)

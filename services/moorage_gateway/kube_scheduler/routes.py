@@ -1,0 +1,70 @@
+"""kube-scheduler's filter, prioritize and preempt verbs."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import structlog
+from aiohttp import web
+
+from moorage.model.pod import Pod
+from moorage.protocol import decode_names
+from moorage.service.server import Handler, json_response
+from moorage_gateway.kube_scheduler.wire import HostPriority, filter_result, read_args, read_preemption
+from moorage_gateway.pool import NoWorkerError
+from moorage_gateway.reading import is_dry_run
+from moorage_gateway.workers import Workers
+
+log = structlog.get_logger()
+
+
+class KubeScheduler:
+    def __init__(self, workers: Workers) -> None:
+        self._workers = workers
+        # A scheduler asks for scores right after filtering, so one pod is all there is to remember.
+        self._unscored: Pod | None = None
+
+    def routes(self) -> dict[str, Handler]:
+        return {
+            "/scheduler/predicates": self.filter,
+            "/scheduler/priorities": self.prioritize,
+            "/scheduler/preempt": self.preempt,
+            "/schedule/filter": self.filter,
+            "/schedule/prioritize": partial(self.prioritize, every_node=True),
+        }
+
+    async def filter(self, request: web.Request) -> web.Response:
+        dry_run = is_dry_run(request)
+        args = read_args(await request.read())
+        try:
+            answer = await self._workers.filter(args.pod, args.names, dry_run=dry_run)
+        except NoWorkerError as error:
+            log.error("cannot filter", pod=args.pod.key, cause=str(error))
+            return json_response({"Error": str(error)})  # The scheduler's `ignorable` decides.
+        if not dry_run:
+            self._unscored = None if answer.scored else args.pod
+        return json_response(filter_result(args, answer))
+
+    async def prioritize(self, request: web.Request, every_node: bool = False) -> web.Response:
+        """A missing host scores 0, so zeros are sent only to nodes-grouping's route and to people."""
+        every_node |= is_dry_run(request)
+        args = read_args(await request.read())
+        unscored, self._unscored = self._unscored, None
+        scores: Mapping[str, float] = {}
+        try:
+            if args.pod != unscored:
+                scores = await self._workers.prioritize(args.pod, args.names)
+        except NoWorkerError as error:
+            log.error("cannot score", pod=args.pod.key, cause=str(error))
+        if every_node:
+            scores = {name: scores.get(name, 0) for name in decode_names(args.names)}
+        return json_response([HostPriority(name, int(score + 0.5)) for name, score in scores.items()])
+
+    async def preempt(self, request: web.Request) -> web.Response:
+        pod, victims = read_preemption(await request.read())
+        uids = {node: frozenset(each["UID"] for each in found.pods) for node, found in victims.items()}
+        try:
+            nodes = await self._workers.preempt(pod, uids)
+        except NoWorkerError as error:
+            # This answer has no `Error` key, so only a status lets `ignorable` decide.
+            raise web.HTTPServiceUnavailable(text=f"{error}\n") from None
+        return json_response({"NodeNameToMetaVictims": {node: victims[node] for node in nodes}})

@@ -1,0 +1,104 @@
+"""kube-scheduler's requests and answers. Envelope keys are accepted in any case."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import msgspec
+
+from moorage.kube.objects.meta import Identified
+from moorage.kube.objects.pod import reduce_pod
+from moorage.model.pod import Pod
+from moorage.protocol import NULL, FilterAnswer, decode_names
+from moorage_gateway.reading import fields, reading
+
+_decode_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
+_decode_map = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_decode_identity = msgspec.json.Decoder(Identified).decode
+
+
+class HostPriority(msgspec.Struct, gc=False, rename="pascal"):
+    host: str
+    score: int
+
+
+class Victims(msgspec.Struct, gc=False):
+    pods: list[dict[str, str]] = msgspec.field(name="Pods")
+    violations: int = msgspec.field(name="NumPDBViolations")
+
+
+@dataclass(frozen=True)
+class Args:
+    pod: Pod
+    names: msgspec.Raw
+    whole_nodes: Mapping[str, msgspec.Raw] | None
+    """Set if the scheduler is not `nodeCacheCapable`."""
+
+
+def read_args(body: bytes) -> Args:
+    pod, envelope = _read_envelope(body)
+    whole_nodes = None
+    if "nodes" in envelope:
+        with reading("Nodes"):
+            items = _decode_list(fields(envelope["nodes"]).get("items", b"[]"))
+            whole_nodes = {_decode_identity(item).metadata.name: item for item in items}
+            if "" in whole_nodes:
+                raise ValueError("a node has no metadata.name")
+    if whole_nodes or (whole_nodes is not None and "nodenames" not in envelope):
+        return Args(pod, msgspec.Raw(msgspec.json.encode(list(whole_nodes))), whole_nodes)
+    with reading("NodeNames"):
+        if "nodenames" not in envelope:
+            raise ValueError("the request has neither NodeNames nor Nodes")
+        decode_names(envelope["nodenames"])
+    return Args(pod, envelope["nodenames"], None)
+
+
+def filter_result(args: Args, answer: FilterAnswer) -> dict[str, object]:
+    names = args.names if answer.nodes == NULL else answer.nodes
+    nodes = None
+    if args.whole_nodes is not None:
+        # These replace the scheduler's own objects, so they go back exactly as they came.
+        nodes = {"items": [args.whole_nodes[name] for name in decode_names(names)]}
+    # All are unresolvable: preemption ignores a node that only an extender rejected.
+    return {
+        "Nodes": nodes,
+        "NodeNames": names,
+        "FailedNodes": {},
+        "FailedAndUnresolvableNodes": answer.rejected,
+        "Error": "",
+    }
+
+
+def read_preemption(body: bytes) -> tuple[Pod, dict[str, Victims]]:
+    pod, envelope = _read_envelope(body)
+    whole = envelope.get("nodenametovictims") or envelope.get("nodetovictims")
+    by_uid = envelope.get("nodenametometavictims")
+    victims = {}
+    for name, raw in (("NodeNameToVictims", whole), ("NodeNameToMetaVictims", by_uid)):
+        with reading(name):
+            for node, each in _decode_map(raw or b"{}").items():
+                victims[node] = _read_victims(each, whole_pods=raw is whole)
+    return pod, victims
+
+
+def _read_victims(raw: msgspec.Raw, *, whole_pods: bool) -> Victims:
+    found = fields(raw)
+    uids = [
+        _decode_identity(pod).metadata.uid
+        if whole_pods
+        else msgspec.json.decode(fields(pod).get("uid", b'""'), type=str)
+        for pod in _decode_list(found.get("pods", b"[]"))
+    ]
+    if "" in uids:
+        raise ValueError("a victim has no UID")
+    return Victims(
+        [{"UID": uid} for uid in uids], msgspec.json.decode(found.get("numpdbviolations", b"0"), type=int)
+    )
+
+
+def _read_envelope(body: bytes) -> tuple[Pod, dict[str, msgspec.Raw]]:
+    with reading("request"):
+        envelope = fields(body)
+        if "pod" not in envelope:
+            raise ValueError("it has no Pod")
+    with reading("Pod"):
+        return reduce_pod(envelope["pod"]), envelope

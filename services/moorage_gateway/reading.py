@@ -1,0 +1,35 @@
+"""Reading requests the way Go's decoder would, and refusing them with a cause."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import msgspec
+from aiohttp import web
+
+from moorage.documents import describe
+from moorage.kube.objects.meta import MALFORMED
+from moorage.protocol import NULL
+
+_decode_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+
+def fields(raw: bytes | msgspec.Raw) -> dict[str, msgspec.Raw]:
+    """An object's values, still raw, under lower-case keys. Go sends null for what it does not use."""
+    return {key.lower(): value for key, value in _decode_object(raw).items() if value != NULL}
+
+
+@contextmanager
+def reading(part: str) -> Iterator[None]:
+    """Turns a failure to decode this part of a request into a 400 that names it."""
+    try:
+        yield
+    except MALFORMED as error:
+        cause = "nested too deeply" if isinstance(error, RecursionError) else describe(error)
+        raise web.HTTPBadRequest(text=f"malformed {part}: {cause}\n") from None
+
+
+def is_dry_run(request: web.Request) -> bool:
+    value = request.query.get("dryRun", "false").lower()
+    if value not in ("true", "false", "1", "0", "all"):
+        raise web.HTTPBadRequest(text="dryRun must be true or false\n")
+    return value not in ("false", "0")

@@ -1,0 +1,50 @@
+"""Turns what the sources see into the changes that Redis does not have yet."""
+
+import asyncio
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from typing import Any
+
+from moorage.model.kinds import Kind
+from moorage.state.store import NULL, Change
+
+
+class Outbox:
+    """It keeps only the latest value of each key, so a slow Redis costs bounded memory."""
+
+    def __init__(self) -> None:
+        self.filled = asyncio.Event()
+        self._digests: dict[str, dict[str, int]] = {}
+        self._pending: dict[tuple[str, str], bytes] = {}
+
+    def __len__(self) -> int:
+        return len(self._pending)
+
+    def assume(self, stored: Iterable[Change]) -> None:
+        """Take these as published already, by an earlier leader."""
+        for kind, key, value in stored:
+            self._digests.setdefault(kind, {})[key] = hash(value)
+
+    def put(self, kind: Kind[Any], key: str, value: bytes) -> None:
+        digests = self._digests.setdefault(kind.name, {})
+        if value == NULL:
+            if digests.pop(key, None) is None:
+                return
+        elif digests.get(key) == hash(value):
+            return
+        else:
+            digests[key] = hash(value)
+        self._pending[kind.name, key] = value
+        self.filled.set()
+
+    def replace(self, kind: Kind[Any], listing: Mapping[str, bytes]) -> None:
+        """What is gone goes first and what is new last, so a replacement never shows beside its original."""
+        known = self._digests.get(kind.name, {})
+        for key in known.keys() - listing.keys():
+            self.put(kind, key, NULL)
+        for key in sorted(listing, key=known.__contains__, reverse=True):
+            self.put(kind, key, listing[key])
+
+    def take(self, most: int) -> list[Change]:
+        keys = list(islice(self._pending, most))
+        return [(kind, key, self._pending.pop((kind, key))) for kind, key in keys]

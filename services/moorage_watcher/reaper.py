@@ -1,0 +1,66 @@
+"""Removes the holds and waits that are over. Only the watcher can tell that a watch is current."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from itertools import islice
+from typing import Any, NoReturn
+
+import structlog
+from prometheus_client import Counter
+
+from moorage.engine.endings import ended, overdue
+from moorage.model.holds import Attempt
+from moorage.model.kinds import HOLDS, Kind
+from moorage.model.pod import Pod
+from moorage.state.replica import Replica
+from moorage.state.store import MOST_CHANGES, Store, StoreError
+
+log = structlog.get_logger()
+
+PAUSE_SECONDS = 0.1
+"""A bound pod's hold has stopped counting already, so nobody waits for this."""
+
+EXPIRED = Counter("moorage_holds_expired", "Holds whose pod was neither bound nor failed in time.")
+
+Confirm = Callable[[Pod, Pod | None], Awaitable[bool]]
+
+
+class Reaper:
+    def __init__(
+        self, store: Store, token: str, epoch: str, replica: Replica, confirms: Confirm, ttl: float
+    ) -> None:
+        self._store = store
+        self._token = token
+        self._epoch = epoch
+        self._replica = replica
+        self._confirms = confirms
+        self._ttl = ttl
+
+    async def run(self) -> None:
+        # Apart, so that a slow API server delays only the expiries.
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._repeat(self.reap, PAUSE_SECONDS))
+            tasks.create_task(self._repeat(self.expire, 5 * PAUSE_SECONDS))
+
+    async def reap(self, now: float) -> None:
+        await self._release(list(islice(ended(self._replica.cluster, now), MOST_CHANGES)))
+
+    async def expire(self, now: float) -> None:
+        for kind, each in list(overdue(self._replica.cluster, now, self._ttl)):
+            if await self._confirms(each.pod, self._replica.cluster.watched(each.pod)):
+                await self._release([(kind, each)])
+                if kind is HOLDS:
+                    EXPIRED.inc()
+                    log.info("a hold expired", pod=each.pod.key)
+
+    async def _release(self, over: list[tuple[Kind[Any], Attempt]]) -> None:
+        if over:
+            await self._store.release(self._token, self._epoch, over)
+
+    async def _repeat(self, step: Callable[[float], Awaitable[None]], pause: float) -> NoReturn:
+        while True:
+            await asyncio.sleep(pause)
+            with suppress(StoreError):  # The publisher reports it, and the next round finds the same holds.
+                await step(time.time())

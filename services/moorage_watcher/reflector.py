@@ -1,0 +1,170 @@
+"""Lists and watches one resource, for good."""
+
+import asyncio
+import random
+import time
+from contextlib import aclosing
+from typing import NoReturn
+
+import msgspec
+import structlog
+from prometheus_client import Counter
+
+from moorage.backoff import Backoff
+from moorage.documents import describe
+from moorage.kube.api import Api, ApiError, Status
+from moorage.kube.objects.meta import MALFORMED, Identified, Identity
+from moorage.kube.resources import Resource
+from moorage.model.record import object_key
+from moorage.state.store import NULL
+from moorage_watcher.outbox import Outbox
+from moorage_watcher.source import warn_if_invalid
+
+log = structlog.get_logger()
+
+PAGE_SIZE = 500
+# A quiet watch and a hung one look alike until the server ends it, so watches are short.
+# Resuming costs the API server little, and it sends a bookmark just before the end.
+WATCH_SECONDS = (7, 10)
+WATCH_GRACE_SECONDS = 3
+ABSENT_POLL_SECONDS = 1
+
+LISTINGS = Counter(
+    "moorage_listings", "Complete listings: one at the start, more if a watch expires.", ["kind"]
+)
+UNREADABLE = Counter("moorage_unreadable_objects", "Objects that the watcher could not read.", ["kind"])
+
+
+class ListMeta(msgspec.Struct, rename="camel"):
+    resource_version: str = ""
+    next_page: str = msgspec.field(default="", name="continue")
+
+
+class Page(msgspec.Struct):
+    metadata: ListMeta
+    items: list[msgspec.Raw] | None = None
+
+
+class Event(msgspec.Struct):
+    type: str
+    object: msgspec.Raw
+
+
+_decode_event = msgspec.json.Decoder(Event).decode
+_decode_identity = msgspec.json.Decoder(Identified).decode
+
+
+class Reflector:
+    def __init__(self, api: Api, resource: Resource, page_size: int = PAGE_SIZE) -> None:
+        self.current_at: float | None = None
+        self.problem = ""
+        self._api = api
+        self._resource = resource
+        self._kind = resource.records
+        self._page_size = page_size
+        self._version = ""
+
+    async def run(self, outbox: Outbox) -> NoReturn:
+        backoff = Backoff(0.2, 5)
+        while True:
+            try:
+                if not self._version:
+                    await self._list(outbox)
+                started = time.monotonic()
+                await self._watch(outbox)
+                if time.monotonic() - started > 1:
+                    backoff.reset()
+                    continue
+            except ApiError as error:
+                if await self._recover(error, outbox):
+                    continue
+            except msgspec.DecodeError as error:
+                self._version = ""
+                self._set_problem(f"the API server's answer is unreadable: {error}")
+            await backoff.sleep()
+
+    async def _recover(self, error: ApiError, outbox: Outbox) -> bool:
+        """True if it is no failure, and has waited long enough."""
+        if error.status == 404 and self._resource.optional:
+            self._version = ""
+            outbox.replace(self._kind, {})
+            self._alive()
+            await asyncio.sleep(ABSENT_POLL_SECONDS)
+            return True
+        # 504 is how a restored API server says that it never reached our version.
+        if error.status in (410, 504):
+            self._version = ""
+            log.info("listing again", kind=self._kind.name, cause=str(error))
+        else:
+            self._set_problem(str(error))
+            await asyncio.sleep(error.retry_after)
+        return False
+
+    async def _list(self, outbox: Outbox) -> None:
+        # No resourceVersion: a cached listing could be older than what the last leader published.
+        query = {"limit": str(self._page_size)}
+        listing = {}
+        while True:
+            page = msgspec.json.decode(await self._api.get(self._resource.path(), query), type=Page)
+            for raw in page.items or ():
+                key = _key(_decode_identity(raw).metadata)
+                if (value := self._reduce(key, raw)) != NULL:
+                    listing[key] = value
+            if not page.metadata.next_page:
+                break
+            query["continue"] = page.metadata.next_page
+        outbox.replace(self._kind, listing)
+        self._version = page.metadata.resource_version
+        LISTINGS.labels(self._kind.name).inc()
+        self._alive()
+
+    async def _watch(self, outbox: Outbox) -> None:
+        seconds = random.randint(*WATCH_SECONDS)
+        query = {
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": self._version,
+            "timeoutSeconds": str(seconds),
+        }
+        async with aclosing(
+            self._api.lines(self._resource.path(), query, seconds + WATCH_GRACE_SECONDS)
+        ) as stream:
+            async for lines in stream:
+                for line in filter(None, lines):
+                    self._handle(_decode_event(line), outbox)
+                if lines:
+                    self._alive()
+                self.problem = ""
+        self._alive()
+
+    def _handle(self, event: Event, outbox: Outbox) -> None:
+        if event.type == "ERROR":
+            status = msgspec.json.decode(event.object, type=Status)
+            raise ApiError(status.code, status.message)
+        identity = _decode_identity(event.object).metadata
+        if event.type != "BOOKMARK":
+            key = _key(identity)
+            outbox.put(self._kind, key, NULL if event.type == "DELETED" else self._reduce(key, event.object))
+        self._version = identity.resource_version
+
+    def _reduce(self, key: str, raw: msgspec.Raw) -> bytes:
+        try:
+            record = self._resource.reduce(raw)
+        except MALFORMED as error:
+            UNREADABLE.labels(self._kind.name).inc()
+            log.error("skipped an unreadable object", kind=self._kind.name, key=key, cause=describe(error))
+            return NULL
+        warn_if_invalid(self._kind, key, record)
+        return msgspec.json.encode(record)
+
+    def _alive(self) -> None:
+        self.current_at, self.problem = time.time(), ""
+
+    def _set_problem(self, problem: str) -> None:
+        if problem != self.problem:
+            log.warning("cannot watch; retrying", kind=self._kind.name, cause=problem)
+        self.problem = problem
+
+
+def _key(identity: Identity) -> str:
+    return object_key(identity.namespace, identity.name)

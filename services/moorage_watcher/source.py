@@ -1,0 +1,35 @@
+"""Where the watcher's objects come from."""
+
+from typing import Any, Protocol
+
+import structlog
+
+from moorage.model.kinds import Kind
+from moorage.model.pod import Pod
+from moorage.model.record import Record
+from moorage.model.spread import PolicyObject
+from moorage_watcher.outbox import Outbox
+
+log = structlog.get_logger()
+
+
+class Source(Protocol):
+    """Made anew for each term, so that a leader never publishes what it saw before another led."""
+
+    live: bool
+    """Whether it will show the pods that are being scheduled."""
+
+    async def run(self, outbox: Outbox) -> None: ...
+
+    def current_at(self) -> float | None:
+        """The Unix time up to which it is known to be alive. None until the first complete listing."""
+
+    def problem(self) -> str: ...
+
+    async def confirms(self, asked: Pod, watched: Pod | None) -> bool:
+        """Whether `watched` is all there is to know about that pod right now."""
+
+
+def warn_if_invalid(kind: Kind[Any], key: str, record: Record) -> None:
+    if isinstance(record, PolicyObject) and record.error:
+        log.warning("invalid object", kind=kind.name, key=key, cause=record.error)
