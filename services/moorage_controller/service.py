@@ -15,14 +15,24 @@ from moorage.state.leadership import Leadership, Term
 from moorage.state.replica import Replica
 from moorage.state.store import Store
 from moorage_controller.deletion_costs import DeletionCosts
+from moorage_controller.duty import Duty
 from moorage_controller.rebalancing import Rebalancing
 from moorage_controller.statuses import Statuses
+from moorage_controller.storage import STORAGE_DUTIES
+from moorage_controller.topology import TOPOLOGY_DUTIES
 from moorage_controller.waking import Waking
 from moorage_controller.writer import Writer
 
 log = structlog.get_logger()
 
-DUTIES = (Waking, DeletionCosts, Statuses, Rebalancing)
+DUTIES: tuple[type[Duty], ...] = (
+    Waking,
+    DeletionCosts,
+    Statuses,
+    Rebalancing,
+    *STORAGE_DUTIES,
+    *TOPOLOGY_DUTIES,
+)
 PROBE_SECONDS = 3
 
 

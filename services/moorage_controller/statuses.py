@@ -10,8 +10,10 @@ from prometheus_client import Gauge
 
 from moorage.kube.resources import RESOURCES
 from moorage.model.cluster import Cluster
-from moorage.model.kinds import NODE_GROUPS, NODES, PROPAGATION_POLICIES, SPREAD_POLICIES, Kind
-from moorage.model.spread import PolicyObject, SpreadPolicy
+from moorage.model.kind import Kind
+from moorage.model.kinds import NODE_GROUPS, NODES, PROPAGATION_POLICIES, SPREAD_POLICIES
+from moorage.model.policy_object import PolicyObject
+from moorage.model.spread import SpreadPolicy
 from moorage.policies.spread.lookup import PLAN_KINDS, plans
 from moorage.policies.spread.plan import Plan
 from moorage.policies.spread.survey import Standing, survey

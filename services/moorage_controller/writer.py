@@ -3,17 +3,17 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 import structlog
 from prometheus_client import Counter
 
 from moorage.kube.api import Api, ApiError
-from moorage.kube.resources import RESOURCES, Resource
+from moorage.kube.resource import Resource
+from moorage.kube.resources import RESOURCES
 from moorage.model.kinds import PODS
 from moorage.model.pod import Pod
-from moorage.model.spread import PolicyObject
 from moorage.state.leadership import Term
 
 log = structlog.get_logger()
@@ -23,6 +23,17 @@ OVERTAKEN = (404, 409, 422)
 """The object has changed or gone. The watch will show that, and the next pass acts on it."""
 
 WRITES = Counter("moorage_controller_writes", "Writes to the cluster.", ["action", "result"])
+
+
+class Subject(Protocol):
+    """Any record of a Kubernetes object."""
+
+    @property
+    def namespace(self) -> str: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def uid(self) -> str: ...
 
 
 def timestamp(precision: str = "seconds") -> str:
@@ -45,8 +56,11 @@ class Writer:
         metadata = {"uid": pod.uid, "annotations": annotations} | (
             {"resourceVersion": pod.version} if exact else {}
         )
-        path = RESOURCES[PODS].path(pod.namespace, pod.name)
-        return await self._write(action, pod.key, lambda: self._api.patch(path, {"metadata": metadata}))
+        return await self.patch(action, RESOURCES[PODS].path(pod.namespace, pod.name), {"metadata": metadata})
+
+    async def patch(self, action: str, path: str, changes: Mapping[str, Any]) -> bool:
+        """A JSON merge patch. `action` names it in logs and metrics."""
+        return await self._write(action, path, lambda: self._api.patch(path, changes))
 
     async def evict(self, pod: Pod) -> bool:
         """Through the Eviction API, which refuses if a disruption budget would break."""
@@ -59,7 +73,7 @@ class Writer:
         path = RESOURCES[PODS].path(pod.namespace, pod.name, "eviction")
         return await self._write("evict", pod.key, lambda: self._api.post(path, eviction))
 
-    async def set_status(self, resource: Resource, target: PolicyObject, status: dict[str, Any]) -> bool:
+    async def set_status(self, resource: Resource, target: Subject, status: dict[str, Any]) -> bool:
         path = resource.path(target.namespace, target.name, "status")
 
         async def update() -> None:
@@ -71,9 +85,7 @@ class Writer:
 
         return await self._write("status", path, update)
 
-    async def event(
-        self, resource: Resource, about: PolicyObject | Pod, kind: str, reason: str, message: str
-    ) -> bool:
+    async def event(self, resource: Resource, about: Subject, kind: str, reason: str, message: str) -> bool:
         """`kind` is Normal or Warning."""
         namespace, now = about.namespace or "default", timestamp()
         event = {

@@ -10,11 +10,11 @@ from moorage.engine.case import ENGINE, Case, Fit
 from moorage.engine.engine import Engine
 from moorage.engine.verdict import Verdict, assess, decide, outcome, preemptible
 from moorage.model.holds import Obstacle
-from moorage.model.kinds import WORKER_KINDS
+from moorage.model.kinds import ATTEMPT_KINDS
 from moorage.model.pod import Pod
 from moorage.model.policy import Rejection
 from moorage.state.replica import Replica
-from moorage.state.store import Outcome, StoreError
+from moorage.state.store import Outcome
 
 # No wait is on record for these, so the controller finds their pods by the word Moorage.
 UNAVAILABLE = Rejection("Moorage cannot take a hold until its state is current")
@@ -89,11 +89,7 @@ class Placer:
             result = outcome(case, verdict, attempt, now)
             if (patient and verdict.worth_waiting) or (result is None and not self._is_on_record(pod)):
                 return verdict
-            try:
-                recorded = await self._replica.record(pod.uid, attempt, result)
-            except StoreError:
-                recorded = Outcome.LOST
-            match recorded:
+            match await self._replica.record(pod.uid, attempt, result):
                 case Outcome.WRITTEN:
                     return verdict
                 case Outcome.SUPERSEDED:
@@ -112,7 +108,7 @@ class Placer:
         return _refuse(UNAVAILABLE, candidates)
 
     def _is_on_record(self, pod: Pod) -> bool:
-        return any(pod.uid in self._replica.cluster.all(kind) for kind in WORKER_KINDS)
+        return any(pod.uid in self._replica.cluster.all(kind) for kind in ATTEMPT_KINDS)
 
 
 def _refuse(rejection: Rejection, candidates: Set[str]) -> Verdict:

@@ -19,6 +19,7 @@ from moorage.state.replica import Replica
 from moorage.state.store import Store
 from moorage_filter.placer import Placer
 from moorage_filter.reporting import report, report_audits
+from moorage_filter.volumes import volume_routes
 
 
 class Verbs:
@@ -60,9 +61,10 @@ def _raw(value: object) -> msgspec.Raw:
 async def serve(address: Address, redis_url: str, config: Config) -> None:
     async with Store(redis_url) as store:
         replica = Replica(store, config.max_state_age)
-        verbs = Verbs(replica, Engine(config))
+        engine = Engine(config)
+        verbs = Verbs(replica, engine)
         routes = {
             FILTER: verb(replica, FilterRequest, verbs.filter),
             PREEMPT: verb(replica, PreemptRequest, verbs.preempt),
         }
-        await run_worker(address, replica, routes)
+        await run_worker(address, replica, routes | volume_routes(replica, engine))

@@ -7,6 +7,7 @@ import aiohttp
 from moorage.config import Config
 from moorage.service.server import Address, run_service
 from moorage_gateway.kube_scheduler.routes import KubeScheduler
+from moorage_gateway.open_local import OpenLocal
 from moorage_gateway.pool import Pool
 from moorage_gateway.workers import Workers
 
@@ -22,9 +23,11 @@ async def serve(
         prioritizers = Pool("prioritize", prioritize_urls, session, SLACK_SECONDS)
         pools = (filters, prioritizers)
         workers = Workers(filters, prioritizers, config.exempt_namespaces)
+        open_local = OpenLocal(filters)
         await run_service(
             address,
             problem=lambda: "\n".join(filter(None, (pool.problem() for pool in pools))),
-            routes=KubeScheduler(workers).routes(),
+            routes=KubeScheduler(workers).routes() | open_local.routes(),
+            more_metrics=open_local.metrics,
             tasks=[pool.watch for pool in pools],
         )

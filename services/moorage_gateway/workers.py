@@ -1,6 +1,5 @@
 """The internal verbs, as every scheduler's routes use them."""
 
-import time
 from collections.abc import Mapping, Set
 
 import msgspec
@@ -16,6 +15,7 @@ from moorage.protocol import (
     PrioritizeRequest,
 )
 from moorage_gateway.pool import Pool
+from moorage_gateway.stamps import Stamps
 
 
 class Workers:
@@ -28,13 +28,13 @@ class Workers:
         self._filters = filters
         self._prioritizers = prioritizers
         self._exempt = exempt_namespaces
-        self._last_stamp = 0
+        self._stamps = Stamps()
 
     async def filter(self, pod: Pod, nodes: msgspec.Raw, *, dry_run: bool) -> FilterAnswer:
         if pod.namespace in self._exempt:
             return FilterAnswer()
         return await self._filters.call(
-            protocol.FILTER, lambda: FilterRequest(pod, nodes, self._stamp(), dry_run), FilterAnswer
+            protocol.FILTER, lambda: FilterRequest(pod, nodes, self._stamps.next(), dry_run), FilterAnswer
         )
 
     async def prioritize(self, pod: Pod, nodes: msgspec.Raw) -> Mapping[str, float]:
@@ -48,8 +48,3 @@ class Workers:
             return list(victims)
         request = PreemptRequest(pod, victims)
         return (await self._filters.call(protocol.PREEMPT, lambda: request, PreemptAnswer)).nodes
-
-    def _stamp(self) -> int:
-        """Each try gets a later stamp, so a replica that stalled cannot overwrite the answer given."""
-        self._last_stamp = max(self._last_stamp + 1, time.time_ns() // 1000)
-        return self._last_stamp

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any
 
-from moorage.model.kinds import Kind
+from moorage.model.kind import Kind
 from moorage.state.store import NULL, Change
 
 

@@ -53,7 +53,9 @@ class Publisher:
         phase: Phase = "open" if self.phase == "open" or now >= self._opens_at else "settling"
         if phase == self.phase and now < self._next_heartbeat:
             return
-        status = SourceStatus(phase, round(current_at, 3), self._source.live, self._source.problem())
+        status = SourceStatus(
+            phase, round(current_at, 3), self._source.live, self._source.problem(), round(time.time(), 3)
+        )
         await self._publish([(SOURCE.name, SOURCE_KEY, msgspec.json.encode(status))], phase)
         if phase != self.phase:
             log.info(f"the state is {phase}", epoch=self._epoch)

@@ -1,18 +1,17 @@
-"""Removes the holds and waits that are over. Only the watcher can tell that a watch is current."""
+"""Removes the holds and other grants that are over. Only the watcher can tell that a watch is current."""
 
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from itertools import islice
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import structlog
 from prometheus_client import Counter
 
-from moorage.engine.endings import ended, overdue
-from moorage.model.holds import Attempt
-from moorage.model.kinds import HOLDS, Kind
+from moorage.model.holds import Hold
+from moorage.model.kinds import ATTEMPT_KINDS, GRANT_KINDS
 from moorage.model.pod import Pod
 from moorage.state.replica import Replica
 from moorage.state.store import MOST_CHANGES, Store, StoreError
@@ -45,19 +44,27 @@ class Reaper:
             tasks.create_task(self._repeat(self.expire, 5 * PAUSE_SECONDS))
 
     async def reap(self, now: float) -> None:
-        await self._release(list(islice(ended(self._replica.cluster, now), MOST_CHANGES)))
+        cluster = self._replica.cluster
+        over = (
+            (kind, key, grant)
+            for kind in GRANT_KINDS
+            for key, grant in cluster.all(kind).items()
+            if grant.is_over(cluster, now)
+        )
+        if batch := list(islice(over, MOST_CHANGES)):
+            await self._store.release(self._token, self._epoch, batch)
 
     async def expire(self, now: float) -> None:
-        for kind, each in list(overdue(self._replica.cluster, now, self._ttl)):
-            if await self._confirms(each.pod, self._replica.cluster.watched(each.pod)):
-                await self._release([(kind, each)])
-                if kind is HOLDS:
-                    EXPIRED.inc()
-                    log.info("a hold expired", pod=each.pod.key)
-
-    async def _release(self, over: list[tuple[Kind[Any], Attempt]]) -> None:
-        if over:
-            await self._store.release(self._token, self._epoch, over)
+        cluster = self._replica.cluster
+        for kind in ATTEMPT_KINDS:
+            for each in [
+                each for each in cluster.all(kind).values() if each.is_overdue(cluster, now, self._ttl)
+            ]:
+                if await self._confirms(each.pod, self._replica.cluster.watched(each.pod)):
+                    await self._store.release(self._token, self._epoch, [(kind, each.pod.uid, each)])
+                    if isinstance(each, Hold):
+                        EXPIRED.inc()
+                        log.info("a hold expired", pod=each.pod.key)
 
     async def _repeat(self, step: Callable[[float], Awaitable[None]], pause: float) -> NoReturn:
         while True:

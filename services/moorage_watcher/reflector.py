@@ -14,7 +14,7 @@ from moorage.backoff import Backoff
 from moorage.documents import describe
 from moorage.kube.api import Api, ApiError, Status
 from moorage.kube.objects.meta import MALFORMED, Identified, Identity
-from moorage.kube.resources import Resource
+from moorage.kube.resource import Resource
 from moorage.model.record import object_key
 from moorage.state.store import NULL
 from moorage_watcher.outbox import Outbox

@@ -4,10 +4,10 @@ from typing import Any, Protocol
 
 import structlog
 
-from moorage.model.kinds import Kind
+from moorage.model.kind import Kind
 from moorage.model.pod import Pod
+from moorage.model.policy_object import PolicyObject
 from moorage.model.record import Record
-from moorage.model.spread import PolicyObject
 from moorage_watcher.outbox import Outbox
 
 log = structlog.get_logger()

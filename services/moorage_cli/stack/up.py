@@ -3,12 +3,12 @@
 import asyncio
 import re
 
-from moorage.service.logs import configure_logging
 from redis.connection import parse_url
 
 from moorage.config import load_config
 from moorage.errors import UserError
 from moorage.kube.manifests import read_manifests
+from moorage.service.logs import configure_logging
 from moorage_cli.ports import require_free
 from moorage_cli.signals import run_until_signal
 from moorage_cli.stack.plan import StackSettings

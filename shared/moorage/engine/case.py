@@ -51,6 +51,7 @@ class Case:
         """A policy's name, and why it rules out every node."""
         self.demands: list[tuple[AnyPolicy, Any]] = []
         self._cache = cache
+        self._policies = policies
         for policy in policies:
             demand = policy.demand(pod, self.cluster)
             if isinstance(demand, Rejection):
@@ -81,8 +82,18 @@ class Case:
 
     @cached_property
     def holds(self) -> list[Hold]:
-        """Other pods' open holds. The pod's own is about to be replaced."""
-        return [hold for hold in self.cluster.open_holds() if hold.pod.uid != self.pod.uid]
+        """Other pods' open holds, except those that a landing has narrowed. Its own is being replaced."""
+
+        def has_landed(hold: Hold) -> bool:
+            # A landing outside the hold is left from an earlier attempt, so both count for now.
+            landing = self._landings.get(hold.pod.uid)
+            return landing is not None and (not hold.nodes or landing.nodes <= hold.nodes)
+
+        return [
+            hold
+            for hold in self.cluster.open_holds()
+            if hold.pod.uid != self.pod.uid and not has_landed(hold)
+        ]
 
     def fit(
         self,
@@ -99,7 +110,7 @@ class Case:
             fit.reject(name, type(rejection)(str(rejection)), candidates)
         elif self.demands:
             fit.reject(ENGINE, UNSEEN_NODE, fit.nodes.difference(self.cluster.nodes))
-            in_flight = [*(self.holds if holds is None else holds), *self._nominations()]
+            in_flight = [*(self.holds if holds is None else holds), *self._decided]
             for policy, demand in self.demands:
                 if isinstance(policy, NodePolicy):
                     self._filter_nodes(fit, policy, demand, in_flight, victims)
@@ -113,7 +124,7 @@ class Case:
         weighed: list[tuple[float, Iterator[tuple[float, Set[str]]]]] = []
         for policy, demand in () if self.refusal else self.demands:
             if isinstance(policy, QuotaPolicy):
-                quota, pools = self._quota(policy, demand, [*self.holds, *self._nominations()], frozenset())
+                quota, pools = self._quota(policy, demand, [*self.holds, *self._decided], frozenset())
                 if quota.scores is not None:
                     by_pool = [
                         (score, pools.by_answer.get(pool, set())) for pool, score in quota.scores.items()
@@ -138,12 +149,26 @@ class Case:
         table = self._ask(_ROOM, "filter", self.needs, nodes)
         return table.by_answer.get(None, set()) & nodes
 
-    def _nominations(self) -> Iterator[Hold]:
-        """A node that was cleared for a pod is charged against pods that could not have preempted it."""
-        held = {hold.pod.uid for hold in self.holds}
-        for pod in self.cluster.find(NOMINATED_PODS):
-            if pod.priority >= self.pod.priority and pod.uid != self.pod.uid and pod.uid not in held:
-                yield Hold(0, pod, 0, nodes=frozenset({pod.nominated}))
+    @cached_property
+    def _landings(self) -> dict[str, Hold]:
+        return {
+            pod.uid: Hold(0, pod, 0, nodes=frozenset({node}))
+            for policy in self._policies
+            for pod, node in policy.landings(self.cluster)
+            if pod.uid != self.pod.uid
+        }
+
+    @cached_property
+    def _decided(self) -> list[Hold]:
+        """Unbound pods that are charged to one node without a hold. Waiting would not end these."""
+        charged = {self.pod.uid, *self._landings, *(hold.pod.uid for hold in self.holds)}
+        # A node that was cleared for a pod is charged against pods that could not have preempted it.
+        nominated = [
+            Hold(0, pod, 0, nodes=frozenset({pod.nominated}))
+            for pod in self.cluster.find(NOMINATED_PODS)
+            if pod.priority >= self.pod.priority and pod.uid not in charged
+        ]
+        return [*self._landings.values(), *nominated]
 
     def _filter_nodes(
         self, fit: Fit, policy: NodePolicy[Any], demand: Any, in_flight: Sequence[Hold], victims: Set[str]
@@ -161,8 +186,8 @@ class Case:
         """Nodes grouped by the demands held on them, so that a burst of replicas still hits the cache."""
         parts: dict[tuple[Any, ...], set[str]] = {(): set(nodes)}
         for hold in in_flight:
-            demand = policy.demand(hold.pod, self.cluster) if hold.nodes else None
-            if demand is None or isinstance(demand, Rejection):
+            demand = policy.charge(hold.pod, self.cluster) if hold.nodes else None
+            if demand is None:
                 continue
             for held, moved in [(held, members & hold.nodes) for held, members in parts.items()]:
                 if moved:
@@ -214,7 +239,7 @@ class Case:
         # What a node is like without some victims is asked once, so it is not worth keeping.
         cache = Cache(self.cluster) if victims else self._cache
         return cache.table(
-            (policy.name, method, demand, held),
+            (policy.name, method, demand, held, self.cluster.version(*policy.depends_on)),
             nodes,
             lambda node: ask(demand, NodeView(node, self.cluster, policy, held, victims)),
         )

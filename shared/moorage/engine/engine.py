@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from moorage.config import Config
-from moorage.engine.builtin import builtin_policies
 from moorage.engine.cache import Cache
 from moorage.engine.case import Case
 from moorage.model.cluster import Cluster
@@ -14,7 +13,7 @@ from moorage.model.policy import AnyPolicy
 class Engine:
     def __init__(self, config: Config, policies: Sequence[AnyPolicy] | None = None) -> None:
         self.config = config
-        self.policies = builtin_policies(config) if policies is None else policies
+        self.policies = config.policies() if policies is None else policies
         self._cache = Cache(Cluster())
 
     def case(self, pod: Pod, cluster: Cluster) -> Case:

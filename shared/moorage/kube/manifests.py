@@ -10,7 +10,7 @@ from moorage.documents import describe, read_documents
 from moorage.errors import UserError
 from moorage.kube.objects.meta import MALFORMED, api_group
 from moorage.kube.resources import RESOURCES
-from moorage.model.kinds import Kind
+from moorage.model.kind import Kind
 from moorage.model.record import Record, object_key
 
 Manifest = dict[str, Any]

@@ -1,43 +1,17 @@
 """Every Kubernetes resource that Moorage watches, and the record that each becomes."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
-from urllib.parse import quote
 
-import msgspec
-
-from moorage.kube.objects.meta import api_group
 from moorage.kube.objects.node import reduce_node
 from moorage.kube.objects.pod import reduce_pod
 from moorage.kube.objects.spread import reduce_node_group, reduce_propagation_policy, reduce_spread_policy
+from moorage.kube.objects.storage.resources import STORAGE_RESOURCES
+from moorage.kube.objects.topology.resources import TOPOLOGY_RESOURCES
 from moorage.kube.objects.workload import reduce_workload
+from moorage.kube.resource import Resource
 from moorage.model import kinds
-from moorage.model.kinds import Kind
-from moorage.model.record import Record
-
-
-@dataclass(frozen=True)
-class Resource:
-    records: Kind[Any]
-    """Named after the resource's plural."""
-    api_version: str
-    kind: str
-    reduce: Callable[[bytes | msgspec.Raw], Record]
-    namespaced: bool = True
-    optional: bool = False
-    """A CRD. While it is not installed it is simply empty."""
-
-    @property
-    def group(self) -> str:
-        return api_group(self.api_version)
-
-    def path(self, namespace: str = "", name: str = "", subresource: str = "") -> str:
-        parts = (*(("namespaces", namespace) if namespace else ()), self.records.name, name, subresource)
-        rest = "/".join(quote(part, safe="") for part in parts if part)
-        return f"/{'apis' if self.group else 'api'}/{self.api_version}/{rest}"
-
+from moorage.model.kind import Kind
 
 RESOURCES: dict[Kind[Any], Resource] = {
     resource.records: resource
@@ -61,5 +35,7 @@ RESOURCES: dict[Kind[Any], Resource] = {
             reduce_propagation_policy,
             optional=True,
         ),
+        *STORAGE_RESOURCES,
+        *TOPOLOGY_RESOURCES,
     )
 }

@@ -6,7 +6,8 @@ from typing import Any, TypeVar, cast
 
 from moorage.model.holds import Attempt, Hold
 from moorage.model.journal import NodeJournal
-from moorage.model.kinds import HOLDS, KINDS, NODES, PODS, SOURCE, SOURCE_KEY, WORKLOAD_KINDS, Index, Kind, R
+from moorage.model.kind import Index, Kind, R
+from moorage.model.kinds import HOLDS, KINDS, NODES, PODS, SOURCE, SOURCE_KEY, WORKLOAD_KINDS
 from moorage.model.node import Node
 from moorage.model.pod import Owner, Pod
 from moorage.model.record import object_key
@@ -62,6 +63,12 @@ class Cluster:
     def source(self) -> SourceStatus | None:
         return self.all(SOURCE).get(SOURCE_KEY)
 
+    @property
+    def now(self) -> float:
+        """The time of the watcher's last heartbeat. It is the only clock that policies have."""
+        source = self.source
+        return source.at if source else 0
+
     def workload(self, namespace: str, owner: Owner) -> Workload | None:
         kind = WORKLOAD_KINDS.get((owner.group, owner.kind))
         found = self.get(kind, namespace, owner.name) if kind else None
@@ -103,14 +110,14 @@ class Cluster:
 
     def _reindex(self, index: Index[R], key: str, old: R | None, new: R | None) -> None:
         buckets = self._indexes[index]
-        was = None if old is None else index.key(old)
-        now = None if new is None else index.key(new)
-        if was is not None and was != now:
-            del buckets[was][key]
-            if not buckets[was]:
-                del buckets[was]
-        if now is not None:
-            buckets.setdefault(now, {})[key] = new
+        was, now = index.keys(old), index.keys(new)
+        for bucket in was:
+            if bucket not in now:
+                del buckets[bucket][key]
+                if not buckets[bucket]:
+                    del buckets[bucket]
+        for bucket in now:
+            buckets.setdefault(bucket, {})[key] = new
         if index.by_node:
-            for node in {was, now} - {None}:
+            for node in {*was, *now}:
                 self.journal.touch(cast(str, node))

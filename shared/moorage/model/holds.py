@@ -1,20 +1,33 @@
 """What the filter records about a pod that is not bound yet: a hold if it passed, a wait if not."""
 
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 from msgspec import field
 
+from moorage.model.grant import Grant
 from moorage.model.pod import Pod
-from moorage.model.record import Record
+
+if TYPE_CHECKING:
+    from moorage.model.cluster import Cluster
+
+FAILURE_GRACE_SECONDS = 1
+"""A scheduler can retry a pod before its own cache shows the last failure. That failure then looks
+newer than the version filtered, although the pod is about to be bound. This outlasts the binding."""
 
 
-class Attempt(Record, frozen=True):
-    attempt: int
-    """The gateway's stamp, in microseconds. It is the first field because Redis scripts read it there."""
+class Attempt(Grant, frozen=True):
     pod: Pod
     """The version that was filtered, which the watch may not have shown yet."""
     at: float
     """Unix time."""
+
+    def is_over(self, cluster: "Cluster", now: float) -> bool:
+        return cluster.is_settled(self)
+
+    def is_overdue(self, cluster: "Cluster", now: float, ttl: float) -> bool:
+        """Whether it expires, provided that the watch is not hiding a change to its pod."""
+        return now - self.at >= ttl and cluster.watched(self.pod) is None
 
 
 class Hold(Attempt, frozen=True):
@@ -24,6 +37,23 @@ class Hold(Attempt, frozen=True):
     """Empty if the pod consumes nothing that is counted per node."""
     pools: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """By policy name: the quotas it is charged to."""
+
+    def is_over(self, cluster: "Cluster", now: float) -> bool:
+        return cluster.is_settled(self) or (
+            now - self.at >= FAILURE_GRACE_SECONDS and self._has_failed(cluster)
+        )
+
+    def is_overdue(self, cluster: "Cluster", now: float, ttl: float) -> bool:
+        return now - self.at >= ttl
+
+    def _has_failed(self, cluster: "Cluster") -> bool:
+        """A retried pod still carries its old condition, and being woken gives it a new version."""
+        pod = cluster.watched(self.pod)
+        return (
+            pod is not None
+            and pod.is_newer_than(self.pod)
+            and pod.unschedulable not in ("", self.pod.unschedulable)
+        )
 
 
 class Obstacle(StrEnum):

@@ -1,33 +1,17 @@
-"""Every kind of record, and how each is indexed. A kind's name is also the name of its Redis hash."""
+"""Every kind of record, and how the core ones are indexed."""
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
+from moorage.model.grant import Grant
 from moorage.model.holds import Hold, Wait
+from moorage.model.kind import Index, Kind
 from moorage.model.node import Node
 from moorage.model.pod import Owner, Pod
-from moorage.model.record import Record
 from moorage.model.source import SourceStatus
 from moorage.model.spread import NodeGroup, PropagationPolicy, SpreadPolicy
+from moorage.model.storage.kinds import STORAGE_KINDS
+from moorage.model.topology.kinds import TOPOLOGY_KINDS
 from moorage.model.workload import Workload
-
-R = TypeVar("R", bound=Record)
-
-
-@dataclass(frozen=True, eq=False)
-class Index(Generic[R]):
-    key: Callable[[R], Hashable | None]
-    """None leaves the record out."""
-    by_node: bool = False
-    """The key is a node's name, and a change to the record drops what is cached about that node."""
-
-
-@dataclass(frozen=True, eq=False)
-class Kind(Generic[R]):
-    name: str
-    type: type[R]
-    indexes: tuple[Index[R], ...] = ()
 
 
 def family(namespace: str, owner: Owner | None) -> tuple[str, str, str]:
@@ -39,10 +23,19 @@ PODS_ON_NODE = Index[Pod](lambda pod: pod.node if pod.node and not pod.finished 
 PODS_OF_OWNER = Index[Pod](lambda pod: None if pod.finished else family(pod.namespace, pod.owner))
 NOMINATED_PODS = Index[Pod](lambda pod: True if pod.nominated and pod.pending else None)
 UNSCHEDULABLE_PODS = Index[Pod](lambda pod: True if pod.unschedulable and pod.pending else None)
+FAILED_PODS = Index[Pod](lambda pod: pod.reason if pod.phase == "Failed" and pod.node else None)
+"""By reason."""
+PENDING_PODS_OF_CLAIM = Index[Pod](
+    lambda pod: [(pod.namespace, claim) for claim in pod.claims] if pod.pending else None, many=True
+)
 REPLICA_SETS_OF_OWNER = Index[Workload](lambda replica_set: family(replica_set.namespace, replica_set.owner))
 
 NODES = Kind("nodes", Node, (Index[Node](lambda node: node.name, by_node=True),))
-PODS = Kind("pods", Pod, (PODS_ON_NODE, PODS_OF_OWNER, NOMINATED_PODS, UNSCHEDULABLE_PODS))
+PODS = Kind(
+    "pods",
+    Pod,
+    (PODS_ON_NODE, PODS_OF_OWNER, NOMINATED_PODS, UNSCHEDULABLE_PODS, FAILED_PODS, PENDING_PODS_OF_CLAIM),
+)
 DEPLOYMENTS = Kind("deployments", Workload)
 REPLICA_SETS = Kind("replicasets", Workload, (REPLICA_SETS_OF_OWNER,))
 STATEFUL_SETS = Kind("statefulsets", Workload)
@@ -53,6 +46,8 @@ PROPAGATION_POLICIES = Kind("propagationpolicies", PropagationPolicy)
 
 HOLDS = Kind("holds", Hold)
 WAITS = Kind("waits", Wait)
+ATTEMPT_KINDS: tuple[Kind[Any], ...] = (HOLDS, WAITS)
+"""Keyed by the pod's UID. A pod has one or the other."""
 SOURCE = Kind("source", SourceStatus)
 SOURCE_KEY = "status"
 
@@ -63,17 +58,19 @@ WORKLOAD_KINDS = {
     ("batch", "Job"): JOBS,
 }
 
-WORKER_KINDS: tuple[Kind[Any], ...] = (HOLDS, WAITS)
-"""Written by workers. No listing can bring these back, so workers do after Redis is lost."""
-
-_CLUSTER_KINDS: tuple[Kind[Any], ...] = (
+_ALL: tuple[Kind[Any], ...] = (
     NODES,
     PODS,
     *WORKLOAD_KINDS.values(),
     SPREAD_POLICIES,
     NODE_GROUPS,
     PROPAGATION_POLICIES,
+    *STORAGE_KINDS,
+    *TOPOLOGY_KINDS,
+    HOLDS,
+    WAITS,
     SOURCE,
 )
 
-KINDS = {kind.name: kind for kind in _CLUSTER_KINDS + WORKER_KINDS}
+KINDS = {kind.name: kind for kind in _ALL}
+GRANT_KINDS: tuple[Kind[Grant], ...] = tuple(kind for kind in _ALL if issubclass(kind.type, Grant))

@@ -1,5 +1,7 @@
 """Pods, cut down to what placement depends on. No environment, command or image is kept."""
 
+from typing import Literal
+
 from msgspec import field
 
 from moorage.model.node import Taint
@@ -41,6 +43,21 @@ class NodeTerm(Record, frozen=True):
     fields: Selector = ()
 
 
+class Container(Record, frozen=True):
+    name: str
+    requests: Resources = field(default_factory=dict)
+    role: Literal["app", "init", "sidecar"] = "app"
+
+
+class InlineVolume(Record, frozen=True):
+    """A CSI volume that lives and dies with the pod."""
+
+    name: str
+    driver: str
+    attributes: dict[str, str] = field(default_factory=dict)
+    """Only those that say what it needs. Others can be secret."""
+
+
 class Pod(Record, frozen=True):
     namespace: str
     name: str
@@ -56,10 +73,21 @@ class Pod(Record, frozen=True):
     node_terms: tuple[NodeTerm, ...] | None = None
     """A node must match one. None: any node will do."""
     tolerations: tuple[Toleration, ...] = ()
+    guaranteed: bool = False
+    """Whether that is its QoS class."""
+    containers: tuple[Container, ...] = ()
+    """In starting order. Kept only if a kubelet might pin something: for Guaranteed pods, and devices."""
+    overhead: Resources = field(default_factory=dict)
     claims: tuple[str, ...] = ()
+    """Each once, those of generic ephemeral volumes included."""
+    inline_volumes: tuple[InlineVolume, ...] = ()
+    scheduler: str = "default-scheduler"
     node: str = ""
     nominated: str = ""
     phase: str = "Pending"
+    reason: str = ""
+    """Why it failed."""
+    started: str = ""
     ready: bool = False
     deleting: bool = False
     unschedulable: str = ""

@@ -6,13 +6,14 @@ demand and on the node's view.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Mapping, Sequence, Set
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from moorage.model.cluster import Cluster
-from moorage.model.kinds import PODS_ON_NODE, Index, R
+from moorage.model.kind import Index, Kind, R
+from moorage.model.kinds import PODS_ON_NODE
 from moorage.model.node import Node
 from moorage.model.pod import Pod
 from moorage.model.quantity import Resources, add
@@ -44,10 +45,16 @@ class Policy(ABC, Generic[D]):
     """Its share in a node's score."""
     audit: bool = False
     """Only count and log what it would have done."""
+    depends_on: tuple[Kind[Any], ...] = ()
+    """Kinds that it reads through `node.cluster`, not by node. A change to one drops all its answers."""
 
     @abstractmethod
     def demand(self, pod: Pod, cluster: Cluster) -> D | Rejection | None:
         """None if the pod is not this policy's concern; a rejection if no node could do."""
+
+    def landings(self, cluster: Cluster) -> Iterable[tuple[Pod, str]]:
+        """Unbound pods whose node is decided already. Every policy charges them there, hold or no hold."""
+        return ()
 
 
 class NodePolicy(Policy[D]):
@@ -55,6 +62,11 @@ class NodePolicy(Policy[D]):
 
     counts: bool = False
     """Whether pods use something up. If so they take holds, and `node.held` shows the others'."""
+
+    def charge(self, pod: Pod, cluster: Cluster) -> D | None:
+        """What another pod, bound or held, counts as."""
+        demand = self.demand(pod, cluster)
+        return None if isinstance(demand, Rejection) else demand
 
     def filter(self, demand: D, node: "NodeView[D]") -> Rejection | None:
         return None
@@ -86,13 +98,13 @@ class NodeView(Generic[D]):
         self.taints = node.taints
         self.held = held
         """The demands of pods that are not bound yet, but could land here."""
-        self._cluster = cluster
+        self.cluster = cluster
         self._policy = policy
         self._without = without
 
     def find(self, index: Index[R]) -> Collection[R]:
         """This node's records in an index by node."""
-        return self._cluster.find(index, self.name)
+        return self.cluster.find(index, self.name)
 
     @cached_property
     def pods(self) -> list[Pod]:
@@ -106,11 +118,9 @@ class NodeView(Generic[D]):
     @cached_property
     def charges(self) -> list[D]:
         """The demands of all pods that are here or could land here."""
-        demands = (self._policy.demand(pod, self._cluster) for pod in self.pods)
-        return [
-            *(each for each in demands if each is not None and not isinstance(each, Rejection)),
-            *self.held,
-        ]
+        assert isinstance(self._policy, NodePolicy)
+        bound = (self._policy.charge(pod, self.cluster) for pod in self.pods)
+        return [*(each for each in bound if each is not None), *self.held]
 
 
 @dataclass(frozen=True)

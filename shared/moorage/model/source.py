@@ -15,3 +15,5 @@ class SourceStatus(Record, frozen=True):
     live: bool
     """False for files, which will never show the pods that are being scheduled."""
     problem: str = ""
+    at: float = 0
+    """When this was written, about once a second."""

@@ -2,17 +2,9 @@
 
 from typing import Literal
 
+from moorage.model.policy_object import PolicyObject
 from moorage.model.record import Record
 from moorage.model.selector import Selector
-
-
-class PolicyObject(Record, frozen=True):
-    namespace: str
-    name: str
-    uid: str = ""
-    generation: int = 0
-    error: str = ""
-    """Why the spec could not be read. As much as could be read is kept, to find the pods concerned."""
 
 
 class SpreadGroup(Record, frozen=True):

@@ -58,13 +58,15 @@ async def run_service(
     problem: Callable[[], str],
     routes: Mapping[str, Handler] | None = None,
     tasks: Iterable[Callable[[], Coroutine[Any, Any, object]]] = (),
+    more_metrics: Callable[[], Awaitable[bytes]] | None = None,
 ) -> None:
     """Serve until SIGTERM or SIGINT. `problem` says why the service is not ready, if it is not.
 
+    Routes are for POST, unless they begin with another method and a space.
     A task that fails ends the process: a supervisor's restart beats a service that is half alive.
     """
     runner = web.AppRunner(
-        _application(problem, routes or {}),
+        _application(problem, routes or {}, more_metrics),
         access_log=None,
         keepalive_timeout=KEEPALIVE_SECONDS,
         shutdown_timeout=SHUTDOWN_SECONDS,
@@ -89,7 +91,11 @@ async def run_service(
             task.cancel()
 
 
-def _application(problem: Callable[[], str], routes: Mapping[str, Handler]) -> web.Application:
+def _application(
+    problem: Callable[[], str],
+    routes: Mapping[str, Handler],
+    more_metrics: Callable[[], Awaitable[bytes]] | None,
+) -> web.Application:
     async def healthz(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 
@@ -98,11 +104,14 @@ def _application(problem: Callable[[], str], routes: Mapping[str, Handler]) -> w
         return web.Response(text=f"{cause or 'ok'}\n", status=503 if cause else 200)
 
     async def metrics(_: web.Request) -> web.Response:
-        return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
+        body = generate_latest() + (await more_metrics() if more_metrics else b"")
+        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     app = web.Application(client_max_size=LARGEST_BODY)
     app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", metrics)])
-    app.add_routes(web.post(route, _observed(route, handler)) for route, handler in routes.items())
+    for route, handler in routes.items():
+        method, _, path = route.rpartition(" ")
+        app.router.add_route(method or "POST", path, _observed(path, handler))
     return app
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterable
+from collections.abc import Awaitable, Iterable, Sequence
 from contextlib import suppress
 from typing import NoReturn
 
@@ -12,8 +12,8 @@ import structlog
 from moorage.backoff import Backoff
 from moorage.model.cluster import Cluster
 from moorage.model.holds import Attempt
-from moorage.model.kinds import KINDS, WORKER_KINDS
-from moorage.state.store import NULL, Change, Entry, Outcome, Store, StoreError
+from moorage.model.kinds import GRANT_KINDS, KINDS
+from moorage.state.store import NULL, Change, Entry, GrantChange, Outcome, Store, StoreError
 
 log = structlog.get_logger()
 
@@ -97,17 +97,25 @@ class Replica:
 
     async def record(self, uid: str, attempt: int, result: Attempt | None) -> Outcome:
         """Record a decision made on the state as it is now; nothing may be awaited in between."""
+        return await self._written(self._store.record(self.epoch, self.seq, uid, attempt, result))
+
+    async def grant(self, grants: Sequence[GrantChange]) -> Outcome:
+        """The same for other grants, all or none."""
+        return await self._written(self._store.grant(self.epoch, self.seq, grants))
+
+    async def _written(self, write: Awaitable[tuple[Outcome, list[Entry]]]) -> Outcome:
         try:
-            outcome, entries = await self._store.record(self.epoch, self.seq, uid, attempt, result)
+            outcome, entries = await write
         except StoreError as error:
             self._set_trouble(str(error))
-            raise
+            return Outcome.LOST
         self._apply(entries)
         return outcome
 
     async def _write_back(self, epoch: str) -> None:
-        for result in [each for kind in WORKER_KINDS for each in self.cluster.all(kind).values()]:
-            await self._store.restore(epoch, result)
+        for kind in GRANT_KINDS:
+            for key, grant in list(self.cluster.all(kind).items()):
+                await self._store.restore(epoch, kind, key, grant)
 
     async def _load(self, epoch: str, seq: int) -> None:
         """The scan is not atomic. Replaying the stream from before it began makes it whole."""

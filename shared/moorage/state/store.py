@@ -15,8 +15,9 @@ from redis.backoff import NoBackoff
 from redis.exceptions import RedisError
 
 from moorage.errors import UserError
+from moorage.model.grant import Grant
 from moorage.model.holds import Attempt, Hold, Wait
-from moorage.model.kinds import Kind
+from moorage.model.kind import Kind
 from moorage.model.source import Phase
 
 PREFIX = "moorage:v1:"
@@ -30,6 +31,7 @@ BLOCK_MILLISECONDS = 500
 
 Change = tuple[str, str, bytes]
 """A kind's name, a key, and the record's JSON or `NULL`."""
+GrantChange = tuple[Kind[Any], str, Grant | None]
 
 
 class StoreError(Exception):
@@ -48,7 +50,7 @@ class Outcome(StrEnum):
     """A later attempt for this pod is on record."""
     SETTLING = "settling"
     LOST = "lost"
-    """The epoch is over."""
+    """The epoch is over, or Redis did not answer."""
 
 
 @dataclass(frozen=True)
@@ -119,14 +121,21 @@ class Store:
     ) -> tuple[Outcome, list[Entry]]:
         """Replace a pod's hold or wait. Also returns the entries after `seen`, its own included."""
         values = [msgspec.json.encode(result) if isinstance(result, kind) else NULL for kind in (Hold, Wait)]
-        outcome, entries = await self._run("record", epoch, seen, uid, attempt, *values)
-        return Outcome(outcome.decode()), [
-            _entry(identity, zip(flat[::2], flat[1::2], strict=True)) for identity, flat in entries
-        ]
+        return _outcome(await self._run("record", epoch, seen, uid, attempt, *values))
 
-    async def restore(self, epoch: str, result: Attempt) -> None:
-        """Write back a hold or wait from an earlier epoch."""
-        await self.record(epoch, -1, result.pod.uid, result.attempt, result)
+    async def grant(
+        self, epoch: str, seen: int, grants: Sequence[GrantChange]
+    ) -> tuple[Outcome, list[Entry]]:
+        """The same for other grants, all or none."""
+        changes = ((kind.name, key, msgspec.json.encode(grant)) for kind, key, grant in grants)
+        return _outcome(await self._run("grant", epoch, seen, *chain.from_iterable(changes)))
+
+    async def restore(self, epoch: str, kind: Kind[Any], key: str, grant: Grant) -> None:
+        """Write back a grant from an earlier epoch."""
+        if isinstance(grant, Attempt):
+            await self.record(epoch, -1, key, grant.attempt, grant)
+        else:
+            await self.grant(epoch, -1, [(kind, key, grant)])
 
     async def begin(self, token: str, proposed_epoch: str) -> Position:
         position = _position(await self._fenced("begin", token, proposed_epoch))
@@ -136,8 +145,8 @@ class Store:
     async def publish(self, token: str, epoch: str, phase: Phase, changes: Sequence[Change]) -> None:
         await self._fenced("publish", token, epoch, phase, *chain.from_iterable(changes))
 
-    async def release(self, token: str, epoch: str, ended: Sequence[tuple[Kind[Any], Attempt]]) -> None:
-        named = ((kind.name, each.pod.uid, each.attempt) for kind, each in ended)
+    async def release(self, token: str, epoch: str, ended: Sequence[tuple[Kind[Any], str, Grant]]) -> None:
+        named = ((kind.name, key, grant.attempt) for kind, key, grant in ended)
         await self._fenced("release", token, epoch, *chain.from_iterable(named))
 
     async def lease(
@@ -160,6 +169,13 @@ async def _checked(call: Awaitable[Any]) -> Any:
         return await call
     except (RedisError, OSError) as error:
         raise StoreError(f"Redis is unavailable: {str(error) or type(error).__name__}") from error
+
+
+def _outcome(reply: list[Any]) -> tuple[Outcome, list[Entry]]:
+    outcome, entries = reply
+    return Outcome(outcome.decode()), [
+        _entry(identity, zip(flat[::2], flat[1::2], strict=True)) for identity, flat in entries
+    ]
 
 
 def _position(reply: list[Any] | None) -> Position | None:

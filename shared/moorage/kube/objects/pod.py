@@ -5,17 +5,26 @@ import uuid
 import msgspec
 
 from moorage.kube.objects.meta import Metadata, Part
-from moorage.model.pod import NodeTerm, Pod, Toleration
+from moorage.model.pod import Container, InlineVolume, NodeTerm, Pod, Toleration
 from moorage.model.quantity import Quantity, Resources, add, parse_resources, peak
 from moorage.model.selector import Requirement, match_labels
+
+SIZING_ATTRIBUTES = ("vgName", "size", "spdk")
 
 
 class Requirements(Part, frozen=True):
     requests: dict[str, Quantity] | None = None
     limits: dict[str, Quantity] | None = None
 
+    def are_guaranteed(self) -> bool:
+        limits, requests = parse_resources(self.limits), parse_resources(self.requests)
+        return all(
+            0 < limits.get(name, 0) == requests.get(name, limits.get(name)) for name in ("cpu", "memory")
+        )
 
-class Container(Part, frozen=True):
+
+class ContainerSpec(Part, frozen=True):
+    name: str = ""
     resources: Requirements = Requirements()
     restart_policy: str | None = None
 
@@ -45,16 +54,34 @@ class ClaimSource(Part, frozen=True):
     claim_name: str
 
 
+class CsiSource(Part, frozen=True):
+    driver: str
+    volume_attributes: dict[str, str] | None = None
+
+    def sizing(self) -> dict[str, str]:
+        return {
+            key: value for key, value in (self.volume_attributes or {}).items() if key in SIZING_ATTRIBUTES
+        }
+
+
 class Volume(Part, frozen=True):
     name: str = ""
     persistent_volume_claim: ClaimSource | None = None
+    ephemeral: Part | None = None
+    csi: CsiSource | None = None
+
+    def claim(self, pod_name: str) -> str:
+        if self.persistent_volume_claim:
+            return self.persistent_volume_claim.claim_name
+        return "" if self.ephemeral is None else f"{pod_name}-{self.name}"
 
 
 class Spec(Part, frozen=True):
     node_name: str = ""
+    scheduler_name: str = "default-scheduler"
     priority: int | None = None
-    containers: list[Container] | None = None
-    init_containers: list[Container] | None = None
+    containers: list[ContainerSpec] | None = None
+    init_containers: list[ContainerSpec] | None = None
     resources: Requirements | None = None
     overhead: dict[str, Quantity] | None = None
     node_selector: dict[str, str] | None = None
@@ -74,6 +101,24 @@ class Spec(Part, frozen=True):
         total = peak(starting, add(sidecars, *(container.requests() for container in self.containers or ())))
         whole_pod = parse_resources(self.resources.requests if self.resources else None)
         return add(total | whole_pod, parse_resources(self.overhead))
+
+    def is_guaranteed(self) -> bool:
+        """For a hand-written pod, which has no `status.qosClass`."""
+        if self.resources:
+            return self.resources.are_guaranteed()
+        everyone = [*(self.init_containers or ()), *(self.containers or ())]
+        return bool(everyone) and all(container.resources.are_guaranteed() for container in everyone)
+
+    def starting_order(self) -> tuple[Container, ...]:
+        return (
+            *(
+                Container(
+                    each.name, each.requests(), "sidecar" if each.restart_policy == "Always" else "init"
+                )
+                for each in self.init_containers or ()
+            ),
+            *(Container(each.name, each.requests()) for each in self.containers or ()),
+        )
 
     def node_terms(self) -> tuple[NodeTerm, ...] | None:
         always = match_labels(self.node_selector)
@@ -97,6 +142,9 @@ class Condition(Part, frozen=True):
 
 class Status(Part, frozen=True):
     phase: str = "Pending"
+    reason: str = ""
+    qos_class: str = ""
+    start_time: str | None = None
     nominated_node_name: str = ""
     conditions: list[Condition] | None = None
 
@@ -113,6 +161,8 @@ class PodObject(Part, frozen=True):
         namespace = meta.namespace or "default"
         conditions = {condition.type: condition for condition in self.status.conditions or ()}
         scheduled, ready = conditions.get("PodScheduled"), conditions.get("Ready")
+        guaranteed = self.status.qos_class == "Guaranteed" if self.status.qos_class else spec.is_guaranteed()
+        requests, volumes = spec.requests(), spec.volumes or ()
         return Pod(
             namespace=namespace,
             name=meta.name,
@@ -123,17 +173,24 @@ class PodObject(Part, frozen=True):
             annotations=meta.small_annotations(),
             owner=meta.controller(),
             priority=spec.priority or 0,
-            requests=spec.requests(),
+            requests=requests,
             node_terms=spec.node_terms(),
             tolerations=spec.tolerations or (),
-            claims=tuple(
-                volume.persistent_volume_claim.claim_name
-                for volume in spec.volumes or ()
-                if volume.persistent_volume_claim
+            guaranteed=guaranteed,
+            containers=spec.starting_order() if guaranteed or any("/" in name for name in requests) else (),
+            overhead=parse_resources(spec.overhead),
+            claims=tuple(dict.fromkeys(filter(None, (volume.claim(meta.name) for volume in volumes)))),
+            inline_volumes=tuple(
+                InlineVolume(volume.name, volume.csi.driver, volume.csi.sizing())
+                for volume in volumes
+                if volume.csi
             ),
+            scheduler=spec.scheduler_name,
             node=spec.node_name,
             nominated=self.status.nominated_node_name,
             phase=self.status.phase,
+            reason=self.status.reason,
+            started=self.status.start_time or "",
             ready=ready is not None and ready.status == "True",
             deleting=meta.deletion_timestamp is not None,
             unschedulable=(

@@ -4,12 +4,12 @@ A spec that cannot be read still gives a record, with the error and whatever say
 meant. Dropping it would let those pods pass unchecked.
 """
 
-from typing import Annotated, Any, Generic, Literal, TypeVar
+from typing import Annotated, Literal
 
 import msgspec
 
-from moorage.documents import describe
-from moorage.kube.objects.meta import Identified, Identity, LabelSelector, Part, api_group
+from moorage.kube.objects.meta import LabelSelector, Part, api_group
+from moorage.kube.objects.policy_object import Mode, WithSpec, read_spec
 from moorage.kube.objects.workload import Count
 from moorage.model.selector import match_labels
 from moorage.model.spread import (
@@ -21,16 +21,9 @@ from moorage.model.spread import (
     StaticWeight,
 )
 
-S = TypeVar("S")
-
 MOST_GROUPS = 64
 
 Weight = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
-Mode = Literal["Enforce", "Audit"]
-
-
-class WithSpec(Part, Generic[S], frozen=True):
-    spec: S
 
 
 class Group(Part, frozen=True):
@@ -89,9 +82,9 @@ class PropagationSpec(Part, frozen=True):
 
 
 def reduce_spread_policy(raw: bytes | msgspec.Raw) -> SpreadPolicy:
-    spec, common = _read(raw, WithSpec[SpreadSpec])
+    spec, common = read_spec(raw, WithSpec[SpreadSpec])
     if spec is None:
-        scope, _ = _read(raw, WithSpec[SpreadScope])
+        scope, _ = read_spec(raw, WithSpec[SpreadScope])
         return SpreadPolicy(
             **common,
             pod_selector=scope.pod_selector.reduce() if scope else None,
@@ -111,7 +104,7 @@ def reduce_spread_policy(raw: bytes | msgspec.Raw) -> SpreadPolicy:
 
 
 def reduce_node_group(raw: bytes | msgspec.Raw) -> NodeGroup:
-    spec, common = _read(raw, WithSpec[NodeGroupSpec])
+    spec, common = read_spec(raw, WithSpec[NodeGroupSpec])
     if spec is None:
         return NodeGroup(**common)
     return NodeGroup(
@@ -120,8 +113,8 @@ def reduce_node_group(raw: bytes | msgspec.Raw) -> NodeGroup:
 
 
 def reduce_propagation_policy(raw: bytes | msgspec.Raw) -> PropagationPolicy:
-    spec, common = _read(raw, WithSpec[PropagationSpec])
-    scope, _ = _read(raw, WithSpec[PropagationScope])
+    spec, common = read_spec(raw, WithSpec[PropagationSpec])
+    scope, _ = read_spec(raw, WithSpec[PropagationScope])
     entries = (spec.placement.static_weight_list if spec else None) or ()
     return PropagationPolicy(
         **common,
@@ -138,13 +131,3 @@ def _resource(raw: msgspec.Raw) -> ResourceSelector | None:
     except msgspec.ValidationError:
         return None
     return ResourceSelector(api_group(named.api_version), named.kind, named.namespace, named.name, labels)
-
-
-def _read(raw: bytes | msgspec.Raw, shape: type[WithSpec[S]]) -> tuple[S | None, dict[str, Any]]:
-    """The spec if it has that shape, and the fields of `PolicyObject`."""
-    meta: Identity = msgspec.json.decode(raw, type=Identified).metadata
-    common = {"namespace": meta.namespace, "name": meta.name, "uid": meta.uid, "generation": meta.generation}
-    try:
-        return msgspec.json.decode(raw, type=shape).spec, common
-    except msgspec.ValidationError as error:
-        return None, common | {"error": describe(error)}

@@ -112,7 +112,7 @@ def _placements(cohort: Cohort, census: Census) -> Iterator[tuple[Pod, str | Non
     """Each active sibling with its group, or with None while it has not been given one."""
     in_flight = set()
     for sibling, groups in census.in_flight:
-        if groups and cohort.includes(sibling):
+        if groups and sibling.uid not in in_flight and cohort.includes(sibling):
             in_flight.add(sibling.uid)
             yield sibling, groups[0]
     for sibling in cohort.pods(census.cluster):

@@ -18,7 +18,7 @@ local function current()
   end
 end
 
--- The stamp of a stored hold or wait, or -1. Microseconds fit in a double's 53 bits.
+-- The stamp of a stored grant, or -1. Microseconds fit in a double's 53 bits.
 local function attempt_of(value)
   return value and tonumber(string.match(value, '^{"attempt":(%d+)')) or -1
 end
@@ -50,4 +50,20 @@ local function fenced(token, epoch)
   if state and state.epoch == epoch and redis.call('GET', PREFIX .. 'leader:watcher') == token then
     return state
   end
+end
+
+-- An outcome, with the entries after the last that the caller has seen.
+local function answer(outcome, seen)
+  if seen < 0 then return {outcome, {}} end
+  return {outcome, redis.call('XRANGE', STREAM, string.format('%d-0', seen + 1), '+', 'COUNT', 512)}
+end
+
+-- Compare and append: commits, unless something else was granted after the state that the caller saw.
+-- A negative `seen` writes back what Redis lost. That was granted already, so it cannot conflict.
+local function grant(state, seen, changes)
+  if seen >= 0 and state.phase ~= 'open' then return answer('settling', seen) end
+  if seen >= 0 and state.granted > seen then return answer('conflict', seen) end
+  commit(state, changes)
+  redis.call('HSET', META, 'granted', state.seq)
+  return answer('written', seen)
 end

@@ -1,4 +1,4 @@
--- Removes holds and waits, unless a later attempt has replaced them.
+-- Removes grants, unless a later attempt has replaced them.
 -- ARGV: the lease's token, the epoch, then kind, key and attempt of each.
 local state = fenced(ARGV[1], ARGV[2])
 if not state then return false end

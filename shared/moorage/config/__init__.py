@@ -6,13 +6,16 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from moorage.config.section import Section
+from moorage.config.spread import SpreadSettings
+from moorage.config.storage import LocalStorageSettings
+from moorage.config.topology import NumaSettings, OvercommitSettings
 from moorage.documents import describe, read_documents
 from moorage.errors import UserError
 from moorage.model.duration import Duration
+from moorage.model.policy import AnyPolicy
 
 SERVICE_ACCOUNT_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
-
-Weight = Annotated[float, msgspec.Meta(gt=0, le=1000)]
 
 
 def own_namespace() -> str:
@@ -22,10 +25,6 @@ def own_namespace() -> str:
         return SERVICE_ACCOUNT_NAMESPACE.read_text().strip()
     except OSError:
         return "moorage-system"
-
-
-class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="camel"):
-    pass
 
 
 class HoldSettings(Section, frozen=True):
@@ -41,12 +40,6 @@ class HoldSettings(Section, frozen=True):
             raise ValueError("maxWait must be at most 2s, since the scheduler places nothing else meanwhile")
 
 
-class SpreadSettings(Section, frozen=True):
-    weight: Weight = 1
-    overflow_after: Duration = Duration(10)
-    rebalance_interval: Duration = Duration(10)
-
-
 class Config(Section, frozen=True):
     exempt_namespaces: frozenset[str] = msgspec.field(
         default_factory=lambda: frozenset({"kube-system", own_namespace()})
@@ -55,6 +48,14 @@ class Config(Section, frozen=True):
     max_state_age: Duration = Duration(30)
     holds: HoldSettings = HoldSettings()
     spread: SpreadSettings = SpreadSettings()
+    local_storage: LocalStorageSettings = LocalStorageSettings()
+    numa: NumaSettings = NumaSettings()
+    overcommit: OvercommitSettings = OvercommitSettings()
+
+    def policies(self) -> list[AnyPolicy]:
+        """In order. A node's rejection is the first that it meets."""
+        sections = (self.spread, self.local_storage, self.overcommit, self.numa)
+        return [policy for section in sections for policy in section.policies()]
 
     def __post_init__(self) -> None:
         if self.max_state_age < 15:

@@ -1,0 +1,17 @@
+"""Settings of weighted spread."""
+
+from dataclasses import replace
+
+from moorage.config.section import Section, Weight
+from moorage.model.duration import Duration
+from moorage.policies.spread.policy import Spread
+
+
+class SpreadSettings(Section, frozen=True):
+    weight: Weight = 1
+    overflow_after: Duration = Duration(10)
+    rebalance_interval: Duration = Duration(10)
+
+    def policies(self) -> list[Spread]:
+        spread = Spread(weight=self.weight, overflow_after=self.overflow_after)
+        return [spread, replace(spread, name="spread-audit", audit=True)]

@@ -1,0 +1,7 @@
+"""Settings of local storage."""
+
+from moorage.config.section import Section
+
+
+class LocalStorageSettings(Section, frozen=True):
+    pass
