@@ -79,7 +79,7 @@ def gateway(
     from moorage_gateway.service import serve
 
     filters, prioritizers = _worker_urls("filter", filter_url), _worker_urls("prioritize", prioritize_url)
-    run = _runner("gateway", host, port, config, log_level, log_format)
+    run = runner("gateway", host, port, config, log_level, log_format)
     run(lambda address, settings: serve(address, filters, prioritizers, settings))
 
 
@@ -94,7 +94,7 @@ def filter_(
     """Decide which nodes may take a pod, and take holds."""
     from moorage_filter.service import serve
 
-    run = _runner("filter", host, port, config, log_level, log_format)
+    run = runner("filter", host, port, config, log_level, log_format)
     run(lambda address, settings: serve(address, redis_url, settings))
 
 
@@ -109,7 +109,7 @@ def prioritize(
     """Score nodes."""
     from moorage_prioritize.service import serve
 
-    run = _runner("prioritize", host, port, config, log_level, log_format)
+    run = runner("prioritize", host, port, config, log_level, log_format)
     run(lambda address, settings: serve(address, redis_url, settings))
 
 
@@ -126,7 +126,7 @@ def watcher(
     """Publish the cluster's state to Redis. One replica leads; the others stand by."""
     from moorage_watcher.service import serve
 
-    run = _runner("watcher", host, port, config, log_level, log_format)
+    run = runner("watcher", host, port, config, log_level, log_format)
     run(lambda address, settings: serve(address, redis_url, kubeconfig, cluster or (), settings))
 
 
@@ -142,14 +142,14 @@ def controller(
     """Wake waiting pods, set deletion costs and status, and rebalance. One replica leads."""
     from moorage_controller.service import serve
 
-    run = _runner("controller", host, port, config, log_level, log_format)
+    run = runner("controller", host, port, config, log_level, log_format)
     run(lambda address, settings: serve(address, redis_url, kubeconfig, settings))
 
 
 Serve = Callable[["Address", "Config"], Coroutine[Any, Any, None]]
 
 
-def _runner(
+def runner(
     service: str, host: str, port: int, config: Path | None, level: Level, log_format: Format
 ) -> Callable[[Serve], None]:
     import uvloop
