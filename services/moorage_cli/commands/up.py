@@ -1,9 +1,19 @@
 """`moorage up`."""
 
-from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
+
+from moorage_cli.commands.services import (
+    PORTS,
+    ClusterFiles,
+    ConfigFile,
+    Format,
+    Kubeconfig,
+    Level,
+    LogFormat,
+    LogLevel,
+)
 
 
 def register(app: typer.Typer) -> None:
@@ -11,36 +21,20 @@ def register(app: typer.Typer) -> None:
 
 
 def up(
-    kubeconfig: Annotated[
-        Path | None, typer.Option(envvar="MOORAGE_KUBECONFIG", help="The cluster to serve.")
-    ] = None,
-    cluster: Annotated[
-        list[Path] | None,
-        typer.Option(
-            envvar="MOORAGE_CLUSTER",
-            help="Read the cluster from these YAML or JSON files instead, and follow their changes.",
-        ),
-    ] = None,
+    kubeconfig: Kubeconfig = None,
+    cluster: ClusterFiles = None,
     port: Annotated[
         int, typer.Option(envvar="MOORAGE_PORT", min=1, max=65535, help="The gateway's port, on loopback.")
-    ] = 8713,
+    ] = PORTS["gateway"],
     replicas: Annotated[
         int, typer.Option(envvar="MOORAGE_REPLICAS", min=1, max=64, help="Processes of each worker.")
     ] = 1,
     redis_url: Annotated[
         str | None, typer.Option(envvar="MOORAGE_REDIS_URL", help="Use this Redis instead of a private one.")
     ] = None,
-    config: Annotated[
-        Path | None, typer.Option(envvar="MOORAGE_CONFIG", help="A YAML file of settings.")
-    ] = None,
-    log_level: Annotated[
-        Literal["debug", "info", "warning", "error"],
-        typer.Option(envvar="MOORAGE_LOG_LEVEL", case_sensitive=False, help="The least that is logged."),
-    ] = "info",
-    log_format: Annotated[
-        Literal["auto", "json", "console"],
-        typer.Option(envvar="MOORAGE_LOG_FORMAT", help="auto is console on a terminal, otherwise json."),
-    ] = "auto",
+    config: ConfigFile = None,
+    log_level: LogLevel = Level.INFO,
+    log_format: LogFormat = Format.AUTO,
 ) -> None:
     """Run all of Moorage on this machine, restarting any part that dies."""
     from moorage_cli.stack.plan import StackSettings
