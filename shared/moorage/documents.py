@@ -1,12 +1,14 @@
 """Reads YAML and JSON files as people really save them."""
 
 import codecs
+import json
 import re
 import warnings
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
@@ -20,6 +22,7 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_NOT_BLANK = re.compile(r"\S")
 
 
 class _Constructor(SafeConstructor):
@@ -34,10 +37,10 @@ def read_documents(path: Path) -> list[Any]:
     """Every document in a file that is not empty. Raises UserError, naming the place."""
     text = _read_text(path)
     if text.lstrip().startswith(("{", "[")):
-        try:
-            return [msgspec.json.decode(text)]  # A hundred times faster than YAML, which dumps need.
-        except (msgspec.DecodeError, RecursionError):
-            pass  # It may be YAML in flow style. If not, that parser gives the line.
+        # Much faster than YAML, which dumps need. But it may be YAML in flow
+        # style, and if it is neither, that parser gives the line.
+        with suppress(ValueError, RecursionError):
+            return list(_json_values(text))
     yaml = YAML(typ="safe", pure=True)
     yaml.Constructor = _Constructor
     try:
@@ -58,6 +61,21 @@ def describe(error: Exception) -> str:
     found = re.fullmatch(r"(.*) - at (?:`key` in )?`\$\.?(.*)`", str(error), re.DOTALL)
     message = (found[1] if found else str(error)).replace("Object contains unknown field", "unknown key")
     return f"{found[2]}: {message}" if found and found[2] else message
+
+
+def _json_values(text: str) -> Iterator[Any]:
+    """Several `kubectl get -o json` may have been appended to one file."""
+    decoder, end = json.JSONDecoder(object_pairs_hook=_without_duplicates), 0
+    while start := _NOT_BLANK.search(text, end):
+        value, end = decoder.raw_decode(text, start.start())
+        yield value
+
+
+def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        raise ValueError("duplicate key")
+    return mapping
 
 
 def _read_text(path: Path) -> str:

@@ -11,7 +11,7 @@ from moorage.model.holds import Attempt, Hold, Obstacle, Wait
 from moorage.model.kinds import WAITS
 from moorage.model.policy import Rejection, Unseen
 
-UNSEEN_POD = Unseen("Moorage has not seen the pod yet")
+UNSEEN_POD = Unseen("Moorage has not seen the workload's newest pods yet")
 OTHER_POOL = Rejection("another node group is next in turn")
 NOT_SHORTLISTED = Rejection("node was left for other pods in a burst")
 
@@ -123,10 +123,7 @@ def preemptible(case: Case, victims: Mapping[str, Set[str]], now: float) -> list
 def _is_ahead_of_watch(case: Case, fit: Fit) -> bool:
     source = case.cluster.source
     return (
-        any(quota.needs_current_watch for quota, _ in fit.quotas.values())
-        and source is not None
-        and source.live
-        and case.cluster.watched(case.pod) is None
+        source is not None and source.live and any(quota.ahead_of_watch for quota, _ in fit.quotas.values())
     )
 
 

@@ -148,8 +148,8 @@ class Quota:
     fallback: Sequence[str] = ()
     """Closed pools that may be used, best first, once the open ones have been full for `patience`."""
     patience: float = 0
-    needs_current_watch: bool = False
-    """The counts are in doubt unless the watch has caught up with the pod's own creation."""
+    ahead_of_watch: bool = False
+    """The counts include pods that the watch has not shown, and are in doubt until it has."""
 
 
 class QuotaPolicy(Policy[D]):

@@ -34,5 +34,6 @@ async def run_worker(address: Address, replica: Replica, routes: Mapping[str, Ha
         return time.time() - source.current_at if source else float("nan")
 
     Gauge("moorage_state_age_seconds", "Time since every watch was last known to be alive.").set_function(age)
+    Gauge("moorage_state_sequence", "The last stream entry applied.").set_function(lambda: replica.seq)
     Gauge("moorage_holds", "Open holds.").set_function(lambda: len(replica.cluster.open_holds()))
     await run_service(address, problem=replica.outage, routes=routes, tasks=[replica.follow])

@@ -81,9 +81,11 @@ class Spread(QuotaPolicy[Plan]):
             scores=rank_scores(deficits),
             fallback=[share.name for share in spare],
             patience=self.overflow_after,
-            # A controller rarely exceeds its count. More likely this pod replaces one
-            # whose deletion the watch has yet to show, and it should take that seat.
-            needs_current_watch=cohort.has_controller and seats != cohort.replicas,
+            # A controller rarely exceeds its count. More likely a new pod replaces one
+            # whose deletion the watch has yet to show, and that seat is about to be free.
+            ahead_of_watch=cohort.has_controller
+            and seats != cohort.replicas
+            and _counts_unseen_pods(pod, cohort, census),
         )
 
 
@@ -122,6 +124,11 @@ def _placements(cohort: Cohort, census: Census) -> Iterator[tuple[Pod, str | Non
             yield sibling, None
         elif (group := census.pool_of.get(sibling.node)) is not None:
             yield sibling, group
+
+
+def _counts_unseen_pods(pod: Pod, cohort: Cohort, census: Census) -> bool:
+    counted = [pod, *(other for other, _ in census.in_flight if cohort.includes(other))]
+    return any(census.cluster.watched(each) is None for each in counted)
 
 
 def _is_below_max(share: Share, cohort: Cohort, tally: Tally) -> bool:
