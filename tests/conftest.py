@@ -1,9 +1,14 @@
 """Real servers that any test may ask for."""
 
+import os
+
 import pytest
 
 from moorage_cli.redis_server import run_redis
 from moorage_cli.sandbox.api_server import run_api_server
+
+# Container images often set this. Each process that a test starts would then spend seconds compiling.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @pytest.fixture
