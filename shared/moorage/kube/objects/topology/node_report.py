@@ -1,0 +1,110 @@
+"""Katalyst's CustomNodeResource. One that cannot be read still gives a record, which says why."""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from moorage.documents import describe
+from moorage.kube.objects.meta import MALFORMED, Metadata, Part
+from moorage.kube.objects.topology.zones import Attribute, amounts, in_order, named_policy, zone_id
+from moorage.model.quantity import Quantity, Resources, add
+from moorage.model.topology import keys
+from moorage.model.topology.overcommit import OVERCOMMITTED
+from moorage.model.topology.report import Report, Zone
+from moorage.model.topology.times import unix_time
+
+
+class Totals(Part, frozen=True):
+    capacity: dict[str, Quantity] | None = None
+    allocatable: dict[str, Quantity] | None = None
+
+
+class Allocation(Part, frozen=True):
+    consumer: str
+    requests: dict[str, Quantity] | None = None
+
+
+class TreeZone(Part, frozen=True):
+    type: str = ""
+    name: str | int = ""
+    resources: Totals | None = None
+    attributes: list[Attribute] | None = None
+    allocations: list[Allocation] | None = None
+    children: "list[TreeZone] | None" = None
+
+
+class Status(Part, frozen=True):
+    topology_policy: str | None = None
+    topology_zone: msgspec.Raw = msgspec.Raw(b"null")
+
+
+class NodeReportObject(Part, frozen=True):
+    metadata: Metadata
+    status: Status | None = None
+
+
+def reduce_node_report(raw: bytes | msgspec.Raw) -> Report:
+    found = msgspec.json.decode(raw, type=NodeReportObject)
+    status, annotations = found.status or Status(), found.metadata.annotations or {}
+    policy, scope = named_policy(status.topology_policy or "")
+    heartbeat = annotations.get(keys.HEARTBEAT)
+    try:
+        if heartbeat is not None and unix_time(heartbeat) <= 0:
+            raise ValueError(f"{keys.HEARTBEAT}: {heartbeat[:40]!r} is not a time")
+        tree = msgspec.json.decode(status.topology_zone, type=list[TreeZone] | None)
+        zones, error = in_order(_numa_zones(tree or ())), ""
+    except MALFORMED as cause:
+        zones, error = (), describe(cause)
+    pinned = annotations.get(keys.GUARANTEED_CPUS, "")
+
+    def by_resource(key: str) -> dict[str, str]:
+        return {
+            name: annotations[key.format(name)] for name in OVERCOMMITTED if key.format(name) in annotations
+        }
+
+    return Report(
+        namespace="",
+        name=found.metadata.name,
+        uid=found.metadata.uid,
+        error=error,
+        policy=policy,
+        scope=scope,
+        zones=zones,
+        heartbeat=unix_time(heartbeat or ""),
+        reporter_error=annotations.get(keys.REPORT_ERROR, ""),
+        managers=by_resource(keys.MANAGER),
+        guaranteed_cpus=int(pinned) if pinned.isdecimal() and len(pinned) < 7 else 0,
+        measured_ratios=by_resource(keys.RATIO),
+    )
+
+
+def _numa_zones(tree: Sequence[TreeZone]) -> Iterator[Zone]:
+    """A device's own zone is not read: the device is counted on its NUMA zone too."""
+    for zone in tree:
+        if zone.type == "Numa":
+            yield _zone(zone)
+        else:
+            yield from _numa_zones(zone.children or ())
+
+
+def _zone(zone: TreeZone) -> Zone:
+    name, totals = str(zone.name), zone.resources or Totals()
+    allocatable = amounts(totals.allocatable, name)
+    consumers: dict[str, Resources] = {}
+    for each in zone.allocations or ():
+        if each.consumer.count("/") != 2:
+            raise ValueError(f"zone {name}: consumer {each.consumer[:80]!r} is not namespace/name/uid")
+        consumers[each.consumer] = add(consumers.get(each.consumer, {}), amounts(each.requests, name))
+    return Zone(
+        id=zone_id(name),
+        capacity=allocatable | amounts(totals.capacity, name),
+        allocatable=allocatable,
+        consumers=consumers,
+        distances=_distances(zone.attributes or ()),
+    )
+
+
+def _distances(attributes: Sequence[Attribute]) -> dict[int, int]:
+    text = next((each.value for each in attributes if each.name == keys.DISTANCES), "")
+    pairs = (pair.partition("=") for pair in text.split(","))
+    return {int(to): int(distance) for to, _, distance in pairs if to.isdecimal() and distance.isdecimal()}

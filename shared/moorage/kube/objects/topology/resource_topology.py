@@ -1,0 +1,105 @@
+"""NodeResourceTopology. One that cannot be read still gives a record, which says why."""
+
+import msgspec
+
+from moorage.documents import describe
+from moorage.kube.objects.meta import MALFORMED, Identity, Part
+from moorage.kube.objects.topology.zones import (
+    MOST_ZONES,
+    Attribute,
+    amounts,
+    in_order,
+    named_policy,
+    zone_id,
+)
+from moorage.model.quantity import Quantity
+from moorage.model.topology.report import POLICY_NAMES, Report, Scope, TopologyPolicy, Zone
+from moorage.model.topology.times import unix_time
+
+ZONE_PREFIX = "node-"
+
+
+class Write(Part, frozen=True):
+    time: str | None = None
+    fields_v1: dict[str, msgspec.Raw] | None = None
+
+
+class Metadata(Identity, frozen=True):
+    managed_fields: list[Write] | None = None
+
+
+class Stock(Part, frozen=True):
+    name: str
+    capacity: Quantity
+    allocatable: Quantity
+    available: Quantity
+
+
+class Cost(Part, frozen=True):
+    name: str
+    value: int
+
+
+class FlatZone(Part, frozen=True):
+    name: str
+    type: str
+    resources: list[Stock] | None = None
+    costs: list[Cost] | None = None
+
+
+class ResourceTopologyObject(Part, frozen=True):
+    metadata: Metadata
+    attributes: list[Attribute] | None = None
+    topology_policies: list[str] | None = None
+    zones: msgspec.Raw = msgspec.Raw(b"null")
+
+
+def reduce_resource_topology(raw: bytes | msgspec.Raw) -> Report:
+    found = msgspec.json.decode(raw, type=ResourceTopologyObject)
+    attributes = {each.name: each.value for each in found.attributes or ()}
+    policy, scope = _policy(attributes, found.topology_policies or [""])
+    try:
+        listed = msgspec.json.decode(found.zones, type=list[FlatZone] | None)
+        zones, error = in_order(_zone(zone) for zone in listed or () if zone.type == "Node"), ""
+    except MALFORMED as cause:
+        zones, error = (), describe(cause)
+    most = attributes.get("topologyManagerMaxNUMANodes", "")
+    writes = [each for each in found.metadata.managed_fields or () if "f:zones" in (each.fields_v1 or ())]
+    return Report(
+        namespace="",
+        name=found.metadata.name,
+        uid=found.metadata.uid,
+        error=error,
+        policy=policy,
+        scope=scope,
+        zones=zones,
+        most_zones=min(max(int(most), 1), MOST_ZONES) if most.isdecimal() and len(most) < 10 else 8,
+        names_pods=False,
+        written=max((unix_time(each.time or "") for each in writes), default=0),
+    )
+
+
+def _policy(attributes: dict[str, str], deprecated: list[str]) -> tuple[TopologyPolicy, Scope]:
+    policy, scope = named_policy(deprecated[0])
+    if given := attributes.get("topologyManagerPolicy"):
+        policy = next((known for known in POLICY_NAMES if known == given), "none")
+    return policy, "pod" if attributes.get("topologyManagerScope", scope) == "pod" else "container"
+
+
+def _zone(zone: FlatZone) -> Zone:
+    stocks = zone.resources or ()
+    allocatable = amounts({each.name: each.allocatable for each in stocks}, zone.name)
+    available = amounts({each.name: each.available for each in stocks}, zone.name)
+    return Zone(
+        id=zone_id(zone.name.removeprefix(ZONE_PREFIX)),
+        capacity=amounts({each.name: each.capacity for each in stocks}, zone.name),
+        allocatable=allocatable,
+        used={
+            name: total - available[name] for name, total in allocatable.items() if total > available[name]
+        },
+        distances={
+            int(to): cost.value
+            for cost in zone.costs or ()
+            if (to := cost.name.removeprefix(ZONE_PREFIX)).isdecimal()
+        },
+    )

@@ -1,0 +1,54 @@
+"""What the two kinds of topology report share."""
+
+from collections.abc import Iterable, Mapping
+
+from moorage.kube.objects.meta import Part
+from moorage.model.quantity import Quantity, Resources, amount
+from moorage.model.topology.report import POLICY_NAMES, SCOPE_NAMES, Scope, TopologyPolicy, Zone
+
+MOST_ZONES = 64
+"""The kubelet keeps a set of NUMA nodes in 64 bits."""
+
+_NAMED = {
+    policy_name + scope_name: (policy, scope)
+    for policy, policy_name in POLICY_NAMES.items()
+    for scope, scope_name in SCOPE_NAMES.items()
+}
+
+
+class Attribute(Part, frozen=True):
+    name: str
+    value: str
+
+
+def named_policy(name: str) -> tuple[TopologyPolicy, Scope]:
+    """From a name such as `RestrictedPodLevel`. One that a stock kubelet lacks aligns nothing."""
+    return _NAMED.get(name) or _NAMED.get(name + SCOPE_NAMES["container"], ("none", "container"))
+
+
+def zone_id(text: str) -> int:
+    if not (text.isascii() and text.isdecimal() and len(text) < 5):
+        raise ValueError(f"{text[:40]!r} is not the number of a NUMA node")
+    return int(text)
+
+
+def amounts(quantities: Mapping[str, Quantity] | None, zone: str) -> Resources:
+    """Raises ValueError, naming the zone and the resource."""
+    parsed = {}
+    for name, quantity in (quantities or {}).items():
+        try:
+            parsed[name] = amount(name, quantity)
+        except ValueError as error:
+            raise ValueError(f"zone {zone}: {name}: {error}") from None
+        if parsed[name] < 0:
+            raise ValueError(f"zone {zone}: {name}: {quantity} is negative")
+    return parsed
+
+
+def in_order(zones: Iterable[Zone]) -> tuple[Zone, ...]:
+    ordered = tuple(sorted(zones, key=lambda zone: zone.id))
+    if len(ordered) > MOST_ZONES:
+        raise ValueError(f"{len(ordered)} NUMA nodes are more than a kubelet's {MOST_ZONES}")
+    if len({zone.id for zone in ordered}) < len(ordered):
+        raise ValueError("a NUMA node is listed twice")
+    return ordered

@@ -1,0 +1,14 @@
+"""Timestamps as Kubernetes writes them."""
+
+from datetime import UTC, datetime
+from functools import lru_cache
+
+
+@lru_cache(maxsize=16384)
+def unix_time(timestamp: str) -> int:
+    """0 if it is empty or unreadable."""
+    try:
+        moment = datetime.fromisoformat(timestamp)
+        return int((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp())
+    except ValueError:
+        return 0
