@@ -8,12 +8,14 @@ import fcntl
 import os
 import shutil
 import sys
+import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from moorage.errors import UserError
+from moorage_cli.processes import Command, running
 
 KUBERNETES_VERSION = "1.34"
 
@@ -96,25 +98,14 @@ async def _locked(path: Path, package: Package) -> AsyncIterator[None]:
 
 
 async def _install(package: Package, prefix: Path) -> None:
-    try:
-        import rattler  # Large, and left out of the container image.
-    except ImportError as error:
-        raise UserError(f"cannot fetch {package}: py-rattler is not installed") from error
-
     _report(f"Fetching {package} from conda-forge into {prefix.parent} ...")
-    downloads = prefix.parent / "downloads"
-    try:
-        records = await rattler.solve(
-            ["conda-forge"],
-            [f"{package}.*"],
-            gateway=rattler.Gateway(cache_dir=downloads / "index"),
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-        megabytes = sum(record.size or 0 for record in records) / 1e6
-        _report(f"  {megabytes:.0f} MB: {', '.join(record.name.normalized for record in records)}")
-        await rattler.install(records, prefix, cache_dir=downloads / "packages")
-    except Exception as error:  # rattler's errors share no base class.
-        raise UserError(f"cannot fetch {package} from conda-forge: {error}") from error
+    with tempfile.NamedTemporaryFile("r") as error_file:
+        installer = [sys.executable, "-P", "-m", "moorage_cli.conda_install"]
+        arguments = [*installer, f"{package}.*", str(prefix), error_file.name]
+        async with running(Command("installer", arguments, os.environ)) as process:
+            if code := await process.wait():
+                cause = error_file.read() or f"the installer exited with code {code}"
+                raise UserError(f"cannot fetch {package} from conda-forge: {cause}")
 
 
 def _report(progress: str) -> None:
