@@ -1,6 +1,6 @@
 """All records, in memory, with their indexes."""
 
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Callable, Collection, Hashable, Mapping
 from typing import Any, TypeVar, cast
 
@@ -17,6 +17,7 @@ from moorage.model.workload import Workload
 T = TypeVar("T")
 
 REMEMBERED_DELETIONS = 10_000
+REMEMBERED_FAILURES = 1000
 
 
 class Cluster:
@@ -31,6 +32,10 @@ class Cluster:
         self._derived: dict[Callable[..., Any], tuple[int, Any]] = {}
         # A pod that is absent may not have been seen yet. Only one that was seen to go is gone.
         self._deleted_pods: OrderedDict[str, None] = OrderedDict()
+        self.deleted_failures: deque[Pod] = deque(maxlen=REMEMBERED_FAILURES)
+        """Pods that their node had failed. A StatefulSet deletes those at once, and tries again."""
+        self.derived_by_node: dict[str, dict[Callable[..., Any], Any]] = {}
+        """See `NodeView.derived`."""
         self.nodes: Mapping[str, Node] = self._tables[NODES]
         self.journal = NodeJournal()
 
@@ -103,6 +108,8 @@ class Cluster:
             self._reindex(index, key, old, record)
         if isinstance(old, Pod) and self.watched(old) is None:
             self._deleted_pods[old.uid] = None
+            if old.phase == "Failed" and old.node and old.reason:
+                self.deleted_failures.append(old)
             if len(self._deleted_pods) > REMEMBERED_DELETIONS:
                 self._deleted_pods.popitem(last=False)
         if record is None and len(self.journal) > 2 * len(self.nodes) + 1000:
@@ -121,3 +128,4 @@ class Cluster:
         if index.by_node:
             for node in {*was, *now}:
                 self.journal.touch(cast(str, node))
+                self.derived_by_node.pop(cast(str, node), None)

@@ -10,7 +10,7 @@ from moorage.model.pod import Owner, Pod
 from moorage.model.source import SourceStatus
 from moorage.model.spread import NodeGroup, PropagationPolicy, SpreadPolicy
 from moorage.model.storage.kinds import STORAGE_KINDS
-from moorage.model.topology.kinds import TOPOLOGY_KINDS
+from moorage.model.topology.kinds import OVERCOMMITTED_NODES, TOPOLOGY_KINDS
 from moorage.model.workload import Workload
 
 
@@ -30,7 +30,7 @@ PENDING_PODS_OF_CLAIM = Index[Pod](
 )
 REPLICA_SETS_OF_OWNER = Index[Workload](lambda replica_set: family(replica_set.namespace, replica_set.owner))
 
-NODES = Kind("nodes", Node, (Index[Node](lambda node: node.name, by_node=True),))
+NODES = Kind("nodes", Node, (Index[Node](lambda node: node.name, by_node=True), OVERCOMMITTED_NODES))
 PODS = Kind(
     "pods",
     Pod,

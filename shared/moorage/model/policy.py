@@ -6,10 +6,10 @@ demand and on the node's view.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from moorage.model.cluster import Cluster
 from moorage.model.kind import Index, Kind, R
@@ -19,6 +19,7 @@ from moorage.model.pod import Pod
 from moorage.model.quantity import Resources, add
 
 D = TypeVar("D", bound=Hashable)
+T = TypeVar("T")
 
 MAX_SCORE = 10
 
@@ -105,6 +106,15 @@ class NodeView(Generic[D]):
     def find(self, index: Index[R]) -> Collection[R]:
         """This node's records in an index by node."""
         return self.cluster.find(index, self.name)
+
+    def derived(self, compute: Callable[["NodeView[Any]"], T]) -> T:
+        """`compute(node)`, shared by all demands until the node changes. It must not read `held`."""
+        if self._without:
+            return compute(self)
+        known = self.cluster.derived_by_node.setdefault(self.name, {})
+        if compute not in known:
+            known[compute] = compute(self)
+        return cast(T, known[compute])
 
     @cached_property
     def pods(self) -> list[Pod]:
