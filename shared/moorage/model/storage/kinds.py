@@ -3,5 +3,17 @@
 from typing import Any
 
 from moorage.model.kind import Kind
+from moorage.model.storage import grants, watched
 
-STORAGE_KINDS: tuple[Kind[Any], ...] = ()
+STORAGE_KINDS: tuple[Kind[Any], ...] = (
+    watched.STORAGE_CLASSES,
+    watched.CSI_DRIVERS,
+    watched.CLAIMS,
+    watched.VOLUMES,
+    watched.CAPACITIES,
+    watched.SNAPSHOTS,
+    watched.SNAPSHOT_CLASSES,
+    watched.REPORTS,
+    grants.ALLOCATIONS,
+    grants.BASELINES,
+)

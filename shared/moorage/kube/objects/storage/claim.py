@@ -1,0 +1,69 @@
+"""PersistentVolumeClaims."""
+
+import uuid
+
+import msgspec
+
+from moorage.kube.objects.meta import MALFORMED, Metadata, Part
+from moorage.kube.objects.pod import Requirements
+from moorage.kube.objects.storage.fields import storage_bytes
+from moorage.model.storage.objects import SELECTED_NODE, Claim, Recorded
+
+ALLOCATION = "moorage.dev/allocation"
+_BETA_CLASS = "volume.beta.kubernetes.io/storage-class"
+
+
+class DataSource(Part, frozen=True):
+    kind: str = ""
+    name: str = ""
+
+
+class Spec(Part, frozen=True):
+    storage_class_name: str | None = None
+    resources: Requirements = Requirements()
+    volume_name: str = ""
+    data_source: DataSource | None = None
+    data_source_ref: DataSource | None = None
+
+
+class Status(Part, frozen=True):
+    phase: str = "Pending"
+
+
+class ClaimObject(Part, frozen=True):
+    metadata: Metadata
+    spec: Spec = Spec()
+    status: Status = Status()
+
+
+_decode = msgspec.json.Decoder(ClaimObject).decode
+
+
+def reduce_claim(raw: bytes | msgspec.Raw) -> Claim:
+    claim = _decode(raw)
+    meta, spec, annotations = claim.metadata, claim.spec, claim.metadata.annotations or {}
+    namespace = meta.namespace or "default"
+    return Claim(
+        namespace=namespace,
+        name=meta.name,
+        uid=meta.uid or str(uuid.uuid5(uuid.NAMESPACE_URL, f"claim:{namespace}/{meta.name}")),
+        version=meta.resource_version,
+        storage_class=annotations.get(_BETA_CLASS) or spec.storage_class_name or "",
+        size=storage_bytes(spec.resources.requests) or storage_bytes(spec.resources.limits),
+        phase=claim.status.phase,
+        volume=spec.volume_name,
+        selected_node=annotations.get(SELECTED_NODE, ""),
+        snapshot=spec.data_source.name
+        if spec.data_source and spec.data_source.kind == "VolumeSnapshot"
+        else "",
+        has_source=bool(spec.data_source or spec.data_source_ref),
+        recorded=_recorded(annotations.get(ALLOCATION)),
+        deleting=meta.deletion_timestamp is not None,
+    )
+
+
+def _recorded(annotation: str | None) -> Recorded | None:
+    try:
+        return msgspec.json.decode(annotation, type=Recorded) if annotation else None
+    except MALFORMED:
+        return None

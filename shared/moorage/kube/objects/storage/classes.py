@@ -1,0 +1,77 @@
+"""StorageClass, CSIDriver, VolumeSnapshotClass and VolumeSnapshot."""
+
+import msgspec
+
+from moorage.kube.objects.meta import Identity, Part
+from moorage.kube.objects.storage.fields import READ_ONLY
+from moorage.model.storage.objects import CsiDriver, Snapshot, SnapshotClass, StorageClass
+
+SIZING_PARAMETERS = ("volumeType", "vgName", "mediaType", "spdk")
+
+POOL_PARAMETERS = {
+    "topolvm.io": ("topolvm.io/device-class",),
+    "topolvm.cybozu.com": ("topolvm.cybozu.com/device-class",),
+    "local.csi.openebs.io": ("volgroup", "vgpattern"),
+    "zfs.csi.openebs.io": ("poolname",),
+}
+"""By driver: the parameters that choose among a node's pools. Each class of another driver is its own."""
+
+
+class StorageClassObject(Part, frozen=True):
+    metadata: Identity
+    provisioner: str
+    parameters: dict[str, str] | None = None
+    volume_binding_mode: str = "Immediate"
+
+
+class DriverSpec(Part, frozen=True):
+    storage_capacity: bool | None = None
+
+
+class DriverObject(Part, frozen=True):
+    spec: DriverSpec = DriverSpec()
+
+
+class SnapshotSource(Part, frozen=True):
+    persistent_volume_claim_name: str | None = None
+
+
+class SnapshotSpec(Part, frozen=True):
+    source: SnapshotSource = SnapshotSource()
+    volume_snapshot_class_name: str | None = None
+
+
+class SnapshotObject(Part, frozen=True):
+    spec: SnapshotSpec = SnapshotSpec()
+
+
+class SnapshotClassObject(Part, frozen=True):
+    parameters: dict[str, str] | None = None
+
+
+def reduce_storage_class(raw: bytes | msgspec.Raw) -> StorageClass:
+    found = msgspec.json.decode(raw, type=StorageClassObject)
+    parameters, backing = found.parameters or {}, found.metadata.name
+    if keys := POOL_PARAMETERS.get(found.provisioner):
+        backing = f"{found.provisioner}:{next(filter(None, map(parameters.get, keys)), 'default')}"
+    return StorageClass(
+        name=found.metadata.name,
+        provisioner=found.provisioner,
+        waits=found.volume_binding_mode == "WaitForFirstConsumer",
+        parameters={key: parameters[key] for key in SIZING_PARAMETERS if key in parameters},
+        backing=backing,
+    )
+
+
+def reduce_csi_driver(raw: bytes | msgspec.Raw) -> CsiDriver:
+    return CsiDriver(bool(msgspec.json.decode(raw, type=DriverObject).spec.storage_capacity))
+
+
+def reduce_snapshot(raw: bytes | msgspec.Raw) -> Snapshot:
+    spec = msgspec.json.decode(raw, type=SnapshotObject).spec
+    return Snapshot(spec.volume_snapshot_class_name or "", spec.source.persistent_volume_claim_name or "")
+
+
+def reduce_snapshot_class(raw: bytes | msgspec.Raw) -> SnapshotClass:
+    parameters = msgspec.json.decode(raw, type=SnapshotClassObject).parameters or {}
+    return SnapshotClass(parameters.get(READ_ONLY) == "true")

@@ -1,0 +1,27 @@
+"""Fields that several storage objects have."""
+
+from collections.abc import Iterable, Mapping
+
+from moorage.model.quantity import Quantity, amount
+from moorage.model.selector import Requirement
+
+HOSTNAME = "kubernetes.io/hostname"
+READ_ONLY = "csi.aliyun.com/readonly"
+
+
+def storage_bytes(resources: Mapping[str, Quantity] | None) -> int:
+    return max(0, amount("storage", (resources or {}).get("storage", 0)))
+
+
+def tells_nodes_apart(requirement: Requirement) -> bool:
+    """Drivers choose their own topology keys, such as topology.topolvm.io/node or openebs.io/nodename."""
+    name = requirement.key.rpartition("/")[2].lower()
+    return len(requirement.values) == 1 and name.replace("-", "").endswith(
+        ("node", "nodename", "nodeid", "host", "hostname")
+    )
+
+
+def narrowest(requirements: Iterable[Requirement]) -> Requirement | None:
+    """The requirement that is likeliest to name one node."""
+    listing = [each for each in requirements if each.operator == "In" and each.values]
+    return min(listing, key=lambda each: (each.key != HOSTNAME, not tells_nodes_apart(each)), default=None)

@@ -1,0 +1,86 @@
+"""PersistentVolumes."""
+
+import msgspec
+
+from moorage.kube.objects.meta import MALFORMED, Identity, Metadata, Part
+from moorage.kube.objects.pod import CsiSource, Terms
+from moorage.kube.objects.storage.fields import READ_ONLY, narrowest, storage_bytes
+from moorage.model.quantity import Quantity
+from moorage.model.record import object_key
+from moorage.model.storage.objects import OPEN_LOCAL_DRIVERS, Volume
+from moorage.model.topology.times import unix_time
+
+_ALLOCATED = "csi.aliyun.com/pv-allocated"
+
+
+class Allocated(Part, frozen=True):
+    """Written by open-local's scheduler plugin, for volumes whose attributes name no pool."""
+
+    vg_name: str = ""
+    device_name: str = ""
+    volume_type: str = ""
+
+
+class NodeAffinity(Part, frozen=True):
+    required: Terms = Terms()
+
+
+class Spec(Part, frozen=True):
+    capacity: dict[str, Quantity] | None = None
+    storage_class_name: str = ""
+    claim_ref: Identity | None = None
+    csi: CsiSource | None = None
+    node_affinity: NodeAffinity = NodeAffinity()
+    persistent_volume_reclaim_policy: str = "Retain"
+
+
+class Status(Part, frozen=True):
+    phase: str = ""
+
+
+class VolumeObject(Part, frozen=True):
+    metadata: Metadata
+    spec: Spec = Spec()
+    status: Status = Status()
+
+
+_decode = msgspec.json.Decoder(VolumeObject).decode
+
+
+def reduce_volume(raw: bytes | msgspec.Raw) -> Volume:
+    volume = _decode(raw)
+    meta, spec = volume.metadata, volume.spec
+    terms = spec.node_affinity.required.node_selector_terms
+    where = narrowest(terms[0].match_expressions or ()) if terms else None
+    if spec.csi is None or where is None:
+        return Volume(meta.name)
+    attributes = (spec.csi.volume_attributes or {}) if spec.csi.driver in OPEN_LOCAL_DRIVERS else {}
+    allocated = _allocated((meta.annotations or {}).get(_ALLOCATED))
+    volume_type = attributes.get("volumeType") or allocated.volume_type
+    pools = {
+        "LVM": allocated.vg_name or attributes.get("vgName"),
+        "Device": allocated.device_name or attributes.get("Device"),
+        "MountPoint": attributes.get("MountPoint"),
+    }
+    claim = spec.claim_ref
+    return Volume(
+        name=meta.name,
+        size=storage_bytes(spec.capacity),
+        node=where.values[0],
+        storage_class=spec.storage_class_name,
+        type=volume_type,
+        pool=pools.get(volume_type) or "",
+        read_only=attributes.get(READ_ONLY) == "true",
+        claim=object_key(claim.namespace or "default", claim.name) if claim else "",
+        claim_uid=claim.uid if claim else "",
+        created=unix_time(meta.creation_timestamp or ""),
+        released=volume.status.phase in ("Released", "Failed") or meta.deletion_timestamp is not None,
+        retained=spec.persistent_volume_reclaim_policy != "Delete",
+    )
+
+
+def _allocated(annotation: str | None) -> Allocated:
+    try:
+        return msgspec.json.decode(annotation or "{}", type=Allocated)
+    except MALFORMED:
+        return Allocated()

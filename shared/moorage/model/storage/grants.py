@@ -1,0 +1,66 @@
+"""What Moorage itself records about local storage."""
+
+from typing import TYPE_CHECKING
+
+from msgspec import field
+
+from moorage.model.grant import Grant
+from moorage.model.kind import Index, Kind
+from moorage.model.record import Record
+from moorage.model.storage.report import PoolType
+from moorage.model.storage.watched import CLAIMS, VOLUMES
+
+if TYPE_CHECKING:
+    from moorage.model.cluster import Cluster
+
+
+class Allocation(Grant, frozen=True):
+    """The pool that open-local's driver was told to use. Keyed by the claim's UID."""
+
+    claim: str
+    uid: str
+    node: str
+    type: PoolType
+    pool: str
+    size: int
+
+    def is_over(self, cluster: "Cluster", now: float) -> bool:
+        claim = cluster.all(CLAIMS).get(self.claim)
+        if claim is None or claim.uid != self.uid or claim.selected_node != self.node:
+            return True
+        return claim.phase != "Pending" and claim.volume in cluster.all(VOLUMES)
+
+
+class Sighting(Record, frozen=True):
+    """A volume in a pool whose free space is published late."""
+
+    size: int
+    since: float = 0
+    """When it came, grew or went. 0 once the published figure is known to reflect it."""
+    figure: int = -1
+    """What was published at that moment."""
+    gone: bool = False
+    retained: bool = False
+
+
+class Baseline(Grant, frozen=True):
+    """The size of a pool of which only the free space is published, as worked out from its history."""
+
+    node: str
+    size: int
+    volumes: dict[str, Sighting] = field(default_factory=dict)
+    grew_at: float = 0
+
+    def is_over(self, cluster: "Cluster", now: float) -> bool:
+        return self.node not in cluster.nodes
+
+
+def baseline_key(node: str, pool_type: PoolType, pool: str) -> str:
+    return f"{node}/{pool_type}/{pool}"
+
+
+ALLOCATIONS_ON_NODE = Index[Allocation](lambda allocation: allocation.node, by_node=True)
+BASELINES_ON_NODE = Index[Baseline](lambda baseline: baseline.node, by_node=True)
+
+ALLOCATIONS = Kind("allocations", Allocation, (ALLOCATIONS_ON_NODE,))
+BASELINES = Kind("baselines", Baseline, (BASELINES_ON_NODE,))

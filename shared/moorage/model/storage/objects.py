@@ -1,0 +1,109 @@
+"""Kubernetes' own storage objects, cut down to what placement depends on. Sizes are bytes."""
+
+from msgspec import field
+
+from moorage.model.record import Record, object_key
+from moorage.model.selector import Selector
+
+OPEN_LOCAL_DRIVERS = ("local.csi.aliyun.com", "yodaplugin.csi.alibabacloud.com")
+SELECTED_NODE = "volume.kubernetes.io/selected-node"
+
+
+class StorageClass(Record, frozen=True):
+    name: str
+    provisioner: str
+    waits: bool = False
+    """Whether it provisions only once a pod has been given a node."""
+    parameters: dict[str, str] = field(default_factory=dict)
+    """Only those that say what a volume needs. Others can be secret."""
+    backing: str = ""
+    """Classes that draw on the same space of a node have the same."""
+
+
+class CsiDriver(Record, frozen=True):
+    publishes_capacity: bool = False
+
+
+class Recorded(Record, frozen=True):
+    """An allocation as the controller wrote it on a claim. Whoever may edit the claim can change it."""
+
+    uid: str
+    node: str
+    pool: str
+
+
+class Claim(Record, frozen=True):
+    namespace: str
+    name: str
+    uid: str
+    version: str = ""
+    storage_class: str = ""
+    size: int = 0
+    phase: str = "Pending"
+    volume: str = ""
+    selected_node: str = ""
+    snapshot: str = ""
+    """The VolumeSnapshot that it restores."""
+    has_source: bool = False
+    """It is filled from a snapshot, another claim or a populator, which can take any length of time."""
+    recorded: Recorded | None = None
+    deleting: bool = False
+
+    @property
+    def key(self) -> str:
+        return object_key(self.namespace, self.name)
+
+    @property
+    def unbound(self) -> bool:
+        return self.phase == "Pending" and not self.volume
+
+
+class Volume(Record, frozen=True):
+    """A PersistentVolume."""
+
+    name: str
+    size: int = 0
+    node: str = ""
+    """The label value that its node affinity asks for, which is nearly always the node's name."""
+    storage_class: str = ""
+    type: str = ""
+    """open-local's volume type. Empty for other drivers."""
+    pool: str = ""
+    read_only: bool = False
+    claim: str = ""
+    claim_uid: str = ""
+    created: float = 0
+    released: bool = False
+    retained: bool = False
+    """Its space stays in use when the object is deleted."""
+
+    def serves(self, claim: Claim) -> bool:
+        """Whether it was made for this very claim, and not for an earlier namesake."""
+        if self.claim_uid:
+            return self.claim_uid == claim.uid
+        return self.claim == claim.key and not self.released
+
+
+class Capacity(Record, frozen=True):
+    """A CSIStorageCapacity: free space, published some time after it changed."""
+
+    storage_class: str
+    topology: Selector | None = None
+    """None matches no node."""
+    anchors: tuple[str, ...] = ()
+    """A matching node has one of these as a label value. The empty string stands for any."""
+    per_node: bool = False
+    """Whether the topology's key is of the sort that tells nodes apart."""
+    free: int | None = None
+    largest: int | None = None
+    published: float = 0
+    """When it was last written, to the second, if that is known."""
+
+
+class Snapshot(Record, frozen=True):
+    snapshot_class: str = ""
+    source_claim: str = ""
+
+
+class SnapshotClass(Record, frozen=True):
+    read_only: bool = False
