@@ -1,0 +1,1 @@
+"""Local storage: a pod goes only where all its volumes fit together."""

@@ -1,0 +1,131 @@
+"""What a pod's volumes ask of a node."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from moorage.model.cluster import Cluster
+from moorage.model.pod import InlineVolume, Pod
+from moorage.model.policy import Rejection, Unseen
+from moorage.model.quantity import amount
+from moorage.model.storage.objects import OPEN_LOCAL_DRIVERS, Claim, StorageClass
+from moorage.model.storage.report import OPEN_LOCAL_TYPES, WHOLE_TYPES, PoolType
+from moorage.model.storage.watched import (
+    CLAIMS,
+    CSI_DRIVERS,
+    SNAPSHOT_CLASSES,
+    SNAPSHOTS,
+    STORAGE_CLASSES,
+    VOLUMES,
+)
+
+MEDIA = ("ssd", "hdd")
+DEFAULT_INLINE_SIZE = "1Gi"
+_TRUE = ("1", "t", "T", "true", "True", "TRUE")
+"""Go's spellings."""
+
+
+class Want(NamedTuple):
+    """One volume that has yet to be made."""
+
+    type: PoolType
+    size: int
+    pool: str = ""
+    """Empty if any pool of that type and media will do."""
+    media: str = ""
+    spdk: bool = False
+    storage_class: str = ""
+    """Only for the type CSI, whose figures are per class."""
+    only_on: str = ""
+    """The node of a read-only restore, which takes no space."""
+    claim: str = ""
+    """Its UID, once it has a selected node. Until then replicas ask the same, and share cached answers."""
+
+
+def claims_of(pod: Pod, cluster: Cluster) -> Iterator[Claim]:
+    """Those that the watch has shown."""
+    return filter(None, (cluster.get(CLAIMS, pod.namespace, name) for name in pod.claims))
+
+
+def wants_of(pod: Pod, cluster: Cluster) -> tuple[Want, ...] | Rejection:
+    """Sorted, so that the order of a pod's volumes decides nothing."""
+    found = [inline_want(volume) for volume in pod.inline_volumes]
+    for name in pod.claims:
+        claim = cluster.get(CLAIMS, pod.namespace, name)
+        if claim is None:
+            return Unseen("Moorage has not seen the pod's claim", name)
+        if claim.deleting:
+            # No scheduler asks about such a claim, so its successor is on the way.
+            return Unseen("Moorage has seen only a deleted claim of that name", name)
+        if claim.unbound:
+            found.append(claim_want(claim, cluster))
+    return next((each for each in found if isinstance(each, Rejection)), None) or valid(found)
+
+
+def unselected_wants(pod: Pod, cluster: Cluster) -> tuple[Want, ...]:
+    """What only the pod can be charged for. A claim with a selected node is charged there by itself."""
+    claims = [claim for claim in claims_of(pod, cluster) if claim.unbound and not claim.selected_node]
+    return valid([*map(inline_want, pod.inline_volumes), *(claim_want(claim, cluster) for claim in claims)])
+
+
+def valid(found: Iterable[Want | Rejection | None]) -> tuple[Want, ...]:
+    return tuple(sorted(each for each in found if isinstance(each, Want)))
+
+
+def inline_want(volume: InlineVolume) -> Want | Rejection | None:
+    if volume.driver not in OPEN_LOCAL_DRIVERS:
+        return None
+    attributes = volume.attributes
+    if not attributes.get("vgName"):
+        return Rejection("an inline volume has no vgName attribute", volume.name)
+    try:
+        size = amount("storage", attributes.get("size") or DEFAULT_INLINE_SIZE)
+    except ValueError as error:
+        return Rejection("an inline volume has an invalid size", f"{volume.name}: {error}")
+    if size <= 0:
+        return Rejection("an inline volume has an invalid size", f"{volume.name}: it must be above zero")
+    return Want("LVM", size, attributes["vgName"], spdk=attributes.get("spdk") in _TRUE)
+
+
+def claim_want(claim: Claim, cluster: Cluster) -> Want | Rejection | None:
+    """None if it is not local storage, which includes a claim with no class or a deleted one."""
+    storage_class = cluster.all(STORAGE_CLASSES).get(claim.storage_class)
+    pool_type = type_of(storage_class, cluster) if storage_class else None
+    if storage_class is None or pool_type is None:
+        return None
+    if not claim.size:
+        return Rejection("a claim has no size in resources.requests.storage", claim.name)
+    uid, parameters = claim.uid if claim.selected_node else "", storage_class.parameters
+    if pool_type == "CSI":
+        return Want("CSI", claim.size, storage_class.backing, storage_class=storage_class.name, claim=uid)
+    spdk = parameters.get("spdk") in _TRUE
+    if pool_type in WHOLE_TYPES:
+        if parameters.get("mediaType") not in MEDIA:
+            return Rejection("a storage class needs the parameter mediaType, ssd or hdd", storage_class.name)
+        return Want(pool_type, claim.size, media=parameters["mediaType"], spdk=spdk, claim=uid)
+    source_node = _read_only_source(claim, cluster)
+    if source_node is None:
+        return Want("LVM", claim.size, parameters.get("vgName", ""), spdk=spdk, claim=uid)
+    if not source_node:
+        return Rejection("the source claim of a read-only snapshot is missing or on no node", claim.snapshot)
+    return Want("LVM", 0, spdk=spdk, only_on=source_node, claim=uid)
+
+
+def type_of(storage_class: StorageClass, cluster: Cluster) -> PoolType | None:
+    if storage_class.provisioner in OPEN_LOCAL_DRIVERS:
+        named = storage_class.parameters.get("volumeType")
+        return next((each for each in OPEN_LOCAL_TYPES if each == named), None)
+    driver = cluster.all(CSI_DRIVERS).get(storage_class.provisioner)
+    return "CSI" if storage_class.waits and driver and driver.publishes_capacity else None
+
+
+def _read_only_source(claim: Claim, cluster: Cluster) -> str | None:
+    """None unless the claim restores a read-only snapshot; empty if that snapshot's node is unknown."""
+    snapshot = cluster.get(SNAPSHOTS, claim.namespace, claim.snapshot) if claim.snapshot else None
+    snapshot_class = cluster.all(SNAPSHOT_CLASSES).get(snapshot.snapshot_class) if snapshot else None
+    if snapshot is None or snapshot_class is None or not snapshot_class.read_only:
+        return None
+    source = cluster.get(CLAIMS, claim.namespace, snapshot.source_claim)
+    if source is None:
+        return ""
+    volume = cluster.all(VOLUMES).get(source.volume)
+    return source.selected_node or (volume.node if volume else "")

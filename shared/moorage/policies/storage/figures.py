@@ -1,0 +1,60 @@
+"""The free space that CSI drivers publish for a node."""
+
+from typing import NamedTuple
+
+from moorage.model.cluster import Cluster
+from moorage.model.kinds import NODES
+from moorage.model.node import Node
+from moorage.model.quantity import LARGEST
+from moorage.model.selector import matches
+from moorage.model.storage.objects import Capacity
+from moorage.model.storage.watched import CAPACITIES, CAPACITIES_OF_ANCHOR, STORAGE_CLASSES
+from moorage.policies.storage.demand import type_of
+
+
+class Figure(NamedTuple):
+    free: int
+    published: float = 0
+    alias: str = ""
+    """The label value by which it names its node. Empty if it is not the measure of one node's space."""
+
+
+def figures_of(node: Node, cluster: Cluster) -> tuple[dict[str, Figure], dict[str, int]]:
+    """A figure per backing, and the largest volume that each storage class can make."""
+    if not cluster.all(CAPACITIES):
+        return {}, {}
+    best: dict[str, Figure] = {}
+    largest: dict[str, int] = {}
+    for anchor in sorted({"", node.name, *node.labels.values()}):
+        for capacity in cluster.find(CAPACITIES_OF_ANCHOR, anchor):
+            is_known = capacity.free is not None or capacity.largest is not None
+            if is_known and matches(capacity.topology or (), node.labels):
+                name, figure = capacity.storage_class, _figure(capacity, anchor, node)
+                best[name] = max(figure, best.get(name, figure))
+                most = LARGEST if capacity.largest is None else capacity.largest
+                largest[name] = max(most, largest.get(name, 0))
+    figures: dict[str, Figure] = {}
+    for name, figure in best.items():
+        storage_class = cluster.all(STORAGE_CLASSES).get(name)
+        if storage_class and type_of(storage_class, cluster) == "CSI":
+            # The classes of one backing are published one by one, and the lowest figure is the safe one.
+            figures[storage_class.backing] = min(figure, figures.get(storage_class.backing, figure))
+    return figures, largest
+
+
+def unanchored(cluster: Cluster) -> int:
+    """A digest of the figures that name no node outright, whose change marks no node as changed."""
+    return cluster.derived(_unanchored, CAPACITIES, NODES)
+
+
+def _unanchored(cluster: Cluster) -> int:
+    by_anchor = cluster.grouped(CAPACITIES_OF_ANCHOR)
+    others = by_anchor.keys() - cluster.nodes.keys()
+    return hash(frozenset(capacity for anchor in others for capacity in by_anchor[anchor].values()))
+
+
+def _figure(capacity: Capacity, anchor: str, node: Node) -> Figure:
+    if capacity.free is None:
+        return Figure(LARGEST)
+    is_its_own = capacity.per_node or capacity.anchors == (node.name,)
+    return Figure(capacity.free, capacity.published, anchor if is_its_own else "")

@@ -1,0 +1,48 @@
+"""Says what a node lacks: a fixed reason, and the numbers."""
+
+from collections.abc import Mapping, Sequence
+
+from moorage.model.policy import Rejection
+from moorage.model.storage.report import WHOLE_TYPES
+from moorage.policies.storage.demand import Want
+
+_NOUNS = {"Device": "device", "MountPoint": "mount point"}
+
+
+def shortage(own: Sequence[Want], others: Sequence[Want], free: Mapping[str, int]) -> Rejection:
+    """For wants of one type and media, given the free space of each pool that they could use."""
+    first = own[0]
+    needs = f"needs {' + '.join(_describe(want) for want in own)}"
+    coming = sum(want.size for want in others)
+    promised = f", before {show_bytes(coming)} that other pods are about to take" if coming else ""
+    if first.type in WHOLE_TYPES:
+        noun = f"{first.media} {_NOUNS[first.type]}"
+        sizes = sorted((size for size in free.values() if size > 0), reverse=True)
+        if len(sizes) < len(own) + len(others):
+            detail = f"{needs}, {len(sizes)} of {len(free)} are free{promised}"
+            return Rejection(f"node has too few free {noun}s", detail)
+        detail = f"{needs}, free are {', '.join(map(show_bytes, sizes[: len(own) + len(others)]))}{promised}"
+        return Rejection(f"node's free {noun}s are too small", detail)
+    if not free:
+        return Rejection("node has no volume group", needs)
+    if missing := [want.pool for want in own if want.pool and want.pool not in free]:
+        return Rejection("node lacks a volume group that the pod names", missing[0])
+    named = {want.pool for want in own}
+    spaces = ", ".join(
+        f"{show_bytes(space)} in {name}" for name, space in free.items() if name in named or "" in named
+    )
+    place = "volume groups" if first.type == "LVM" else "storage class"
+    return Rejection(f"node has too little free space in its {place}", f"{needs}, free is {spaces}{promised}")
+
+
+def show_bytes(size: int) -> str:
+    """As a quantity, such as 77Gi or 1.5Ti."""
+    for power, suffix in ((5, "Pi"), (4, "Ti"), (3, "Gi"), (2, "Mi"), (1, "Ki")):
+        if abs(size) >= 1024**power:
+            return f"{round(size / 1024**power, 2):g}{suffix}"
+    return str(size)
+
+
+def _describe(want: Want) -> str:
+    size = show_bytes(want.size) if want.size else "the space it was promised"
+    return f"{size} in {want.pool}" if want.pool else size

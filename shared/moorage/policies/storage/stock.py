@@ -1,0 +1,93 @@
+"""One node's pools with what is taken from them. Filter, score, allocation and the gauges all read this."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from moorage.model.cluster import Cluster
+from moorage.model.node import Node
+from moorage.model.pod import Pod
+from moorage.model.storage.grants import BASELINES, Baseline, baseline_key
+from moorage.model.storage.report import PoolType, StorageReport
+from moorage.model.storage.watched import REPORTS
+from moorage.policies.storage.baseline import advance
+from moorage.policies.storage.charges import Charge, charges_on
+from moorage.policies.storage.demand import Want
+from moorage.policies.storage.figures import Figure, figures_of
+from moorage.policies.storage.placement import Pool
+
+PoolKey = tuple[PoolType, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Stock:
+    node: str
+    report: StorageReport | None
+    pools: tuple[Pool, ...]
+    """Less every charge whose pool is known."""
+    loose: tuple[Want, ...]
+    """Claims that are on their way here and have not been given a pool."""
+    placed: Mapping[str, Charge]
+    """The charges whose pool is known, by claim UID."""
+    largest: Mapping[str, int]
+    """By storage class with a published figure: the largest volume that it can make."""
+    baselines: Mapping[str, Baseline]
+    """What should be on record for this node, by key."""
+    has_inline_volumes: bool
+
+    def split(self, wants: Sequence[Want]) -> tuple[tuple[Want, ...], tuple[Want, ...]]:
+        """Those of a pod's wants that have yet to be checked, and the others' loose ones."""
+        own = []
+        for want in wants:
+            charge = self.placed.get(want.claim)
+            if charge is None and want.size:
+                own.append(want)
+            elif charge and want.pool and not (charge.volume or charge.allocated):
+                own.append(want._replace(size=0))  # It is counted already, and must not overfill its pool.
+        claims = {want.claim for want in wants} if self.loose else ()
+        return tuple(own), tuple(want for want in self.loose if want.claim not in claims)
+
+
+def take_stock(node: Node, pods: Collection[Pod], cluster: Cluster, now: float, lag: float) -> Stock:
+    report = cluster.all(REPORTS).get(node.name)
+    by_backing, largest = figures_of(node, cluster)
+    figures: dict[PoolKey, Figure] = {("CSI", name): figure for name, figure in sorted(by_backing.items())}
+    pools: dict[PoolKey, Pool] = {}
+    for each in report.pools if report else ():
+        if report and report.spdk and each.type == "LVM":
+            figures[each.type, each.name] = Figure(each.size, alias=node.name)
+        else:
+            pools[each.type, each.name] = Pool(each.type, each.name, each.size, each.size, each.media)
+    aliases = {node.name, *(figure.alias for figure in figures.values() if figure.alias)}
+    charges = charges_on(node.name, aliases, pods, cluster) if pools or figures else []
+    baselines = {}
+    for key, figure in figures.items():
+        name = baseline_key(node.name, *key)
+        inside = [charge for charge in charges if (charge.want.type, charge.want.pool) == key]
+        baseline = advance(cluster.all(BASELINES).get(name), node.name, figure, inside, now, lag)
+        pools[key] = Pool(*key, baseline.size, baseline.size)
+        if figure.alias:
+            baselines[name] = baseline
+    placed, loose = _deduct(charges, pools)
+    for key, figure in figures.items():
+        pools[key] = pools[key]._replace(free=min(pools[key].free, figure.free))
+    inline = any(charge.of_pod for charge in charges)
+    return Stock(node.name, report, tuple(pools.values()), loose, placed, largest, baselines, inline)
+
+
+def _deduct(
+    charges: Sequence[Charge], pools: dict[PoolKey, Pool]
+) -> tuple[dict[str, Charge], tuple[Want, ...]]:
+    placed, loose = {}, []
+    for charge in sorted(charges, key=lambda charge: not charge.want.pool):
+        want = charge.want
+        key = (want.type, want.pool or charge.recorded)
+        pool = pools.get(key)
+        # Anyone who can edit a claim can forge its record, so it never wins a pool that is not free for it.
+        if not want.pool and not (pool and pool.suits(want) and pool.free >= want.size):
+            loose.append(want)
+            continue
+        if pool:
+            pools[key] = pool.after(want)
+        if want.claim:
+            placed[want.claim] = charge._replace(want=want._replace(pool=key[1]))
+    return placed, tuple(loose)

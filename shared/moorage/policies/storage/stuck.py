@@ -1,0 +1,88 @@
+"""Finds the pods whose claims tie them to a node that will not make their volumes."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from moorage.model.cluster import Cluster
+from moorage.model.kinds import PENDING_PODS_OF_CLAIM
+from moorage.model.pod import Pod
+from moorage.model.policy import Rejection
+from moorage.model.storage.objects import Claim
+from moorage.model.storage.watched import CLAIMS_IN_FLIGHT, VOLUMES
+from moorage.policies.storage.demand import Want, claim_want, claims_of, valid
+from moorage.policies.storage.placement import place
+from moorage.policies.storage.policy import LocalStorage, unsuitable
+
+NODE_IS_GONE = Rejection("node no longer exists")
+TIMED_OUT = Rejection("the driver has not made the volumes in time")
+
+Selection = tuple[str, str]
+"""A claim's UID and its selected node."""
+
+
+@dataclass(frozen=True)
+class Stuck:
+    pod: Pod
+    node: str
+    claims: tuple[Claim, ...]
+    """Those whose selected node is to be taken off."""
+    cause: Rejection
+    anchored_by: tuple[str, ...]
+    """Claims that have their volume on that node. They may hold data, so only a person may delete them."""
+
+
+def selections(cluster: Cluster) -> set[Selection]:
+    return {(claim.uid, claim.selected_node) for claim in cluster.find(CLAIMS_IN_FLIGHT)}
+
+
+def stuck_pods(
+    policy: LocalStorage, cluster: Cluster, ages: Mapping[Selection, float], grace: float, timeout: float
+) -> list[Stuck]:
+    """At most one per node, the largest, since freeing it may leave room for the rest."""
+    found = []
+    for pod, node in _waiting_for_volumes(cluster):
+        claims = tuple(
+            claim
+            for claim in claims_of(pod, cluster)
+            if claim.unbound and claim.selected_node == node and isinstance(claim_want(claim, cluster), Want)
+        )
+        age = min((ages.get((claim.uid, node), 0) for claim in claims), default=-1)
+        if age < grace:
+            continue
+        cause = _obstacle(policy, cluster, claims, node)
+        if cause is None and age >= timeout and not any(claim.has_source for claim in claims):
+            cause = TIMED_OUT
+        if cause:
+            found.append(Stuck(pod, node, claims, cause, _anchors(pod, node, cluster)))
+    found.sort(
+        key=lambda each: (each.cause != TIMED_OUT, sum(claim.size for claim in each.claims), each.pod.key)
+    )
+    return list({each.node: each for each in found}.values())
+
+
+def _waiting_for_volumes(cluster: Cluster) -> Iterator[tuple[Pod, str]]:
+    seen = set()
+    for claim in cluster.find(CLAIMS_IN_FLIGHT):
+        for pod in cluster.find(PENDING_PODS_OF_CLAIM, (claim.namespace, claim.name)):
+            if (pod.uid, claim.selected_node) not in seen:
+                seen.add((pod.uid, claim.selected_node))
+                yield pod, claim.selected_node
+
+
+def _obstacle(
+    policy: LocalStorage, cluster: Cluster, claims: tuple[Claim, ...], node: str
+) -> Rejection | None:
+    if node not in cluster.nodes:
+        return NODE_IS_GONE
+    wants, stock = valid(claim_want(claim, cluster) for claim in claims), policy.stock(node, cluster)
+    found = unsuitable(wants, stock) or place(stock.pools, stock.split(wants)[0], (), policy.strategy)
+    return found if isinstance(found, Rejection) else None
+
+
+def _anchors(pod: Pod, node: str, cluster: Cluster) -> tuple[str, ...]:
+    volumes = cluster.all(VOLUMES)
+    return tuple(
+        claim.name
+        for claim in claims_of(pod, cluster)
+        if claim.volume in volumes and volumes[claim.volume].node == node
+    )

@@ -1,0 +1,75 @@
+"""A cluster in memory with storage classes, and the questions that storage tests ask of it."""
+
+from itertools import count
+
+from msgspec.structs import replace
+
+from moorage.config import Config
+from moorage.config.storage import LocalStorageSettings
+from moorage.kube.manifests import reduce_manifest
+from moorage.model.kinds import PODS_ON_NODE, SOURCE, SOURCE_KEY
+from moorage.model.policy import Rejection
+from moorage.model.source import SourceStatus
+from moorage.model.storage.grants import ALLOCATIONS, BASELINES
+from moorage.policies.storage.allocation import allocate
+from moorage.policies.storage.stock import take_stock
+from tests.unit.storage.builders import CLASSES, GI, claim, node, pod
+from tests.world import World
+
+
+class Depot(World):
+    """It has the nodes n1 and n2."""
+
+    def __init__(self, *manifests, **settings):
+        settings = LocalStorageSettings(**settings)
+        super().__init__(*CLASSES, node("n1"), node("n2"), *manifests, config=Config(local_storage=settings))
+        self.policy = settings.policy()
+        self._stamps = count(1)
+
+    def remove(self, *manifests):
+        for each in manifests:
+            self.cluster.put(*reduce_manifest(each)[:2], None)
+
+    def pod(self, name, *volumes, **options):
+        return self.put(reduce_manifest(pod(name, *volumes, **options))[2])
+
+    def asking(self, *sizes, of="lvm", name="new", on=""):
+        """A pod with a new claim of each size, named new-0, new-1 and so on."""
+        names = [f"{name}-{at}" for at in range(len(sizes))]
+        self.add(*(claim(each, size, of, on=on) for each, size in zip(names, sizes, strict=True)))
+        return self.pod(name, *names)
+
+    def rejection(self, record, on="n1"):
+        """With its numbers, or None if the pod fits."""
+        rejected = self.case(record).fit({on}).rejected
+        return next((rejection for _, rejection in rejected), None)
+
+    def free(self, on="n1"):
+        return {pool.name: pool.free / GI for pool in self.policy.stock(on, self.cluster).pools}
+
+    def allocate(self, name, on="n1"):
+        """Decide and record, as the filter worker does. Returns the pool or the refusal."""
+        found = allocate(self.policy, self.cluster, f"default/{name}", on, next(self._stamps))
+        if isinstance(found, Rejection):
+            return found
+        for each in found.new:
+            self.cluster.put(ALLOCATIONS, each.uid, each)
+        return found.answer.pool
+
+    def tick(self, seconds=1):
+        """Let time pass, and do the watcher's chores."""
+        self.now += seconds
+        cluster = self.cluster
+        cluster.put(SOURCE, SOURCE_KEY, SourceStatus("open", self.now, live=True, at=self.now))
+        for uid, allocation in list(cluster.all(ALLOCATIONS).items()):
+            if allocation.is_over(cluster, self.now):
+                cluster.put(ALLOCATIONS, uid, None)
+        for each in cluster.nodes.values():
+            pods = cluster.find(PODS_ON_NODE, each.name)
+            for key, baseline in take_stock(
+                each, pods, cluster, self.now, self.policy.capacity_lag
+            ).baselines.items():
+                cluster.put(BASELINES, key, baseline)
+
+    def bind(self, record, on="n1"):
+        return self.put(replace(record, node=on))

@@ -1,0 +1,200 @@
+"""Free space that is published late: each volume is counted once, whatever the order."""
+
+from itertools import permutations
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from moorage.model.policy import Unseen
+from moorage.model.storage.grants import BASELINES
+from moorage_cli.sandbox.provisioner import CAPACITY_DRIVER
+from tests.unit.storage.builders import capacity, claim, csi_driver, node, report, storage_class, volume
+from tests.unit.storage.depot import Depot
+
+LAG = 120
+
+
+def depot_with(*manifests):
+    depot = Depot(*manifests)
+    depot.tick()
+    return depot
+
+
+def made(name, size, **options):
+    return [claim(name, size, "csi", on="n1", bound=True), volume(name, size, of="csi", **options)]
+
+
+def room(depot, on="n1", of="csi"):
+    """The largest claim that passes, in Gi."""
+    return max(
+        (size for size in range(10, 210, 10) if on in depot.fits(depot.asking(size, of=of))), default=0
+    )
+
+
+def test_claims_and_holds_add_up():
+    depot = depot_with(capacity("n1", 100), capacity("n2", 69))
+    assert depot.filter(depot.asking(30, 40, of="csi", name="first")).fit.nodes == {"n1"}
+    assert room(depot) == 30
+
+
+def test_volumes_that_were_there_before_are_not_subtracted():
+    assert room(depot_with(capacity("n1", 40), *made("old", 60))) == 40
+
+
+def test_young_volume_that_is_newer_than_the_figure_is_subtracted_at_the_start():
+    figure, (its_claim, its_volume) = capacity("n1", 100), made("young", 60)
+    figure["metadata"]["managedFields"] = [{"time": "1970-01-01T00:16:00Z"}]
+    its_volume["metadata"]["creationTimestamp"] = "1970-01-01T00:16:30Z"
+    assert room(depot_with(figure, its_claim, its_volume)) == 40
+
+
+@pytest.mark.parametrize("order", list(permutations(["bound", "volume", "figure"])), ids="-".join)
+def test_charge_lasts_until_the_figure_reflects_it_and_is_never_counted_twice(order):
+    depot = depot_with(capacity("n1", 100))
+    events = dict(zip(["bound", "volume"], made("c", 60), strict=True), figure=capacity("n1", 40))
+    for event in [claim("c", 60, "csi", on="n1"), *map(events.get, order)]:
+        depot.add(event)
+        assert room(depot) == 40
+        depot.tick()
+        assert room(depot) == 40
+    depot.tick(2 * LAG)
+    assert room(depot) == 40
+
+
+def test_figure_that_reflects_one_of_two_volumes_frees_only_that_charge():
+    depot = depot_with(capacity("n1", 100))
+    for step in ([*made("x", 30), *made("y", 40)], [capacity("n1", 70)], [capacity("n1", 30)]):
+        depot.add(*step)
+        depot.tick()
+        assert room(depot) == 30
+
+
+def test_charge_outlasts_a_publisher_that_is_down():
+    depot = depot_with(capacity("n1", 100))
+    depot.add(*made("c", 60))
+    for _ in range(3):
+        depot.tick(LAG)
+    assert room(depot) == 40
+
+
+def test_thin_volume_stops_counting_after_the_lag():
+    depot = depot_with(capacity("n1", 100))
+    depot.add(*made("thin", 60))
+    depot.tick()
+    depot.add(capacity("n1", 90))
+    depot.tick()
+    assert room(depot) == 40
+    depot.tick(LAG)
+    assert room(depot) == 90
+
+
+@pytest.mark.parametrize("figure_first", [False, True])
+@pytest.mark.parametrize("reclaim", ["Delete", "Retain"])
+def test_deleted_volume_frees_its_space_once_and_only_with_the_figure(figure_first, reclaim):
+    old = made("old", 60, persistentVolumeReclaimPolicy=reclaim)
+    depot = depot_with(capacity("n1", 40), *old)
+    steps = [lambda: depot.remove(*old), lambda: depot.add(capacity("n1", 100))]
+    for step, expected in zip(
+        steps[:: -1 if figure_first else 1], [100 if figure_first else 40, 100], strict=True
+    ):
+        step()
+        depot.tick()
+        assert room(depot) == expected
+    depot.add(*made("next", 70))
+    assert room(depot) == 30
+
+
+@pytest.mark.parametrize(("figure", "expected"), [(200, 170), (50, 20)], ids=["grown", "shrunk"])
+def test_change_from_outside_is_followed(figure, expected):
+    depot = depot_with(capacity("n1", 100))
+    depot.add(capacity("n1", figure))
+    depot.tick()
+    depot.add(*made("c", 30))
+    assert room(depot) == expected
+
+
+@settings(deadline=None, max_examples=150)
+@given(
+    st.lists(st.tuples(st.sampled_from(["make", "delete", "read", "publish", "tick"]), st.integers(1, 40)))
+)
+def test_free_space_is_never_overstated_and_is_exact_once_the_figure_is(steps):
+    """The driver reads the truth and publishes it later, all within the lag."""
+    depot, real, reading = depot_with(capacity("n1", 100)), {}, 100
+    for number, (step, size) in enumerate(steps):
+        if step == "make" and size <= depot.free()["csi"]:
+            real[f"c{number}"] = size
+            depot.add(*made(f"c{number}", size))
+            depot.tick(0.1)
+        elif step == "delete" and real:
+            depot.remove(*made(*real.popitem()))
+        elif step == "read":
+            reading = 100 - sum(real.values())
+        elif step == "publish":
+            depot.add(capacity("n1", reading))
+        depot.tick(0.1 if step == "tick" else 0)
+        assert depot.free()["csi"] <= 100 - sum(real.values())
+    depot.add(capacity("n1", 100 - sum(real.values())))
+    depot.tick()
+    assert depot.free()["csi"] == 100 - sum(real.values())
+
+
+def test_spdk_volume_group_is_such_a_figure_too():
+    depot = depot_with(report("n1", a=40, spdk=True), volume("old", 60, of="spdk"))
+    for step in (volume("next", 10, of="spdk"), report("n1", a=30, spdk=True)):
+        depot.add(step)
+        depot.tick()
+        assert room(depot, of="spdk") == 30
+
+
+def test_classes_of_one_device_class_share_their_space():
+    classes = {"ext4": "ssd", "xfs": "ssd", "slow": "hdd"}
+    depot = depot_with(
+        csi_driver("topolvm.io"),
+        *(
+            storage_class(name, "topolvm.io", **{"topolvm.io/device-class": of})
+            for name, of in classes.items()
+        ),
+        *(capacity("n1", 100, name) for name in classes),
+    )
+    depot.add(claim("c", 60, "ext4", on="n1"))
+    assert [room(depot, of=name) for name in classes] == [40, 40, 100]
+
+
+@pytest.mark.parametrize("key", ["example.com/node-id", "example.com/zone"])
+def test_figure_that_does_not_use_the_nodes_name_is_followed(key):
+    depot = depot_with(node("n1", **{key: "i-123"}), capacity("i-123", 100, key=key))
+    assert (room(depot), room(depot, "n2")) == (100, 0)
+    depot.add(capacity("i-123", 50, key=key))
+    assert room(depot) == 50
+
+
+FIGURES = {
+    "largest volume": ({"maximumVolumeSize": "30Gi"}, 30),
+    "largest volume alone": ({"maximumVolumeSize": "150Gi", "capacity": None}, 150),
+    "no number": ({"capacity": None}, 0),
+    "no topology": ({"nodeTopology": None}, 0),
+    "empty topology": ({"nodeTopology": {}}, 100),
+}
+
+
+@pytest.mark.parametrize(("fields", "expected"), FIGURES.values(), ids=FIGURES.keys())
+def test_figure_is_read_as_the_scheduler_reads_it(fields, expected):
+    assert room(depot_with(capacity("n1", 100, **fields))) == expected
+
+
+@pytest.mark.parametrize(
+    "change", [csi_driver(publishes=False), storage_class("csi", CAPACITY_DRIVER, "Immediate")]
+)
+def test_class_that_the_scheduler_does_not_check_is_no_concern(change):
+    depot = depot_with(capacity("n1", 1), change)
+    assert not depot.case(depot.asking(10, of="csi")).concerned
+
+
+def test_new_figure_is_waited_for_until_the_watcher_has_its_baseline():
+    depot = depot_with()
+    depot.add(capacity("n1", 100))
+    assert isinstance(depot.rejection(depot.asking(10, of="csi")), Unseen)
+    depot.tick()
+    assert list(depot.cluster.all(BASELINES)) == ["n1/CSI/csi"]
+    assert room(depot) == 100

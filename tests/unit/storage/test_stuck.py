@@ -1,0 +1,68 @@
+"""Which pods are freed from their selected node."""
+
+import pytest
+
+from moorage.policies.storage.stuck import NODE_IS_GONE, TIMED_OUT, selections, stuck_pods
+from tests.unit.storage.builders import capacity, claim, report, restore, storage_class, volume
+from tests.unit.storage.depot import Depot
+
+GRACE, TIMEOUT = 10, 300
+
+
+def stuck(depot, age):
+    return stuck_pods(
+        depot.policy, depot.cluster, dict.fromkeys(selections(depot.cluster), age), GRACE, TIMEOUT
+    )
+
+
+@pytest.mark.parametrize("of", ["lvm", "named", "ssd", "csi"])
+def test_pod_is_freed_after_the_grace_if_its_volumes_do_not_fit(of):
+    depot = Depot(report("n1", a=50, ssd=[30, 30]), capacity("n1", 50))
+    depot.asking(30, 40, of=of, on="n1")
+    assert not stuck(depot, GRACE - 1)
+    (found,) = stuck(depot, GRACE)
+    assert [each.name for each in found.claims] == ["new-0", "new-1"]
+
+
+def test_d15_the_timeout_runs_from_the_selection_not_from_the_claims_creation():
+    old = claim("c", 10, on="n1")
+    old["metadata"]["creationTimestamp"] = "1970-01-01T00:00:01Z"
+    depot = Depot(report("n1", a=50), old)
+    depot.pod("new", "c")
+    assert not stuck(depot, TIMEOUT - 1)
+    assert not stuck_pods(depot.policy, depot.cluster, {("c", "n2"): TIMEOUT}, GRACE, TIMEOUT)
+    assert [each.cause for each in stuck(depot, TIMEOUT)] == [TIMED_OUT]
+
+
+def test_pod_on_a_deleted_node_is_freed():
+    depot = Depot()
+    depot.asking(1, on="gone")
+    assert [each.cause for each in stuck(depot, GRACE)] == [NODE_IS_GONE]
+
+
+def test_slow_restore_and_another_drivers_claim_are_left_alone():
+    depot = Depot(
+        report("n1", a=50), restore("copy", 10, "snap", on="n1"), storage_class("remote", "ebs.csi.aws.com")
+    )
+    depot.pod("restoring", "copy")
+    depot.asking(10, of="remote", on="n1")
+    assert not stuck(depot, 10 * TIMEOUT)
+
+
+def test_of_pods_that_overbook_a_node_only_the_largest_is_freed():
+    depot = Depot(report("n1", a=50))
+    depot.asking(10, of="named", name="small", on="n1")
+    depot.asking(45, of="named", name="large", on="n1")
+    assert [each.pod.name for each in stuck(depot, GRACE)] == ["large"]
+
+
+def test_volume_that_was_made_is_kept_and_named():
+    depot = Depot(
+        report("n1", a=50),
+        claim("made", 30, on="n1", bound=True),
+        volume("made", 30),
+        claim("rest", 40, on="n1"),
+    )
+    depot.pod("new", "made", "rest")
+    (found,) = stuck(depot, GRACE)
+    assert ([each.name for each in found.claims], found.anchored_by) == (["rest"], ("made",))
