@@ -1,15 +1,80 @@
 """What open-local's CSI driver and dashboards call."""
 
-from moorage.service.server import Handler
-from moorage_gateway.pool import Pool
+from importlib.metadata import version
+
+import structlog
+from aiohttp import web
+
+from moorage.model.record import object_key
+from moorage.model.storage.calls import (
+    ALLOCATE,
+    STORAGE_GAUGES,
+    AllocateAnswer,
+    AllocateRequest,
+    GaugesAnswer,
+    GaugesRequest,
+)
+from moorage.service.server import Handler, json_response
+from moorage_gateway.pool import NoWorkerError, Pool
+from moorage_gateway.stamps import Stamps
+
+log = structlog.get_logger()
+
+NO_SPACE = "Insufficient"
+"""On this word, anywhere in an error, the driver gives up the node. On any other error it asks again."""
 
 
 class OpenLocal:
     def __init__(self, filters: Pool) -> None:
         self._filters = filters
+        self._stamps = Stamps()
+        self._version = f"{version('moorage')}-moorage"
 
     def routes(self) -> dict[str, Handler]:
-        return {}
+        return {
+            "/apis/scheduling/{namespace}/persistentvolumeclaims/{name}": self.allocate,
+            "GET /version": self.version,
+        }
+
+    async def allocate(self, request: web.Request) -> web.Response:
+        claim = object_key(request.match_info["namespace"], request.match_info["name"])
+        node = request.query.get("nodeName")
+        if not node:
+            raise web.HTTPBadRequest(text="the query parameter nodeName is missing\n")
+        try:
+            answer = await self._filters.call(
+                ALLOCATE, lambda: AllocateRequest(claim, node, self._stamps.next()), AllocateAnswer
+            )
+        except NoWorkerError as error:
+            answer = AllocateAnswer(refusal=str(error))
+        if answer.refusal:
+            text = f"cannot allocate {claim} on {node}: {answer.refusal}\n".replace(
+                NO_SPACE, NO_SPACE.lower()
+            )
+            raise web.HTTPInternalServerError(
+                text=f"{NO_SPACE} storage: {text}" if answer.lacks_space else text
+            )
+        group, unit = (answer.pool, "") if answer.type == "LVM" else ("", answer.pool)
+        return json_response(
+            {
+                "node": node,
+                "disk": unit,
+                "vgName": group,
+                "device": unit,
+                "volumeType": answer.type,
+                "persistentVolumeClaim": claim,
+            }
+        )
+
+    async def version(self, _: web.Request) -> web.Response:
+        return web.Response(text=self._version)
 
     async def metrics(self) -> bytes:
-        return b""
+        """Left out while no worker is ready: the gateway's own metrics matter most just then."""
+        if self._filters.problem():
+            return b""
+        try:
+            return (await self._filters.call(STORAGE_GAUGES, GaugesRequest, GaugesAnswer)).text.encode()
+        except NoWorkerError as error:
+            log.warning("left out the storage gauges", cause=str(error))
+            return b""

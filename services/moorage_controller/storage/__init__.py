@@ -1,5 +1,7 @@
 """Local storage: the controller's duties."""
 
 from moorage_controller.duty import Duty
+from moorage_controller.storage.freeing import Freeing
+from moorage_controller.storage.recording import Recording
 
-STORAGE_DUTIES: tuple[type[Duty], ...] = ()
+STORAGE_DUTIES: tuple[type[Duty], ...] = (Recording, Freeing)

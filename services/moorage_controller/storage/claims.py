@@ -1,0 +1,18 @@
+"""Writing to claims."""
+
+from collections.abc import Mapping
+
+from moorage.kube.resources import RESOURCES
+from moorage.model.storage.objects import Claim
+from moorage.model.storage.watched import CLAIMS
+from moorage_controller.writer import Writer
+
+
+async def annotate_claim(
+    writer: Writer, action: str, claim: Claim, annotations: Mapping[str, str | None]
+) -> bool:
+    """Only if the claim is still at this version, since it may have been bound or selected anew."""
+    metadata = {"uid": claim.uid, "resourceVersion": claim.version, "annotations": annotations}
+    return await writer.patch(
+        action, RESOURCES[CLAIMS].path(claim.namespace, claim.name), {"metadata": metadata}
+    )

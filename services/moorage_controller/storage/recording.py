@@ -1,0 +1,37 @@
+"""Writes each allocation on its claim, where it outlives Redis and every worker."""
+
+import asyncio
+
+import msgspec
+
+from moorage.kube.objects.storage.claim import ALLOCATION
+from moorage.model.cluster import Cluster
+from moorage.model.storage.grants import ALLOCATIONS
+from moorage.model.storage.objects import Claim, Recorded
+from moorage.model.storage.watched import CLAIMS, RECORDED_CLAIMS
+from moorage_controller.duty import Duty
+from moorage_controller.storage.claims import annotate_claim
+
+
+class Recording(Duty):
+    pause = 0.2
+
+    async def act(self, cluster: Cluster) -> None:
+        changes: dict[Claim, str | None] = {
+            claim: None
+            for claim in cluster.find(RECORDED_CLAIMS)
+            if claim.recorded
+            and (claim.recorded.uid, claim.recorded.node) != (claim.uid, claim.selected_node)
+        }
+        for allocation in cluster.all(ALLOCATIONS).values():
+            if not allocation.is_over(cluster, cluster.now):
+                claim = cluster.all(CLAIMS)[allocation.claim]
+                record = Recorded(allocation.uid, allocation.node, allocation.pool)
+                if claim.unbound and claim.recorded != record:
+                    changes[claim] = msgspec.json.encode(record).decode()
+        await asyncio.gather(
+            *(
+                annotate_claim(self.writer, "allocation", claim, {ALLOCATION: text})
+                for claim, text in changes.items()
+            )
+        )

@@ -1,0 +1,55 @@
+"""open-local's gauges, under the names and labels that its dashboards query."""
+
+import asyncio
+from collections.abc import Iterator
+
+from moorage.model.storage.calls import GaugesAnswer, GaugesRequest
+from moorage.model.storage.watched import REPORTS
+from moorage.policies.storage.policy import LocalStorage
+from moorage.policies.storage.stock import Stock
+from moorage.state.replica import Replica
+
+NODES_PER_SLICE = 50
+"""Filter calls get their turn in between."""
+
+GAUGES = {
+    "local_volume_group_total": "Bytes that open-local may use in the volume group.",
+    "local_volume_group_used": "Bytes of it that volumes have taken or been promised.",
+    "local_device_total": "The device's size in bytes.",
+    "local_device_available": "The device's size in bytes, whether or not it is taken.",
+    "local_device_bind": "1 if a claim has taken the device.",
+    "local_mount_point_total": "The mount point's size in bytes.",
+    "local_mount_point_available": "The mount point's size in bytes, whether or not it is taken.",
+    "local_mount_point_bind": "1 if a claim has taken the mount point.",
+    "local_allocated_num": "Claims that have a volume or an allocation on the node.",
+}
+_PREFIXES = {"Device": "local_device", "MountPoint": "local_mount_point"}
+_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
+
+
+async def render_gauges(replica: Replica, policy: LocalStorage, _: GaugesRequest) -> GaugesAnswer:
+    """Written out here, because prometheus-client renders a whole cluster without a pause."""
+    cluster = replica.cluster
+    lines = {name: [f"# HELP {name} {text}\n# TYPE {name} gauge\n"] for name, text in GAUGES.items()}
+    for number, node in enumerate(sorted(cluster.all(REPORTS)), 1):
+        if node in cluster.nodes:
+            for name, labels, value in _samples(policy.stock(node, cluster)):
+                pairs = (f'{key}="{text.translate(_ESCAPES)}"' for key, text in sorted(labels.items()))
+                lines[name].append(f"{name}{{{','.join(pairs)}}} {value}\n")
+        if number % NODES_PER_SLICE == 0:
+            await asyncio.sleep(0)
+    return GaugesAnswer("".join("".join(family) for family in lines.values() if len(family) > 1))
+
+
+def _samples(stock: Stock) -> Iterator[tuple[str, dict[str, str], int]]:
+    node = {"nodename": stock.node}
+    for pool in stock.pools:
+        if pool.type == "LVM":
+            yield "local_volume_group_total", node | {"vgname": pool.name}, pool.size
+            yield "local_volume_group_used", node | {"vgname": pool.name}, pool.size - pool.free
+        elif prefix := _PREFIXES.get(pool.type):
+            unit = node | {"name": pool.name}
+            yield f"{prefix}_total", unit | {"type": pool.media}, pool.size
+            yield f"{prefix}_available", unit | {"type": pool.media}, pool.size
+            yield f"{prefix}_bind", unit, int(pool.free < pool.size)
+    yield "local_allocated_num", node, sum(charge.want.type != "CSI" for charge in stock.placed.values())
