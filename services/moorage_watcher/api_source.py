@@ -4,11 +4,18 @@ import asyncio
 
 from moorage.kube.api import Api, ApiError
 from moorage.kube.objects.pod import reduce_pod
+from moorage.kube.objects.storage.claim import reduce_claim
 from moorage.kube.resources import RESOURCES
 from moorage.model.kinds import PODS
 from moorage.model.pod import Pod
+from moorage.model.storage.objects import Claim
+from moorage.model.storage.watched import CLAIMS
 from moorage_watcher.outbox import Outbox
 from moorage_watcher.reflector import Reflector
+from moorage_watcher.source import WatchedClaim
+
+ABSENT = (400, 404)
+"""400 is for a name that no object could have, which only a hand-written request holds."""
 
 
 class ApiSource:
@@ -29,11 +36,22 @@ class ApiSource:
     def problem(self) -> str:
         return next((reflector.problem for reflector in self._reflectors if reflector.problem), "")
 
-    async def confirms(self, asked: Pod, watched: Pod | None) -> bool:
+    async def confirms(self, asked: Pod, watched: Pod | None, *claims: WatchedClaim) -> bool:
         """Ask the API server. A watch cannot say how far behind it is, and expiries are rare."""
+        if not await self._confirms_pod(asked, watched):
+            return False
+        # A claim's selected node takes over from the hold, and comes by another watch.
+        return all([await self._confirms_claim(asked.namespace, name, claim) for name, claim in claims])
+
+    async def _confirms_pod(self, asked: Pod, watched: Pod | None) -> bool:
         try:
             actual = reduce_pod(await self._api.get(RESOURCES[PODS].path(asked.namespace, asked.name)))
         except ApiError as error:
-            # 400 is for a name that no pod could have, which only a hand-written request holds.
-            return error.status in (400, 404) and watched is None
+            return error.status in ABSENT and watched is None
         return watched == (actual if actual.uid == asked.uid else None)
+
+    async def _confirms_claim(self, namespace: str, name: str, watched: Claim | None) -> bool:
+        try:
+            return watched == reduce_claim(await self._api.get(RESOURCES[CLAIMS].path(namespace, name)))
+        except ApiError as error:
+            return error.status in ABSENT and watched is None

@@ -13,7 +13,7 @@ from moorage.errors import UserError
 from moorage.kube.manifests import read_records
 from moorage.model.pod import Pod
 from moorage_watcher.outbox import Outbox
-from moorage_watcher.source import warn_if_invalid
+from moorage_watcher.source import WatchedClaim, warn_if_invalid
 
 log = structlog.get_logger()
 
@@ -52,7 +52,7 @@ class FileSource:
     def problem(self) -> str:
         return self._problem
 
-    async def confirms(self, asked: Pod, watched: Pod | None) -> bool:
+    async def confirms(self, asked: Pod, watched: Pod | None, *claims: WatchedClaim) -> bool:
         return True
 
     async def _refresh(self, outbox: Outbox) -> None:

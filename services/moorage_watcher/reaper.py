@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from itertools import islice
-from typing import NoReturn
+from typing import NoReturn, Protocol
 
 import structlog
 from prometheus_client import Counter
@@ -13,8 +13,10 @@ from prometheus_client import Counter
 from moorage.model.holds import Hold
 from moorage.model.kinds import ATTEMPT_KINDS, GRANT_KINDS
 from moorage.model.pod import Pod
+from moorage.model.storage.watched import CLAIMS
 from moorage.state.replica import Replica
 from moorage.state.store import MOST_CHANGES, Store, StoreError
+from moorage_watcher.source import WatchedClaim
 
 log = structlog.get_logger()
 
@@ -23,7 +25,11 @@ PAUSE_SECONDS = 0.1
 
 EXPIRED = Counter("moorage_holds_expired", "Holds whose pod was neither bound nor failed in time.")
 
-Confirm = Callable[[Pod, Pod | None], Awaitable[bool]]
+
+class Confirm(Protocol):
+    """A source's `confirms`."""
+
+    async def __call__(self, asked: Pod, watched: Pod | None, *claims: WatchedClaim) -> bool: ...
 
 
 class Reaper:
@@ -60,11 +66,16 @@ class Reaper:
             for each in [
                 each for each in cluster.all(kind).values() if each.is_overdue(cluster, now, self._ttl)
             ]:
-                if await self._confirms(each.pod, self._replica.cluster.watched(each.pod)):
+                if await self._is_current(each.pod):
                     await self._store.release(self._token, self._epoch, [(kind, each.pod.uid, each)])
                     if isinstance(each, Hold):
                         EXPIRED.inc()
                         log.info("a hold expired", pod=each.pod.key)
+
+    async def _is_current(self, pod: Pod) -> bool:
+        cluster = self._replica.cluster
+        claims = [(name, cluster.get(CLAIMS, pod.namespace, name)) for name in pod.claims]
+        return await self._confirms(pod, cluster.watched(pod), *claims)
 
     async def _repeat(self, step: Callable[[float], Awaitable[None]], pause: float) -> NoReturn:
         while True:

@@ -8,9 +8,13 @@ from moorage.model.kind import Kind
 from moorage.model.pod import Pod
 from moorage.model.policy_object import PolicyObject
 from moorage.model.record import Record
+from moorage.model.storage.objects import Claim
 from moorage_watcher.outbox import Outbox
 
 log = structlog.get_logger()
+
+WatchedClaim = tuple[str, Claim | None]
+"""The name of one of a pod's claims, and what the watch has shown of it."""
 
 
 class Source(Protocol):
@@ -26,8 +30,8 @@ class Source(Protocol):
 
     def problem(self) -> str: ...
 
-    async def confirms(self, asked: Pod, watched: Pod | None) -> bool:
-        """Whether `watched` is all there is to know about that pod right now."""
+    async def confirms(self, asked: Pod, watched: Pod | None, *claims: WatchedClaim) -> bool:
+        """Whether `watched` and `claims` are all there is to know about that pod right now."""
 
 
 def warn_if_invalid(kind: Kind[Any], key: str, record: Record) -> None:
