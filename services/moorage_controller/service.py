@@ -14,10 +14,11 @@ from moorage.service.server import Address, run_service
 from moorage.state.leadership import Leadership, Term
 from moorage.state.replica import Replica
 from moorage.state.store import Store
-from moorage_controller.deletion_costs import DeletionCosts
 from moorage_controller.duty import Duty
-from moorage_controller.rebalancing import Rebalancing
-from moorage_controller.statuses import Statuses
+from moorage_controller.queues.reporting import Queues
+from moorage_controller.spread.deletion_costs import DeletionCosts
+from moorage_controller.spread.rebalancing import Rebalancing
+from moorage_controller.spread.reporting import SpreadReporting
 from moorage_controller.storage import STORAGE_DUTIES
 from moorage_controller.topology import TOPOLOGY_DUTIES
 from moorage_controller.waking import Waking
@@ -28,7 +29,8 @@ log = structlog.get_logger()
 DUTIES: tuple[type[Duty], ...] = (
     Waking,
     DeletionCosts,
-    Statuses,
+    SpreadReporting,
+    Queues,
     Rebalancing,
     *STORAGE_DUTIES,
     *TOPOLOGY_DUTIES,

@@ -50,7 +50,8 @@ class Waking(Duty):
     """Pods whose wait may have been lost with Redis, or whose wake with the last leader."""
 
     async def act(self, cluster: Cluster) -> None:
-        waiting = {pod.uid: pod for pod in cluster.find(UNSCHEDULABLE_PODS)}
+        # Volcano's pods need no waking: it tries them all in every cycle.
+        waiting = {pod.uid: pod for pod in cluster.find(UNSCHEDULABLE_PODS) if not pod.job}
         if self._epoch != self.replica.epoch:
             self._epoch, self._sleepers, self._owed = self.replica.epoch, {}, set(waiting)
         self._sleepers = {uid: sleeper for uid, sleeper in self._sleepers.items() if uid in waiting}

@@ -115,7 +115,11 @@ class Writer:
             try:
                 await call()
             except ApiError as error:
-                expected = error.status in OVERTAKEN or (action, error.status) == ("evict", 429)
+                expected = (
+                    error.status in OVERTAKEN
+                    or "being terminated" in str(error)
+                    or (action, error.status) == ("evict", 429)
+                )
                 WRITES.labels(action, "refused" if expected else "failed").inc()
                 if not expected or action == "evict":
                     if self._failures.get(action) != str(error):

@@ -21,7 +21,7 @@ AUDITED = Counter(
 
 
 def report(pod: Pod, verdict: Verdict) -> None:
-    reasons = _count(verdict.fit, REJECTIONS)
+    reasons = count_rejections(verdict.fit, REJECTIONS)
     if verdict.fit.nodes:
         log.debug(
             "offered nodes", pod=pod.key, nodes=len(verdict.fit.nodes), pools=verdict.pools, rejected=reasons
@@ -33,7 +33,7 @@ def report(pod: Pod, verdict: Verdict) -> None:
 def report_audits(audits: Mapping[str, Case], candidates: Set[str]) -> None:
     for policy, case in audits.items():
         fit = assess(case, candidates, time.time()).fit
-        if reasons := _count(fit, AUDITED):
+        if reasons := count_rejections(fit, AUDITED):
             log.info(
                 "audit: would have rejected nodes",
                 pod=case.pod.key,
@@ -43,7 +43,7 @@ def report_audits(audits: Mapping[str, Case], candidates: Set[str]) -> None:
             )
 
 
-def _count(fit: Fit, counter: Counter) -> dict[str, int]:
+def count_rejections(fit: Fit, counter: Counter) -> dict[str, int]:
     for policy, rejection in fit.rejected:
         # What follows a colon names an object, and would make the label unbounded.
         counter.labels(policy, rejection.reason.partition(": ")[0]).inc()

@@ -19,6 +19,7 @@ from moorage.state.replica import Replica
 from moorage.state.store import Store
 from moorage_filter.placer import Placer
 from moorage_filter.reporting import report, report_audits
+from moorage_filter.volcano import Tasks
 from moorage_filter.volumes import volume_routes
 
 
@@ -67,4 +68,6 @@ async def serve(address: Address, redis_url: str, config: Config) -> None:
             FILTER: verb(replica, FilterRequest, verbs.filter),
             PREEMPT: verb(replica, PreemptRequest, verbs.preempt),
         }
-        await run_worker(address, replica, routes | volume_routes(replica, engine))
+        await run_worker(
+            address, replica, routes | Tasks(replica, engine).routes() | volume_routes(replica, engine)
+        )

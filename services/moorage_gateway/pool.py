@@ -12,7 +12,7 @@ from aiohttp import web
 
 from moorage.errors import UserError
 from moorage.protocol import REQUEST_ID
-from moorage.service.server import request_id
+from moorage.service.server import Handler, request_id
 
 log = structlog.get_logger()
 
@@ -26,6 +26,18 @@ CALL_SECONDS = 4.5
 
 class NoWorkerError(Exception):
     """No replica answered."""
+
+
+def leaving_it_to_the_scheduler(handler: Handler) -> Handler:
+    """For answers with no place for an error: a 503 lets the scheduler's `ignorable` decide."""
+
+    async def handle(request: web.Request) -> web.StreamResponse:
+        try:
+            return await handler(request)
+        except NoWorkerError as error:
+            raise web.HTTPServiceUnavailable(text=f"{error}\n") from None
+
+    return handle
 
 
 class Pool:
@@ -48,12 +60,14 @@ class Pool:
     async def watch(self) -> None:
         await asyncio.gather(*map(self._probe, self._problems))
 
-    async def call(self, route: str, request: Callable[[], object], shape: type[A]) -> A:
+    async def call(
+        self, route: str, request: Callable[[], object], shape: type[A], *, rotate: bool = True
+    ) -> A:
         """Try replicas in turn; every verb is safe to repeat. `request` is built anew for each try."""
-        self._turn += 1
+        self._turn += rotate
         # A worker that is not ready still answers for pods that need no hold, so it is tried, but later.
         ready = [url for url, problem in self._problems.items() if not problem]
-        first = self._turn % len(ready) if ready else 0
+        first = self._turn % len(ready) if ready and rotate else 0
         rest = sorted(self._problems.keys() - ready, key=self._unreachable.__contains__)
         order = ready[first:] + ready[:first] + rest
         loop = asyncio.get_running_loop()

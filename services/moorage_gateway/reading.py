@@ -9,6 +9,7 @@ from aiohttp import web
 from moorage.documents import describe
 from moorage.kube.objects.meta import MALFORMED
 from moorage.protocol import NULL
+from moorage.service.server import LARGEST_BODY
 
 _decode_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
@@ -26,6 +27,16 @@ def reading(part: str) -> Iterator[None]:
     except MALFORMED as error:
         cause = "nested too deeply" if isinstance(error, RecursionError) else describe(error)
         raise web.HTTPBadRequest(text=f"malformed {part}: {cause}\n") from None
+
+
+def check_size(size: int | None) -> None:
+    if size is not None and size > LARGEST_BODY:
+        raise web.HTTPRequestEntityTooLarge(LARGEST_BODY, size)
+
+
+async def whole_body(request: web.Request) -> bytes:
+    check_size(request.content_length)
+    return await request.read()
 
 
 def is_dry_run(request: web.Request) -> bool:

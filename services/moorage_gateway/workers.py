@@ -1,21 +1,31 @@
 """The internal verbs, as every scheduler's routes use them."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Callable, Mapping, Set
+from functools import partial
+from typing import TypeVar
 
 import msgspec
 
 from moorage import protocol
 from moorage.model.pod import Pod
+from moorage.model.sighting import Sighting
 from moorage.protocol import (
+    ChooseAnswer,
     FilterAnswer,
     FilterRequest,
+    JudgeAnswer,
     PreemptAnswer,
     PreemptRequest,
     PrioritizeAnswer,
     PrioritizeRequest,
+    TaskRequest,
+    TrackRequest,
+    Vote,
 )
 from moorage_gateway.pool import Pool
 from moorage_gateway.stamps import Stamps
+
+A = TypeVar("A")
 
 
 class Workers:
@@ -48,3 +58,28 @@ class Workers:
             return list(victims)
         request = PreemptRequest(pod, victims)
         return (await self._filters.call(protocol.PREEMPT, lambda: request, PreemptAnswer)).nodes
+
+    async def score(self, pod: Pod, nodes: list[str]) -> Mapping[str, float]:
+        return await self.prioritize(pod, msgspec.Raw(msgspec.json.encode(nodes)))
+
+    async def judge(self, pod: Pod, sightings: list[Sighting], *, dry_run: bool = False) -> Mapping[str, str]:
+        """The reason for each node that is rejected."""
+        if pod.namespace in self._exempt:
+            return {}
+        request = partial(TaskRequest, pod, sightings, dry_run=dry_run)
+        return (await self._in_cycle(protocol.JUDGE, request, JudgeAnswer)).rejected
+
+    async def choose(self, pod: Pod, sightings: list[Sighting], *, dry_run: bool) -> ChooseAnswer:
+        if pod.namespace in self._exempt:
+            return ChooseAnswer()
+        return await self._in_cycle(
+            protocol.CHOOSE, partial(TaskRequest, pod, sightings, dry_run=dry_run), ChooseAnswer
+        )
+
+    async def track(self, pod: Pod, node: str, *, placed: bool) -> None:
+        if pod.namespace not in self._exempt:
+            await self._in_cycle(protocol.TRACK, partial(TrackRequest, pod, node, placed), Vote)
+
+    async def _in_cycle(self, route: str, request: Callable[[int], object], shape: type[A]) -> A:
+        """Volcano remembers a rejection, so its calls stay with the replica that has seen the latest hold."""
+        return await self._filters.call(route, lambda: request(self._stamps.next()), shape, rotate=False)

@@ -7,13 +7,28 @@ gateway never has to build them.
 import msgspec
 
 from moorage.model.pod import Pod
+from moorage.model.queues import PodGroup
 from moorage.model.record import Record
+from moorage.model.sighting import Sighting
 
 REQUEST_ID = "X-Request-Id"
 
 FILTER = "/v1/filter"
 PREEMPT = "/v1/preempt"
 PRIORITIZE = "/v1/prioritize"
+
+# Volcano's placement verbs, for the filter worker.
+JUDGE = "/v1/judge"
+CHOOSE = "/v1/choose"
+TRACK = "/v1/track"
+
+# For the queue-policy worker.
+ADMIT = "/v1/admit"
+ENQUEUED = "/v1/enqueued"
+READY = "/v1/ready"
+OVERUSED = "/v1/overused"
+VICTIMS = "/v1/victims"
+CYCLE_ENDED = "/v1/cycle-ended"
 
 NULL = msgspec.Raw(b"null")
 
@@ -52,6 +67,64 @@ class PreemptRequest(Record, frozen=True):
 
 class PreemptAnswer(Record, frozen=True):
     nodes: list[str]
+
+
+class TaskRequest(Record, frozen=True):
+    pod: Pod
+    sightings: list[Sighting]
+    attempt: int = 0
+    dry_run: bool = False
+
+
+class JudgeAnswer(Record, frozen=True):
+    rejected: dict[str, str]
+    """Reasons by node name."""
+
+
+class ChooseAnswer(Record, frozen=True):
+    nodes: list[str] | None = None
+    """Where the task has to go. None if it takes no hold, and may go anywhere."""
+    scored: bool = False
+
+
+class TrackRequest(Record, frozen=True):
+    pod: Pod
+    node: str
+    placed: bool
+    """False if a tentative placement was undone."""
+    attempt: int
+
+
+class JobRequest(Record, frozen=True):
+    group: PodGroup
+    tentative: tuple[Pod, ...] = ()
+    """Each with its `node`."""
+    attempt: int = 0
+    dry_run: bool = False
+
+
+class QueueRequest(Record, frozen=True):
+    queue: str
+
+
+class CycleRequest(Record, frozen=True):
+    attempt: int
+
+
+class Vote(Record, frozen=True):
+    objection: str = ""
+    """Empty if Moorage has none."""
+
+
+class VictimsRequest(Record, frozen=True):
+    evictees: list[Pod]
+    attempt: int = 0
+    dry_run: bool = False
+
+
+class VictimsAnswer(Record, frozen=True):
+    protected: frozenset[str] = frozenset()
+    """UIDs."""
 
 
 decode_names = msgspec.json.Decoder(list[str]).decode

@@ -8,13 +8,16 @@ from urllib.parse import urlsplit
 
 import typer
 
+from moorage.errors import UserError
 from moorage_cli.scheduler_config import SchedulerSettings, kube_scheduler_config
+from moorage_cli.volcano_config import volcano_config
 
 _DNS_NAME = re.compile(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?")
 
 
 class Scheduler(StrEnum):
     KUBE_SCHEDULER = "kube-scheduler"
+    VOLCANO = "volcano"
 
 
 def register(app: typer.Typer) -> None:
@@ -63,9 +66,24 @@ def scheduler_config(
     weight: Annotated[
         int, typer.Option(min=1, help="The weight of Moorage's scores. Node affinity has 2.")
     ] = SchedulerSettings.weight,
+    managed_resource: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="Volcano v1.13+: ask Moorage only about pods that request this resource. Repeatable."
+        ),
+    ] = None,
 ) -> None:
     """Print a scheduler's configuration, set up to call Moorage."""
     from ruamel.yaml import YAML
 
     settings = SchedulerSettings(name=scheduler_name, ignorable=ignorable, sampling=sampling, weight=weight)
-    YAML().dump(kube_scheduler_config(url, kubeconfig, settings), sys.stdout)
+    if scheduler is Scheduler.KUBE_SCHEDULER:
+        if managed_resource:
+            raise UserError("--managed-resource is only for volcano")
+        YAML().dump(kube_scheduler_config(url, kubeconfig, settings), sys.stdout)
+    elif kubeconfig or settings != SchedulerSettings(ignorable=ignorable):
+        raise UserError("for volcano only --url, --ignorable and --managed-resource apply")
+    else:
+        YAML().dump(
+            volcano_config(url, ignorable=ignorable, managed_resources=managed_resource or ()), sys.stdout
+        )

@@ -14,7 +14,14 @@ if TYPE_CHECKING:
 PANEL = "Single services"
 LOOPBACK = "127.0.0.1"
 LOCAL_REDIS = "redis://127.0.0.1:6379"
-PORTS = {"gateway": 8713, "filter": 8721, "prioritize": 8722, "watcher": 8724, "controller": 8725}
+PORTS = {
+    "gateway": 8713,
+    "filter": 8721,
+    "prioritize": 8722,
+    "queue-policy": 8723,
+    "watcher": 8724,
+    "controller": 8725,
+}
 
 
 class Level(StrEnum):
@@ -59,11 +66,14 @@ FilterUrls = Annotated[
 PrioritizeUrls = Annotated[
     list[str] | None, typer.Option(envvar="MOORAGE_PRIORITIZE_URL", help="Repeat for each replica.")
 ]
+QueuePolicyUrls = Annotated[
+    list[str] | None, typer.Option(envvar="MOORAGE_QUEUE_POLICY_URL", help="Repeat for each replica.")
+]
 
 
 def register(app: typer.Typer) -> None:
-    for command in (gateway, filter_, prioritize, watcher, controller):
-        app.command(command.__name__.rstrip("_"), rich_help_panel=PANEL)(command)
+    for command in (gateway, filter_, prioritize, queue_policy, watcher, controller):
+        app.command(command.__name__.rstrip("_").replace("_", "-"), rich_help_panel=PANEL)(command)
 
 
 def gateway(
@@ -71,6 +81,7 @@ def gateway(
     port: Port = PORTS["gateway"],
     filter_url: FilterUrls = None,
     prioritize_url: PrioritizeUrls = None,
+    queue_policy_url: QueuePolicyUrls = None,
     config: ConfigFile = None,
     log_level: LogLevel = Level.INFO,
     log_format: LogFormat = Format.AUTO,
@@ -78,9 +89,10 @@ def gateway(
     """Serve the schedulers' verbs, and route them to the workers."""
     from moorage_gateway.service import serve
 
-    filters, prioritizers = _worker_urls("filter", filter_url), _worker_urls("prioritize", prioritize_url)
+    given = {"filter": filter_url, "prioritize": prioritize_url, "queue-policy": queue_policy_url}
+    urls = {kind: _worker_urls(kind, each) for kind, each in given.items()}
     run = runner("gateway", host, port, config, log_level, log_format)
-    run(lambda address, settings: serve(address, filters, prioritizers, settings))
+    run(lambda address, settings: serve(address, urls, settings))
 
 
 def filter_(
@@ -110,6 +122,21 @@ def prioritize(
     from moorage_prioritize.service import serve
 
     run = runner("prioritize", host, port, config, log_level, log_format)
+    run(lambda address, settings: serve(address, redis_url, settings))
+
+
+def queue_policy(
+    host: Host = LOOPBACK,
+    port: Port = PORTS["queue-policy"],
+    redis_url: RedisUrl = LOCAL_REDIS,
+    config: ConfigFile = None,
+    log_level: LogLevel = Level.INFO,
+    log_format: LogFormat = Format.AUTO,
+) -> None:
+    """Vote on Volcano's jobs, queues and victims."""
+    from moorage_queue_policy.service import serve
+
+    run = runner("queue-policy", host, port, config, log_level, log_format)
     run(lambda address, settings: serve(address, redis_url, settings))
 
 

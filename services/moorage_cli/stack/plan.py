@@ -67,6 +67,7 @@ SERVICES = (
     Service("gateway", _worker_urls),
     Service("filter", is_worker=True),
     Service("prioritize", is_worker=True),
+    Service("queue-policy", is_worker=True),
     Service("watcher", _cluster_source),
     Service("controller", _cluster_source, needs_api_server=True),
 )
@@ -115,7 +116,11 @@ def _moorage_command() -> list[str]:
 
 def _environment(redis_url: str) -> dict[str, str]:
     # Our own MOORAGE_* variables are in the settings already, and would mean other things to a child.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("MOORAGE_")}
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("MOORAGE_") or name == "MOORAGE_NAMESPACE"
+    }
     # Not a flag: it can hold a password, and any user can read a command line.
     environment["MOORAGE_REDIS_URL"] = redis_url
     unproxied = environment.get("no_proxy") or environment.get("NO_PROXY")

@@ -10,8 +10,8 @@ from moorage.model.pod import Pod
 from moorage.protocol import decode_names
 from moorage.service.server import Handler, json_response
 from moorage_gateway.kube_scheduler.wire import HostPriority, filter_result, read_args, read_preemption
-from moorage_gateway.pool import NoWorkerError
-from moorage_gateway.reading import is_dry_run
+from moorage_gateway.pool import NoWorkerError, leaving_it_to_the_scheduler
+from moorage_gateway.reading import is_dry_run, whole_body
 from moorage_gateway.workers import Workers
 
 log = structlog.get_logger()
@@ -27,14 +27,14 @@ class KubeScheduler:
         return {
             "/scheduler/predicates": self.filter,
             "/scheduler/priorities": self.prioritize,
-            "/scheduler/preempt": self.preempt,
+            "/scheduler/preempt": leaving_it_to_the_scheduler(self.preempt),
             "/schedule/filter": self.filter,
             "/schedule/prioritize": partial(self.prioritize, every_node=True),
         }
 
     async def filter(self, request: web.Request) -> web.Response:
         dry_run = is_dry_run(request)
-        args = read_args(await request.read())
+        args = read_args(await whole_body(request))
         try:
             answer = await self._workers.filter(args.pod, args.names, dry_run=dry_run)
         except NoWorkerError as error:
@@ -47,7 +47,7 @@ class KubeScheduler:
     async def prioritize(self, request: web.Request, every_node: bool = False) -> web.Response:
         """A missing host scores 0, so zeros are sent only to nodes-grouping's route and to people."""
         every_node |= is_dry_run(request)
-        args = read_args(await request.read())
+        args = read_args(await whole_body(request))
         unscored, self._unscored = self._unscored, None
         scores: Mapping[str, float] = {}
         try:
@@ -60,11 +60,7 @@ class KubeScheduler:
         return json_response([HostPriority(name, int(score + 0.5)) for name, score in scores.items()])
 
     async def preempt(self, request: web.Request) -> web.Response:
-        pod, victims = read_preemption(await request.read())
+        pod, victims = read_preemption(await whole_body(request))
         uids = {node: frozenset(each["UID"] for each in found.pods) for node, found in victims.items()}
-        try:
-            nodes = await self._workers.preempt(pod, uids)
-        except NoWorkerError as error:
-            # This answer has no `Error` key, so only a status lets `ignorable` decide.
-            raise web.HTTPServiceUnavailable(text=f"{error}\n") from None
+        nodes = await self._workers.preempt(pod, uids)
         return json_response({"NodeNameToMetaVictims": {node: victims[node] for node in nodes}})

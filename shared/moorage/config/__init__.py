@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from moorage.config.queues import QueueSettings
 from moorage.config.section import Section
 from moorage.config.spread import SpreadSettings
 from moorage.config.storage import LocalStorageSettings
@@ -48,13 +49,14 @@ class Config(Section, frozen=True):
     max_state_age: Duration = Duration(30)
     holds: HoldSettings = HoldSettings()
     spread: SpreadSettings = SpreadSettings()
+    queues: QueueSettings = QueueSettings()
     local_storage: LocalStorageSettings = LocalStorageSettings()
     numa: NumaSettings = NumaSettings()
     overcommit: OvercommitSettings = OvercommitSettings()
 
     def policies(self) -> list[AnyPolicy]:
         """In order. A node's rejection is the first that it meets."""
-        sections = (self.spread, self.local_storage, self.overcommit, self.numa)
+        sections = (self.queues, self.spread, self.local_storage, self.overcommit, self.numa)
         return [policy for section in sections for policy in section.policies()]
 
     def __post_init__(self) -> None:

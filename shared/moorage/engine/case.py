@@ -144,6 +144,14 @@ class Case:
                         totals[node] = totals.get(node, 0) + part
         return totals
 
+    def pools_of(self, nodes: Set[str]) -> dict[str, tuple[str, ...]]:
+        """By policy name: the pools that these nodes are in."""
+        return {
+            policy.name: _pools_among(self._pools(policy, demand), nodes)
+            for policy, demand in self.demands
+            if isinstance(policy, QuotaPolicy)
+        }
+
     def with_room(self, nodes: Set[str]) -> set[str]:
         """Those that the scheduler's own checks would probably pass."""
         table = self._ask(_ROOM, "filter", self.needs, nodes)
@@ -213,18 +221,25 @@ class Case:
     def _quota(
         self, policy: QuotaPolicy[Any], demand: Any, in_flight: Sequence[Hold], victims: Set[str]
     ) -> tuple[Quota, Table[str | None]]:
-        pools: Table[str | None] = self._ask(policy, "pool", demand, self.cluster.nodes.keys())
-
-        def charged(hold: Hold) -> Sequence[str]:
-            return hold.pools.get(policy.name) or sorted(
-                pool
-                for pool, members in pools.by_answer.items()
-                if pool and not members.isdisjoint(hold.nodes)
+        pools = self._pools(policy, demand)
+        pending = [
+            (
+                hold.pod,
+                hold.pools.get(policy.name) or _pools_among(pools, {hold.node} if hold.node else hold.nodes),
             )
-
-        pending = [(hold.pod, charged(hold)) for hold in in_flight]
-        census = Census(self.cluster, pools.by_node, pending, {self.pod.uid, *victims})
+            for hold in in_flight
+        ]
+        census = Census(
+            self.cluster,
+            pools.by_node,
+            [pool for pool in pools.by_answer if pool],
+            pending,
+            {self.pod.uid, *victims},
+        )
         return policy.quota(demand, self.pod, census), pools
+
+    def _pools(self, policy: QuotaPolicy[Any], demand: Any) -> Table[str | None]:
+        return self._ask(policy, "pool", demand, self.cluster.nodes.keys())
 
     def _ask(
         self,
@@ -243,3 +258,9 @@ class Case:
             nodes,
             lambda node: ask(demand, NodeView(node, self.cluster, policy, held, victims)),
         )
+
+
+def _pools_among(pools: Table[str | None], nodes: Set[str]) -> tuple[str, ...]:
+    return tuple(
+        sorted(pool for pool, members in pools.by_answer.items() if pool and not members.isdisjoint(nodes))
+    )

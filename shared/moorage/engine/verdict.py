@@ -76,23 +76,16 @@ def has_run_out_of_patience(case: Case, fit: Fit, now: float, *, sampled: bool =
 def decide(case: Case, candidates: Set[str], now: float, shortlist: int | None = None) -> Verdict:
     """What to offer a scheduler: one pool per quota and, if asked, only the best few nodes."""
     verdict = assess(case, candidates, now)
-    fit = verdict.fit
-    if _is_ahead_of_watch(case, fit):
-        fit = Fit(set(), {(ENGINE, UNSEEN_POD): set(candidates)})
+    fit = refuse_if_ahead_of_watch(case, verdict.fit)
+    if fit is not verdict.fit:
         return Verdict(fit, obstacle=Obstacle.UNSEEN, worth_waiting=True)
     if not fit.nodes:
         return verdict
-    for name, (quota, pools) in fit.quotas.items():
-        members = pools.by_answer
-        chosen = next(
-            pool for pool in (*quota.open, *quota.fallback) if not fit.nodes.isdisjoint(members.get(pool, ()))
-        )
-        fit.reject(name, OTHER_POOL, fit.nodes - members[chosen])
-        verdict.pools[name] = (chosen,)
+    verdict.pools = narrow_to_one_pool(fit)
     # A pod that waits at Permit for its group would keep a wide hold open for as long.
     most = 1 if any(label in case.pod.labels for label in POD_GROUP_LABELS) else shortlist
     if case.holds_nodes and most is not None and len(fit.nodes) > most:
-        fit.reject(ENGINE, NOT_SHORTLISTED, fit.nodes.difference(_best(case, fit.nodes, most)))
+        fit.reject(ENGINE, NOT_SHORTLISTED, fit.nodes.difference(best_nodes(case, fit.nodes, most)))
     return verdict
 
 
@@ -120,14 +113,27 @@ def preemptible(case: Case, victims: Mapping[str, Set[str]], now: float) -> list
     return [node for node, uids in victims.items() if case.fit({node}, victims=uids, overflow=overflow).nodes]
 
 
-def _is_ahead_of_watch(case: Case, fit: Fit) -> bool:
+def refuse_if_ahead_of_watch(case: Case, fit: Fit) -> Fit:
     source = case.cluster.source
-    return (
-        source is not None and source.live and any(quota.ahead_of_watch for quota, _ in fit.quotas.values())
-    )
+    if source is None or not source.live or not any(quota.ahead_of_watch for quota, _ in fit.quotas.values()):
+        return fit
+    return Fit(set(), {(ENGINE, UNSEEN_POD): fit.nodes.union(*fit.rejected.values())})
 
 
-def _best(case: Case, nodes: Set[str], count: int) -> list[str]:
+def narrow_to_one_pool(fit: Fit) -> dict[str, tuple[str, ...]]:
+    """Keep, for each quota, the best pool that has a node left. Returns those pools."""
+    chosen: dict[str, tuple[str, ...]] = {}
+    for name, (quota, pools) in fit.quotas.items():
+        members = pools.by_answer
+        best = next(
+            pool for pool in (*quota.open, *quota.fallback) if not fit.nodes.isdisjoint(members.get(pool, ()))
+        )
+        fit.reject(name, OTHER_POOL, fit.nodes - members[best])
+        chosen[name] = (best,)
+    return chosen
+
+
+def best_nodes(case: Case, nodes: Set[str], count: int) -> list[str]:
     """Nodes that nobody holds come first, and each pod breaks ties its own way, so that a burst fans out."""
     scores = case.scores(nodes)
     held = Counter(node for hold in case.holds for node in hold.nodes)

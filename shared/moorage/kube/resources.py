@@ -5,6 +5,7 @@ from typing import Any
 
 from moorage.kube.objects.node import reduce_node
 from moorage.kube.objects.pod import reduce_pod
+from moorage.kube.objects.queues import QUEUE_RESOURCES
 from moorage.kube.objects.spread import reduce_node_group, reduce_propagation_policy, reduce_spread_policy
 from moorage.kube.objects.storage.resources import STORAGE_RESOURCES
 from moorage.kube.objects.topology.resources import TOPOLOGY_RESOURCES
@@ -35,6 +36,7 @@ RESOURCES: dict[Kind[Any], Resource] = {
             reduce_propagation_policy,
             optional=True,
         ),
+        *QUEUE_RESOURCES,
         *STORAGE_RESOURCES,
         *TOPOLOGY_RESOURCES,
     )

@@ -10,6 +10,7 @@ from moorage.model.kind import Index, Kind, R
 from moorage.model.kinds import HOLDS, KINDS, NODES, PODS, SOURCE, SOURCE_KEY, WORKLOAD_KINDS
 from moorage.model.node import Node
 from moorage.model.pod import Owner, Pod
+from moorage.model.queues import PodGroup
 from moorage.model.record import object_key
 from moorage.model.source import SourceStatus
 from moorage.model.workload import Workload
@@ -31,7 +32,7 @@ class Cluster:
         self._versions = dict.fromkeys(KINDS.values(), 0)
         self._derived: dict[Callable[..., Any], tuple[int, Any]] = {}
         # A pod that is absent may not have been seen yet. Only one that was seen to go is gone.
-        self._deleted_pods: OrderedDict[str, None] = OrderedDict()
+        self._deleted: OrderedDict[str, None] = OrderedDict()
         self.deleted_failures: deque[Pod] = deque(maxlen=REMEMBERED_FAILURES)
         """Pods that their node had failed. A StatefulSet deletes those at once, and tries again."""
         self.derived_by_node: dict[str, dict[Callable[..., Any], Any]] = {}
@@ -81,13 +82,20 @@ class Cluster:
 
     def watched(self, pod: Pod) -> Pod | None:
         """The watch's version of this very pod, not of a namesake."""
-        found = self.all(PODS).get(pod.key)
-        return found if found and found.uid == pod.uid else None
+        return self.pod(pod.key, pod.uid)
+
+    def pod(self, key: str, uid: str) -> Pod | None:
+        found = self.all(PODS).get(key)
+        return found if found and found.uid == uid else None
+
+    def was_deleted(self, uid: str) -> bool:
+        """Of a pod or a PodGroup, if that was lately."""
+        return uid in self._deleted
 
     def is_settled(self, attempt: Attempt) -> bool:
         """Whether the watch has shown that the pod needs no scheduler any more."""
         watched = self.watched(attempt.pod)
-        return not watched.pending if watched else attempt.pod.uid in self._deleted_pods
+        return not watched.pending if watched else self.was_deleted(attempt.pod.uid)
 
     def open_holds(self) -> list[Hold]:
         """A hold stops counting with the very change that binds its pod: no gap, and no double count."""
@@ -106,14 +114,17 @@ class Cluster:
         self._versions[kind] += 1
         for index in kind.indexes:
             self._reindex(index, key, old, record)
-        if isinstance(old, Pod) and self.watched(old) is None:
-            self._deleted_pods[old.uid] = None
-            if old.phase == "Failed" and old.node and old.reason:
-                self.deleted_failures.append(old)
-            if len(self._deleted_pods) > REMEMBERED_DELETIONS:
-                self._deleted_pods.popitem(last=False)
+        if isinstance(old, Pod | PodGroup) and old.uid and old.uid != getattr(record, "uid", None):
+            self._note_deletion(old)
         if record is None and len(self.journal) > 2 * len(self.nodes) + 1000:
             self.journal.keep_only(self.nodes)
+
+    def _note_deletion(self, gone: Pod | PodGroup) -> None:
+        self._deleted[gone.uid] = None
+        if len(self._deleted) > REMEMBERED_DELETIONS:
+            self._deleted.popitem(last=False)
+        if isinstance(gone, Pod) and gone.phase == "Failed" and gone.node and gone.reason:
+            self.deleted_failures.append(gone)
 
     def _reindex(self, index: Index[R], key: str, old: R | None, new: R | None) -> None:
         buckets = self._indexes[index]

@@ -30,6 +30,17 @@ class Attempt(Grant, frozen=True):
         return now - self.at >= ttl and cluster.watched(self.pod) is None
 
 
+class Stage(StrEnum):
+    """How far Volcano is with a task."""
+
+    OPEN = "open"
+    """It is asking about nodes."""
+    CHOSEN = "chosen"
+    """Scores have steered it."""
+    PLACED = "placed"
+    """It has shown the task on a node."""
+
+
 class Hold(Attempt, frozen=True):
     """A charge against everywhere the pod could land, until the watch shows where it did."""
 
@@ -37,14 +48,23 @@ class Hold(Attempt, frozen=True):
     """Empty if the pod consumes nothing that is counted per node."""
     pools: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """By policy name: the quotas it is charged to."""
+    stage: Stage | None = None
+    """None unless the scheduler is Volcano, which the fields below are for."""
+    node: str = ""
+    """The node, once only one is left."""
+    overflow: bool = False
+    expires: float = 0
+    """Set when the cycle closes. Binds come after that, so closing only shortens a hold's life."""
 
     def is_over(self, cluster: "Cluster", now: float) -> bool:
-        return cluster.is_settled(self) or (
-            now - self.at >= FAILURE_GRACE_SECONDS and self._has_failed(cluster)
+        # Volcano reports a cycle's failures while it may be binding the pod in the next.
+        has_failed = (
+            self.stage is None and now - self.at >= FAILURE_GRACE_SECONDS and self._has_failed(cluster)
         )
+        return has_failed or cluster.is_settled(self)
 
     def is_overdue(self, cluster: "Cluster", now: float, ttl: float) -> bool:
-        return now - self.at >= ttl
+        return now - self.at >= ttl or 0 < self.expires <= now
 
     def _has_failed(self, cluster: "Cluster") -> bool:
         """A retried pod still carries its old condition, and being woken gives it a new version."""

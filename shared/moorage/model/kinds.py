@@ -7,6 +7,7 @@ from moorage.model.holds import Hold, Wait
 from moorage.model.kind import Index, Kind
 from moorage.model.node import Node
 from moorage.model.pod import Owner, Pod
+from moorage.model.queues import JOB_INDEXES, QUEUE_KINDS
 from moorage.model.source import SourceStatus
 from moorage.model.spread import NodeGroup, PropagationPolicy, SpreadPolicy
 from moorage.model.storage.kinds import STORAGE_KINDS
@@ -34,7 +35,15 @@ NODES = Kind("nodes", Node, (Index[Node](lambda node: node.name, by_node=True), 
 PODS = Kind(
     "pods",
     Pod,
-    (PODS_ON_NODE, PODS_OF_OWNER, NOMINATED_PODS, UNSCHEDULABLE_PODS, FAILED_PODS, PENDING_PODS_OF_CLAIM),
+    (
+        PODS_ON_NODE,
+        PODS_OF_OWNER,
+        NOMINATED_PODS,
+        UNSCHEDULABLE_PODS,
+        FAILED_PODS,
+        PENDING_PODS_OF_CLAIM,
+        *JOB_INDEXES,
+    ),
 )
 DEPLOYMENTS = Kind("deployments", Workload)
 REPLICA_SETS = Kind("replicasets", Workload, (REPLICA_SETS_OF_OWNER,))
@@ -65,6 +74,7 @@ _ALL: tuple[Kind[Any], ...] = (
     SPREAD_POLICIES,
     NODE_GROUPS,
     PROPAGATION_POLICIES,
+    *QUEUE_KINDS,
     *STORAGE_KINDS,
     *TOPOLOGY_KINDS,
     HOLDS,

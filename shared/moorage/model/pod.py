@@ -9,6 +9,8 @@ from moorage.model.quantity import Resources
 from moorage.model.record import Record, object_key
 from moorage.model.selector import Selector
 
+JOB_ANNOTATION = "scheduling.k8s.io/group-name"
+
 
 class Owner(Record, frozen=True):
     """The controller of an object. Hand-written files may leave out the UID."""
@@ -96,6 +98,12 @@ class Pod(Record, frozen=True):
     @property
     def key(self) -> str:
         return object_key(self.namespace, self.name)
+
+    @property
+    def job(self) -> str:
+        """The key of its Volcano PodGroup, if it has one."""
+        name = self.annotations.get(JOB_ANNOTATION)
+        return object_key(self.namespace, name) if name else ""
 
     @property
     def finished(self) -> bool:

@@ -140,6 +140,8 @@ class Census:
     cluster: Cluster
     pool_of: Mapping[str, str | None]
     """By node name."""
+    pools: Collection[str]
+    """Those that have a node."""
     in_flight: Sequence[tuple[Pod, Sequence[str]]] = ()
     """Pods that are not bound yet, each with the pools it could land in."""
     without: Set[str] = frozenset()

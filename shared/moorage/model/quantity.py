@@ -43,6 +43,17 @@ def amount(resource: str, quantity: Quantity) -> int:
     return max(-LARGEST, min(LARGEST, math.ceil(value)))
 
 
+def format_amount(resource: str, value: int) -> str:
+    """The inverse of `amount`, in the largest unit that is exact."""
+    if resource == "cpu":
+        return f"{value}m" if value % 1000 else str(value // 1000)
+    is_bytes = resource in ("memory", "storage", "ephemeral-storage") or resource.startswith("hugepages-")
+    for suffix in ("Ei", "Pi", "Ti", "Gi", "Mi", "Ki") if is_bytes and value else ():
+        if value % _SUFFIXES[suffix] == 0:
+            return f"{value // _SUFFIXES[suffix]}{suffix}"
+    return str(value)
+
+
 def parse_resources(quantities: Mapping[str, Quantity] | None) -> Resources:
     return {name: amount(name, quantity) for name, quantity in (quantities or {}).items()}
 

@@ -5,6 +5,7 @@ whether waking or evicting a pod could help. Pod affinity, ports and volumes are
 it errs towards "there is room".
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from moorage.model.cluster import Cluster
@@ -29,10 +30,7 @@ class Room(NodePolicy[Needs]):
     def filter(self, demand: Needs, node: NodeView[Needs]) -> Rejection | None:
         if not all(any(each.tolerates(taint) for each in demand.tolerations) for taint in node.taints):
             return Rejection("node has a taint that the pod does not tolerate")
-        if demand.node_terms is not None and not any(
-            matches(term.labels, node.labels) and matches(term.fields, {"metadata.name": node.name})
-            for term in demand.node_terms
-        ):
+        if not suits(demand.node_terms, node.name, node.labels):
             return Rejection("node does not match the pod's node selector or affinity")
         if "pods" in node.allocatable and len(node.pods) >= node.allocatable["pods"]:
             return Rejection("node has no room for another pod")
@@ -40,3 +38,10 @@ class Room(NodePolicy[Needs]):
             if wanted and wanted > node.allocatable.get(resource, 0) - node.requested.get(resource, 0):
                 return Rejection("node has too little free capacity", resource)
         return None
+
+
+def suits(terms: tuple[NodeTerm, ...] | None, name: str, labels: Mapping[str, str]) -> bool:
+    """Whether a node meets a pod's node selector and required affinity."""
+    return terms is None or any(
+        matches(term.labels, labels) and matches(term.fields, {"metadata.name": name}) for term in terms
+    )

@@ -30,13 +30,21 @@ class Services:
         )
         self.urls = {
             name: f"http://127.0.0.1:{free_port()}"
-            for name in ("gateway", "filter", "filter-2", "prioritize", "watcher", "watcher-2")
+            for name in (
+                "gateway",
+                "filter",
+                "filter-2",
+                "prioritize",
+                "queue-policy",
+                "watcher",
+                "watcher-2",
+            )
         }
         self.processes = {}
         self._flags = {
             "gateway": [
                 f"--{name.removesuffix('-2')}-url={self.urls[name]}"
-                for name in ("filter", "filter-2", "prioritize")
+                for name in ("filter", "filter-2", "prioritize", "queue-policy")
             ],
             "watcher": [f"--cluster={write_cluster(directory, CLUSTER)}"],
         }
@@ -96,7 +104,7 @@ async def test_with_no_worker_the_scheduler_decides_and_exempt_pods_still_pass(s
 async def test_a_stalled_worker_a_stalled_leader_and_a_lost_redis(services, redis_url, tmp_path):
     await services.start("watcher")
     await services.until_readyz("watcher", 200)
-    await services.start("gateway", "filter", "filter-2", "prioritize", "watcher-2")
+    await services.start("gateway", "filter", "filter-2", "prioritize", "queue-policy", "watcher-2")
     for name in services.urls:
         await services.until_readyz(name, 200)
 

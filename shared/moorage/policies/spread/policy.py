@@ -1,7 +1,7 @@
 """The spread policy: which groups may take the next pod of a cohort."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from moorage.model.cluster import Cluster
@@ -23,6 +23,8 @@ class Tally:
     revision: Counter[str] = field(default_factory=Counter)
     """Per group: pods of the same revision as the one being placed."""
     overall: Counter[str] = field(default_factory=Counter)
+    placed: int = 0
+    """Pods of that revision in any group. One that could still land in several counts in each above."""
     arrived: int = 1
     """Pods of that revision that are in a group or still waiting, itself included."""
 
@@ -51,7 +53,7 @@ class Spread(QuotaPolicy[Plan]):
         plan, cohort = demand, found.cohort
         tally = _tally(pod, cohort, census)
         # Pods beyond the replica count continue the sequence.
-        seats = max(tally.revision.total() + 1, tally.arrived if cohort.replicas is None else cohort.replicas)
+        seats = max(tally.placed + 1, tally.arrived if cohort.replicas is None else cohort.replicas)
         wanted = plan.wanted(seats)
         deficits = {name: count - tally.revision[name] for name, count in wanted.items()}
         below_max = [share for share in plan.shares if _is_below_max(share, cohort, tally)]
@@ -100,30 +102,30 @@ def rank_scores(deficits: Mapping[str, int]) -> dict[str, float]:
 
 def _tally(pod: Pod, cohort: Cohort, census: Census) -> Tally:
     tally, own_revision = Tally(), revision(pod)
-    for sibling, group in _placements(cohort, census):
+    for sibling, groups in _placements(cohort, census):
         same = revision(sibling) == own_revision
         tally.arrived += same
-        if group is not None:
+        tally.placed += same and bool(groups)
+        for group in groups:
             tally.overall[group] += 1
-            if same:
-                tally.revision[group] += 1
+            tally.revision[group] += same
     return tally
 
 
-def _placements(cohort: Cohort, census: Census) -> Iterator[tuple[Pod, str | None]]:
-    """Each active sibling with its group, or with None while it has not been given one."""
+def _placements(cohort: Cohort, census: Census) -> Iterator[tuple[Pod, Sequence[str]]]:
+    """Each active sibling with the groups it is or could be in: none while it has not been given one."""
     in_flight = set()
     for sibling, groups in census.in_flight:
         if groups and sibling.uid not in in_flight and cohort.includes(sibling):
             in_flight.add(sibling.uid)
-            yield sibling, groups[0]
+            yield sibling, groups
     for sibling in cohort.pods(census.cluster):
         if sibling.deleting or sibling.uid in census.without or sibling.uid in in_flight:
             continue
         if not sibling.node:
-            yield sibling, None
+            yield sibling, ()
         elif (group := census.pool_of.get(sibling.node)) is not None:
-            yield sibling, group
+            yield sibling, (group,)
 
 
 def _counts_unseen_pods(pod: Pod, cohort: Cohort, census: Census) -> bool:

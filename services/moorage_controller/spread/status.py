@@ -8,6 +8,7 @@ from moorage.model.cluster import Cluster
 from moorage.model.kinds import NODE_GROUPS
 from moorage.policies.spread.plan import Members, Plan
 from moorage.policies.spread.survey import Standing, groups_by_node
+from moorage_controller.conditions import Condition, conditions, ready
 
 MOST_WORKLOADS = 100
 """Listed in one status, unbalanced ones first. The totals cover all."""
@@ -27,19 +28,10 @@ def policy_status(
         for share in plan.shares
     ]
     listed = sorted(standings, key=lambda each: (each.balanced, each.cohort.kind, each.cohort.name))
-    conditions = {"Ready": _ready(plan, nodes, exempt), "Balanced": _balanced(plan, listed)}
+    state = {"Ready": _ready(plan, nodes, exempt), "Balanced": _balanced(plan, listed)}
     return {
         "observedGeneration": plan.policy.generation,
-        "conditions": [
-            {
-                "type": name,
-                "status": status,
-                "reason": reason,
-                "message": message,
-                "observedGeneration": plan.policy.generation,
-            }
-            for name, (status, reason, message) in conditions.items()
-        ],
+        "conditions": conditions(plan.policy, state),
         "summary": ", ".join(f"{group['name']} {group['actual']}/{group['wanted']}" for group in groups),
         "groups": groups,
         "workloads": [_workload(each) for each in listed[:MOST_WORKLOADS]],
@@ -67,26 +59,27 @@ def _workload(standing: Standing) -> dict[str, Any]:
     }
 
 
-def _ready(plan: Plan, nodes: Mapping[str | None, int], exempt: bool) -> tuple[str, str, str]:
-    if plan.error:
-        return "False", "Invalid", plan.error
-    if exempt:
-        return "False", "ExemptNamespace", "Moorage passes every pod of this namespace; see exemptNamespaces"
+def _ready(plan: Plan, nodes: Mapping[str | None, int], exempt: bool) -> Condition:
+    if exempt and not plan.error:
+        return Condition(
+            "False", "ExemptNamespace", "Moorage passes every pod of this namespace; see exemptNamespaces"
+        )
     empty = [share.name for share in plan.shares if not nodes.get(share.name)]
-    note = f"; no node is in {', '.join(empty)}" if empty else ""
-    if plan.audit:
-        return "True", "Auditing", f"The policy is valid, and changes nothing{note}"
-    return "True", "Enforcing", f"The policy is valid and enforced{note}"
+    return ready(plan.error, audit=plan.audit, note=f"no node is in {', '.join(empty)}" if empty else "")
 
 
-def _balanced(plan: Plan, standings: Sequence[Standing]) -> tuple[str, str, str]:
+def _balanced(plan: Plan, standings: Sequence[Standing]) -> Condition:
     if plan.error:
-        return "Unknown", "Invalid", "The policy is invalid"
+        return Condition("Unknown", "Invalid", "The policy is invalid")
     if not standings:
-        return "True", "NoPods", "No pod is selected, or another policy comes first for all that are"
+        return Condition(
+            "True", "NoPods", "No pod is selected, or another policy comes first for all that are"
+        )
     off = [each for each in standings if not each.balanced]
     if not off:
-        return "True", "AtRatio", "Every workload is at the ratio"
+        return Condition("True", "AtRatio", "Every workload is at the ratio")
     outside = sum(each.actual[None] for each in off)
     note = f"; pods on nodes outside every group: {outside}" if outside else ""
-    return "False", "OffRatio", f"{len(off)} of {len(standings)} workloads are not at the ratio{note}"
+    return Condition(
+        "False", "OffRatio", f"{len(off)} of {len(standings)} workloads are not at the ratio{note}"
+    )

@@ -1,0 +1,1 @@
+"""Queue limits: the controller's duties."""

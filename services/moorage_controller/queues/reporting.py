@@ -1,0 +1,56 @@
+"""Says why a job is held, which Volcano cannot, and keeps each QueuePolicy's status."""
+
+import asyncio
+import time
+from dataclasses import dataclass, field
+
+from moorage.kube.resources import RESOURCES
+from moorage.model.cluster import Cluster
+from moorage.model.policy import Rejection
+from moorage.model.queues import POD_GROUPS, QUEUE_POLICIES, PodGroup
+from moorage.policies.queues.ledger import Books
+from moorage_controller.duty import in_slices
+from moorage_controller.queues.status import held_jobs, policy_status
+from moorage_controller.statuses import Report, Reporting
+
+REPEAT_SECONDS = 1800
+"""The API server drops an Event after an hour."""
+
+
+@dataclass
+class Queues(Reporting):
+    kinds = (QUEUE_POLICIES,)
+
+    _told: dict[str, tuple[str, float]] = field(default_factory=dict)
+    """By PodGroup UID: the reason last given, and when."""
+
+    async def reports(self, cluster: Cluster) -> list[Report]:
+        held = []
+        if cluster.all(QUEUE_POLICIES):
+            held = [(group, why) async for group, why in in_slices(held_jobs(cluster, self.engine)) if why]
+        self._told = {group.uid: self._told[group.uid] for group, _ in held if group.uid in self._told}
+        await asyncio.gather(*(self._tell(group, why) for group, why in held))
+        books = Books(enqueued_for=self.engine.config.queues.start_timeout)
+        return [
+            Report(
+                QUEUE_POLICIES,
+                policy,
+                policy_status(
+                    policy,
+                    sum(policy.mode == "Enforce" and policy.covers(group.queue) for group, _ in held),
+                    cluster,
+                    books,
+                    time.time(),
+                ),
+                policy.error,
+            )
+            for policy in cluster.all(QUEUE_POLICIES).values()
+        ]
+
+    async def _tell(self, group: PodGroup, why: Rejection) -> None:
+        reason, at = self._told.get(group.uid, ("", 0))
+        is_due = reason != why.reason or time.monotonic() - at > REPEAT_SECONDS
+        if is_due and await self.writer.event(
+            RESOURCES[POD_GROUPS], group, "Warning", "HeldByQueuePolicy", str(why)
+        ):
+            self._told[group.uid] = (why.reason, time.monotonic())

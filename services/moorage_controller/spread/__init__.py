@@ -1,0 +1,1 @@
+"""Weighted spread: the controller's duties."""

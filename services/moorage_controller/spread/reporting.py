@@ -1,0 +1,46 @@
+"""Keeps the status of spread policies and node groups."""
+
+from dataclasses import dataclass
+from itertools import chain
+
+from moorage.model.cluster import Cluster
+from moorage.model.kinds import NODE_GROUPS, NODES, PROPAGATION_POLICIES, SPREAD_POLICIES
+from moorage.model.spread import SpreadPolicy
+from moorage.policies.spread.lookup import PLAN_KINDS, plans
+from moorage.policies.spread.plan import Plan
+from moorage.policies.spread.survey import Standing, survey
+from moorage_controller.duty import in_slices
+from moorage_controller.spread.status import contained_nodes, policy_status
+from moorage_controller.statuses import Report, Reporting
+
+
+@dataclass
+class SpreadReporting(Reporting):
+    kinds = PLAN_KINDS
+
+    async def reports(self, cluster: Cluster) -> list[Report] | None:
+        """None if a policy changed meanwhile, since the counts would then mix two versions of it."""
+        exempt, compiled = self.engine.config.exempt_namespaces, plans(cluster)
+        standings: dict[Plan, list[Standing]] = {}
+        async for each in in_slices(chain(survey(cluster, exempt), survey(cluster, exempt, audit=True))):
+            standings.setdefault(each.plan, []).append(each)
+        if plans(cluster) is not compiled:
+            return None
+        members = cluster.derived(contained_nodes, NODES, NODE_GROUPS)
+        return [
+            *(
+                Report(
+                    SPREAD_POLICIES if isinstance(plan.policy, SpreadPolicy) else PROPAGATION_POLICIES,
+                    plan.policy,
+                    policy_status(
+                        plan, standings.get(plan, ()), cluster, exempt=plan.policy.namespace in exempt
+                    ),
+                    plan.error,
+                )
+                for plan in chain.from_iterable(compiled.values())
+            ),
+            *(
+                Report(NODE_GROUPS, group, {"containedNodes": members[key]}, group.error)
+                for key, group in cluster.all(NODE_GROUPS).items()
+            ),
+        ]

@@ -1,0 +1,95 @@
+"""Volcano's verbs on where a task goes."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import structlog
+from aiohttp import web
+
+from moorage.service.server import Handler, json_response
+from moorage_gateway.bodies import Bodies
+from moorage_gateway.pool import NoWorkerError, leaving_it_to_the_scheduler
+from moorage_gateway.reading import is_dry_run
+from moorage_gateway.volcano.batching import Batcher
+from moorage_gateway.volcano.requests import read_event, read_predicate, read_prioritize
+from moorage_gateway.volcano.wire import PENDING, TENTATIVE
+from moorage_gateway.workers import Workers
+
+log = structlog.get_logger()
+
+UNRESOLVABLE = 3
+"""With any milder code Volcano would evict pods from the node, and not those that are in the way."""
+SCALE = 10
+"""Volcano adds scores as they are to its plugins', which run from 0 to 100."""
+DOMINANT = 1_000_000.0
+
+
+class Placement:
+    def __init__(self, workers: Workers, bodies: Bodies) -> None:
+        self._workers = workers
+        self._bodies = bodies
+        self._batcher = Batcher(workers.judge)
+
+    def routes(self) -> dict[str, Handler]:
+        return {
+            "/predicate": leaving_it_to_the_scheduler(self.predicate),
+            "/prioritize": self.prioritize,
+            "/allocateFunc": partial(self.track, placed=True),
+            "/deallocateFunc": partial(self.track, placed=False),
+        }
+
+    async def predicate(self, request: web.Request) -> web.Response:
+        call = await self._bodies.read(request, read_predicate)
+        (sighting,) = call.sightings
+        if request.query_string and is_dry_run(request):
+            reason = (await self._workers.judge(call.pod, call.sightings, dry_run=True)).get(
+                sighting.node, ""
+            )
+        else:
+            reason = await self._batcher.rejection(call.pod, sighting)
+        if not reason:
+            return json_response({})
+        # No one body rejects in every version, and the wrong one is taken for a pass.
+        if call.modern:
+            return json_response({"status": reason, "code": UNRESOLVABLE})
+        return json_response({"errorMessage": reason, "status": [{"Code": UNRESOLVABLE, "Reason": reason}]})
+
+    async def prioritize(self, request: web.Request) -> web.Response:
+        """Anything but a 200 with a `nodeScore`, and any negative score, can crash Volcano."""
+        scores: Mapping[str, float] = {}
+        try:
+            scores = await self._scores(request)
+        except (NoWorkerError, web.HTTPException) as error:
+            log.error("cannot score", cause=(getattr(error, "text", None) or str(error)).strip())
+        except Exception:
+            log.exception("cannot score")
+        return json_response({"nodeScore": scores})
+
+    async def _scores(self, request: web.Request) -> Mapping[str, float]:
+        call = await self._bodies.read(request, read_prioritize)
+        if not call.sightings:
+            return {}
+        choice = await self._workers.choose(call.pod, call.sightings, dry_run=is_dry_run(request))
+        totals = dict.fromkeys(choice.nodes or (), DOMINANT)
+        if choice.scored:
+            try:
+                scores = await self._workers.score(
+                    call.pod, choice.nodes or [each.node for each in call.sightings]
+                )
+            except NoWorkerError as error:
+                log.error(
+                    "cannot score", pod=call.pod.key, cause=str(error)
+                )  # The hold stands, so still steer.
+            else:
+                totals |= {node: totals.get(node, 0) + SCALE * score for node, score in scores.items()}
+        return totals
+
+    async def track(self, request: web.Request, *, placed: bool) -> web.Response:
+        event = await self._bodies.read(request, read_event)
+        # The same two verbs report that a victim is evicted, and that it is not after all.
+        if event.node and event.status in (TENTATIVE if placed else (PENDING,)):
+            try:
+                await self._workers.track(event.pod, event.node, placed=placed)
+            except NoWorkerError as error:
+                log.error("cannot track a placement", pod=event.pod.key, cause=str(error))
+        return json_response({})

@@ -1,0 +1,111 @@
+"""Each of Volcano's request bodies, read once into what the workers need.
+
+These functions also run in another process, for large bodies, so their results hold no view of the body.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import msgspec
+
+from moorage.model.pod import Pod
+from moorage.model.queues import PodGroup
+from moorage.model.sighting import Sighting
+from moorage_gateway.volcano.wire import Job, Node, Queue, Task
+
+Body = bytes | memoryview
+
+
+@dataclass(frozen=True, slots=True)
+class Placement:
+    pod: Pod
+    sightings: list[Sighting]
+    modern: bool
+    """v1.10 or later."""
+
+
+@dataclass(frozen=True)
+class Event:
+    pod: Pod
+    node: str
+    status: int
+
+
+@dataclass(frozen=True)
+class JobQuestion:
+    group: PodGroup
+    tentative: tuple[Pod, ...]
+
+
+@dataclass(frozen=True)
+class QueueQuestion:
+    queue: str
+
+
+@dataclass(frozen=True)
+class VictimsQuestion:
+    evictor: Pod
+    evictees: list[tuple[Pod, bytes]]
+    """Each with its task exactly as it came. Volcano works on what is sent back, and crashes on less."""
+
+
+class _Predicate(msgspec.Struct, gc=False):
+    task: msgspec.Raw
+    node: Node
+
+
+class _Prioritize(msgspec.Struct):
+    task: Task
+    nodes: list[Node] | None = None
+
+
+class _Event(msgspec.Struct):
+    task: Task
+
+
+class _Question(msgspec.Struct):
+    job: Job | None = None
+    queue: Queue | None = None
+    evictor: Task | None = None
+    evictees: list[msgspec.Raw] | None = None
+
+
+_decode_predicate = msgspec.json.Decoder(_Predicate).decode
+_decode_task = msgspec.json.Decoder(Task).decode
+
+
+def read_predicate(body: Body) -> Placement:
+    request = _decode_predicate(body)
+    pod, modern = _reduce_task(bytes(request.task))
+    return Placement(pod, [request.node.reduce()], modern)
+
+
+@lru_cache(maxsize=8)
+def _reduce_task(raw: bytes) -> tuple[Pod, bool]:
+    """The same task comes once for every node."""
+    task = _decode_task(raw)
+    return task.reduce(), task.task_role is not None
+
+
+def read_prioritize(body: Body) -> Placement:
+    request = msgspec.json.decode(body, type=_Prioritize)
+    sightings = [node.reduce() for node in request.nodes or ()]
+    return Placement(request.task.reduce(), sightings, request.task.task_role is not None)
+
+
+def read_event(body: Body) -> Event:
+    task = msgspec.json.decode(body, type=_Event).task
+    return Event(task.reduce(), task.node_name, task.status)
+
+
+def read_question(body: Body) -> JobQuestion | QueueQuestion | VictimsQuestion:
+    """Told apart by their keys, since v1.7 posts all three to the reclaimable path."""
+    request = msgspec.json.decode(body, type=_Question)
+    if request.evictor:
+        evictees = [(_decode_task(raw).reduce(), bytes(raw)) for raw in request.evictees or ()]
+        return VictimsQuestion(request.evictor.reduce(), evictees)
+    if request.job:
+        return JobQuestion(request.job.reduce(), request.job.tentative())
+    if request.queue:
+        return QueueQuestion(request.queue.name)
+    raise ValueError("it has no job, queue or evictor")

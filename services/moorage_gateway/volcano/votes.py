@@ -1,0 +1,111 @@
+"""Volcano's verbs on jobs, queues, victims and sessions."""
+
+import asyncio
+from collections.abc import Set
+from contextlib import suppress
+
+import msgspec
+import structlog
+from aiohttp import web
+
+from moorage import protocol
+from moorage.protocol import CycleRequest, JobRequest, QueueRequest, VictimsAnswer, VictimsRequest, Vote
+from moorage.service.server import Handler, json_response
+from moorage_gateway.bodies import Bodies, drain
+from moorage_gateway.pool import NoWorkerError, Pool, leaving_it_to_the_scheduler
+from moorage_gateway.reading import is_dry_run
+from moorage_gateway.stamps import Stamps
+from moorage_gateway.volcano.requests import JobQuestion, QueueQuestion, VictimsQuestion, read_question
+
+log = structlog.get_logger()
+
+# Moorage never votes Permit on a job: that would skip the quota plugins of later tiers.
+ABSTAIN, PERMIT, REJECT = 0, 1, -1
+
+
+class Votes:
+    def __init__(self, workers: Pool, bodies: Bodies, exempt_namespaces: Set[str]) -> None:
+        self._workers = workers
+        self._bodies = bodies
+        self._exempt = exempt_namespaces
+        self._stamps = Stamps()
+        self._ending: asyncio.Task[None] | None = None
+
+    def routes(self) -> dict[str, Handler]:
+        question = leaving_it_to_the_scheduler(self.question)
+        return {
+            "/onSessionOpen": self.session_boundary,
+            "/onSessionClose": self.session_boundary,
+            "/jobEnqueueable": question,
+            "/queueOverused": question,
+            "/preemptable": question,
+            "/reclaimable": question,
+            "/jobEnqueued": self.job_enqueued,
+            "/jobReady": self.job_ready,
+        }
+
+    async def session_boundary(self, request: web.Request) -> web.Response:
+        """Either end of a session ends the cycle before it. Volcano does not wait for that to be noted."""
+        if self._ending is None or self._ending.done():
+            self._ending = asyncio.create_task(self._end_cycle(CycleRequest(self._stamps.next())))
+        await drain(request)
+        return web.Response()  # Volcano never reads a body here, so one would cost it the connection.
+
+    async def question(self, request: web.Request) -> web.Response:
+        dry_run = is_dry_run(request)
+        match await self._bodies.read(request, read_question):
+            case JobQuestion() as job:
+                vote = await self._ask(protocol.ADMIT, job, dry_run)
+                # Volcano ignores the reason, which is for people with curl.
+                reason = {"reason": vote.objection} if dry_run and vote.objection else {}
+                return json_response({"status": REJECT if vote.objection else ABSTAIN, **reason})
+            case QueueQuestion(queue):
+                vote = Vote()
+                with suppress(NoWorkerError):  # This verb only saves work; the limit holds at placement.
+                    vote = await self._workers.call(protocol.OVERUSED, lambda: QueueRequest(queue), Vote)
+                return json_response({"overused": bool(vote.objection)})
+            case VictimsQuestion() as victims:
+                return json_response(await self._victims(victims, dry_run))
+
+    async def job_enqueued(self, request: web.Request) -> web.Response:
+        job = await self._read_job(request)
+        with suppress(NoWorkerError):  # The watch shows the same a moment later.
+            await self._ask(protocol.ENQUEUED, job)
+        return json_response({})
+
+    async def job_ready(self, request: web.Request) -> web.Response:
+        job, vote = await self._read_job(request), Vote()
+        if job.tentative:
+            # Under `ignorable: true` a failure here means "not ready", and nothing would bind.
+            with suppress(NoWorkerError):
+                vote = await self._ask(protocol.READY, job)
+        return json_response({"status": not vote.objection})
+
+    async def _read_job(self, request: web.Request) -> JobQuestion:
+        question = await self._bodies.read(request, read_question)
+        if not isinstance(question, JobQuestion):
+            raise web.HTTPBadRequest(text="malformed request: it has no job\n")
+        return question
+
+    async def _ask(self, route: str, job: JobQuestion, dry_run: bool = False) -> Vote:
+        if job.group.namespace in self._exempt:
+            return Vote()
+        return await self._workers.call(
+            route, lambda: JobRequest(job.group, job.tentative, self._stamps.next(), dry_run), Vote
+        )
+
+    async def _victims(self, question: VictimsQuestion, dry_run: bool) -> dict[str, object]:
+        pods = [pod for pod, _ in question.evictees]
+        if not pods or question.evictor.namespace in self._exempt:
+            return {"status": ABSTAIN}
+        answer = await self._workers.call(
+            protocol.VICTIMS, lambda: VictimsRequest(pods, self._stamps.next(), dry_run), VictimsAnswer
+        )
+        if not answer.protected:
+            return {"status": ABSTAIN}
+        victims = [msgspec.Raw(raw) for pod, raw in question.evictees if pod.uid not in answer.protected]
+        return {"status": PERMIT, "victims": victims}
+
+    async def _end_cycle(self, request: CycleRequest) -> None:
+        with suppress(NoWorkerError):  # Holds and admissions then live out their usual time.
+            await self._workers.call(protocol.CYCLE_ENDED, lambda: request, Vote)

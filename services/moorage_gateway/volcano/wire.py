@@ -1,0 +1,102 @@
+"""Volcano's objects, as narrow as they can be. A pod stays raw until it is known to matter."""
+
+import msgspec
+from msgspec.structs import replace
+
+from moorage.kube.objects.meta import Metadata
+from moorage.kube.objects.pod import reduce_pod
+from moorage.kube.objects.queues import PodGroupObject, PodGroupSpec, PodGroupStatus
+from moorage.model.pod import JOB_ANNOTATION, Pod
+from moorage.model.quantity import Quantity
+from moorage.model.queues import PodGroup
+from moorage.model.sighting import Sighting
+from moorage.protocol import NULL
+
+PENDING, ALLOCATED, PIPELINED, BINDING, BOUND = 1, 2, 4, 8, 16
+TENTATIVE = (ALLOCATED, PIPELINED)
+MAYBE_UNWATCHED = (*TENTATIVE, BINDING, BOUND)
+
+
+class Object(msgspec.Struct, frozen=True, rename="pascal", gc=False):
+    pass
+
+
+class Task(Object, frozen=True):
+    uid: str = msgspec.field(name="UID", default="")
+    job: str = ""
+    node_name: str = ""
+    status: int = PENDING
+    task_role: str | None = None
+    """Present, even if empty, from v1.10. It tells the two shapes of a rejection apart."""
+    pod: msgspec.Raw = NULL
+
+    def reduce(self) -> Pod:
+        """Unbound: Volcano writes a tentative node into the pod itself."""
+        if self.pod == NULL:
+            raise ValueError("a task has no Pod")
+        pod = reduce_pod(self.pod)
+        job = self.job.rpartition("/")[2]
+        annotations = pod.annotations | {JOB_ANNOTATION: job} if job else pod.annotations
+        return replace(pod, uid=self.uid or pod.uid, annotations=annotations, node="")
+
+
+class Node(Object, frozen=True):
+    name: str
+    tasks: dict[str, Task] | None = None
+
+    def reduce(self) -> Sighting:
+        tasks = (self.tasks or {}).values()
+        tentative = tuple(task.reduce() for task in tasks if task.status in MAYBE_UNWATCHED)
+        return Sighting(self.name, frozenset([task.uid for task in tasks]), tentative)
+
+
+class OldSpec(Object, frozen=True):
+    min_member: int = 0
+    min_resources: dict[str, Quantity] | None = None
+
+
+class OldStatus(Object, frozen=True):
+    phase: str = ""
+
+
+class Group(Metadata, frozen=True):
+    """Up to v1.13 the metadata is flattened and the rest is capitalised. From v1.14 it is as in the CRD."""
+
+    old_spec: OldSpec | None = msgspec.field(name="Spec", default=None)
+    old_status: OldStatus = msgspec.field(name="Status", default=OldStatus())
+    metadata: Metadata | None = None
+    spec: PodGroupSpec = PodGroupSpec()
+    status: PodGroupStatus = PodGroupStatus()
+
+    def reduce(self) -> PodGroup:
+        old = self.old_spec
+        spec = PodGroupSpec("", old.min_member, old.min_resources) if old else self.spec
+        status = PodGroupStatus(self.old_status.phase) if old else self.status
+        return PodGroupObject(self.metadata or self, spec, status).reduce()
+
+
+class Job(Object, frozen=True):
+    name: str
+    namespace: str
+    queue: str = ""
+    pod_group: Group | None = None
+    tasks: dict[str, Task] | None = None
+
+    def reduce(self) -> PodGroup:
+        """With the labels of one of its pods under its own, as a limit per label would find them."""
+        group = (self.pod_group or Group()).reduce()
+        first = next(iter((self.tasks or {}).values()), None)
+        labels = (first.reduce().labels if first else {}) | group.labels
+        return replace(
+            group, namespace=self.namespace, name=self.name, queue=self.queue or "default", labels=labels
+        )
+
+    def tentative(self) -> tuple[Pod, ...]:
+        tasks = (self.tasks or {}).values()
+        return tuple(
+            replace(task.reduce(), node=task.node_name) for task in tasks if task.status in TENTATIVE
+        )
+
+
+class Queue(Object, frozen=True):
+    name: str

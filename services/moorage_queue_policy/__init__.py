@@ -1,0 +1,1 @@
+"""Job admission, queue overuse, victim protection, and the ends of Volcano's cycles."""

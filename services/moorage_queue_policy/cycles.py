@@ -1,0 +1,45 @@
+"""The end of one of Volcano's cycles."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+
+from msgspec.structs import replace
+
+from moorage.model.cluster import Cluster
+from moorage.model.kinds import HOLDS
+from moorage.model.queues import ADMISSIONS
+from moorage.protocol import CycleRequest, Vote
+from moorage.state.store import MOST_CHANGES, GrantChange
+from moorage_queue_policy.granting import Granter
+
+AFTER_CYCLE_SECONDS = 5
+"""Volcano binds pods and writes PodGroups after it closes a cycle. What has not shown by now was dropped."""
+
+
+class Cycles:
+    def __init__(self, granter: Granter, clock: Callable[[], float] = time.time) -> None:
+        self._granter = granter
+        self._clock = clock
+
+    async def ended(self, request: CycleRequest) -> Vote:
+        expires = self._clock() + AFTER_CYCLE_SECONDS
+
+        def decide(cluster: Cluster) -> tuple[bool, Sequence[GrantChange]]:
+            shortened = list(islice(_left_behind(cluster, request.attempt, expires), MOST_CHANGES))
+            return len(shortened) == MOST_CHANGES, shortened
+
+        await self._granter.replica.catch_up()
+        while await self._granter.decide(decide):
+            pass
+        return Vote()
+
+
+def _left_behind(cluster: Cluster, stamp: int, expires: float) -> Iterator[GrantChange]:
+    """Each keeps its stamp, so that the next cycle's calls still supersede it."""
+    for hold in cluster.open_holds():
+        if hold.stage is not None and hold.attempt < stamp and not hold.expires:
+            yield HOLDS, hold.pod.uid, replace(hold, expires=expires)
+    for key, admission in cluster.all(ADMISSIONS).items():
+        if admission.attempt < stamp and expires < admission.expires < admission.lapses:
+            yield ADMISSIONS, key, replace(admission, expires=expires)

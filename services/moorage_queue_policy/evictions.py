@@ -1,0 +1,64 @@
+"""The verb on victims."""
+
+import time
+from collections.abc import Callable, Sequence
+
+import structlog
+
+from moorage.config import Config
+from moorage.model.cluster import Cluster
+from moorage.model.queues import EVICTIONS, Eviction
+from moorage.policies.queues.victims import Ruling, rule_on
+from moorage.protocol import VictimsAnswer, VictimsRequest
+from moorage.state.store import GrantChange
+from moorage_queue_policy.granting import Granter
+from moorage_queue_policy.jobs import OBJECTIONS
+
+log = structlog.get_logger()
+
+DECISION_SECONDS = 10
+"""A pod that is still running this long after Volcano was last allowed to evict it has been spared."""
+
+
+class Evictions:
+    def __init__(self, granter: Granter, config: Config, clock: Callable[[], float] = time.time) -> None:
+        self._granter = granter
+        self._config = config
+        self._clock = clock
+
+    async def victims(self, request: VictimsRequest) -> VictimsAnswer:
+        now = self._clock()
+
+        def decide(cluster: Cluster) -> tuple[Ruling, Sequence[GrantChange]]:
+            ruling = rule_on(request.evictees, cluster, now)
+            known = cluster.all(EVICTIONS)
+            return ruling, [
+                (
+                    EVICTIONS,
+                    pod.uid,
+                    Eviction(
+                        request.attempt, queue, pod.key, pod.uid, now, now + DECISION_SECONDS, now + window
+                    ),
+                )
+                for pod, queue, window in (() if request.dry_run else ruling.charged)
+                if pod.uid not in known or now - known[pod.uid].at > DECISION_SECONDS / 2
+            ]
+
+        ruling = await self._granter.decide(decide)
+        cluster = self._granter.replica.cluster
+        if ruling is None:
+            ruling = rule_on(request.evictees, cluster, now)
+            if self._config.on_failure != "allow":
+                ruling.protected |= {
+                    pod.uid: "Moorage cannot charge the budget" for pod, _, _ in ruling.charged
+                }
+        audited = rule_on(request.evictees, cluster, now, audit=True)
+        for mode, each in (("Enforce", ruling), ("Audit", audited)):
+            for reason in set(each.protected.values()):
+                OBJECTIONS.labels("victims", reason, mode).inc()
+        if audited.protected:
+            log.info(
+                "audit: would have protected pods",
+                pods=[pod.key for pod in request.evictees if pod.uid in audited.protected],
+            )
+        return VictimsAnswer(frozenset(ruling.protected))

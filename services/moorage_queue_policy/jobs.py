@@ -1,0 +1,98 @@
+"""The verbs on jobs and queues."""
+
+import time
+from collections.abc import Callable, Sequence
+
+import structlog
+from msgspec.structs import replace
+from prometheus_client import Counter
+
+from moorage.config import Config
+from moorage.engine.cycle import live_holds
+from moorage.model.cluster import Cluster
+from moorage.model.policy import Rejection
+from moorage.model.queues import ADMISSIONS, Admission
+from moorage.policies.queues.jobs import Job
+from moorage.policies.queues.ledger import Books
+from moorage.policies.queues.votes import broken_limit, exhausted, is_limited, objection
+from moorage.protocol import JobRequest, QueueRequest, Vote
+from moorage.state.store import GrantChange
+from moorage_queue_policy.granting import Granter
+
+log = structlog.get_logger()
+
+UNAVAILABLE = Rejection("Moorage cannot record an admission until its state is current")
+
+OBJECTIONS = Counter(
+    "moorage_queue_objections", "Votes against a job, queue or victim.", ["verb", "reason", "mode"]
+)
+
+
+class Jobs:
+    def __init__(self, granter: Granter, config: Config, clock: Callable[[], float] = time.time) -> None:
+        self._granter = granter
+        self._replica = granter.replica
+        self._config = config
+        self._clock = clock
+        self._books = Books(enqueued_for=config.queues.start_timeout)
+
+    async def admit(self, request: JobRequest) -> Vote:
+        def decide(cluster: Cluster) -> tuple[Vote, Sequence[GrantChange]]:
+            job, holds = Job.of(request.group, cluster), live_holds(cluster, request.group.key)
+            against = objection(job, holds, cluster, self._books)
+            if request.dry_run:
+                return Vote(str(against or "")), ()
+            _note("admit", request, objection(job, holds, cluster, self._books, audit=True), "Audit")
+            if against or job.admitted or not is_limited(job, cluster):
+                return _note("admit", request, against), ()
+            now = self._clock()
+            lapses = now + self._config.queues.start_timeout
+            admission = Admission(request.attempt, job.group, now + self._config.holds.ttl, lapses)
+            return Vote(), [(ADMISSIONS, job.group.key, admission)]
+
+        vote = await self._granter.decide(decide)
+        return vote or _note("admit", request, None if self._config.on_failure == "allow" else UNAVAILABLE)
+
+    async def enqueued(self, request: JobRequest) -> Vote:
+        """Volcano's word that the admission took effect, which spares it the early expiry."""
+
+        def decide(cluster: Cluster) -> tuple[Vote, Sequence[GrantChange]]:
+            known = cluster.all(ADMISSIONS).get(request.group.key)
+            if known is None or not known.group.is_same(request.group) or known.expires == known.lapses:
+                return Vote(), ()
+            return Vote(), [
+                (ADMISSIONS, known.group.key, replace(known, attempt=request.attempt, expires=known.lapses))
+            ]
+
+        await self._replica.catch_up()  # Another replica may have made the admission a moment ago.
+        await self._granter.decide(decide)
+        return Vote()
+
+    async def ready(self, request: JobRequest) -> Vote:
+        def check(*, audit: bool = False) -> Rejection | None:
+            cluster = self._replica.cluster
+            job, holds = Job.of(request.group, cluster), live_holds(cluster, request.group.key)
+            return broken_limit(job, request.tentative, holds, cluster, audit=audit)
+
+        _note("ready", request, check(audit=True), "Audit")
+        if check() is None:
+            return Vote()
+        await self._replica.catch_up()  # A job that is not ready keeps its nodes for the cycle, so be sure.
+        return _note("ready", request, check())
+
+    async def overused(self, request: QueueRequest) -> Vote:
+        if resource := exhausted(request.queue, self._replica.cluster):
+            OBJECTIONS.labels("overused", "the queue has all that it may have of a resource", "Enforce").inc()
+            return Vote(f"the queue has all the {resource} that it may have")
+        return Vote()
+
+
+def _note(verb: str, request: JobRequest, against: Rejection | None, mode: str = "Enforce") -> Vote:
+    if against is None:
+        return Vote()
+    OBJECTIONS.labels(verb, against.reason, mode).inc()
+    # Volcano asks about a held job every second; its Event tells people. An audit has only this line.
+    (log.info if mode == "Audit" else log.debug)(
+        "objects to a job", job=request.group.key, mode=mode, why=str(against)
+    )
+    return Vote(str(against))

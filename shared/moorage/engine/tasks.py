@@ -1,0 +1,113 @@
+"""Placing a task for Volcano, which asks node by node and remembers each rejection for the task's siblings.
+
+So only what is really full is rejected, and nothing waits. The task's one hold grows with the
+nodes that pass, because `prioritize` is skipped when only one does; `prioritize` then narrows it.
+"""
+
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from moorage.engine.case import Case, Fit
+from moorage.engine.cycle import Changes, after, is_peer
+from moorage.engine.verdict import (
+    Verdict,
+    best_nodes,
+    has_run_out_of_patience,
+    narrow_to_one_pool,
+    outcome,
+    refuse_if_ahead_of_watch,
+)
+from moorage.model.holds import Attempt, Hold, Obstacle, Stage
+from moorage.model.kinds import HOLDS, WAITS
+
+ROUND_SECONDS = 5
+"""An open hold older than this is from an earlier cycle."""
+
+
+@dataclass
+class Ruling:
+    fit: Fit
+    record: Attempt | None = None
+    """The task's new hold or wait. None leaves things as they are."""
+
+
+def judge(case: Case, nodes: Set[str], changes: Changes, attempt: int, now: float) -> Ruling:
+    """`predicate`, for some of the nodes."""
+    holds = _counted(case, changes)
+    fit, overflow = _fit(case, nodes, holds, now)
+    last = case.cluster.all(HOLDS).get(case.pod.uid)
+    if last and (last.stage is not Stage.OPEN or last.expires or now - last.at > ROUND_SECONDS):
+        last = None
+    if not fit.nodes:
+        return Ruling(fit, None if last else _wait_for_overflow(case, fit, holds, attempt, now))
+    if not case.needs_hold:
+        return Ruling(fit)
+    pools = case.pools_of(fit.nodes)
+    if last:
+        pools = {name: tuple(sorted({*each, *last.pools.get(name, ())})) for name, each in pools.items()}
+    only = next(iter(fit.nodes)) if len(fit.nodes) == 1 and (last is None or {last.node} == fit.nodes) else ""
+    held: frozenset[str] = frozenset()
+    if case.holds_nodes:
+        held = last.nodes if last else held
+        if not fit.nodes <= held:
+            # Widening to every node that fits costs one write, not one for each.
+            held |= fit.nodes if only else case.fit(case.cluster.nodes.keys(), holds, overflow=overflow).nodes
+    if last and (last.node, last.nodes, last.pools) == (only, held, pools):
+        return Ruling(fit)
+    return Ruling(fit, Hold(attempt, case.pod, now, held, pools, Stage.OPEN, only, overflow))
+
+
+def choose(case: Case, nodes: Set[str], changes: Changes, attempt: int, now: float) -> Ruling:
+    """`prioritize`: where to steer the task. If nothing is counted per node, that is a whole pool."""
+    fit, overflow = _fit(case, nodes, _counted(case, changes), now)
+    if not fit.nodes:
+        return Ruling(fit)
+    pools = narrow_to_one_pool(fit)
+    if case.holds_nodes:
+        fit.nodes = set(best_nodes(case, fit.nodes, 1))
+    only = next(iter(fit.nodes)) if len(fit.nodes) == 1 else ""
+    held = frozenset(fit.nodes if case.holds_nodes else ())
+    return Ruling(fit, Hold(attempt, case.pod, now, held, pools, Stage.CHOSEN, only, overflow))
+
+
+def _counted(case: Case, changes: Changes) -> list[Hold]:
+    """A peer's hold counts only on its one node: were it on another, that node's tasks would show it."""
+    return [
+        replace(hold, nodes=frozenset()) if is_peer(hold, case.pod) and not hold.node else hold
+        for hold in after(changes, case.holds)
+    ]
+
+
+def _fit(case: Case, nodes: Set[str], holds: Sequence[Hold], now: float) -> tuple[Fit, bool]:
+    fit = refuse_if_ahead_of_watch(case, case.fit(nodes, holds))
+    if not any(quota.fallback for quota, _ in fit.quotas.values()):
+        return fit, False
+    wait = case.cluster.all(WAITS).get(case.pod.uid)
+    sampled = wait is not None and wait.obstacle is Obstacle.SAMPLE
+    # The rest of a gang is not asked about while its first pod waits, so they share its patience.
+    overflow = has_run_out_of_patience(case, fit, now, sampled=sampled) or any(
+        hold.overflow and hold.pod.job == case.pod.job and hold.pod.owner == case.pod.owner
+        for hold in case.cluster.all(HOLDS).values()
+    )
+    return (case.fit(nodes, holds, overflow=True), True) if overflow else (fit, False)
+
+
+def _wait_for_overflow(
+    case: Case, fit: Fit, holds: Sequence[Hold], attempt: int, now: float
+) -> Attempt | None:
+    """Volcano asks again every cycle, so a wait is recorded only to time an overflow.
+
+    It never shows all candidates at once. Whether the wanted groups are full rests on the estimate of room.
+    """
+    if not any(quota.fallback for quota, _ in fit.quotas.values()):
+        return None
+    has_room = case.with_room(case.fit(case.cluster.nodes.keys(), holds).nodes)
+    obstacle = Obstacle.SAMPLE if has_room else Obstacle.FULL
+    last = case.cluster.all(WAITS).get(case.pod.uid)
+    return (
+        None
+        if last and last.obstacle is obstacle
+        else outcome(case, Verdict(fit, obstacle=obstacle), attempt, now)
+    )

@@ -1,0 +1,137 @@
+"""Volcano's Queue and PodGroup, and QueuePolicy."""
+
+from typing import Annotated, Literal
+
+import msgspec
+
+from moorage.kube.objects.meta import Identified, LabelSelector, Metadata, Part
+from moorage.kube.objects.policy_object import Mode, WithSpec, read_spec
+from moorage.kube.objects.workload import Count
+from moorage.kube.resource import Resource
+from moorage.model.duration import Duration
+from moorage.model.quantity import Quantity, parse_resources
+from moorage.model.queues import (
+    POD_GROUPS,
+    QUEUE_POLICIES,
+    QUEUES,
+    Limit,
+    PodGroup,
+    Preemption,
+    Queue,
+    QueuePolicy,
+)
+from moorage.model.timestamp import unix_time
+
+VOLCANO_API = "scheduling.volcano.sh/v1beta1"
+
+
+class PodGroupSpec(Part, frozen=True):
+    queue: str = ""
+    min_member: int = 0
+    min_resources: dict[str, Quantity] | None = None
+
+
+class PodGroupStatus(Part, frozen=True):
+    phase: str = ""
+
+
+class PodGroupObject(Part, frozen=True):
+    metadata: Metadata
+    spec: PodGroupSpec = PodGroupSpec()
+    status: PodGroupStatus = PodGroupStatus()
+
+    def reduce(self) -> PodGroup:
+        meta, spec = self.metadata, self.spec
+        return PodGroup(
+            namespace=meta.namespace,
+            name=meta.name,
+            uid=meta.uid,
+            created=unix_time(meta.creation_timestamp),
+            labels=meta.labels or {},
+            queue=spec.queue or "default",
+            min_member=spec.min_member,
+            min_resources=None if spec.min_resources is None else parse_resources(spec.min_resources),
+            phase=self.status.phase or "Pending",
+        )
+
+
+class LimitSpec(Part, frozen=True):
+    per: Literal["Queue", "Namespace", "Label"] = "Queue"
+    label: str = ""
+    node_selector: LabelSelector | None = None
+    max_running_jobs: Count | None = None
+    resources: dict[str, Quantity] | None = None
+
+    def __post_init__(self) -> None:
+        if bool(self.label) != (self.per == "Label"):
+            raise ValueError("label is only for `per: Label`" if self.label else "`per: Label` needs a label")
+        if self.max_running_jobs is None and not self.resources:
+            raise ValueError("it needs maxRunningJobs or resources")
+        if any(value < 0 for value in parse_resources(self.resources).values()):
+            raise ValueError("a resource limit is negative")
+
+    def reduce(self) -> Limit:
+        selector = self.node_selector.reduce() if self.node_selector else None
+        return Limit(self.per, self.label, selector, self.max_running_jobs, parse_resources(self.resources))
+
+
+class PreemptionSpec(Part, frozen=True):
+    min_runtime: str = "0"
+    max_evictions: Count | None = None
+    window: str = "1h"
+
+    def __post_init__(self) -> None:
+        if self.reduce().window <= 0:
+            raise ValueError("window must be above zero")
+
+    def reduce(self) -> Preemption:
+        min_runtime, window = (float(Duration.parse(each)) for each in (self.min_runtime, self.window))
+        return Preemption(min_runtime, self.max_evictions, window)
+
+
+class QueueScope(Part, frozen=True):
+    queues: tuple[str, ...] = ()
+    mode: str = "Enforce"
+
+
+class QueuePolicySpec(Part, frozen=True):
+    queues: tuple[str, ...] = ()
+    limits: Annotated[tuple[LimitSpec, ...], msgspec.Meta(max_length=64)] = ()
+    preemption: PreemptionSpec = PreemptionSpec()
+    mode: Mode = "Enforce"
+
+
+def reduce_queue_policy(raw: bytes | msgspec.Raw) -> QueuePolicy:
+    spec, common = read_spec(raw, WithSpec[QueuePolicySpec])
+    if spec is None:
+        scope, _ = read_spec(raw, WithSpec[QueueScope])
+        audit = scope is not None and scope.mode == "Audit"
+        return QueuePolicy(
+            **common, queues=scope.queues if scope else None, mode="Audit" if audit else "Enforce"
+        )
+    limits = tuple(limit.reduce() for limit in spec.limits)
+    return QueuePolicy(
+        **common, queues=spec.queues, limits=limits, preemption=spec.preemption.reduce(), mode=spec.mode
+    )
+
+
+def reduce_pod_group(raw: bytes | msgspec.Raw) -> PodGroup:
+    return msgspec.json.decode(raw, type=PodGroupObject).reduce()
+
+
+def reduce_queue(raw: bytes | msgspec.Raw) -> Queue:
+    return Queue(msgspec.json.decode(raw, type=Identified).metadata.name)
+
+
+QUEUE_RESOURCES = (
+    Resource(QUEUES, VOLCANO_API, "Queue", reduce_queue, namespaced=False, optional=True),
+    Resource(POD_GROUPS, VOLCANO_API, "PodGroup", reduce_pod_group, optional=True),
+    Resource(
+        QUEUE_POLICIES,
+        "moorage.dev/v1alpha1",
+        "QueuePolicy",
+        reduce_queue_policy,
+        namespaced=False,
+        optional=True,
+    ),
+)

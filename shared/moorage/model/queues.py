@@ -1,0 +1,124 @@
+"""Volcano's queues and jobs, the limits on them, and what the queue-policy worker grants."""
+
+from typing import TYPE_CHECKING, Any, Literal
+
+from msgspec import field
+
+from moorage.model.grant import Grant
+from moorage.model.kind import Index, Kind
+from moorage.model.pod import Pod
+from moorage.model.policy_object import PolicyObject
+from moorage.model.quantity import Resources
+from moorage.model.record import Record, object_key
+from moorage.model.selector import Selector
+
+if TYPE_CHECKING:
+    from moorage.model.cluster import Cluster
+
+
+class Queue(Record, frozen=True):
+    name: str
+
+
+class PodGroup(Record, frozen=True):
+    """A job, as Volcano schedules it."""
+
+    namespace: str
+    name: str
+    uid: str = ""
+    created: float = 0
+    labels: dict[str, str] = field(default_factory=dict)
+    queue: str = "default"
+    min_member: int = 0
+    min_resources: Resources | None = None
+    """Volcano admits a job that has none without asking."""
+    phase: str = "Pending"
+
+    @property
+    def key(self) -> str:
+        return object_key(self.namespace, self.name)
+
+    def is_same(self, other: "PodGroup") -> bool:
+        """Volcano before v1.9 and hand-written files may leave out the UID."""
+        return self.key == other.key and (self.uid == other.uid or not self.uid or not other.uid)
+
+
+class Limit(Record, frozen=True):
+    per: Literal["Queue", "Namespace", "Label"]
+    label: str = ""
+    node_selector: Selector | None = None
+    max_running_jobs: int | None = None
+    resources: Resources = field(default_factory=dict)
+
+
+class Preemption(Record, frozen=True):
+    min_runtime: float = 0
+    max_evictions: int | None = None
+    window: float = 3600
+
+
+class QueuePolicy(PolicyObject, frozen=True):
+    queues: tuple[str, ...] | None = None
+    """Empty means every queue. None: the list could not be read, so it covers none."""
+    limits: tuple[Limit, ...] = ()
+    preemption: Preemption = Preemption()
+    mode: Literal["Enforce", "Audit"] = "Enforce"
+
+    def covers(self, queue: str) -> bool:
+        return self.queues is not None and (not self.queues or queue in self.queues)
+
+
+class Admission(Grant, frozen=True):
+    """A job's share of its limits, from Moorage's vote until its pods take the charge over."""
+
+    group: PodGroup
+    expires: float
+    """If Volcano has not enqueued the job by then, another plugin has refused it."""
+    lapses: float
+    """If the job has not started by then, it gives way to others."""
+
+    def is_over(self, cluster: "Cluster", now: float) -> bool:
+        watched = cluster.all(POD_GROUPS).get(self.group.key)
+        current_at = cluster.source.current_at if cluster.source else 0
+        if watched is None or not watched.is_same(self.group):
+            return cluster.was_deleted(self.group.uid) or current_at >= self.expires
+        if watched.phase == "Completed" or cluster.find(PLACED_PODS_OF_JOB, watched.key):
+            return True
+        if any(pod.finished for pod in cluster.find(PODS_OF_JOB, watched.key)) and not cluster.find(
+            PENDING_PODS_OF_JOB, watched.key
+        ):
+            return True  # It came and went between two looks.
+        return current_at >= (self.expires if watched.phase == "Pending" else self.lapses)
+
+
+class Eviction(Grant, frozen=True):
+    """A pod that Volcano was allowed to evict. It counts against the budget unless it stays."""
+
+    queue: str
+    pod: str
+    """`namespace/name`."""
+    uid: str
+    at: float
+    decided_by: float
+    kept_until: float
+
+    def is_over(self, cluster: "Cluster", now: float) -> bool:
+        current_at = cluster.source.current_at if cluster.source else 0
+        pod = cluster.pod(self.pod, self.uid)
+        return now >= self.kept_until or (pod is not None and pod.active and current_at >= self.decided_by)
+
+
+PODS_OF_JOB = Index[Pod](lambda pod: pod.job or None)
+PLACED_PODS_OF_JOB = Index[Pod](lambda pod: (pod.job or None) if pod.node and not pod.finished else None)
+PENDING_PODS_OF_JOB = Index[Pod](lambda pod: (pod.job or None) if pod.pending else None)
+JOBS_IN_PHASE = Index[PodGroup](lambda group: group.phase)
+EVICTIONS_OF_QUEUE = Index[Eviction](lambda eviction: eviction.queue)
+
+QUEUES = Kind("queues", Queue)
+POD_GROUPS = Kind("podgroups", PodGroup, (JOBS_IN_PHASE,))
+QUEUE_POLICIES = Kind("queuepolicies", QueuePolicy)
+ADMISSIONS = Kind("admissions", Admission)
+EVICTIONS = Kind("evictions", Eviction, (EVICTIONS_OF_QUEUE,))
+
+JOB_INDEXES = (PODS_OF_JOB, PLACED_PODS_OF_JOB, PENDING_PODS_OF_JOB)
+QUEUE_KINDS: tuple[Kind[Any], ...] = (QUEUES, POD_GROUPS, QUEUE_POLICIES, ADMISSIONS, EVICTIONS)

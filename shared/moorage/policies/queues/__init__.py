@@ -1,0 +1,1 @@
+"""Limits on Volcano's queues: running jobs, resources, node classes and evictions."""

@@ -1,0 +1,168 @@
+"""Usage against each limit, derived from current objects."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from moorage.model.cluster import Cluster
+from moorage.model.kinds import NODES, PODS, SOURCE
+from moorage.model.pod import Pod
+from moorage.model.quantity import Resources, add, peak
+from moorage.model.queues import ADMISSIONS, JOBS_IN_PHASE, PLACED_PODS_OF_JOB, POD_GROUPS, QUEUE_POLICIES
+from moorage.policies.queues.jobs import Job
+from moorage.policies.queues.rules import Rule, rules
+
+Account = tuple[Rule, str]
+Flight = tuple[Pod, Sequence[str]]
+"""A pod that is not bound yet, with the pools it could land in."""
+
+ANY_NODE = "any"
+"""The pool of nodes in no limited class. Any other pool is named by the ids of its rules."""
+
+
+def pool_name(covering: Iterable[Rule]) -> str:
+    return " ".join(rule.id for rule in covering) or ANY_NODE
+
+
+@dataclass(frozen=True)
+class Usage:
+    jobs: int = 0
+    resources: Resources = field(default_factory=dict)
+
+    def plus(self, share: Resources | None, sign: int = 1) -> "Usage":
+        if share is None:
+            return self
+        return Usage(
+            self.jobs + sign, add(self.resources, {name: sign * value for name, value in share.items()})
+        )
+
+
+def requested(pods: Sequence[Pod]) -> Resources:
+    return add(*(pod.requests for pod in pods), {"pods": len(pods)})
+
+
+def pods_under(rule: Rule, job: Job, flights: Sequence[Flight], cluster: Cluster) -> list[Pod]:
+    """The job's pods that count under a rule: bound, or on their way."""
+    if not rule.by_class:
+        return [*job.placed, *(pod for pod, _ in flights)]
+    nodes = cluster.nodes
+    return [
+        *(pod for pod in job.placed if pod.node in nodes and rule.covers_node(nodes[pod.node].labels)),
+        *(pod for pod, pools in flights if any(rule.id in pool.split() for pool in pools)),
+    ]
+
+
+def share(
+    rule: Rule, job: Job, flights: Sequence[Flight], cluster: Cluster, *, promised: bool
+) -> Resources | None:
+    """What a job takes of a limit, or None if it is not running there.
+
+    `promised` counts a job that has no pod placed yet. Until its gang is whole, a job counts as
+    at least its `minResources`, so that others cannot take what it still needs.
+    """
+    pods = pods_under(rule, job, flights, cluster)
+    if not pods and (rule.by_class or not promised):
+        return None
+    total = requested(pods)
+    if not rule.by_class and (not pods or job.lacks([pod for pod, _ in flights])):
+        total = peak(total, {"pods": job.group.min_member}, job.group.min_resources or {})
+    return {name: total[name] for name in rule.limit.resources if name in total}
+
+
+@dataclass(frozen=True)
+class Books:
+    """Which jobs count although they have no pod placed."""
+
+    enqueued_for: float | None = None
+    """Also count, for this long, jobs that Volcano enqueued without an admission of ours. That suits
+    the vote on another job. At placement it would let all of them wait for each other."""
+    live: bool = False
+    """Count bound pods and nothing else."""
+
+    def promises(self, job: Job, cluster: Cluster) -> bool:
+        group = job.group
+        if job.admitted or (group.phase == "Running" and not job.pods):
+            return True
+        return (
+            self.enqueued_for is not None
+            and group.phase == "Inqueue"
+            and group.min_resources is not None
+            and (bool(job.pending) or not job.pods)
+            and (not group.created or cluster.now - group.created < self.enqueued_for)
+        )
+
+    def totals(self, cluster: Cluster) -> Mapping[Account, Usage]:
+        """Without the pods that are on their way."""
+        return cluster.derived(_Totals(self), PODS, POD_GROUPS, ADMISSIONS, QUEUE_POLICIES, NODES, SOURCE)
+
+    def others(
+        self, account: Account, job: Job, flights: Mapping[str, Sequence[Flight]], cluster: Cluster
+    ) -> Usage:
+        """The usage of every job but this one. `flights` is by job."""
+        rule, subject = account
+        usage = self.totals(cluster).get(account, Usage())
+        for key in {job.group.key, *flights}:
+            other = Job.find(key, cluster)
+            if other is not None and rule.subject(other) == subject:
+                promised = self.promises(other, cluster)
+                usage = usage.plus(share(rule, other, (), cluster, promised=promised), -1)
+                if key != job.group.key:
+                    usage = usage.plus(share(rule, other, flights[key], cluster, promised=promised))
+        return usage
+
+
+def by_job(flights: Iterable[Flight]) -> dict[str, list[Flight]]:
+    grouped: dict[str, dict[str, Flight]] = {}
+    for pod, pools in flights:
+        if pod.job:
+            grouped.setdefault(pod.job, {})[pod.uid] = (pod, pools)
+    return {key: list(each.values()) for key, each in grouped.items()}
+
+
+Shares = list[tuple[Account, Resources]]
+
+
+@dataclass(frozen=True)
+class _Totals:
+    books: Books
+
+    def __call__(self, cluster: Cluster) -> Mapping[Account, Usage]:
+        # Pods change all the time and few jobs with them, so each job's shares are kept until it does.
+        kept = cluster.derived(_nothing_kept, QUEUE_POLICIES, NODES)
+        before = kept.get(self.books, {})
+        now = kept[self.books] = {}
+        totals: dict[Account, Usage] = {}
+        for job in _running(cluster):
+            key, promised = job.group.key, self.books.promises(job, cluster)
+            known = before.get(key)
+            now[key] = (
+                known
+                if known and known[:2] == (job, promised)
+                else (job, promised, _shares(job, promised, self.books.live, cluster))
+            )
+            for account, taken in now[key][2]:
+                totals[account] = totals.get(account, Usage()).plus(taken)
+        return totals
+
+
+def _nothing_kept(_: Cluster) -> dict[Books, dict[str, tuple[Job, bool, Shares]]]:
+    return {}
+
+
+def _running(cluster: Cluster) -> Iterator[Job]:
+    """At least every job that could count."""
+    keys = {*cluster.grouped(PLACED_PODS_OF_JOB), *cluster.all(ADMISSIONS)}
+    keys.update(group.key for phase in ("Inqueue", "Running") for group in cluster.find(JOBS_IN_PHASE, phase))
+    return filter(None, (Job.find(key, cluster) for key in keys))
+
+
+def _shares(job: Job, promised: bool, live: bool, cluster: Cluster) -> Shares:
+    shares = []
+    for rule in rules(cluster):
+        if (subject := rule.subject(job)) is not None:
+            if live:
+                taken = requested(pods) if (pods := pods_under(rule, job, (), cluster)) else None
+            else:
+                taken = share(rule, job, (), cluster, promised=promised)
+            if taken is not None:
+                shares.append(((rule, subject), taken))
+    return shares

@@ -1,0 +1,93 @@
+"""Each limit of each QueuePolicy, and whom it applies to."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from moorage.model.cluster import Cluster
+from moorage.model.policy import Rejection
+from moorage.model.quantity import format_amount
+from moorage.model.queues import QUEUE_POLICIES, Limit, QueuePolicy
+from moorage.model.selector import matches
+from moorage.policies.queues.jobs import Job
+
+TOO_MANY_JOBS = "a queue limit on running jobs is reached"
+TOO_MUCH = "a queue limit on resources is reached"
+CLASS_IS_FULL = "the queue's quota for this class of node is used up"
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """Compared by identity: rules are compiled once per change, and serve as keys."""
+
+    policy: QueuePolicy
+    index: int
+    limit: Limit
+
+    @property
+    def id(self) -> str:
+        return f"{self.policy.name}/{self.index}"
+
+    @property
+    def by_class(self) -> bool:
+        return self.limit.node_selector is not None
+
+    def subject(self, job: Job) -> str | None:
+        """The queue, namespace or label value whose account the job is on. None if the rule passes it by."""
+        if not self.policy.covers(job.group.queue):
+            return None
+        if self.limit.per == "Label":
+            return job.label(self.limit.label)
+        return job.group.queue if self.limit.per == "Queue" else job.group.namespace
+
+    def covers_node(self, labels: Mapping[str, str]) -> bool:
+        return matches(self.limit.node_selector or (), labels)
+
+    def breach(
+        self, subject: str, jobs: int, used: Mapping[str, int], more: Mapping[str, int]
+    ) -> Rejection | None:
+        """Whether `more` passes the limit. `jobs` counts one that starts now, and is 0 if none does."""
+        limit = self.limit
+        allows = f"QueuePolicy {self.policy.name} allows {limit.label or limit.per.lower()} {subject}"
+        if limit.max_running_jobs is not None and jobs > limit.max_running_jobs:
+            detail = f"{allows} {limit.max_running_jobs} running jobs, and it has {jobs - 1}"
+            return Rejection(CLASS_IS_FULL if self.by_class else TOO_MANY_JOBS, detail)
+        for resource, most in limit.resources.items():
+            if more.get(resource, 0) > 0 and used.get(resource, 0) + more[resource] > most:
+                amounts = (most, used.get(resource, 0), more[resource])
+                allowed, taken, asked = (format_amount(resource, each) for each in amounts)
+                detail = f"{allows} {allowed} of {resource}; {taken} is taken, and the job needs {asked} more"
+                return Rejection(CLASS_IS_FULL if self.by_class else TOO_MUCH, detail)
+        return None
+
+
+def rules(cluster: Cluster) -> Sequence[Rule]:
+    return cluster.derived(_compile, QUEUE_POLICIES)
+
+
+def policies_of(queue: str, cluster: Cluster, *, audit: bool) -> list[QueuePolicy]:
+    policies = cluster.all(QUEUE_POLICIES)
+    return [
+        policy
+        for _, policy in sorted(policies.items())
+        if policy.covers(queue) and (policy.mode == "Audit") == audit
+    ]
+
+
+def accounts(job: Job, cluster: Cluster, *, audit: bool) -> list[tuple[Rule, str]]:
+    """Every rule that applies to the job, with the job's subject under it."""
+    mine = ((rule, rule.subject(job)) for rule in rules(cluster) if (rule.policy.mode == "Audit") == audit)
+    return [(rule, subject) for rule, subject in mine if subject is not None]
+
+
+def invalid_policy(queue: str, cluster: Cluster, *, audit: bool) -> Rejection | None:
+    broken = next((policy for policy in policies_of(queue, cluster, audit=audit) if policy.error), None)
+    return (
+        None
+        if broken is None
+        else Rejection("the queue's policy is invalid", f"QueuePolicy {broken.name}: {broken.error}")
+    )
+
+
+def _compile(cluster: Cluster) -> Sequence[Rule]:
+    policies = sorted(cluster.all(QUEUE_POLICIES).items())
+    return [Rule(policy, index, limit) for _, policy in policies for index, limit in enumerate(policy.limits)]

@@ -1,0 +1,61 @@
+"""Which pods may be evicted: a minimum runtime, and a budget of evictions per queue."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from moorage.model.cluster import Cluster
+from moorage.model.pod import Pod
+from moorage.model.queues import EVICTIONS, EVICTIONS_OF_QUEUE, POD_GROUPS, QUEUE_POLICIES, Preemption
+from moorage.model.timestamp import unix_time
+from moorage.policies.queues.rules import policies_of
+
+TOO_YOUNG = "the pod has not had its minimum runtime"
+OVER_BUDGET = "the queue's eviction budget is used up"
+UNKNOWN = "the pod's PodGroup is unseen, or its queue's policy is invalid"
+
+
+@dataclass
+class Ruling:
+    protected: dict[str, str] = field(default_factory=dict)
+    """Reasons by UID."""
+    charged: list[tuple[Pod, str, float]] = field(default_factory=list)
+    """Pods that are let go under a budget, each with its queue and the budget's window."""
+
+
+def rule_on(evictees: Sequence[Pod], cluster: Cluster, now: float, *, audit: bool = False) -> Ruling:
+    """Volcano never says whom it evicted, so no more are let go than the budget could pay for."""
+    ruling, planned = Ruling(), Counter[str]()
+    if all((policy.mode == "Audit") != audit for policy in cluster.all(QUEUE_POLICIES).values()):
+        return ruling
+    # If the budget covers only some, it goes to those that Volcano would pick first.
+    for pod in sorted(evictees, key=lambda pod: (pod.priority, -_started(pod, now))):
+        group = cluster.all(POD_GROUPS).get(pod.job)
+        policies = policies_of(group.queue, cluster, audit=audit) if group else []
+        budgets = [policy.preemption for policy in policies if policy.preemption.max_evictions is not None]
+        if (pod.job and group is None) or any(policy.error for policy in policies):
+            ruling.protected[pod.uid] = UNKNOWN
+        elif any(max(0, now - _started(pod, now)) < policy.preemption.min_runtime for policy in policies):
+            ruling.protected[pod.uid] = TOO_YOUNG
+        elif budgets and group:
+            is_new = pod.uid not in cluster.all(EVICTIONS)
+            if is_new and any(
+                planned[group.queue] >= remaining(group.queue, each, cluster, now) for each in budgets
+            ):
+                ruling.protected[pod.uid] = OVER_BUDGET
+            else:
+                planned[group.queue] += is_new
+                ruling.charged.append((pod, group.queue, max(each.window for each in budgets)))
+    return ruling
+
+
+def spent(queue: str, budget: Preemption, cluster: Cluster, now: float) -> int:
+    return sum(now - eviction.at < budget.window for eviction in cluster.find(EVICTIONS_OF_QUEUE, queue))
+
+
+def remaining(queue: str, budget: Preemption, cluster: Cluster, now: float) -> int:
+    return (budget.max_evictions or 0) - spent(queue, budget, cluster, now)
+
+
+def _started(pod: Pod, now: float) -> float:
+    return unix_time(pod.started) or unix_time(pod.created) or now

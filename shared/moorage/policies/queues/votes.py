@@ -1,0 +1,111 @@
+"""Moorage's votes on whole jobs and queues."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from moorage.model.cluster import Cluster
+from moorage.model.holds import Hold
+from moorage.model.pod import Pod
+from moorage.model.policy import Rejection
+from moorage.model.quantity import add
+from moorage.model.queues import PENDING_PODS_OF_JOB, POD_GROUPS
+from moorage.policies.queues.jobs import Job
+from moorage.policies.queues.ledger import (
+    Books,
+    Flight,
+    Usage,
+    by_job,
+    pods_under,
+    pool_name,
+    requested,
+    share,
+)
+from moorage.policies.queues.placement import QueueLimits
+from moorage.policies.queues.rules import accounts, invalid_policy, rules
+
+
+def flights_of(holds: Iterable[Hold]) -> Mapping[str, Sequence[Flight]]:
+    return by_job((hold.pod, hold.pools.get(QueueLimits.name, ())) for hold in holds)
+
+
+def is_limited(job: Job, cluster: Cluster) -> bool:
+    """Whether admitting it takes a share of some limit."""
+    return any(not rule.by_class for rule, _ in accounts(job, cluster, audit=False))
+
+
+def objection(
+    job: Job, holds: Iterable[Hold], cluster: Cluster, books: Books, *, audit: bool = False
+) -> Rejection | None:
+    """Why the job may not be enqueued. Node classes wait for placement, when the nodes are known."""
+    if invalid := invalid_policy(job.group.queue, cluster, audit=audit):
+        return invalid
+    if job.admitted or job.placed:
+        return None
+    flights = flights_of(holds)
+    for rule, subject in accounts(job, cluster, audit=audit):
+        if not rule.by_class:
+            others = books.others((rule, subject), job, flights, cluster)
+            needs = share(rule, job, (), cluster, promised=True) or {}
+            if breach := rule.breach(subject, others.jobs + 1, others.resources, needs):
+                return breach
+    return None
+
+
+def broken_limit(
+    job: Job, tentative: Sequence[Pod], holds: Iterable[Hold], cluster: Cluster, *, audit: bool = False
+) -> Rejection | None:
+    """The limit that binding these pods, each on its `node`, would pass."""
+    bound = {pod.uid for pod in job.placed}
+    own = [(pod, _pools(pod.node, cluster)) for pod in tentative if pod.uid not in bound]
+    flights = flights_of(holds)
+    for rule, subject in accounts(job, cluster, audit=audit) if own else ():
+        before, after = pods_under(rule, job, (), cluster), pods_under(rule, job, own, cluster)
+        if len(after) > len(before):
+            others = Books().others((rule, subject), job, flights, cluster)
+            starts = not before and (rule.by_class or not job.admitted)
+            used = add(others.resources, requested(before))
+            if breach := rule.breach(
+                subject, others.jobs + 1 if starts else 0, used, requested(after[len(before) :])
+            ):
+                return breach
+    return None
+
+
+def exhausted(queue: str, cluster: Cluster) -> str:
+    """A resource of which bound pods have all that the queue may have, and that every waiting pod wants.
+
+    Volcano skips an overused queue altogether. So admissions do not count, or admitted jobs could
+    never start; and a queue out of GPUs is not overused while a pod waits that needs none.
+    """
+    limits = [
+        rule
+        for rule in rules(cluster)
+        if rule.limit.per == "Queue"
+        and not rule.by_class
+        and rule.policy.mode == "Enforce"
+        and rule.policy.covers(queue)
+    ]
+    spent = [
+        name
+        for rule in limits
+        for name, most in rule.limit.resources.items()
+        if Books(live=True).totals(cluster).get((rule, queue), Usage()).resources.get(name, 0) >= most
+    ]
+    if not spent:
+        return ""
+    groups = cluster.all(POD_GROUPS)
+    waiting = (
+        pod
+        for key, pods in cluster.grouped(PENDING_PODS_OF_JOB).items()
+        if key in groups and groups[key].queue == queue
+        for pod in pods.values()
+    )
+    return (
+        spent[0]
+        if all(any(name == "pods" or pod.requests.get(name) for name in spent) for pod in waiting)
+        else ""
+    )
+
+
+def _pools(node: str, cluster: Cluster) -> tuple[str]:
+    labels = cluster.nodes[node].labels if node in cluster.nodes else {}
+    return (pool_name(rule for rule in rules(cluster) if rule.by_class and rule.covers_node(labels)),)
