@@ -14,6 +14,7 @@ from moorage.model.holds import Hold
 from moorage.model.kinds import ATTEMPT_KINDS, GRANT_KINDS
 from moorage.model.pod import Pod
 from moorage.model.storage.watched import CLAIMS
+from moorage.policies.storage.provisioning import Provisioning
 from moorage.state.replica import Replica
 from moorage.state.store import MOST_CHANGES, Store, StoreError
 from moorage_watcher.source import WatchedClaim
@@ -42,6 +43,7 @@ class Reaper:
         self._replica = replica
         self._confirms = confirms
         self._ttl = ttl
+        self._provisioning = Provisioning()
 
     async def run(self) -> None:
         # Apart, so that a slow API server delays only the expiries.
@@ -55,7 +57,7 @@ class Reaper:
             (kind, key, grant)
             for kind in GRANT_KINDS
             for key, grant in cluster.all(kind).items()
-            if grant.is_over(cluster, now)
+            if grant.is_over(cluster, now) and not self._provisioning.keeps(grant, cluster, now)
         )
         if batch := list(islice(over, MOST_CHANGES)):
             await self._store.release(self._token, self._epoch, batch)
@@ -66,7 +68,7 @@ class Reaper:
             for each in [
                 each for each in cluster.all(kind).values() if each.is_overdue(cluster, now, self._ttl)
             ]:
-                if await self._is_current(each.pod):
+                if not self._provisioning.keeps(each, cluster, now) and await self._is_current(each.pod):
                     await self._store.release(self._token, self._epoch, [(kind, each.pod.uid, each)])
                     if isinstance(each, Hold):
                         EXPIRED.inc()

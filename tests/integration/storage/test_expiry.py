@@ -3,19 +3,25 @@
 import json
 import time
 
+from msgspec.structs import replace
+
 from moorage.kube.api import Api
+from moorage.kube.manifests import reduce_manifest
 from moorage.kube.objects.pod import reduce_pod
 from moorage.kube.objects.storage.claim import reduce_claim
 from moorage.model.holds import Hold
 from moorage.model.kinds import HOLDS
 from moorage.model.storage.objects import SELECTED_NODE
 from moorage.model.storage.watched import CLAIMS
+from moorage.policies.storage.provisioning import BINDING_SECONDS
 from moorage.state.store import Store
 from moorage_cli.sandbox.client import connect
 from moorage_watcher.api_source import ApiSource
+from moorage_watcher.file_source import FileSource
 from moorage_watcher.reaper import Reaper
 from tests.integration.state.feed import Feed
-from tests.unit.storage.builders import new_claim, new_pod
+from tests.unit.storage.builders import claim, new_claim, new_pod
+from tests.unit.storage.builders import pod as pod_manifest
 
 
 async def test_hold_stays_while_the_watch_hides_a_selected_node(api_server, redis_url):
@@ -27,7 +33,7 @@ async def test_hold_stays_while_the_watch_hides_a_selected_node(api_server, redi
         unselected = await client.create(new_claim("hidden", 1))
         pod = reduce_pod(json.dumps(await client.create(new_pod("hidden", "hidden"))).encode())
         selected = await client.patch(
-            "PersistentVolumeClaim", "hidden", {"metadata": {"annotations": {SELECTED_NODE: "n1"}}}
+            "PersistentVolumeClaim", "hidden", {"metadata": {"annotations": {SELECTED_NODE: "n2"}}}
         )
         feed = await Feed(store).open()
         await feed.show(pod)
@@ -45,3 +51,24 @@ async def test_hold_stays_while_the_watch_hides_a_selected_node(api_server, redi
         await client.delete("Pod", "hidden")
 
     assert kept == [True, False]
+
+
+async def test_hold_outlasts_slow_provisioning_and_an_earlier_attempts_failure(redis_url):
+    async with Store(redis_url) as store:
+        filtered = reduce_manifest(pod_manifest("slow", "data"))[2]
+        feed = await Feed(store).open(claim("data", 1, on="n1"))
+        await feed.show(replace(filtered, version="2", unschedulable="its claim did not exist yet"))
+        replica = await feed.replica()
+        await replica.record(filtered.uid, 1, Hold(1, filtered, 0, frozenset({"n1", "n2"})))
+        reaper = Reaper(store, feed.token, feed.epoch, replica, FileSource([]).confirms, 30)
+
+        async def is_held_at(now):
+            await replica.catch_up()
+            await reaper.reap(now)
+            await reaper.expire(now)
+            await replica.catch_up()
+            return filtered.uid in replica.cluster.all(HOLDS)
+
+        assert await is_held_at(100)
+        await feed.publish(reduce_manifest(claim("data", 1, on="n1", bound=True)))
+        assert [await is_held_at(now) for now in (200, 202, 200 + BINDING_SECONDS)] == [True, True, False]

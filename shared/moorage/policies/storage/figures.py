@@ -44,13 +44,17 @@ def figures_of(node: Node, cluster: Cluster) -> tuple[dict[str, Figure], dict[st
 
 def unanchored(cluster: Cluster) -> int:
     """A digest of the figures that name no node outright, whose change marks no node as changed."""
-    return cluster.derived(_unanchored, CAPACITIES, NODES)
+    return cluster.derived(_unanchored, CAPACITIES, NODES) if cluster.all(CAPACITIES) else 0
 
 
 def _unanchored(cluster: Cluster) -> int:
     by_anchor = cluster.grouped(CAPACITIES_OF_ANCHOR)
     others = by_anchor.keys() - cluster.nodes.keys()
-    return hash(frozenset(capacity for anchor in others for capacity in by_anchor[anchor].values()))
+    return (
+        hash(frozenset(capacity for anchor in others for capacity in by_anchor[anchor].values()))
+        if others
+        else 0
+    )
 
 
 def _figure(capacity: Capacity, anchor: str, node: Node) -> Figure:

@@ -25,41 +25,22 @@ class Changes:
     def take(self) -> Collection[str] | None:
         """The nodes since the last call, or None for all of them."""
         cluster = self.cluster
-        shared, changed = (cluster.version(*CLUSTER_WIDE), unanchored(cluster)), None
+        shared, changed = _shared_version(cluster), None
         if shared == self._shared:
             changed = cluster.journal.changed_since(self._tick)
         self._shared, self._tick = shared, cluster.journal.tick
         return changed
 
 
-class Inventory:
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
-        self._changes = Changes(cluster)
-        self._stocks: dict[tuple[str, float], Stock] = {}
-        self._lags: set[float] = set()
-        self._seen = (-1, -1)
-
-    def stock(self, node: str, lag: float) -> Stock:
-        cluster = self._cluster
-        if self._seen != (seen := (cluster.journal.tick, cluster.version(*CLUSTER_WIDE))):
-            self._seen = seen
-            self._forget(self._changes.take())
-        stock = self._stocks.get((node, lag))
-        if stock is None:
-            pods = cluster.find(PODS_ON_NODE, node)
-            stock = self._stocks[node, lag] = take_stock(cluster.nodes[node], pods, cluster, cluster.now, lag)
-            self._lags.add(lag)
-        return stock
-
-    def _forget(self, nodes: Collection[str] | None) -> None:
-        if nodes is None:
-            self._stocks.clear()
-        for node in nodes or ():
-            for lag in self._lags:
-                self._stocks.pop((node, lag), None)
-
-
 def stock_of(node: str, cluster: Cluster, lag: float) -> Stock:
     """For a node that is in the cluster."""
-    return cluster.derived(Inventory).stock(node, lag)
+    known, terms = cluster.derived_by_node.setdefault(node, {}), (_shared_version(cluster), lag)
+    found: tuple[object, Stock] | None = known.get(take_stock)
+    if found is None or found[0] != terms:
+        pods = cluster.find(PODS_ON_NODE, node)
+        found = known[take_stock] = terms, take_stock(cluster.nodes[node], pods, cluster, cluster.now, lag)
+    return found[1]
+
+
+def _shared_version(cluster: Cluster) -> tuple[int, int]:
+    return cluster.version(*CLUSTER_WIDE), unanchored(cluster)
