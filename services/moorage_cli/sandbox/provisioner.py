@@ -25,7 +25,6 @@ CAPACITY_DRIVER = "sandbox.moorage.dev"
 _FIGURE_DELAY_SECONDS = 0.5
 _RETRY_SECONDS = 0.5
 _DRIVER_TIMEOUT = aiohttp.ClientTimeout(total=10)
-_OVERTAKEN = {HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT}
 _FAILURES = (aiohttp.ClientError, ApiError, TimeoutError)
 
 log = structlog.get_logger()
@@ -77,7 +76,7 @@ class _Provisioner:
             try:
                 await tend(item)
             except _FAILURES as error:
-                if not (isinstance(error, ApiError) and error.status in _OVERTAKEN):
+                if not _is_overtaken(error):
                     await asyncio.sleep(_RETRY_SECONDS)
                     continue
             if self._latest.get(uid) is item:
@@ -144,4 +143,10 @@ class _Provisioner:
                     "CSIStorageCapacity", name, {"capacity": str(max(0, free + sign * size))}
                 )
         except _FAILURES as error:
-            log.debug("provisioner stand-in left a figure as it was", name=name, cause=str(error))
+            if not _is_overtaken(error):
+                log.warning("provisioner stand-in left a figure as it was", name=name, cause=str(error))
+
+
+def _is_overtaken(error: Exception) -> bool:
+    """The object has changed or gone, and its next event is acted on."""
+    return isinstance(error, ApiError) and error.status in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT)

@@ -9,13 +9,19 @@ import structlog
 from moorage.kube.objects.storage.claim import ALLOCATION
 from moorage.kube.resources import RESOURCES
 from moorage.model.cluster import Cluster
-from moorage.model.kinds import PODS
+from moorage.model.kinds import HOLDS, PODS
+from moorage.model.pod import Pod
 from moorage.model.storage.objects import SELECTED_NODE
 from moorage.policies.storage.stuck import Selection, Stuck, selections, stuck_pods
 from moorage_controller.duty import Duty
 from moorage_controller.storage.claims import annotate_claim
+from moorage_controller.waking import WOKEN_AT
+from moorage_controller.writer import timestamp
 
 log = structlog.get_logger()
+
+WAKE_SECONDS = (0.5, 5)
+"""The scheduler can retry on a claim's change before its own cache shows it, and then parks the pod."""
 
 
 @dataclass
@@ -24,6 +30,7 @@ class Freeing(Duty):
 
     _first_seen: dict[Selection, float] = field(default_factory=dict)
     """A claim does not say when its node was selected. A new leader counts from zero, which only delays."""
+    _to_wake: list[tuple[float, Pod]] = field(default_factory=list)
 
     async def act(self, cluster: Cluster) -> None:
         config, now = self.engine.config, time.monotonic()
@@ -35,7 +42,14 @@ class Freeing(Duty):
         stuck = stuck_pods(
             settings.policy(), cluster, ages, settings.free_stuck_after, settings.provision_timeout
         )
-        await asyncio.gather(*map(self._free, stuck))
+        due = [pod for at, pod in self._to_wake if at <= now]
+        self._to_wake = [(at, pod) for at, pod in self._to_wake if at > now]
+        await asyncio.gather(*map(self._free, stuck), *(self._wake(pod, cluster) for pod in due))
+
+    async def _wake(self, pod: Pod, cluster: Cluster) -> None:
+        watched = cluster.watched(pod)
+        if watched and watched.pending and pod.uid not in cluster.all(HOLDS):
+            await self.writer.annotate("wake", pod, {WOKEN_AT: timestamp("milliseconds")}, exact=False)
 
     async def _free(self, stuck: Stuck) -> None:
         freed = []
@@ -45,6 +59,7 @@ class Freeing(Duty):
                 freed.append(claim.name)
         if not freed:
             return
+        self._to_wake += [(time.monotonic() + delay, stuck.pod) for delay in WAKE_SECONDS]
         log.info("freed a stuck pod", pod=stuck.pod.key, node=stuck.node, cause=str(stuck.cause))
         message = f"Took the selected node {stuck.node} off {', '.join(freed)}: {stuck.cause}."
         if stuck.anchored_by:
