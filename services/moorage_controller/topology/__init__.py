@@ -1,5 +1,7 @@
 """NUMA topology and overcommit: the controller's duties."""
 
 from moorage_controller.duty import Duty
+from moorage_controller.topology.ratios import Ratios
+from moorage_controller.topology.statuses import TopologyStatuses
 
-TOPOLOGY_DUTIES: tuple[type[Duty], ...] = ()
+TOPOLOGY_DUTIES: tuple[type[Duty], ...] = (Ratios, TopologyStatuses)

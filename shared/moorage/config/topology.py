@@ -1,11 +1,50 @@
 """Settings of NUMA-aware placement and overcommit."""
 
-from moorage.config.section import Section
+from typing import Annotated, Literal
+
+import msgspec
+
+from moorage.config.section import Section, Weight
+from moorage.model.duration import Duration
+from moorage.policies.numa.policy import Numa, WhenStale
+from moorage.policies.numa.scores import Strategy
+from moorage.policies.overcommit.policy import Overcommit
+
+Mode = Literal["Enforce", "Audit", "Off"]
 
 
 class NumaSettings(Section, frozen=True):
-    pass
+    mode: Mode = "Enforce"
+    weight: Weight = 1
+    strategy: Strategy = "leastAllocated"
+    resource_weights: dict[str, Annotated[int, msgspec.Meta(ge=1, le=100)]] = msgspec.field(
+        default_factory=dict
+    )
+    stale_after: Duration = Duration(300)
+    when_stale: WhenStale = "use"
+    avoid_for: Duration = Duration(300)
+
+    def __post_init__(self) -> None:
+        if self.stale_after <= 0:
+            raise ValueError(
+                "staleAfter must be above zero; with whenStale: use, a report's age does not matter"
+            )
+
+    def policies(self) -> list[Numa]:
+        policy = Numa(
+            weight=self.weight,
+            audit=self.mode == "Audit",
+            strategy=self.strategy,
+            resource_weights=self.resource_weights,
+            stale_after=self.stale_after,
+            when_stale=self.when_stale,
+            avoid_for=self.avoid_for,
+        )
+        return [] if self.mode == "Off" else [policy]
 
 
 class OvercommitSettings(Section, frozen=True):
-    pass
+    mode: Mode = "Enforce"
+
+    def policies(self) -> list[Overcommit]:
+        return [] if self.mode == "Off" else [Overcommit(audit=self.mode == "Audit")]

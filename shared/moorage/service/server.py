@@ -5,6 +5,7 @@ import os
 import re
 import secrets
 import signal
+import ssl
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
 from dataclasses import dataclass
@@ -59,6 +60,7 @@ async def run_service(
     routes: Mapping[str, Handler] | None = None,
     tasks: Iterable[Callable[[], Coroutine[Any, Any, object]]] = (),
     more_metrics: Callable[[], Awaitable[bytes]] | None = None,
+    tls: ssl.SSLContext | None = None,
 ) -> None:
     """Serve until SIGTERM or SIGINT. `problem` says why the service is not ready, if it is not.
 
@@ -73,7 +75,7 @@ async def run_service(
     )
     await runner.setup()
     try:
-        await web.TCPSite(runner, address.host, address.port, backlog=1024).start()
+        await web.TCPSite(runner, address.host, address.port, backlog=1024, ssl_context=tls).start()
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
         raise UserError(f"cannot listen on {address.host}:{address.port}: {cause}") from None

@@ -1,0 +1,1 @@
+"""NUMA-aware placement: offers a pod only the nodes whose kubelet would admit it."""

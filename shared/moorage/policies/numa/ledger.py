@@ -1,0 +1,104 @@
+"""What is free in each of a node's zones: its report, set against the pods that are really there."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from moorage.model.cluster import Cluster
+from moorage.model.pod import Pod
+from moorage.model.policy import NodeView
+from moorage.model.quantity import Resources, add
+from moorage.model.topology.kinds import NODE_REPORTS, RESOURCE_TOPOLOGIES
+from moorage.model.topology.pinning import at_once, pins_of
+from moorage.model.topology.report import Report
+from moorage.model.topology.times import unix_time
+from moorage.policies.numa.admission import placed
+from moorage.policies.numa.machine import Machine, Step, Zones, machine_of, plan
+
+MIRROR = "kubernetes.io/config.mirror"
+"""Holds the UID by which the kubelet knows a static pod."""
+CLOCK_SKEW_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Ledger:
+    report: Report
+    machine: Machine
+    free: Zones
+    """Less the pods that the report covers."""
+    unreported: tuple[tuple[Step, ...], ...]
+    """The plans of bound pods that it does not cover, oldest first."""
+
+    @cached_property
+    def likely_free(self) -> Zones:
+        """With those pods where the kubelet most likely put them. For scores and displays."""
+        free = self.free
+        for steps in self.unreported:
+            free = placed(self.machine, free, steps) or free
+        return free
+
+
+def report_of(cluster: Cluster, node: str) -> Report | None:
+    """The CustomNodeResource, unless only the NodeResourceTopology has zones under a stated policy."""
+    first, second = cluster.all(NODE_REPORTS).get(node), cluster.all(RESOURCE_TOPOLOGIES).get(node)
+    if first and second and (first.policy == "none" or not (first.zones or first.error)):
+        return second
+    return first or second
+
+
+def ledger_of(node: NodeView[Any]) -> Ledger | None:
+    """None without a report. Ask through `node.derived`."""
+    report = report_of(node.cluster, node.name)
+    if report is None:
+        return None
+    machine = machine_of(report)
+    pods = sorted((pod for pod in node.pods if pod.containers), key=_age)
+    if report.names_pods:
+        used, unreported = _by_name(report, pods, node.pods)
+    else:
+        used, unreported = [zone.used for zone in report.zones], _beyond_usage(report, machine, pods)
+    free = tuple(
+        tuple(max(0, zone.allocatable.get(name, 0) - taken.get(name, 0)) for name in machine.resources)
+        for zone, taken in zip(report.zones, used, strict=True)
+    )
+    plans = (plan(machine, pins_of(pod)) for pod in unreported)
+    return Ledger(report, machine, free, tuple(filter(None, plans)))
+
+
+def _age(pod: Pod) -> tuple[bool, str, str]:
+    return not pod.started, pod.started, pod.created
+
+
+def _consumer_names(pod: Pod) -> tuple[str, ...]:
+    return tuple(f"{pod.key}/{uid}" for uid in (pod.uid, pod.annotations.get(MIRROR, ""), ""))
+
+
+def _by_name(
+    report: Report, pinning: Sequence[Pod], present: Sequence[Pod]
+) -> tuple[list[Resources], list[Pod]]:
+    """A consumer whose pod is gone no longer counts. One without a UID does, since no watch can tell."""
+    here = {name for pod in present for name in _consumer_names(pod)}
+    used = [
+        add(*(amounts for name, amounts in zone.consumers.items() if name in here or name.endswith("/")))
+        for zone in report.zones
+    ]
+    named = {name for zone in report.zones for name in zone.consumers}
+    return used, [pod for pod in pinning if named.isdisjoint(_consumer_names(pod))]
+
+
+def _beyond_usage(report: Report, machine: Machine, pods: Sequence[Pod]) -> list[Pod]:
+    """For a report without names: pods that started after it, or that its usage is too small to include."""
+    left = machine.vector(add(*(zone.used for zone in report.zones)))
+    unreported = []
+    for pod in pods:
+        need = machine.vector(at_once(pins for pins in pins_of(pod) if pins.lasts))
+        rest = tuple(total - part for total, part in zip(left, need, strict=True))
+        is_newer = report.written and (
+            not pod.started or unix_time(pod.started) > report.written + CLOCK_SKEW_SECONDS
+        )
+        if is_newer or min(rest, default=0) < 0:
+            unreported.append(pod)
+        else:
+            left = rest
+    return unreported

@@ -1,0 +1,121 @@
+"""The NUMA policy."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Literal, NamedTuple
+
+from moorage.model.cluster import Cluster
+from moorage.model.kinds import FAILED_PODS, PODS, SOURCE
+from moorage.model.pod import Pod
+from moorage.model.policy import MAX_SCORE, NodePolicy, NodeView, Rejection
+from moorage.model.topology import kinds
+from moorage.model.topology.pinning import Pins, pins_of
+from moorage.model.topology.times import unix_time
+from moorage.policies.numa import reasons
+from moorage.policies.numa.admission import admits
+from moorage.policies.numa.ledger import ledger_of
+from moorage.policies.numa.machine import plan
+from moorage.policies.numa.scores import FULL_MARKS, Strategy, score
+
+WhenStale = Literal["use", "reject", "ignore"]
+
+ALIGNMENT_FAILURES = ("TopologyAffinityError", "SMTAlignmentError")
+
+
+class Alignment(NamedTuple):
+    """Answers are cached by demand, so it holds what depends on the time, in a form that rarely changes."""
+
+    containers: tuple[Pins, ...]
+    avoided: frozenset[str] = frozenset()
+    """Nodes that have just failed such a pod."""
+    newest_stale_heartbeat: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Numa(NodePolicy[Alignment]):
+    name = "numa"
+    counts = True
+
+    weight: float = 1
+    audit: bool = False
+    strategy: Strategy = "leastAllocated"
+    resource_weights: Mapping[str, int] = field(default_factory=dict)
+    stale_after: float = 300
+    when_stale: WhenStale = "use"
+    avoid_for: float = 300
+
+    def demand(self, pod: Pod, cluster: Cluster) -> Alignment | None:
+        containers = pins_of(pod)
+        if not containers:
+            return None
+        avoided = cluster.derived(self._recent_failures, PODS, SOURCE).get(containers, frozenset())
+        if not avoided and not self._matters_somewhere(containers, cluster):
+            return None
+        return Alignment(containers, avoided, self._newest_stale_heartbeat(cluster))
+
+    def charge(self, pod: Pod, cluster: Cluster) -> Alignment | None:
+        containers = pins_of(pod)
+        return Alignment(containers) if containers else None
+
+    def filter(self, demand: Alignment, node: NodeView[Alignment]) -> Rejection | None:
+        if node.name in demand.avoided:
+            return reasons.JUST_REFUSED
+        ledger = node.derived(ledger_of)
+        if ledger is None or not ledger.report.rejects:
+            return None
+        report, machine = ledger.report, ledger.machine
+        if report.error:
+            return Rejection(reasons.INVALID, report.error)
+        steps = plan(machine, demand.containers)
+        if not steps:
+            return None
+        if 0 < report.heartbeat <= demand.newest_stale_heartbeat:
+            return reasons.stale(report) if self.when_stale == "reject" else None
+        for step in steps:
+            if not step.width:
+                return reasons.never_fits(ledger, step)
+        plans = (plan(machine, other.containers) for other in node.held)
+        held = [each for each in plans if each and all(step.width for step in each)]
+        if admits(machine, ledger.free, steps, ledger.unreported, held):
+            return None
+        return reasons.no_room(ledger, steps, len(held))
+
+    def score(self, demand: Alignment, node: NodeView[Alignment]) -> float:
+        ledger = node.derived(ledger_of)
+        if ledger is None or 0 < ledger.report.heartbeat <= demand.newest_stale_heartbeat:
+            return 0
+        steps = plan(ledger.machine, demand.containers)
+        return (
+            score(self.strategy, self.resource_weights, ledger, steps) * MAX_SCORE / FULL_MARKS
+            if steps
+            else 0
+        )
+
+    def _matters_somewhere(self, containers: tuple[Pins, ...], cluster: Cluster) -> bool:
+        indexes = [kinds.REPORTS_ENFORCING, kinds.TOPOLOGIES_ENFORCING]
+        if self.strategy == "fewestZones":
+            indexes += [kinds.REPORTS_ALIGNING, kinds.TOPOLOGIES_ALIGNING]
+        resources = {kinds.ANY_RESOURCE, *(name for pins in containers for name, _ in pins.amounts)}
+        return any(not resources.isdisjoint(cluster.grouped(index)) for index in indexes)
+
+    def _newest_stale_heartbeat(self, cluster: Cluster) -> int:
+        if self.when_stale == "use":
+            return 0
+        limit = cluster.now - self.stale_after
+        return max((each for each in cluster.grouped(kinds.REPORTS_BY_HEARTBEAT) if each < limit), default=0)
+
+    def _recent_failures(self, cluster: Cluster) -> dict[tuple[Pins, ...], frozenset[str]]:
+        """Nodes, by what the failed pod asked for. A kubelet sets a pod's start time as it fails it."""
+        now = cluster.now
+        failed = chain(
+            cluster.deleted_failures, *(cluster.find(FAILED_PODS, each) for each in ALIGNMENT_FAILURES)
+        )
+        nodes: dict[tuple[Pins, ...], set[str]] = {}
+        for pod in failed:
+            if (
+                pod.reason in ALIGNMENT_FAILURES
+                and abs(now - unix_time(pod.started or pod.created)) < self.avoid_for
+            ):
+                nodes.setdefault(pins_of(pod), set()).add(pod.node)
+        return {containers: frozenset(names) for containers, names in nodes.items()}

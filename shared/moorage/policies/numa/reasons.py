@@ -1,0 +1,55 @@
+"""Why a node is refused, with the numbers that `detail` carries."""
+
+from collections.abc import Sequence
+
+from moorage.model.policy import Rejection
+from moorage.model.topology.amounts import rounded
+from moorage.model.topology.report import Report
+from moorage.model.topology.times import timestamp
+from moorage.policies.numa.ledger import Ledger
+from moorage.policies.numa.machine import Machine, Step, Vector, Zones, widths
+
+NO_ROOM = "node's NUMA zones have no room to align the pod"
+TOO_SMALL = "node's NUMA zones are too small for the pod"
+UNEVEN = "pod's resources would span different numbers of the node's NUMA zones"
+INVALID = "node's topology report is invalid"
+STALE = "node's topology report is stale"
+JUST_REFUSED = Rejection("node's kubelet has just failed to align a pod like this one")
+
+
+def no_room(ledger: Ledger, steps: Sequence[Step], held: int) -> Rejection:
+    waiting = ((len(ledger.unreported), "not reported yet"), (held, "on their way"))
+    notes = "".join(f"; pods {what}: {count}" for count, what in waiting if count)
+    return Rejection(
+        NO_ROOM, f"{_needs(ledger.machine, steps)}; free in {_zones(ledger, ledger.free, steps)}{notes}"
+    )
+
+
+def never_fits(ledger: Ledger, step: Step) -> Rejection:
+    machine = ledger.machine
+    uneven = machine.policy == "restricted" and 0 not in widths(machine, step.need)
+    detail = f"{_needs(machine, [step])}; in all in {_zones(ledger, machine.sizes, [step])}"
+    return Rejection(UNEVEN if uneven else TOO_SMALL, detail)
+
+
+def stale(report: Report) -> Rejection:
+    cause = f"; the agent says: {report.reporter_error}" if report.reporter_error else ""
+    return Rejection(STALE, f"the last heartbeat was at {timestamp(report.heartbeat)}{cause}")
+
+
+def _needs(machine: Machine, steps: Sequence[Step]) -> str:
+    needs = ", then ".join(_amounts(machine, step.need, [step]) for step in steps)
+    return f"needs {needs} under {machine.policy}"
+
+
+def _zones(ledger: Ledger, vectors: Zones, steps: Sequence[Step]) -> str:
+    pairs = zip(ledger.report.zones, vectors, strict=True)
+    return ", in ".join(f"zone {zone.id}: {_amounts(ledger.machine, each, steps)}" for zone, each in pairs)
+
+
+def _amounts(machine: Machine, vector: Vector, steps: Sequence[Step]) -> str:
+    return " and ".join(
+        f"{rounded(name, vector[each])} {name}"
+        for each, name in enumerate(machine.resources)
+        if any(step.need[each] for step in steps)
+    )

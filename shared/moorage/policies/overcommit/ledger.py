@@ -1,0 +1,68 @@
+"""A node's ratios and what its pods have taken."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from moorage.model.pod import Pod
+from moorage.model.policy import NodeView, Rejection
+from moorage.model.topology.kinds import NODE_REPORTS
+from moorage.model.topology.overcommit import effective_ratio, is_draining, real_allocatable
+from moorage.model.topology.pinning import at_once, pins_of
+
+INVALID = "node's overcommit annotations are invalid"
+
+
+class Usage(NamedTuple):
+    """Of one pod or many. CPU is in millicores."""
+
+    cpu: int = 0
+    exclusive_cpu: int = 0
+    """The part of `cpu` that a kubelet with the static policy pins."""
+    memory: int = 0
+
+
+def usage_of(pod: Pod) -> Usage:
+    exclusive = at_once(pins_of(pod)).get("cpu", 0) if pod.guaranteed else 0
+    return Usage(pod.requests.get("cpu", 0), exclusive, pod.requests.get("memory", 0))
+
+
+def total(usages: Iterable[Usage]) -> Usage:
+    return Usage(*map(sum, zip(*usages, strict=True)))
+
+
+class Supply(NamedTuple):
+    """Of CPU or memory."""
+
+    real: int
+    ratio: float
+    pinned: bool
+    draining: bool
+
+
+@dataclass(frozen=True)
+class Ledger:
+    cpu: Supply
+    memory: Supply
+    used: Usage
+
+
+def ledger_of(node: NodeView[Any]) -> Ledger | Rejection | None:
+    """None if the scheduler's own check of allocatable is enough. Ask through `node.derived`."""
+    try:
+        cpu, memory = _supply(node, "cpu"), _supply(node, "memory")
+    except ValueError as error:
+        return Rejection(INVALID, str(error))
+    if not any(each.draining or (each.pinned and each.ratio > 1) for each in (cpu, memory)):
+        return None
+    return Ledger(cpu, memory, total(map(usage_of, node.pods)))
+
+
+def _supply(view: NodeView[Any], resource: str) -> Supply:
+    node, report = view.cluster.nodes[view.name], view.cluster.all(NODE_REPORTS).get(view.name)
+    return Supply(
+        real=real_allocatable(node, resource),
+        ratio=effective_ratio(node.annotations, resource),
+        pinned=report is not None and report.pins(resource),
+        draining=is_draining(node, resource),
+    )

@@ -1,0 +1,76 @@
+"""The overcommit policy. The webhook makes the room; this only refuses what the machine could not honour."""
+
+from dataclasses import dataclass
+
+from moorage.model.cluster import Cluster
+from moorage.model.pod import Pod
+from moorage.model.policy import NodePolicy, NodeView, Rejection
+from moorage.model.topology.amounts import rounded
+from moorage.model.topology.kinds import IRREGULAR, OVERCOMMITTED_NODES, REPORTS_PINNING
+from moorage.model.topology.overcommit import scale
+from moorage.policies.overcommit.ledger import Ledger, Supply, Usage, ledger_of, total, usage_of
+
+TOO_LITTLE_CPU = "node has too little CPU at its overcommit ratio"
+TOO_LITTLE_MEMORY = "node has too little memory at its overcommit ratio"
+PINNED_MEMORY = "node overcommits memory that its kubelet pins"
+
+
+@dataclass(frozen=True)
+class Overcommit(NodePolicy[Usage]):
+    name = "overcommit"
+    counts = True
+
+    audit: bool = False
+
+    def demand(self, pod: Pod, cluster: Cluster) -> Usage | None:
+        overcommitted, pinning = cluster.grouped(OVERCOMMITTED_NODES), cluster.grouped(REPORTS_PINNING)
+        if IRREGULAR in overcommitted:
+            return self.charge(pod, cluster)
+        if not pod.requests.get("cpu"):
+            return None
+        for resource, nodes in overcommitted.items():
+            if resource in pinning and not nodes.keys().isdisjoint(pinning[resource].keys()):
+                return usage_of(pod)
+        return None
+
+    def charge(self, pod: Pod, cluster: Cluster) -> Usage | None:
+        usage = usage_of(pod)
+        return usage if any(usage) else None
+
+    def filter(self, demand: Usage, node: NodeView[Usage]) -> Rejection | None:
+        ledger = node.derived(ledger_of)
+        if not isinstance(ledger, Ledger):
+            return ledger if demand.cpu else None
+        if demand.cpu and ledger.memory.pinned and ledger.memory.ratio > 1:
+            return Rejection(PINNED_MEMORY, f"the memory ratio is {ledger.memory.ratio:g}, and must be 1")
+        used = total((ledger.used, *node.held)) if node.held else ledger.used
+        return _check_cpu(demand, ledger.cpu, used) or _check_memory(demand, ledger.memory, used)
+
+
+def _check_cpu(pod: Usage, cpu: Supply, used: Usage) -> Rejection | None:
+    """A pinned CPU leaves the shared pool, and so takes `ratio` overcommitted ones with it."""
+    if not pod.cpu or not (cpu.draining or (cpu.pinned and cpu.ratio > 1)):
+        return None
+    pinned, to_pin = (used.exclusive_cpu, pod.exclusive_cpu) if cpu.pinned else (0, 0)
+    free = scale(cpu.real - pinned, cpu.ratio) - (used.cpu - pinned)
+    need = scale(to_pin, cpu.ratio) + pod.cpu - to_pin
+    if need <= free:
+        return None
+    own = f" to pin {rounded('cpu', to_pin)}" if to_pin else ""
+    return Rejection(
+        TOO_LITTLE_CPU, f"{_numbers('cpu', need, own, free, cpu)}, {rounded('cpu', pinned)} pinned"
+    )
+
+
+def _check_memory(pod: Usage, memory: Supply, used: Usage) -> Rejection | None:
+    free = scale(memory.real, memory.ratio) - used.memory
+    if not (pod.memory and memory.draining) or pod.memory <= free:
+        return None
+    return Rejection(TOO_LITTLE_MEMORY, _numbers("memory", pod.memory, "", free, memory))
+
+
+def _numbers(resource: str, need: int, purpose: str, free: int, supply: Supply) -> str:
+    return (
+        f"needs {rounded(resource, need)}{purpose}, and {rounded(resource, max(0, free))} is free"
+        f" at ratio {supply.ratio:g}; the machine has {rounded(resource, supply.real)}"
+    )
