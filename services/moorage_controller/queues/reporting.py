@@ -8,7 +8,6 @@ from moorage.kube.resources import RESOURCES
 from moorage.model.cluster import Cluster
 from moorage.model.policy import Rejection
 from moorage.model.queues import POD_GROUPS, QUEUE_POLICIES, PodGroup
-from moorage.policies.queues.ledger import Books
 from moorage_controller.duty import in_slices
 from moorage_controller.queues.status import held_jobs, policy_status
 from moorage_controller.statuses import Report, Reporting
@@ -30,7 +29,6 @@ class Queues(Reporting):
             held = [(group, why) async for group, why in in_slices(held_jobs(cluster, self.engine)) if why]
         self._told = {group.uid: self._told[group.uid] for group, _ in held if group.uid in self._told}
         await asyncio.gather(*(self._tell(group, why) for group, why in held))
-        books = Books(enqueued_for=self.engine.config.queues.start_timeout)
         return [
             Report(
                 QUEUE_POLICIES,
@@ -39,7 +37,6 @@ class Queues(Reporting):
                     policy,
                     sum(policy.mode == "Enforce" and policy.covers(group.queue) for group, _ in held),
                     cluster,
-                    books,
                     time.time(),
                 ),
                 policy.error,

@@ -37,10 +37,8 @@ def held_jobs(cluster: Cluster, engine: Engine) -> Iterator[tuple[PodGroup, Reje
             yield group, _at_placement(job, cluster, engine)
 
 
-def policy_status(
-    policy: QueuePolicy, held: int, cluster: Cluster, books: Books, now: float
-) -> dict[str, Any]:
-    totals = books.totals(cluster)
+def policy_status(policy: QueuePolicy, held: int, cluster: Cluster, now: float) -> dict[str, Any]:
+    totals = Books().totals(cluster)
     missing = [name for name in policy.queues or () if name not in cluster.all(QUEUES)]
     note = f"no Queue is named {', '.join(missing)}" if missing else ""
     state: dict[str, Condition] = {"Ready": ready(policy.error, audit=policy.mode == "Audit", note=note)}
