@@ -20,6 +20,7 @@ from moorage.state.leadership import Leadership, Term
 from moorage.state.replica import Replica
 from moorage.state.store import Store
 from moorage_watcher.api_source import ApiSource
+from moorage_watcher.baselines import BaselineKeeper
 from moorage_watcher.file_source import FileSource
 from moorage_watcher.outbox import Outbox
 from moorage_watcher.publisher import Publisher
@@ -67,6 +68,8 @@ class Watcher:
             tasks.create_task(
                 Reaper(store, term.token, position.epoch, replica, source.confirms, holds.ttl).run()
             )
+            lag = self._config.local_storage.capacity_lag
+            tasks.create_task(BaselineKeeper(store, term.token, position.epoch, replica, lag).run())
 
 
 async def serve(

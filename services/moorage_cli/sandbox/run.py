@@ -13,6 +13,7 @@ from moorage_cli.sandbox.client import Client, connect
 from moorage_cli.sandbox.control_loops import run_controller_manager, run_scheduler
 from moorage_cli.sandbox.delay_proxy import DelayProxy
 from moorage_cli.sandbox.kubelets import run_kubelets
+from moorage_cli.sandbox.provisioner import run_provisioner
 from moorage_cli.scheduler_config import SchedulerSettings
 from moorage_cli.shipped import crd_files
 from moorage_cli.stack.plan import StackSettings
@@ -53,6 +54,7 @@ async def run_sandbox(directory: Path, settings: SandboxSettings) -> AsyncIterat
         await start(run_controller_manager(server))
         await start(run_scheduler(server, moorage.gateway_url, settings.scheduler))
         await start(run_kubelets(server))
+        await start(run_provisioner(server, moorage.gateway_url))
         await moorage.wait_ready(_READY_SECONDS)
         yield Sandbox(server, client, moorage, proxy)
 

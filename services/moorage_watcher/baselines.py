@@ -1,0 +1,80 @@
+"""Keeps on record the size of each pool whose free space is published late.
+
+It takes a pool's history, which no listing can bring back, and the watcher is the one that sees it all.
+"""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import NoReturn
+
+import msgspec
+
+from moorage.model.cluster import Cluster
+from moorage.model.kinds import PODS_ON_NODE
+from moorage.model.storage.grants import BASELINES, BASELINES_ON_NODE
+from moorage.model.storage.watched import CAPACITIES, REPORTS
+from moorage.policies.storage.baseline import next_change
+from moorage.policies.storage.inventory import Changes
+from moorage.policies.storage.stock import take_stock
+from moorage.state.replica import Replica
+from moorage.state.store import NULL, Change, Store, StoreError
+
+PAUSE_SECONDS = 0.1
+NODES_PER_WRITE = 50
+
+
+class BaselineKeeper:
+    def __init__(self, store: Store, token: str, epoch: str, replica: Replica, lag: float) -> None:
+        self._store = store
+        self._token = token
+        self._epoch = epoch
+        self._replica = replica
+        self._lag = lag
+        self._changes = Changes(replica.cluster)
+        self._due: dict[str, float] = {}
+        """When each node is to be looked at, though nothing more changes."""
+
+    async def run(self) -> NoReturn:
+        while True:
+            await asyncio.sleep(PAUSE_SECONDS)
+            # A write names the epoch's phase, and workers must have written back the baselines they know.
+            if self._replica.epoch == self._epoch and not self._replica.outage():
+                with suppress(StoreError):  # The publisher reports it, and the nodes stay due.
+                    await self.update(time.time())
+
+    async def update(self, now: float) -> None:
+        cluster = self._replica.cluster
+        if self._changes.cluster is not cluster:
+            self._changes = Changes(cluster)
+        changed = self._changes.take()
+        self._due |= dict.fromkeys(cluster.nodes if changed is None else changed, 0)
+        due = [node for node, at in self._due.items() if at <= now]
+        for start in range(0, len(due), NODES_PER_WRITE):
+            revised = {
+                node: self._revise(node, cluster, now) for node in due[start : start + NODES_PER_WRITE]
+            }
+            if changes := [change for found, _ in revised.values() for change in found]:
+                await self._store.publish(self._token, self._epoch, "open", changes)
+                await self._replica.catch_up()  # The next revision builds on this one.
+            await asyncio.sleep(0)
+            for node, (_, again) in revised.items():
+                del self._due[node]
+                if again is not None:
+                    self._due[node] = again
+
+    def _revise(self, node: str, cluster: Cluster, now: float) -> tuple[list[Change], float | None]:
+        recorded = cluster.grouped(BASELINES_ON_NODE).get(node, {})
+        report = cluster.all(REPORTS).get(node)
+        has_figures = bool(cluster.all(CAPACITIES)) or (report is not None and report.spdk)
+        if node not in cluster.nodes or not (has_figures or recorded):
+            return [], None
+        pods = cluster.find(PODS_ON_NODE, node)
+        wanted = take_stock(cluster.nodes[node], pods, cluster, now, self._lag).baselines
+        changes = [(BASELINES.name, key, NULL) for key in recorded.keys() - wanted.keys()]
+        for key, baseline in wanted.items():
+            if baseline != recorded.get(key):
+                stamped = msgspec.structs.replace(baseline, attempt=int(now * 1_000_000))
+                changes.append((BASELINES.name, key, msgspec.json.encode(stamped)))
+        ends = (next_change(baseline, now, self._lag) for baseline in wanted.values())
+        return changes, min(filter(None, ends), default=None)
