@@ -12,6 +12,7 @@ from moorage.model.cluster import Cluster
 from moorage.model.kinds import HOLDS, PODS
 from moorage.model.pod import Pod
 from moorage.model.storage.objects import SELECTED_NODE
+from moorage.model.storage.watched import CLAIMS
 from moorage.policies.storage.stuck import Selection, Stuck, selections, stuck_pods
 from moorage_controller.duty import Duty
 from moorage_controller.storage.claims import annotate_claim
@@ -59,9 +60,11 @@ class Freeing(Duty):
                 freed.append(claim.name)
         if not freed:
             return
-        self._to_wake += [(time.monotonic() + delay, stuck.pod) for delay in WAKE_SECONDS]
-        log.info("freed a stuck pod", pod=stuck.pod.key, node=stuck.node, cause=str(stuck.cause))
+        log.info("freed stuck claims", claims=freed, node=stuck.node, cause=str(stuck.cause))
         message = f"Took the selected node {stuck.node} off {', '.join(freed)}: {stuck.cause}."
         if stuck.anchored_by:
             message += f" The pod can go to no other node until you delete {', '.join(stuck.anchored_by)}."
-        await self.writer.event(RESOURCES[PODS], stuck.pod, "Warning", "StuckOnNode", message)
+        if stuck.pod:
+            self._to_wake += [(time.monotonic() + delay, stuck.pod) for delay in WAKE_SECONDS]
+        resource = RESOURCES[PODS] if stuck.pod else RESOURCES[CLAIMS]
+        await self.writer.event(resource, stuck.pod or stuck.claims[0], "Warning", "StuckOnNode", message)

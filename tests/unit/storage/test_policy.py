@@ -9,7 +9,7 @@ from moorage.config.storage import NodeAntiAffinity
 from moorage.engine.verdict import preemptible
 from moorage.errors import UserError
 from moorage.model.policy import Unseen
-from tests.unit.storage.builders import claim, inline, node, report, restore, snapshot, volume
+from tests.unit.storage.builders import claim, inline, node, report, restore, snapshot, storage_class, volume
 from tests.unit.storage.depot import Depot
 
 REASONS = {
@@ -143,3 +143,13 @@ def test_bad_setting_is_named(tmp_path, text, cause):
     (tmp_path / "config.yaml").write_text(f"localStorage: {text}")
     with pytest.raises(UserError, match=cause):
         load_config(tmp_path / "config.yaml")
+
+
+def test_cached_stock_follows_a_class_and_a_snapshot_that_come_later():
+    depot = Depot(
+        report("n1", a=100), claim("source", 1, "", on="n1"), restore("copy", 60, "snap", "late", on="n1")
+    )
+    late = storage_class("late", volumeType="LVM", vgName="a")
+    for step, free in (([], 100), ([late], 40), (snapshot("snap", "source"), 100)):
+        depot.add(*step)
+        assert (bool(depot.fits(depot.asking(100))), depot.free()) == (free == 100, {"a": free})

@@ -66,3 +66,16 @@ def test_volume_that_was_made_is_kept_and_named():
     depot.pod("new", "made", "rest")
     (found,) = stuck(depot, GRACE)
     assert ([each.name for each in found.claims], found.anchored_by) == (["rest"], ("made",))
+
+
+def test_claim_that_no_pod_uses_is_freed_but_that_of_a_bound_pod_is_not():
+    depot = Depot(report("n1", a=50), claim("orphan", 10, on="n1"), claim("used", 20, on="n1"))
+    depot.pod("bound", "used", on="n1")
+    (found,) = stuck(depot, TIMEOUT)
+    assert (found.pod, [each.name for each in found.claims]) == (None, ["orphan"])
+
+
+def test_claim_that_can_never_fit_does_not_close_the_node_meanwhile():
+    depot = Depot(report("n1", a=50))
+    depot.asking(90, name="huge", on="n1")
+    assert depot.fits(depot.asking(50)) == {"n1"}

@@ -4,14 +4,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from moorage.model.cluster import Cluster
-from moorage.model.kinds import PENDING_PODS_OF_CLAIM, PODS_ON_NODE
 from moorage.model.pod import Pod
 from moorage.model.policy import Rejection, Unseen
 from moorage.model.storage.grants import ALLOCATIONS, Allocation
 from moorage.model.storage.objects import Claim
 from moorage.model.storage.report import OPEN_LOCAL_TYPES
 from moorage.model.storage.watched import CLAIMS, VOLUMES
-from moorage.policies.storage.demand import Want, claim_want, claims_of, wants_of
+from moorage.policies.storage.demand import Want, claim_want, claims_of, users_of, wants_of
 from moorage.policies.storage.placement import place
 from moorage.policies.storage.policy import LocalStorage, unsuitable
 from moorage.policies.storage.stock import Stock
@@ -48,7 +47,7 @@ def allocate(
         return want
     if want is None or want.type == "CSI" or want.only_on:
         return Rejection("the claim takes no space from open-local")
-    pod = _user(claim, node, cluster)
+    pod = min(users_of(claim, cluster), key=lambda pod: (pod.created, pod.name), default=None)
     if pod is None:
         return Unseen("Moorage has not seen a pod that uses the claim")
     new = _for_pod(policy, cluster, pod, policy.stock(node, cluster), attempt)
@@ -68,15 +67,6 @@ def _of_bound_claim(claim: Claim, node: str, cluster: Cluster) -> Allocated | Re
     if volume and volume.type in OPEN_LOCAL_TYPES and volume.node == node and volume.size != claim.size:
         return Allocated(Allocation(0, claim.key, claim.uid, node, volume.type, volume.pool, claim.size))
     return Rejection("the claim is not Pending", f"it is {claim.phase}")
-
-
-def _user(claim: Claim, node: str, cluster: Cluster) -> Pod | None:
-    pods = cluster.find(PENDING_PODS_OF_CLAIM, (claim.namespace, claim.name)) or [
-        pod
-        for pod in cluster.find(PODS_ON_NODE, node)
-        if pod.namespace == claim.namespace and claim.name in pod.claims
-    ]
-    return min(pods, key=lambda pod: (pod.created, pod.name), default=None)
 
 
 def _for_pod(

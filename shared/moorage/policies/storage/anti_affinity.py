@@ -1,19 +1,26 @@
 """Keeps pods away from nodes whose local storage they would leave unused."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from moorage.model.cluster import Cluster
 from moorage.model.pod import Pod
 from moorage.model.policy import NodePolicy, NodeView, Rejection
 from moorage.model.storage.report import PoolType
 from moorage.policies.storage.demand import wants_of
-from moorage.policies.storage.inventory import CLUSTER_WIDE, stock_of
+from moorage.policies.storage.inventory import Version, shared_version, stock_of
 
 Weights = tuple[tuple[PoolType, int], ...]
 
 
+class Unwanted(NamedTuple):
+    weights: Weights
+    """Of the types that the pod does not ask for."""
+    version: Version
+
+
 @dataclass(frozen=True)
-class StorageAntiAffinity(NodePolicy[Weights]):
+class StorageAntiAffinity(NodePolicy[Unwanted]):
     name: str = "storage-anti-affinity"
     weight: float = 1
     audit: bool = False
@@ -21,18 +28,15 @@ class StorageAntiAffinity(NodePolicy[Weights]):
     """From 1 to 10."""
     capacity_lag: float = 120
 
-    depends_on = CLUSTER_WIDE
-
-    def demand(self, pod: Pod, cluster: Cluster) -> Weights | None:
-        """The weights of the types that the pod does not ask for."""
+    def demand(self, pod: Pod, cluster: Cluster) -> Unwanted | None:
         wants = wants_of(pod, cluster)
         if isinstance(wants, Rejection):
             return None
         asked = {want.type for want in wants}
-        return tuple((each, weight) for each, weight in self.weights if each not in asked) or None
+        weights = tuple((each, weight) for each, weight in self.weights if each not in asked)
+        return Unwanted(weights, shared_version(cluster)) if weights else None
 
-    def score(self, demand: Weights, node: NodeView[Weights]) -> float:
-        spare = {
-            pool.type for pool in stock_of(node.name, node.cluster, self.capacity_lag).pools if pool.free > 0
-        }
-        return sum(weight for each, weight in demand if each not in spare) / len(demand)
+    def score(self, demand: Unwanted, node: NodeView[Unwanted]) -> float:
+        stock = stock_of(node.name, node.cluster, self.capacity_lag, demand.version)
+        spare = {pool.type for pool in stock.pools if pool.free > 0}
+        return sum(weight for each, weight in demand.weights if each not in spare) / len(demand.weights)

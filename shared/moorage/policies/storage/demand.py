@@ -1,9 +1,10 @@
 """What a pod's volumes ask of a node."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from moorage.model.cluster import Cluster
+from moorage.model.kinds import PENDING_PODS_OF_CLAIM, PODS_ON_NODE
 from moorage.model.pod import InlineVolume, Pod
 from moorage.model.policy import Rejection, Unseen
 from moorage.model.quantity import amount
@@ -44,6 +45,15 @@ class Want(NamedTuple):
 def claims_of(pod: Pod, cluster: Cluster) -> Iterator[Claim]:
     """Those that the watch has shown."""
     return filter(None, (cluster.get(CLAIMS, pod.namespace, name) for name in pod.claims))
+
+
+def users_of(claim: Claim, cluster: Cluster) -> Collection[Pod]:
+    """The pods that wait for a claim with a selected node: pending ones, or else those bound there."""
+    return cluster.find(PENDING_PODS_OF_CLAIM, (claim.namespace, claim.name)) or [
+        pod
+        for pod in cluster.find(PODS_ON_NODE, claim.selected_node)
+        if pod.namespace == claim.namespace and claim.name in pod.claims
+    ]
 
 
 def wants_of(pod: Pod, cluster: Cluster) -> tuple[Want, ...] | Rejection:

@@ -27,11 +27,29 @@ class Pool(NamedTuple):
     """Below zero if it is overfilled. A device or mount point has all of its size free, or none."""
     media: str = ""
 
-    def suits(self, want: Want) -> bool:
-        return (self.type, self.media) == (want.type, want.media) and want.pool in ("", self.name)
+    def holds(self, want: Want) -> bool:
+        return (self.type, self.media) == (want.type, want.media) and self.free >= want.size
 
     def after(self, want: Want) -> "Pool":
-        return self._replace(free=0 if self.type in WHOLE_TYPES else self.free - want.size)
+        return self.with_free(_left(self.free, want))
+
+    def with_free(self, free: int) -> "Pool":
+        return Pool(self.type, self.name, self.size, free, self.media)
+
+
+class _Family(NamedTuple):
+    """Wants of one type and media, which compete for the same pools. Numbers are places in `wants`."""
+
+    type: PoolType
+    media: str
+    wants: tuple[Want, ...]
+    own: tuple[int, ...]
+    """The first wants are the pod's own, and these are their places among all of its wants."""
+    named: tuple[int, ...]
+    loose: tuple[int, ...]
+    """In the order of placing."""
+    sizes: tuple[int, ...]
+    """Of the loose ones."""
 
 
 @lru_cache(maxsize=8192)
@@ -39,40 +57,59 @@ def place(
     pools: tuple[Pool, ...], own: tuple[Want, ...], others: tuple[Want, ...], strategy: Strategy
 ) -> tuple[Pool, ...] | Rejection:
     """The pool of each own want, as it is once everything has been placed."""
-    wants = (*own, *others)
     chosen: dict[int, Pool] = {}
-    for family in dict.fromkeys((want.type, want.media) for want in own):
-        members = {at: want for at, want in enumerate(wants) if (want.type, want.media) == family}
-        usable = {pool.name: pool for pool in pools if (pool.type, pool.media) == family}
-        names = _assign(usable, members, strategy)
-        mine = [at for at in members if at < len(own)]
-        if names is None or any(at not in names or usable[names[at]].free < 0 for at in mine):
-            free = {pool.name: pool.free for pool in pools if (pool.type, pool.media) == family}
-            coming = [want for at, want in members.items() if at >= len(own)]
-            return shortage([own[at] for at in mine], coming, free)
-        chosen |= {at: usable[names[at]] for at in mine}
-    return tuple(chosen[at] for at in range(len(own)))
+    for family in _families(own, others):
+        usable = [pool for pool in pools if pool.type == family.type and pool.media == family.media]
+        free = [pool.free for pool in usable]
+        assigned = _assign(family, usable, free, strategy)
+        for number, at in enumerate(family.own):
+            index = assigned.get(number)
+            if index is None or free[index] < 0:
+                mine = len(family.own)
+                return shortage(
+                    family.wants[:mine], family.wants[mine:], {pool.name: pool.free for pool in usable}
+                )
+            chosen[at] = usable[index].with_free(free[index])
+    return tuple([chosen[at] for at in range(len(own))])
 
 
-def _assign(pools: dict[str, Pool], wants: dict[int, Want], strategy: Strategy) -> dict[int, str] | None:
-    """Takes the space out of `pools`. A want that names its pool goes there even if it overfills it."""
-    names = {at: want.pool for at, want in wants.items() if want.pool in pools}
-    for at, name in names.items():
-        pools[name] = pools[name].after(wants[at])
-    loose = [at for at, want in wants.items() if not want.pool]
-    if not loose:
-        return names
-    is_whole = wants[loose[0]].type in WHOLE_TYPES
-    loose.sort(key=lambda at: wants[at].size, reverse=not is_whole)
-    sizes, free = [wants[at].size for at in loose], [pool.free for pool in pools.values()]
-    found = _match(sizes, free) if is_whole else _pack(sizes, free, strategy)
-    if found is None:
-        return None
-    listed = list(pools)
-    for at, index in zip(loose, found, strict=True):
-        name = names[at] = listed[index]
-        pools[name] = pools[name].after(wants[at])
-    return names
+@lru_cache(maxsize=1024)
+def _families(own: tuple[Want, ...], others: tuple[Want, ...]) -> list[_Family]:
+    """The part of the work that is the same on every node."""
+    families = []
+    for pool_type, media in dict.fromkeys((want.type, want.media) for want in own):
+        mine = tuple(at for at, want in enumerate(own) if (want.type, want.media) == (pool_type, media))
+        wants = tuple(want for want in (*own, *others) if (want.type, want.media) == (pool_type, media))
+        named = tuple(at for at, want in enumerate(wants) if want.pool)
+        order = 1 if pool_type in WHOLE_TYPES else -1
+        loose = tuple(
+            at for _, at in sorted((order * want.size, at) for at, want in enumerate(wants) if not want.pool)
+        )
+        families.append(
+            _Family(pool_type, media, wants, mine, named, loose, tuple(wants[at].size for at in loose))
+        )
+    return families
+
+
+def _assign(family: _Family, pools: Sequence[Pool], free: list[int], strategy: Strategy) -> dict[int, int]:
+    """Takes the space out of `free`. A want that names its pool goes there even if it overfills it."""
+    assigned = {}
+    for at in family.named:
+        for index, pool in enumerate(pools):
+            if pool.name == family.wants[at].pool:
+                assigned[at], free[index] = index, _left(free[index], family.wants[at])
+    if family.loose:
+        is_whole = family.type in WHOLE_TYPES
+        found = _match(family.sizes, free) if is_whole else _pack(family.sizes, free.copy(), strategy)
+        if found is None:
+            return {}
+        for at, index in zip(family.loose, found, strict=True):
+            assigned[at], free[index] = index, _left(free[index], family.wants[at])
+    return assigned
+
+
+def _left(free: int, want: Want) -> int:
+    return 0 if want.type in WHOLE_TYPES else free - want.size
 
 
 def _match(rising: Sequence[int], free: Sequence[int]) -> list[int] | None:
@@ -86,11 +123,12 @@ def _pack(falling: Sequence[int], free: list[int], strategy: Strategy) -> list[i
     """Each takes the group that the strategy prefers, unless that leaves no room for the rest."""
 
     def options(depth: int) -> Iterator[int]:
-        if sum(falling[depth:]) > sum(space for space in free if space >= falling[-1]):
-            return iter(())
         # Of groups with equal space, only the first is worth trying.
-        first = {space: group for group, space in reversed(list(enumerate(free))) if space >= falling[depth]}
-        return iter([first[space] for space in sorted(first, reverse=strategy == "spread")])
+        spaces = sorted({space for space in free if space >= falling[depth]}, reverse=strategy == "spread")
+        for space in spaces:
+            yield free.index(space)
+            if sum(falling[depth:]) > sum(each for each in free if each >= falling[-1]):
+                return
 
     found: list[int] = []
     untried, steps_back = [options(0)], 0

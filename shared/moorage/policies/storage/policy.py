@@ -11,8 +11,7 @@ from moorage.model.policy import MAX_SCORE, NodePolicy, NodeView, Rejection, Uns
 from moorage.model.storage.grants import BASELINES
 from moorage.model.storage.watched import CLAIMS_IN_FLIGHT, VOLUMES
 from moorage.policies.storage.demand import Want, claims_of, unselected_wants, wants_of
-from moorage.policies.storage.figures import unanchored
-from moorage.policies.storage.inventory import CLUSTER_WIDE, stock_of
+from moorage.policies.storage.inventory import Version, shared_version, stock_of
 from moorage.policies.storage.placement import Strategy, place
 from moorage.policies.storage.scores import suitability
 from moorage.policies.storage.shortage import show_bytes
@@ -26,8 +25,8 @@ UNSEEN_FIGURE = Unseen("Moorage has not taken in the node's free space yet")
 
 class Demand(NamedTuple):
     wants: tuple[Want, ...]
-    figures: int = 0
-    """Changes with the published figures that the engine cannot trace to a node."""
+    version: Version | None = None
+    """Of what the engine cannot trace to a node, so that a change to it drops the cached answers."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,6 @@ class LocalStorage(NodePolicy[Demand]):
     capacity_lag: float = 120
 
     counts = True
-    depends_on = CLUSTER_WIDE
 
     def demand(self, pod: Pod, cluster: Cluster) -> Demand | Rejection | None:
         if not pod.claims and not pod.inline_volumes:
@@ -49,7 +47,7 @@ class LocalStorage(NodePolicy[Demand]):
             return wants
         if not wants:
             return None
-        return Demand(wants, unanchored(cluster) if any(want.type == "CSI" for want in wants) else 0)
+        return Demand(wants, shared_version(cluster))
 
     def charge(self, pod: Pod, cluster: Cluster) -> Demand | None:
         wants = unselected_wants(pod, cluster)
@@ -70,32 +68,33 @@ class LocalStorage(NodePolicy[Demand]):
                         yield hold.pod, volume.node
 
     def filter(self, demand: Demand, node: NodeView[Demand]) -> Rejection | None:
-        stock = self._stock_in_view(node)
+        stock = self._stock_in_view(demand, node)
         if rejection := unsuitable(demand.wants, stock):
             return rejection
         if stock.baselines and _lacks_baselines(stock, node.cluster):
             return UNSEEN_FIGURE
         own, others = stock.split(demand.wants)
-        held = (want for each in node.held for want in each.wants if want.size)
-        found = place(stock.pools, own, (*others, *held), self.strategy)
+        if node.held:
+            others += tuple([want for each in node.held for want in each.wants if want.size])
+        found = place(stock.pools, own, others, self.strategy)
         return found if isinstance(found, Rejection) else None
 
     def score(self, demand: Demand, node: NodeView[Demand]) -> float:
-        stock = self._stock_in_view(node)
+        stock = self._stock_in_view(demand, node)
         if unsuitable(demand.wants, stock):
             return 0
         own, others = stock.split(demand.wants)
         found = place(stock.pools, own, others, self.strategy)
         if isinstance(found, Rejection):
             return 0
-        return round(MAX_SCORE * suitability(own, found, stock.pools, self.strategy), 2)
+        return round(MAX_SCORE * suitability(own, found, stock.pools, self.strategy), 1)
 
     def stock(self, node: str, cluster: Cluster) -> Stock:
         return stock_of(node, cluster, self.capacity_lag)
 
-    def _stock_in_view(self, node: NodeView[Demand]) -> Stock:
+    def _stock_in_view(self, demand: Demand, node: NodeView[Demand]) -> Stock:
         cluster = node.cluster
-        stock = stock_of(node.name, cluster, self.capacity_lag)
+        stock = stock_of(node.name, cluster, self.capacity_lag, demand.version)
         if stock.has_inline_volumes and len(node.pods) < len(node.find(PODS_ON_NODE)):  # Less some victims.
             return take_stock(cluster.nodes[node.name], node.pods, cluster, cluster.now, self.capacity_lag)
         return stock

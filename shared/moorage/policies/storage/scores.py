@@ -1,7 +1,6 @@
 """How well a placement suits the strategy, from 0 to 1."""
 
 from collections.abc import Sequence
-from statistics import fmean
 
 from moorage.model.storage.report import WHOLE_TYPES, PoolType
 from moorage.policies.storage.demand import Want
@@ -12,18 +11,20 @@ def suitability(
     wants: Sequence[Want], chosen: Sequence[Pool], pools: Sequence[Pool], strategy: Strategy
 ) -> float:
     """The mean over the types of volume that the pod uses. `pools` are as they were before."""
+    taken: dict[PoolType, dict[Pool, int]] = {}
+    for want, pool in zip(wants, chosen, strict=True):
+        taken.setdefault(want.type, {})[pool] = want.size
+    total = 0.0
+    for pool_type, sizes in taken.items():
+        if pool_type in WHOLE_TYPES:
+            free_units = sum([pool.type == pool_type and pool.free > 0 for pool in pools])
+            # Whatever a claim leaves of its unit is wasted, under either strategy.
+            snugness = sum([size / pool.size for pool, size in sizes.items()]) / len(sizes)
+            total += (snugness + _rated(len(sizes) / free_units, strategy)) / 2
+        else:
+            total += _rated(1 - sum([pool.free / (pool.size or 1) for pool in sizes]) / len(sizes), strategy)
+    return total / len(taken) if taken else 0
 
-    def by_strategy(fullness: float) -> float:
-        return fullness if strategy == "binpack" else 1 - fullness
 
-    def of_type(pool_type: PoolType) -> float:
-        pairs = [(want, pool) for want, pool in zip(wants, chosen, strict=True) if want.type == pool_type]
-        if pool_type not in WHOLE_TYPES:
-            touched = {pool for _, pool in pairs}
-            return by_strategy(fmean([1 - pool.free / max(pool.size, 1) for pool in touched]))
-        # Whatever a claim leaves of its unit is wasted, under either strategy.
-        snugness = fmean([want.size / pool.size for want, pool in pairs])
-        free_units = sum(pool.type == pool_type and pool.free > 0 for pool in pools)
-        return (snugness + by_strategy(len(pairs) / free_units)) / 2
-
-    return fmean([of_type(each) for each in {want.type for want in wants}]) if wants else 0
+def _rated(fullness: float, strategy: Strategy) -> float:
+    return fullness if strategy == "binpack" else 1 - fullness

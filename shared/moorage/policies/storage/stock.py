@@ -43,7 +43,9 @@ class Stock:
                 own.append(want)
             elif charge and want.pool and not (charge.volume or charge.allocated):
                 own.append(want._replace(size=0))  # It is counted already, and must not overfill its pool.
-        claims = {want.claim for want in wants} if self.loose else ()
+        if not self.loose:
+            return tuple(own), ()
+        claims = {want.claim for want in wants}
         return tuple(own), tuple(want for want in self.loose if want.claim not in claims)
 
 
@@ -83,11 +85,12 @@ def _deduct(
         key = (want.type, want.pool or charge.recorded)
         pool = pools.get(key)
         # Anyone who can edit a claim can forge its record, so it never wins a pool that is not free for it.
-        if not want.pool and not (pool and pool.suits(want) and pool.free >= want.size):
+        if not want.pool and not (pool and pool.holds(want)):
             loose.append(want)
             continue
         if pool:
             pools[key] = pool.after(want)
         if want.claim:
             placed[want.claim] = charge._replace(want=want._replace(pool=key[1]))
-    return placed, tuple(loose)
+    # A claim that no pool holds will be refused, and must not keep everyone else off the node meanwhile.
+    return placed, tuple(want for want in loose if any(pool.holds(want) for pool in pools.values()))

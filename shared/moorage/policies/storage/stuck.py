@@ -4,12 +4,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from moorage.model.cluster import Cluster
-from moorage.model.kinds import PENDING_PODS_OF_CLAIM
 from moorage.model.pod import Pod
 from moorage.model.policy import Rejection
 from moorage.model.storage.objects import Claim
 from moorage.model.storage.watched import CLAIMS_IN_FLIGHT, VOLUMES
-from moorage.policies.storage.demand import Want, claim_want, claims_of, valid
+from moorage.policies.storage.demand import Want, claim_want, claims_of, users_of, valid
 from moorage.policies.storage.placement import place
 from moorage.policies.storage.policy import LocalStorage, unsuitable
 
@@ -22,7 +21,8 @@ Selection = tuple[str, str]
 
 @dataclass(frozen=True)
 class Stuck:
-    pod: Pod
+    pod: Pod | None
+    """None for a claim whose pod was deleted. It would hold its space for good."""
     node: str
     claims: tuple[Claim, ...]
     """Those whose selected node is to be taken off."""
@@ -40,10 +40,10 @@ def stuck_pods(
 ) -> list[Stuck]:
     """At most one per node, the largest, since freeing it may leave room for the rest."""
     found = []
-    for pod, node in _waiting_for_volumes(cluster):
+    for pod, node, candidates in _waiting_for_volumes(cluster):
         claims = tuple(
             claim
-            for claim in claims_of(pod, cluster)
+            for claim in candidates
             if claim.unbound and claim.selected_node == node and isinstance(claim_want(claim, cluster), Want)
         )
         age = min((ages.get((claim.uid, node), 0) for claim in claims), default=-1)
@@ -53,20 +53,27 @@ def stuck_pods(
         if cause is None and age >= timeout and not any(claim.has_source for claim in claims):
             cause = TIMED_OUT
         if cause:
-            found.append(Stuck(pod, node, claims, cause, _anchors(pod, node, cluster)))
+            found.append(Stuck(pod, node, claims, cause, _anchors(candidates, node, cluster)))
     found.sort(
-        key=lambda each: (each.cause != TIMED_OUT, sum(claim.size for claim in each.claims), each.pod.key)
+        key=lambda each: (
+            each.cause != TIMED_OUT,
+            sum(claim.size for claim in each.claims),
+            each.claims[0].key,
+        )
     )
     return list({each.node: each for each in found}.values())
 
 
-def _waiting_for_volumes(cluster: Cluster) -> Iterator[tuple[Pod, str]]:
+def _waiting_for_volumes(cluster: Cluster) -> Iterator[tuple[Pod | None, str, list[Claim]]]:
     seen = set()
     for claim in cluster.find(CLAIMS_IN_FLIGHT):
-        for pod in cluster.find(PENDING_PODS_OF_CLAIM, (claim.namespace, claim.name)):
-            if (pod.uid, claim.selected_node) not in seen:
-                seen.add((pod.uid, claim.selected_node))
-                yield pod, claim.selected_node
+        node, users = claim.selected_node, users_of(claim, cluster)
+        if not users:
+            yield None, node, [claim]
+        for pod in users:
+            if pod.pending and (pod.uid, node) not in seen:
+                seen.add((pod.uid, node))
+                yield pod, node, list(claims_of(pod, cluster))
 
 
 def _obstacle(
@@ -79,10 +86,8 @@ def _obstacle(
     return found if isinstance(found, Rejection) else None
 
 
-def _anchors(pod: Pod, node: str, cluster: Cluster) -> tuple[str, ...]:
+def _anchors(claims: list[Claim], node: str, cluster: Cluster) -> tuple[str, ...]:
     volumes = cluster.all(VOLUMES)
     return tuple(
-        claim.name
-        for claim in claims_of(pod, cluster)
-        if claim.volume in volumes and volumes[claim.volume].node == node
+        claim.name for claim in claims if claim.volume in volumes and volumes[claim.volume].node == node
     )

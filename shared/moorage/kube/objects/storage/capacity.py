@@ -6,7 +6,7 @@ from moorage.kube.objects.meta import LabelSelector, Part
 from moorage.kube.objects.storage.fields import narrowest, tells_nodes_apart
 from moorage.model.quantity import Quantity, amount
 from moorage.model.storage.objects import Capacity
-from moorage.model.topology.times import unix_time
+from moorage.model.timestamp import unix_time
 
 
 class Write(Part, frozen=True):
@@ -41,9 +41,7 @@ def reduce_capacity(raw: bytes | msgspec.Raw) -> Capacity:
         per_node=where is not None and tells_nodes_apart(where),
         free=_bytes(found.capacity),
         largest=_bytes(found.maximum_volume_size),
-        published=max(
-            (unix_time(write.time or "") for write in found.metadata.managed_fields or ()), default=0
-        ),
+        published=max((unix_time(write.time) for write in found.metadata.managed_fields or ()), default=0),
     )
 
 

@@ -8,7 +8,7 @@ from moorage.kube.objects.storage.fields import READ_ONLY, narrowest, storage_by
 from moorage.model.quantity import Quantity
 from moorage.model.record import object_key
 from moorage.model.storage.objects import OPEN_LOCAL_DRIVERS, Volume
-from moorage.model.topology.times import unix_time
+from moorage.model.timestamp import unix_time
 
 _ALLOCATED = "csi.aliyun.com/pv-allocated"
 
@@ -73,7 +73,7 @@ def reduce_volume(raw: bytes | msgspec.Raw) -> Volume:
         read_only=attributes.get(READ_ONLY) == "true",
         claim=object_key(claim.namespace or "default", claim.name) if claim else "",
         claim_uid=claim.uid if claim else "",
-        created=unix_time(meta.creation_timestamp or ""),
+        created=unix_time(meta.creation_timestamp),
         released=volume.status.phase in ("Released", "Failed") or meta.deletion_timestamp is not None,
         retained=spec.persistent_volume_reclaim_policy != "Delete",
     )
