@@ -1,0 +1,1 @@
+"""Local storage under the real scheduler."""
