@@ -7,11 +7,11 @@ from typing import Annotated, NoReturn
 import typer
 
 from moorage.errors import UserError
-from moorage_cli.commands import crds, demo, scheduler_config, services, up
+from moorage_cli.commands import agent, crds, demo, scheduler_config, services, up, webhook
 from moorage_cli.errors import BAD_INPUT, FAILED, CommandError
 
 # In the order of --help.
-_COMMANDS = (demo, up, crds, scheduler_config, services)
+_COMMANDS = (demo, up, crds, scheduler_config, services, agent, webhook)
 
 # A shell expands `--cluster *.yaml` to several words, and typer takes one word for each flag.
 _FLAGS_WITH_MANY_VALUES = ("--cluster",)

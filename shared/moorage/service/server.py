@@ -124,8 +124,6 @@ def _observed(route: str, handler: Handler) -> Handler:
         started, status = time.perf_counter(), 500
         with structlog.contextvars.bound_contextvars(request_id=identity):
             try:
-                if (request.content_length or 0) > LARGEST_BODY:
-                    raise web.HTTPRequestEntityTooLarge(LARGEST_BODY, request.content_length or 0)
                 response = await handler(request)
                 response.headers[REQUEST_ID], status = identity, response.status
                 return response

@@ -11,13 +11,15 @@ from moorage.model.record import Record
 TopologyPolicy = Literal["none", "best-effort", "restricted", "single-numa-node"]
 Scope = Literal["container", "pod"]
 
-POLICY_NAMES: dict[TopologyPolicy, str] = {
-    "best-effort": "BestEffort",
-    "restricted": "Restricted",
-    "single-numa-node": "SingleNUMANode",
+POLICY_NAMES: dict[str, tuple[TopologyPolicy, Scope]] = {
+    "BestEffortContainerLevel": ("best-effort", "container"),
+    "BestEffortPodLevel": ("best-effort", "pod"),
+    "RestrictedContainerLevel": ("restricted", "container"),
+    "RestrictedPodLevel": ("restricted", "pod"),
+    "SingleNUMANodeContainerLevel": ("single-numa-node", "container"),
+    "SingleNUMANodePodLevel": ("single-numa-node", "pod"),
 }
-SCOPE_NAMES: dict[Scope, str] = {"container": "ContainerLevel", "pod": "PodLevel"}
-"""A CustomNodeResource joins the two names, as in `RestrictedPodLevel`."""
+"""As a CustomNodeResource has them."""
 
 PINNING = {"cpu": "static", "memory": "Static"}
 """The policy under which each of the kubelet's two managers pins."""

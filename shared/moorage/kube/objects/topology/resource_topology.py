@@ -82,7 +82,7 @@ def reduce_resource_topology(raw: bytes | msgspec.Raw) -> Report:
 def _policy(attributes: dict[str, str], deprecated: list[str]) -> tuple[TopologyPolicy, Scope]:
     policy, scope = named_policy(deprecated[0])
     if given := attributes.get("topologyManagerPolicy"):
-        policy = next((known for known in POLICY_NAMES if known == given), "none")
+        policy = next((known for known, _ in POLICY_NAMES.values() if known == given), "none")
     return policy, "pod" if attributes.get("topologyManagerScope", scope) == "pod" else "container"
 
 

@@ -4,16 +4,10 @@ from collections.abc import Iterable, Mapping
 
 from moorage.kube.objects.meta import Part
 from moorage.model.quantity import Quantity, Resources, amount
-from moorage.model.topology.report import POLICY_NAMES, SCOPE_NAMES, Scope, TopologyPolicy, Zone
+from moorage.model.topology.report import POLICY_NAMES, Scope, TopologyPolicy, Zone
 
 MOST_ZONES = 64
 """The kubelet keeps a set of NUMA nodes in 64 bits."""
-
-_NAMED = {
-    policy_name + scope_name: (policy, scope)
-    for policy, policy_name in POLICY_NAMES.items()
-    for scope, scope_name in SCOPE_NAMES.items()
-}
 
 
 class Attribute(Part, frozen=True):
@@ -22,8 +16,8 @@ class Attribute(Part, frozen=True):
 
 
 def named_policy(name: str) -> tuple[TopologyPolicy, Scope]:
-    """From a name such as `RestrictedPodLevel`. One that a stock kubelet lacks aligns nothing."""
-    return _NAMED.get(name) or _NAMED.get(name + SCOPE_NAMES["container"], ("none", "container"))
+    """Older reporters leave out the scope. A policy that a stock kubelet lacks aligns nothing."""
+    return POLICY_NAMES.get(name) or POLICY_NAMES.get(f"{name}ContainerLevel", ("none", "container"))
 
 
 def zone_id(text: str) -> int:

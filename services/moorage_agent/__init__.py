@@ -1,0 +1,1 @@
+"""The node agent: reports NUMA topology from a stock kubelet and sysfs."""

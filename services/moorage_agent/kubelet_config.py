@@ -1,0 +1,124 @@
+"""The kubelet's topology, CPU and memory policies."""
+
+import asyncio
+import ssl
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import aiohttp
+import msgspec
+
+from moorage.documents import describe, read_documents
+from moorage.errors import UserError
+from moorage.model.topology.report import PINNING, POLICY_NAMES
+from moorage_agent.messages import Holdings
+from moorage_agent.settings import Configz, ReadingError
+
+STATE_FILES = {"cpu": "cpu_manager_state", "memory": "memory_manager_state"}
+CONFIGZ_SECONDS = 5
+
+
+class KubeletConfig(msgspec.Struct, frozen=True, rename="camel"):
+    """The kubelet takes an empty value for its default."""
+
+    topology_manager_policy: str | None = None
+    topology_manager_scope: str | None = None
+
+    @property
+    def topology_policy(self) -> str:
+        """As a CustomNodeResource names it."""
+        given = self.topology_manager_policy, self.topology_manager_scope or "container"
+        return next((name for name, meaning in POLICY_NAMES.items() if meaning == given), "None")
+
+
+class _Configz(msgspec.Struct):
+    kubeletconfig: KubeletConfig
+
+
+class _State(msgspec.Struct, rename="camel"):
+    policy_name: str
+
+
+async def read_kubelet_config(source: Sequence[Path] | Configz) -> KubeletConfig:
+    return (
+        await _ask(source)
+        if isinstance(source, Configz)
+        else await asyncio.to_thread(read_config_files, source)
+    )
+
+
+def read_config_files(paths: Sequence[Path]) -> KubeletConfig:
+    """Later files override earlier ones. A directory stands for its drop-ins, as with `--config-dir`."""
+    merged: dict[str, Any] = {}
+    try:
+        for path in paths:
+            for file in sorted(path.rglob("*.conf")) if path.is_dir() else [path]:
+                merged |= _settings_in(file)
+    except (UserError, OSError) as error:
+        raise ReadingError(
+            f"cannot read the kubelet's config: {error}; see --kubelet-config and --kubelet-url"
+        ) from None
+    return msgspec.convert(merged, KubeletConfig)
+
+
+def read_managers(directories: Sequence[Path], allocatable: Holdings) -> dict[str, str]:
+    """From their state files, which no flag can hide; else from whether anything is pinnable."""
+    managers = {
+        "cpu": PINNING["cpu"] if allocatable.cpus else "none",
+        "memory": PINNING["memory"] if allocatable.memory else "None",
+    }
+    for resource, name in STATE_FILES.items():
+        for directory in directories:
+            with suppress(OSError, msgspec.DecodeError):
+                managers[resource] = msgspec.json.decode(
+                    (directory / name).read_bytes(), type=_State
+                ).policy_name
+                break
+    return managers
+
+
+def _settings_in(file: Path) -> dict[str, Any]:
+    documents = [each for each in read_documents(file) if isinstance(each, dict)]
+    document = next((each for each in documents if each.get("kind") == "KubeletConfiguration"), None)
+    if document is None:
+        raise UserError(f"{file}: it holds no object of kind KubeletConfiguration")
+    try:
+        msgspec.convert(document, KubeletConfig)
+    except msgspec.ValidationError as error:
+        raise UserError(f"{file}: {describe(error)}") from None
+    return document
+
+
+async def _ask(kubelet: Configz) -> KubeletConfig:
+    url = f"{kubelet.url.rstrip('/')}/configz"
+    try:
+        async with (
+            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(CONFIGZ_SECONDS)) as session,
+            session.get(url, allow_redirects=False, **_credentials(kubelet)) as response,
+        ):
+            if response.status != 200:
+                body = await response.text(errors="replace")
+                raise ReadingError(f"{url} answered {response.status}: {body[:200].strip()}")
+            return msgspec.json.decode(await response.read(), type=_Configz).kubeletconfig
+    except aiohttp.ClientConnectorCertificateError:
+        raise ReadingError(
+            f"{url}: the certificate is not trusted; see --kubelet-ca-file and --kubelet-insecure-tls"
+        ) from None
+    except (aiohttp.ClientError, TimeoutError, msgspec.DecodeError) as error:
+        raise ReadingError(f"{url}: {describe(error) or 'timed out'}") from None
+
+
+def _credentials(kubelet: Configz) -> dict[str, Any]:
+    """Read for each call, since the token is rotated."""
+    try:
+        token = kubelet.token_file.read_text().strip()
+        trust = ssl.create_default_context(cadata=kubelet.ca_file.read_text()) if kubelet.ca_file else False
+    except (ssl.SSLError, ValueError):
+        raise ReadingError(
+            f"{kubelet.ca_file} is not a PEM certificate, or {kubelet.token_file} is not text"
+        ) from None
+    except OSError as error:
+        raise ReadingError(f"{error.filename}: {error.strerror}") from None
+    return {"headers": {"Authorization": f"Bearer {token}"}, "ssl": trust}

@@ -1,0 +1,105 @@
+"""The messages of the kubelet's pod-resources API, with the fields that the agent reads."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
+_Field = descriptor_pb2.FieldDescriptorProto
+_SCALARS = {"string": _Field.TYPE_STRING, "int64": _Field.TYPE_INT64, "uint64": _Field.TYPE_UINT64}
+
+# Field numbers are the protocol; names are ours. `[]` repeats, and other fields are skipped.
+_SCHEMA = {
+    "Listing": {1: "pods Pod[]"},
+    "Allocatable": {1: "devices Devices[]", 2: "cpus int64[]", 3: "memory Memory[]"},
+    "Pod": {1: "name string", 2: "namespace string", 3: "containers Container[]"},
+    "Container": {2: "devices Devices[]", 3: "cpus int64[]", 4: "memory Memory[]"},
+    "Devices": {1: "resource string", 2: "ids string[]", 3: "topology Topology"},
+    "Memory": {1: "resource string", 2: "size uint64", 3: "topology Topology"},
+    "Topology": {1: "nodes NumaNode[]"},
+    "NumaNode": {1: "id int64"},
+}
+
+
+@dataclass(frozen=True, order=True)
+class Device:
+    resource: str
+    id: str
+    nodes: tuple[int, ...]
+    """Empty if it has no NUMA affinity."""
+
+
+@dataclass(frozen=True, order=True)
+class MemoryBlock:
+    resource: str
+    size: int
+    nodes: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Holdings:
+    """Of a pod, or of the kubelet as a whole. Sorted, since replies come in no fixed order."""
+
+    cpus: frozenset[int] = frozenset()
+    memory: tuple[MemoryBlock, ...] = ()
+    devices: tuple[Device, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.cpus or self.memory or self.devices)
+
+
+Listing = dict[tuple[str, str], Holdings]
+"""By namespace and name. The kubelet gives no UID."""
+
+
+def decode_allocatable(reply: bytes) -> Holdings:
+    """Raises protobuf's DecodeError."""
+    return _holdings([_CLASSES["Allocatable"].FromString(reply)])
+
+
+def decode_listing(reply: bytes) -> Listing:
+    """Raises protobuf's DecodeError."""
+    pods = _CLASSES["Listing"].FromString(reply).pods
+    return {(pod.namespace, pod.name): _holdings(pod.containers) for pod in pods}
+
+
+def _holdings(parts: list[Any]) -> Holdings:
+    # A device has an entry for each of its NUMA nodes.
+    devices: dict[tuple[str, str], set[int]] = {}
+    for entry in (entry for part in parts for entry in part.devices):
+        for device in entry.ids:
+            devices.setdefault((entry.resource, device), set()).update(_nodes(entry))
+    blocks = (block for part in parts for block in part.memory)
+    return Holdings(
+        frozenset(cpu for part in parts for cpu in part.cpus),
+        tuple(
+            sorted(MemoryBlock(block.resource, block.size, tuple(sorted(_nodes(block)))) for block in blocks)
+        ),
+        tuple(sorted(Device(*device, tuple(sorted(nodes))) for device, nodes in devices.items())),
+    )
+
+
+def _nodes(entry: Any) -> Iterator[int]:
+    return (node.id for node in entry.topology.nodes)
+
+
+def _build_classes() -> dict[str, Any]:
+    file = descriptor_pb2.FileDescriptorProto(name="pod_resources.proto", syntax="proto3")
+    for name, fields in _SCHEMA.items():
+        message = file.message_type.add(name=name)
+        for number, declaration in fields.items():
+            field_name, kind = declaration.removesuffix("[]").split()
+            message.field.add(
+                name=field_name,
+                number=number,
+                label=_Field.LABEL_REPEATED if declaration.endswith("[]") else _Field.LABEL_OPTIONAL,
+                type=_SCALARS.get(kind, _Field.TYPE_MESSAGE),
+                type_name=None if kind in _SCALARS else f".{kind}",
+            )
+    pool = descriptor_pool.DescriptorPool()
+    pool.Add(file)
+    return {name: message_factory.GetMessageClass(pool.FindMessageTypeByName(name)) for name in _SCHEMA}
+
+
+_CLASSES = _build_classes()

@@ -1,0 +1,46 @@
+"""`moorage webhook`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from moorage_cli.commands.services import (
+    LOOPBACK,
+    PANEL,
+    Format,
+    Host,
+    Kubeconfig,
+    Level,
+    LogFormat,
+    LogLevel,
+    Port,
+    runner,
+)
+
+PORT = 8727
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel=PANEL)(webhook)
+
+
+def webhook(
+    tls_cert_file: Annotated[
+        Path,
+        typer.Option(
+            envvar="MOORAGE_TLS_CERT_FILE", help="The certificate, in PEM. Read again when it changes."
+        ),
+    ],
+    tls_key_file: Annotated[Path, typer.Option(envvar="MOORAGE_TLS_KEY_FILE", help="Its private key.")],
+    host: Host = LOOPBACK,
+    port: Port = PORT,
+    kubeconfig: Kubeconfig = None,
+    log_level: LogLevel = Level.INFO,
+    log_format: LogFormat = Format.AUTO,
+) -> None:
+    """Publish overcommitted allocatable as node statuses are written. Needs no Redis."""
+    from moorage_webhook.service import serve
+
+    run = runner("webhook", host, port, None, log_level, log_format)
+    run(lambda address, _: serve(address, kubeconfig, tls_cert_file, tls_key_file))

@@ -1,0 +1,1 @@
+"""The webhook: publishes overcommitted allocatable as node statuses are written."""

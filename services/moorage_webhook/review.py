@@ -1,0 +1,106 @@
+"""Answers the API server's AdmissionReview. It never refuses: a node must always be able to report."""
+
+import asyncio
+from typing import Any
+
+import msgspec
+import structlog
+from aiohttp import web
+from prometheus_client import Counter
+
+from moorage.documents import describe
+from moorage.kube.api import Api, ApiError
+from moorage.kube.objects.meta import MALFORMED, Part
+from moorage.kube.objects.node import NodeObject
+from moorage.kube.objects.pod import PodObject
+from moorage.model.quantity import Resources, add
+from moorage.service.server import json_response
+from moorage_webhook.inflation import has_opted_in, inflate, json_patch
+
+log = structlog.get_logger()
+
+LISTING_SECONDS = 2
+"""Well within the webhook's timeout, after which the API server would store the node uninflated."""
+
+REVIEWS = Counter("moorage_webhook_reviews", "Writes of a node's status, by what was done.", ["result"])
+
+
+class Target(Part, frozen=True):
+    resource: str = ""
+
+
+class Request(Part, frozen=True):
+    uid: str
+    operation: str = ""
+    resource: Target = Target()
+    sub_resource: str = ""
+    object: msgspec.Raw = msgspec.Raw(b"null")
+    old_object: msgspec.Raw = msgspec.Raw(b"null")
+
+
+class Review(Part, frozen=True):
+    request: Request
+
+
+class Pods(Part, frozen=True):
+    items: list[PodObject] | None = None
+
+
+class Reviewer:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+
+    async def handle(self, call: web.Request) -> web.Response:
+        try:
+            request = msgspec.json.decode(await call.read(), type=Review).request
+        except MALFORMED as error:
+            raise web.HTTPBadRequest(text=f"not an AdmissionReview: {describe(error)}") from None
+        try:
+            result, answer = await self._review(request)
+        except MALFORMED as error:
+            log.warning("left an unreadable node alone", cause=describe(error))
+            result, answer = "invalid", {"warnings": [f"Moorage cannot read the node: {describe(error)}"]}
+        REVIEWS.labels(result).inc()
+        response = {"uid": request.uid, "allowed": True, **answer}
+        return json_response(
+            {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
+        )
+
+    async def _review(self, request: Request) -> tuple[str, dict[str, Any]]:
+        if (request.operation, request.resource.resource, request.sub_resource) != (
+            "UPDATE",
+            "nodes",
+            "status",
+        ):
+            return "skipped", {}
+        node = msgspec.json.decode(request.object, type=NodeObject)
+        if not has_opted_in(node):
+            return "skipped", {}
+        old = msgspec.json.decode(request.old_object, type=NodeObject | None) or node
+        inflation, result = inflate(node, old), "published"
+        if any(figure.shrinks for figure in inflation.figures):
+            ideal = inflation.figures
+            inflation.keep_room_for(await self._requested(node.metadata.name))
+            result = "published" if inflation.figures == ideal else "draining"
+        answer: dict[str, Any] = {}
+        if inflation.warnings:
+            log.warning("invalid ratio", node=node.metadata.name, cause="; ".join(inflation.warnings))
+            result, answer = "invalid", {"warnings": inflation.warnings}
+        if patch := list(json_patch(node, inflation)):
+            answer |= {"patchType": "JSONPatch", "patch": msgspec.json.encode(patch)}  # Bytes become base64.
+        return result, answer
+
+    async def _requested(self, node: str) -> Resources | None:
+        """Asked only when allocatable is about to fall. None if the API server does not say."""
+        selector = f"spec.nodeName={node},status.phase!=Succeeded,status.phase!=Failed"
+        try:
+            async with asyncio.timeout(LISTING_SECONDS):
+                listing = await self._api.get("/api/v1/pods", {"fieldSelector": selector})
+            return add(*(pod.spec.requests() for pod in msgspec.json.decode(listing, type=Pods).items or ()))
+        except (ApiError, TimeoutError, *MALFORMED) as error:
+            log.warning(
+                "cannot list a node's pods, so its allocatable stays",
+                node=node,
+                cause=str(error) or "timed out",
+            )
+            return None

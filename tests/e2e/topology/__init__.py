@@ -1,0 +1,1 @@
+"""The agent, the NUMA policy and overcommit, in the sandbox."""
