@@ -2,14 +2,20 @@
 
 import asyncio
 from collections.abc import Iterator
+from itertools import chain
 
+from moorage.model.cluster import Cluster
+from moorage.model.kinds import PODS_ON_NODE
 from moorage.model.storage.calls import GaugesAnswer, GaugesRequest
-from moorage.model.storage.watched import REPORTS
+from moorage.model.storage.watched import REPORTS, VOLUMES_ON_NODE
+from moorage.policies.storage.demand import Want, inline_want
 from moorage.policies.storage.policy import LocalStorage
 from moorage.policies.storage.stock import Stock
 from moorage.state.replica import Replica
 
-NODES_PER_SLICE = 50
+Sample = tuple[str, dict[str, str], int]
+
+NODES_PER_SLICE = 25
 """Filter calls get their turn in between."""
 
 GAUGES = {
@@ -22,6 +28,8 @@ GAUGES = {
     "local_mount_point_available": "The mount point's size in bytes, whether or not it is taken.",
     "local_mount_point_bind": "1 if a claim has taken the mount point.",
     "local_allocated_num": "Claims that have a volume or an allocation on the node.",
+    "local_local_pv": "The PersistentVolume's size in bytes.",
+    "local_inline_volume": "The inline volume's size in bytes.",
 }
 _PREFIXES = {"Device": "local_device", "MountPoint": "local_mount_point"}
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
@@ -33,7 +41,9 @@ async def render_gauges(replica: Replica, policy: LocalStorage, _: GaugesRequest
     lines = {name: [f"# HELP {name} {text}\n# TYPE {name} gauge\n"] for name, text in GAUGES.items()}
     for number, node in enumerate(sorted(cluster.all(REPORTS)), 1):
         if node in cluster.nodes:
-            for name, labels, value in _samples(policy.stock(node, cluster)):
+            for name, labels, value in chain(
+                _of_pools(policy.stock(node, cluster)), _of_volumes(node, cluster)
+            ):
                 pairs = (f'{key}="{text.translate(_ESCAPES)}"' for key, text in sorted(labels.items()))
                 lines[name].append(f"{name}{{{','.join(pairs)}}} {value}\n")
         if number % NODES_PER_SLICE == 0:
@@ -41,7 +51,7 @@ async def render_gauges(replica: Replica, policy: LocalStorage, _: GaugesRequest
     return GaugesAnswer("".join("".join(family) for family in lines.values() if len(family) > 1))
 
 
-def _samples(stock: Stock) -> Iterator[tuple[str, dict[str, str], int]]:
+def _of_pools(stock: Stock) -> Iterator[Sample]:
     node = {"nodename": stock.node}
     for pool in stock.pools:
         if pool.type == "LVM":
@@ -53,3 +63,17 @@ def _samples(stock: Stock) -> Iterator[tuple[str, dict[str, str], int]]:
             yield f"{prefix}_available", unit | {"type": pool.media}, pool.size
             yield f"{prefix}_bind", unit, int(pool.free < pool.size)
     yield "local_allocated_num", node, sum(charge.want.type != "CSI" for charge in stock.placed.values())
+
+
+def _of_volumes(node: str, cluster: Cluster) -> Iterator[Sample]:
+    for volume in cluster.find(VOLUMES_ON_NODE, node):
+        if volume.type and not volume.read_only:
+            namespace, _, claim = volume.claim.rpartition("/")
+            labels = {"pv_name": volume.name, "pv_type": volume.type, "status": volume.phase}
+            labels |= {"pvc_ns": namespace, "pvc_name": claim, "storage_name": volume.pool}
+            yield "local_local_pv", labels | {"nodename": node}, volume.size
+    for pod in cluster.find(PODS_ON_NODE, node):
+        for inline in pod.inline_volumes:
+            if isinstance(want := inline_want(inline), Want):
+                labels = {"pod_namespace": pod.namespace, "pod_name": pod.name, "volume_name": inline.name}
+                yield "local_inline_volume", labels | {"nodename": node, "vgname": want.pool}, want.size

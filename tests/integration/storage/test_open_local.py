@@ -13,7 +13,7 @@ from moorage_cli.shipped import EXAMPLES
 from moorage_cli.waiting import wait_until
 from moorage_gateway.volcano.wire import ALLOCATED
 from tests.running import FIXTURES, run_on_files
-from tests.unit.storage.builders import CLASSES, GI, capacity, claim, node, pod, report, volume
+from tests.unit.storage.builders import CLASSES, GI, capacity, claim, inline, node, pod, report, volume
 
 RECORDINGS = sorted((FIXTURES / "open-local").glob("*.json"))
 ALLOCATIONS = "moorage:v1:allocations"
@@ -158,7 +158,7 @@ async def test_under_volcano_a_tentative_task_takes_its_nodes_space(moorage):
 async def test_gauges_and_version(moorage):
     disk = volume("disk", 1, attributes={"volumeType": "Device", "Device": "/dev/ssd0"})
     await moorage.load(
-        *CLASSES, node("n1"), report("n1", a=100, ssd=[10], mounts=[20]), volume("c", 30), disk
+        *CLASSES, node("n1"), report("n1", a=100, ssd=[10], mounts=[20]), disk, pod("p", inline(30), on="n1")
     )
     families = text_string_to_metric_families((await moorage.get("/metrics"))[1])
     samples = {
@@ -170,6 +170,8 @@ async def test_gauges_and_version(moorage):
     group, device, mount = (
         {"nodename": "n1"} | each for each in ({"vgname": "a"}, {"name": "/dev/ssd0"}, {"name": "/mnt/0"})
     )
+    of_disk = {"pv_name": "pvc-disk", "pv_type": "Device", "storage_name": "/dev/ssd0"}
+    of_disk |= {"pvc_ns": "default", "pvc_name": "disk"}
     assert samples == {
         "local_volume_group_total": (group, 100 * GI),
         "local_volume_group_used": (group, 30 * GI),
@@ -179,7 +181,12 @@ async def test_gauges_and_version(moorage):
         "local_mount_point_total": (mount | {"type": "ssd"}, 20 * GI),
         "local_mount_point_available": (mount | {"type": "ssd"}, 20 * GI),
         "local_mount_point_bind": (mount, 0),
-        "local_allocated_num": ({"nodename": "n1"}, 2),
+        "local_allocated_num": ({"nodename": "n1"}, 1),
+        "local_local_pv": ({"nodename": "n1", "status": "Bound"} | of_disk, GI),
+        "local_inline_volume": (
+            group | {"pod_namespace": "default", "pod_name": "p", "volume_name": "v0"},
+            30 * GI,
+        ),
     }
     status, text = await moorage.get("/version")
     assert (status, text[0].isdecimal()) == (200, True)

@@ -73,7 +73,9 @@ class Volume(Record, frozen=True):
     claim: str = ""
     claim_uid: str = ""
     created: float = 0
+    phase: str = ""
     released: bool = False
+    """Its claim is gone, or it is being deleted."""
     retained: bool = False
     """Its space stays in use when the object is deleted."""
 

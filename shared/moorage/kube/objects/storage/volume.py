@@ -74,6 +74,7 @@ def reduce_volume(raw: bytes | msgspec.Raw) -> Volume:
         claim=object_key(claim.namespace or "default", claim.name) if claim else "",
         claim_uid=claim.uid if claim else "",
         created=unix_time(meta.creation_timestamp),
+        phase=volume.status.phase,
         released=volume.status.phase in ("Released", "Failed") or meta.deletion_timestamp is not None,
         retained=spec.persistent_volume_reclaim_policy != "Delete",
     )
