@@ -7,7 +7,7 @@ INSTALLED := $(VENV)/.installed
 
 .DEFAULT_GOAL := help
 .DELETE_ON_ERROR:
-.PHONY: help setup binaries demo test test-unit test-integration test-e2e lint format wheel lock clean
+.PHONY: help setup binaries demo test test-unit test-integration test-e2e test-kubelet bench-volcano lint format wheel lock clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-17s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -26,6 +26,12 @@ test-integration: binaries ## Run the tests against a real Redis or API server
 
 test-e2e: binaries ## Run the tests under a real kube-scheduler
 	$(BIN)/pytest tests/e2e $(ARGS)
+
+test-kubelet: binaries ## Run the agent against a real kubelet (needs root, containerd, runc, busybox-static)
+	$(BIN)/python -m tests.kubelet.isolate $(BIN)/pytest tests/kubelet $(ARGS)
+
+bench-volcano: binaries ## Measure Volcano's predicate and prioritize against a process that only reads
+	$(BIN)/python -m tests.bench.volcano $(ARGS)
 
 lint: $(INSTALLED) ## Check style, types and import rules
 	$(BIN)/ruff check .

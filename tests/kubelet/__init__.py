@@ -1,0 +1,1 @@
+"""The agent and the webhook against a real kubelet. Run with `make test-kubelet`."""
