@@ -16,6 +16,7 @@ from moorage_cli.demo.scenes import SCENES
 from moorage_cli.demo.stage import Stage
 from moorage_cli.errors import CommandError
 from moorage_cli.sandbox.run import Sandbox, SandboxSettings, run_sandbox
+from moorage_cli.sandbox.webhook import run_webhook
 from moorage_cli.signals import run_until_signal
 
 
@@ -31,7 +32,10 @@ async def _play(directory: Path, finished: asyncio.Event, *, keep: bool) -> None
     console = Console(highlight=False, markup=False, emoji=False)
     kubectl = await find_program("kubectl") if keep else None
     console.print(f"Starting Kubernetes {KUBERNETES_VERSION}, Redis and Moorage on this machine ...")
-    async with run_sandbox(directory, SandboxSettings()) as sandbox:
+    async with (
+        run_sandbox(directory, SandboxSettings()) as sandbox,
+        run_webhook(sandbox.api_server, sandbox.client),
+    ):
         await sandbox.client.create_all(NODES)
         console.print(f"The control plane is real. Its {len(NODES)} nodes are made up.")
         for number, scene in enumerate(SCENES, start=1):
