@@ -16,7 +16,7 @@ log = structlog.get_logger()
 CHECKPOINTS = frozenset({*STATE_FILES.values(), "kubelet_internal_checkpoint", "kubelet_qrm_checkpoint"})
 QUIET_MILLISECONDS = 100
 LONGEST_BURST_MILLISECONDS = 1000
-RECHECK_SECONDS = 2
+RECHECK_MILLISECONDS = 2000
 
 
 async def follow_checkpoints(directories: Sequence[Path], changed: Callable[[], None]) -> NoReturn:
@@ -29,14 +29,14 @@ async def follow_checkpoints(directories: Sequence[Path], changed: Callable[[], 
             if str(error) != problem:
                 log.warning("cannot watch the kubelet's checkpoints, so only polling", cause=str(error))
             problem = str(error)
-            await asyncio.sleep(RECHECK_SECONDS)
+            await asyncio.sleep(RECHECK_MILLISECONDS / 1000)
 
 
 async def _watch(directories: Sequence[Path], changed: Callable[[], None]) -> None:
     """Until the directories are no longer those that it began with."""
     present = _identities(directories)
     if not present:
-        await asyncio.sleep(RECHECK_SECONDS)
+        await asyncio.sleep(RECHECK_MILLISECONDS / 1000)
         return
     batches = awatch(
         *present,
@@ -44,7 +44,7 @@ async def _watch(directories: Sequence[Path], changed: Callable[[], None]) -> No
         recursive=False,
         step=QUIET_MILLISECONDS,
         debounce=LONGEST_BURST_MILLISECONDS,
-        rust_timeout=RECHECK_SECONDS * 1000,
+        rust_timeout=RECHECK_MILLISECONDS,
         yield_on_timeout=True,
     )
     async with aclosing(batches):

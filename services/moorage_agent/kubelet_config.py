@@ -4,17 +4,21 @@ import asyncio
 import ssl
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import aiohttp
 import msgspec
+import structlog
 
 from moorage.documents import describe, read_documents
 from moorage.errors import UserError
 from moorage.model.topology.report import PINNING, POLICY_NAMES
 from moorage_agent.messages import Holdings
 from moorage_agent.settings import Configz, ReadingError
+
+log = structlog.get_logger()
 
 STATE_FILES = {"cpu": "cpu_manager_state", "memory": "memory_manager_state"}
 CONFIGZ_SECONDS = 5
@@ -29,8 +33,15 @@ class KubeletConfig(msgspec.Struct, frozen=True, rename="camel"):
     @property
     def topology_policy(self) -> str:
         """As a CustomNodeResource names it."""
-        given = self.topology_manager_policy, self.topology_manager_scope or "container"
-        return next((name for name, meaning in POLICY_NAMES.items() if meaning == given), "None")
+        return _name(self.topology_manager_policy or "none", self.topology_manager_scope or "container")
+
+
+@cache  # So that it warns once.
+def _name(policy: str, scope: str) -> str:
+    name = next((name for name, meaning in POLICY_NAMES.items() if meaning == (policy, scope)), "None")
+    if name == "None" and policy != "none":
+        log.warning("reporting an unknown topology policy or scope as None", policy=policy, scope=scope)
+    return name
 
 
 class _Configz(msgspec.Struct):

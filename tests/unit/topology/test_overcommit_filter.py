@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from moorage.model.kinds import HOLDS, PODS
 from moorage.model.topology.kinds import NODE_REPORTS
 from moorage.model.topology.overcommit import effective_ratio, scale
+from moorage.model.topology.pinning import at_once, pins_of
 from moorage.policies.overcommit.ledger import INVALID, ledger_of, usage_of
 from moorage.policies.overcommit.policy import PINNED_MEMORY, TOO_LITTLE_CPU, TOO_LITTLE_MEMORY
 from tests.unit.topology.builders import (
@@ -70,6 +71,7 @@ USAGES = {
 @pytest.mark.parametrize(("record", "exclusive", "requested"), USAGES.values(), ids=USAGES.keys())
 def test_usage(record, exclusive, requested):
     assert (usage_of(record).exclusive_cpu, usage_of(record).cpu) == (exclusive, requested)
+    assert at_once(pins_of(record)).get("cpu", 0) == exclusive
 
 
 def test_pinned_cpus_count_once_from_hold_to_release():

@@ -34,6 +34,18 @@ def at_once(containers: Iterable[Pins]) -> Resources:
     return most
 
 
+def exclusive_cpu(pod: Pod) -> int:
+    """The CPU in `at_once`, which is asked of every pod on a node and so has a quicker way."""
+    running = most = 0
+    for container in pod.containers if pod.guaranteed else ():
+        cpu = container.requests.get("cpu", 0)
+        together = running if cpu % 1000 else running + cpu
+        most = max(most, together)
+        if container.role != "init":
+            running = together
+    return most
+
+
 def _pinnable(container: Container, guaranteed: bool) -> tuple[tuple[str, int], ...]:
     def is_pinned(resource: str, amount: int) -> bool:
         if resource == "cpu":

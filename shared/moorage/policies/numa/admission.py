@@ -8,7 +8,7 @@ in every case.
 from collections.abc import Iterator, Sequence
 from operator import sub
 
-from moorage.policies.numa.machine import Machine, Mask, Step, Vector, Zones, holds, masks
+from moorage.policies.numa.machine import Machine, Mask, Step, Vector, Zones, holds, masks, one_holds
 
 MOST_CASES = 128
 """More are merged into one that is at least as bad as each."""
@@ -19,6 +19,8 @@ Plan = Sequence[Step]
 def admits(machine: Machine, free: Zones, pod: Plan, bound: Sequence[Plan], held: Sequence[Plan]) -> bool:
     """`bound` pods come first. `held` ones may come before, after or never, and must keep their room."""
     if not bound and not held:
+        if len(pod) == 1 and pod[0].width == 1:
+            return one_holds(free, pod[0].need)
         return placed(machine, free, pod) is not None
     if _has_a_seat_for_each(free, [step for each in (pod, *bound, *held) for step in each], [pod, *held]):
         return True

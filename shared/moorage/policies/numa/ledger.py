@@ -14,7 +14,7 @@ from moorage.model.topology.pinning import at_once, pins_of
 from moorage.model.topology.report import Report
 from moorage.model.topology.times import unix_time
 from moorage.policies.numa.admission import placed
-from moorage.policies.numa.machine import Machine, Step, Zones, machine_of, plan
+from moorage.policies.numa.machine import Machine, Step, Zones, machine_of, plan, vector
 
 MIRROR = "kubernetes.io/config.mirror"
 """Holds the UID by which the kubelet knows a static pod."""
@@ -53,10 +53,10 @@ def ledger_of(node: NodeView[Any]) -> Ledger | None:
     if report is None:
         return None
     machine = machine_of(report)
-    pods = sorted((pod for pod in node.pods if pod.containers), key=_age)
     if report.names_pods:
-        used, unreported = _by_name(report, pods, node.pods)
+        used, unreported = _by_name(report, node.pods)
     else:
+        pods = sorted((pod for pod in node.pods if pod.containers), key=_age)
         used, unreported = [zone.used for zone in report.zones], _beyond_usage(report, machine, pods)
     free = tuple(
         tuple(max(0, zone.allocatable.get(name, 0) - taken.get(name, 0)) for name in machine.resources)
@@ -70,29 +70,34 @@ def _age(pod: Pod) -> tuple[bool, str, str]:
     return not pod.started, pod.started, pod.created
 
 
-def _consumer_names(pod: Pod) -> tuple[str, ...]:
-    return tuple(f"{pod.key}/{uid}" for uid in (pod.uid, pod.annotations.get(MIRROR, ""), ""))
-
-
-def _by_name(
-    report: Report, pinning: Sequence[Pod], present: Sequence[Pod]
-) -> tuple[list[Resources], list[Pod]]:
+def _by_name(report: Report, pods: Sequence[Pod]) -> tuple[list[Resources], list[Pod]]:
     """A consumer whose pod is gone no longer counts. One without a UID does, since no watch can tell."""
-    here = {name for pod in present for name in _consumer_names(pod)}
-    used = [
-        add(*(amounts for name, amounts in zone.consumers.items() if name in here or name.endswith("/")))
-        for zone in report.zones
+    uids = {pod.uid for pod in pods} | {pod.annotations[MIRROR] for pod in pods if MIRROR in pod.annotations}
+    used, named = [], set()
+    for zone in report.zones:
+        counted = []
+        for consumer, amounts in zone.consumers.items():
+            key, _, uid = consumer.rpartition("/")
+            if not uid or uid in uids:
+                named.add(uid or key)
+                counted.append(amounts)
+        used.append(add(*counted))
+    unreported = [
+        pod
+        for pod in pods
+        if pod.containers
+        and pod.uid not in named
+        and named.isdisjoint((pod.key, pod.annotations.get(MIRROR)))
     ]
-    named = {name for zone in report.zones for name in zone.consumers}
-    return used, [pod for pod in pinning if named.isdisjoint(_consumer_names(pod))]
+    return used, sorted(unreported, key=_age)
 
 
 def _beyond_usage(report: Report, machine: Machine, pods: Sequence[Pod]) -> list[Pod]:
     """For a report without names: pods that started after it, or that its usage is too small to include."""
-    left = machine.vector(add(*(zone.used for zone in report.zones)))
+    left = vector(machine.resources, add(*(zone.used for zone in report.zones)))
     unreported = []
     for pod in pods:
-        need = machine.vector(at_once(pins for pins in pins_of(pod) if pins.lasts))
+        need = vector(machine.resources, at_once(pins for pins in pins_of(pod) if pins.lasts))
         rest = tuple(total - part for total, part in zip(left, need, strict=True))
         is_newer = report.written and (
             not pod.started or unix_time(pod.started) > report.written + CLOCK_SKEW_SECONDS

@@ -1,7 +1,6 @@
 """A node's fixed NUMA layout, and the steps in which its kubelet would admit a pod."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import combinations, islice
 from operator import ge
@@ -34,10 +33,7 @@ class Step(NamedTuple):
     """It reuses them, so its zones must include that container's."""
 
 
-@dataclass(frozen=True, eq=False)
-class Machine:
-    """Nodes that are alike share one, and so share the plans made for it."""
-
+class Machine(NamedTuple):
     policy: TopologyPolicy
     scope: Scope
     resources: tuple[str, ...]
@@ -47,38 +43,46 @@ class Machine:
     memory: tuple[int, ...]
     """The positions of memory and huge pages in a vector."""
 
-    def vector(self, amounts: Mapping[str, int]) -> Vector:
-        return tuple(amounts.get(resource, 0) for resource in self.resources)
-
 
 def machine_of(report: Report) -> Machine:
     resources = tuple(report.aligned())
+    memory = tuple(position for position, name in enumerate(resources) if is_memory(name))
     sizes = tuple(
-        tuple((zone.allocatable if is_memory(name) else zone.capacity).get(name, 0) for name in resources)
+        tuple(
+            (zone.allocatable if each in memory else zone.capacity).get(name, 0)
+            for each, name in enumerate(resources)
+        )
         for zone in report.zones
     )
-    return _shared(report.policy, report.scope, resources, sizes)
+    return Machine(report.policy, report.scope, resources, sizes, memory)
+
+
+def vector(resources: Sequence[str], amounts: Mapping[str, int]) -> Vector:
+    return tuple(amounts.get(resource, 0) for resource in resources)
+
+
+def plan(machine: Machine, containers: tuple[Pins, ...]) -> tuple[Step, ...]:
+    """Empty if this kubelet aligns nothing that the pod asks for."""
+    steps = _narrow_steps(machine.resources, machine.scope, containers)
+    for step in steps:
+        if not one_holds(machine.sizes, step.need):
+            return tuple(each._replace(width=_width(machine, each.need)) for each in steps)
+    return steps
 
 
 @lru_cache(maxsize=8192)
-def _shared(policy: TopologyPolicy, scope: Scope, resources: tuple[str, ...], sizes: Zones) -> Machine:
-    memory = tuple(position for position, name in enumerate(resources) if is_memory(name))
-    return Machine(policy, scope, resources, sizes, memory)
-
-
-@lru_cache(maxsize=32768)
-def plan(machine: Machine, containers: tuple[Pins, ...]) -> tuple[Step, ...]:
-    """Empty if this kubelet aligns nothing that the pod asks for."""
-    if machine.scope == "pod":
+def _narrow_steps(resources: tuple[str, ...], scope: Scope, containers: tuple[Pins, ...]) -> tuple[Step, ...]:
+    """As if one zone held each. Most nodes share these, although no two have quite the same memory."""
+    if scope == "pod":
         containers = (Pins(tuple(at_once(containers).items())),)
     steps = []
-    reusable = dict.fromkeys(set(range(len(machine.resources))).difference(machine.memory), 0)
+    reusable = {position: 0 for position, name in enumerate(resources) if not is_memory(name)}
     for pins in containers:
-        need = machine.vector(dict(pins.amounts))
+        need = vector(resources, dict(pins.amounts))
         if any(need):
             leads = not pins.lasts and any(need[each] for each in reusable)
             follows = any(need[each] and left for each, left in reusable.items())
-            steps.append(Step(need, _width(machine, need), pins.lasts, leads, follows))
+            steps.append(Step(need, 1, pins.lasts, leads, follows))
             for each, left in reusable.items():
                 reusable[each] = max(0, left - need[each]) if pins.lasts else max(left, need[each])
     return tuple(steps)
@@ -94,6 +98,10 @@ def holds(zones: Zones, mask: Mask, need: Vector) -> bool:
     if len(mask) == 1:
         return all(map(ge, zones[mask[0]], need))
     return all(map(ge, map(sum, zip(*(zones[each] for each in mask), strict=True)), need))
+
+
+def one_holds(zones: Zones, need: Vector) -> bool:
+    return any(all(map(ge, zone, need)) for zone in zones)
 
 
 def fewest_zones(zones: Zones, need: Vector) -> int:
@@ -114,11 +122,13 @@ def widths(machine: Machine, need: Vector) -> set[int]:
 
 
 def _width(machine: Machine, need: Vector) -> int:
-    if machine.policy not in ("restricted", "single-numa-node"):
+    if machine.policy == "single-numa-node":
+        return int(all(one_holds(machine.sizes, part) for part in _by_manager(machine, need)))
+    if machine.policy != "restricted":
         return fewest_zones(machine.sizes, need)
     # One set of zones has to be the narrowest possible for every manager.
     width, *others = widths(machine, need)
-    return 0 if others or (width > 1 and machine.policy == "single-numa-node") else width
+    return 0 if others else width
 
 
 def _by_manager(machine: Machine, need: Vector) -> Iterator[Vector]:

@@ -75,7 +75,7 @@ class Numa(NodePolicy[Alignment]):
         for step in steps:
             if not step.width:
                 return reasons.never_fits(ledger, step)
-        plans = (plan(machine, other.containers) for other in node.held)
+        plans = [plan(machine, other.containers) for other in node.held]
         held = [each for each in plans if each and all(step.width for step in each)]
         if admits(machine, ledger.free, steps, ledger.unreported, held):
             return None

@@ -1,6 +1,7 @@
 """Why a node is refused, with the numbers that `detail` carries."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from moorage.model.policy import Rejection
 from moorage.model.topology.amounts import rounded
@@ -38,18 +39,19 @@ def stale(report: Report) -> Rejection:
 
 
 def _needs(machine: Machine, steps: Sequence[Step]) -> str:
-    needs = ", then ".join(_amounts(machine, step.need, [step]) for step in steps)
+    needs = ", then ".join(_amounts(machine.resources, step.need, step.need) for step in steps)
     return f"needs {needs} under {machine.policy}"
 
 
 def _zones(ledger: Ledger, vectors: Zones, steps: Sequence[Step]) -> str:
+    asked = tuple(map(any, zip(*(step.need for step in steps), strict=True)))
     pairs = zip(ledger.report.zones, vectors, strict=True)
-    return ", in ".join(f"zone {zone.id}: {_amounts(ledger.machine, each, steps)}" for zone, each in pairs)
-
-
-def _amounts(machine: Machine, vector: Vector, steps: Sequence[Step]) -> str:
-    return " and ".join(
-        f"{rounded(name, vector[each])} {name}"
-        for each, name in enumerate(machine.resources)
-        if any(step.need[each] for step in steps)
+    return ", in ".join(
+        f"zone {zone.id}: {_amounts(ledger.machine.resources, each, asked)}" for zone, each in pairs
     )
+
+
+@lru_cache(maxsize=16384)  # A zone is described alike to every pod that it is too full for.
+def _amounts(resources: tuple[str, ...], vector: Vector, asked: Vector) -> str:
+    columns = zip(resources, vector, asked, strict=True)
+    return " and ".join(f"{rounded(name, amount)} {name}" for name, amount, wanted in columns if wanted)

@@ -6,29 +6,37 @@ from typing import Literal
 from moorage.model.topology.report import Report
 from moorage.policies.numa.admission import take
 from moorage.policies.numa.ledger import Ledger
-from moorage.policies.numa.machine import Mask, Step, fewest_zones, holds, masks
+from moorage.policies.numa.machine import Mask, Step, Vector, fewest_zones, holds, masks
 
 Strategy = Literal["leastAllocated", "mostAllocated", "balanced", "fewestZones"]
 
 FULL_MARKS = 100
 UNKNOWN_DISTANCE = 255
 
-Terms = Sequence[tuple[int, int, int]]
-"""For each requested resource: the request, what the zone has free, and the weight."""
+Asked = Sequence[tuple[int, int, int]]
+"""For each requested resource: its position in a vector, the request, and its weight."""
 
 
-def _least_allocated(terms: Terms) -> int:
-    scores = (weight * ((free - need) * FULL_MARKS // free) for need, free, weight in terms if need <= free)
-    return sum(scores) // sum(weight for _, _, weight in terms)
+def _least_allocated(asked: Asked, free: Vector) -> int:
+    total = weights = 0
+    for each, need, weight in asked:
+        weights += weight
+        if need <= free[each]:
+            total += weight * ((free[each] - need) * FULL_MARKS // free[each])
+    return total // weights
 
 
-def _most_allocated(terms: Terms) -> int:
-    scores = (weight * (need * FULL_MARKS // free) for need, free, weight in terms if need <= free)
-    return sum(scores) // sum(weight for _, _, weight in terms)
+def _most_allocated(asked: Asked, free: Vector) -> int:
+    total = weights = 0
+    for each, need, weight in asked:
+        weights += weight
+        if need <= free[each]:
+            total += weight * (need * FULL_MARKS // free[each])
+    return total // weights
 
 
-def _balanced(terms: Terms) -> int:
-    shares = [need / free if free else 1 for need, free, _ in terms]
+def _balanced(asked: Asked, free: Vector) -> int:
+    shares = [need / free[each] if free[each] else 1 for each, need, _ in asked]
     if max(shares) > 1:
         return 0
     mean = sum(shares) / len(shares)
@@ -36,7 +44,7 @@ def _balanced(terms: Terms) -> int:
     return int((1 - variance) * FULL_MARKS)
 
 
-_BY_ZONE: dict[Strategy, Callable[[Terms], int]] = {
+_BY_ZONE: dict[Strategy, Callable[[Asked, Vector], int]] = {
     "leastAllocated": _least_allocated,
     "mostAllocated": _most_allocated,
     "balanced": _balanced,
@@ -48,19 +56,11 @@ def score(strategy: Strategy, weights: Mapping[str, int], ledger: Ledger, steps:
         return _fewest_zones(ledger, steps)
     if not ledger.report.rejects:
         return 0
-    of_zone, total = _BY_ZONE[strategy], 0
+    of_zone, resources, total = _BY_ZONE[strategy], ledger.machine.resources, 0
     for step in steps:
-        asked = [
-            (each, need, weights.get(ledger.machine.resources[each], 1))
-            for each, need in enumerate(step.need)
-            if need
-        ]
-        by_zone = (
-            of_zone([(need, zone[each], weight) for each, need, weight in asked])
-            for zone in ledger.likely_free
-        )
+        asked = [(each, need, weights.get(resources[each], 1)) for each, need in enumerate(step.need) if need]
         # The kubelet picks the zone, so only the worst can be promised.
-        total += min(filter(None, by_zone), default=0)
+        total += min(filter(None, [of_zone(asked, zone) for zone in ledger.likely_free]), default=0)
     return total // len(steps)
 
 

@@ -8,7 +8,7 @@ from moorage.model.pod import Pod
 from moorage.model.policy import NodeView, Rejection
 from moorage.model.topology.kinds import NODE_REPORTS
 from moorage.model.topology.overcommit import effective_ratio, is_draining, real_allocatable
-from moorage.model.topology.pinning import at_once, pins_of
+from moorage.model.topology.pinning import exclusive_cpu
 
 INVALID = "node's overcommit annotations are invalid"
 
@@ -23,8 +23,7 @@ class Usage(NamedTuple):
 
 
 def usage_of(pod: Pod) -> Usage:
-    exclusive = at_once(pins_of(pod)).get("cpu", 0) if pod.guaranteed else 0
-    return Usage(pod.requests.get("cpu", 0), exclusive, pod.requests.get("memory", 0))
+    return Usage(pod.requests.get("cpu", 0), exclusive_cpu(pod), pod.requests.get("memory", 0))
 
 
 def total(usages: Iterable[Usage]) -> Usage:
