@@ -53,7 +53,7 @@ def metadata_patch(node: Node, cluster: Cluster) -> dict[str, Any]:
     if keys.POOL not in node.labels and keys.MANAGED not in node.labels:
         return {}
     labels: Values = {keys.MANAGED: "true"}
-    if keys.POOL in node.labels or _is_inflated(node):
+    if keys.POOL in node.labels or _is_inflated(node, cluster):
         annotations = wanted_annotations(
             node, config_of(node, cluster), cluster.all(NODE_REPORTS).get(node.name)
         )
@@ -90,14 +90,10 @@ def awaits_webhook(node: Node, cluster: Cluster) -> bool:
             target = annotated_amount(node.annotations, keys.TARGET.format("allocatable", resource), resource)
         except ValueError:
             continue  # About to be replaced.
-        shown = node.allocatable.get(resource, 0)
         if target is None:
             if node.annotations.get(keys.RATIO.format(resource), "1") != "1":
                 return True
-        elif shown < target or (
-            shown > target
-            and shown > sum(pod.requests.get(resource, 0) for pod in cluster.find(PODS_ON_NODE, node.name))
-        ):
+        elif node.allocatable.get(resource, 0) != _least_to_show(node, cluster, resource, target):
             return True
     return False
 
@@ -116,10 +112,30 @@ def _targets(node: Node, resource: str, ratio: float, pinned: int) -> Values:
     return targets
 
 
-def _is_inflated(node: Node) -> bool:
+def _least_to_show(node: Node, cluster: Cluster, resource: str, target: int) -> int:
+    """The target, or more while pods need what the webhook has published before."""
+    promised = node.allocatable.get(resource, 0)
     with suppress(ValueError):
-        return any(node.allocatable.get(each, 0) > real_allocatable(node, each) for each in OVERCOMMITTED)
-    return True
+        published = annotated_amount(
+            node.annotations, keys.PUBLISHED.format("allocatable", resource), resource
+        )
+        promised = max(promised, published or 0)
+    if promised <= target:
+        return target
+    requested = sum(pod.requests.get(resource, 0) for pod in cluster.find(PODS_ON_NODE, node.name))
+    return max(target, min(promised, requested))
+
+
+def _is_inflated(node: Node, cluster: Cluster) -> bool:
+    """Or has to be again, for the sake of its pods."""
+    try:
+        sizes = {resource: real_allocatable(node, resource) for resource in OVERCOMMITTED}
+    except ValueError:
+        return True
+    return any(
+        max(node.allocatable.get(resource, 0), _least_to_show(node, cluster, resource, real)) > real
+        for resource, real in sizes.items()
+    )
 
 
 def _changed(wanted: Values, present: Mapping[str, str]) -> Values:

@@ -98,7 +98,10 @@ async def test_report_is_written_on_a_change_and_outlives_the_kubelet(site, kube
             kubelet.replies = captured("static-empty")
             async with kubelet.serving():
                 await agent.complains_of("lists no pods although some are running")
+                config = (tmp_path / "config.yaml").rename(tmp_path / "elsewhere.yaml")
+                await agent.complains_of("cannot read the kubelet's config")
                 kubelet.replies = captured("static-restarted")
+                config.rename(tmp_path / "config.yaml")
                 await agent.complains_of(f"no allocatable {GPU}")
                 assert (await agent.report())["status"] == good["status"]
                 assert (

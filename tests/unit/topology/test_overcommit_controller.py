@@ -155,3 +155,14 @@ def test_webhook_is_prompted_until_the_node_shows_its_target_or_its_requests(sho
     world = Topology(node, pods=[pod(flexible(cpu=requested), on="n")])
 
     assert awaits_webhook(world.cluster.nodes["n"], world.cluster) == expected
+
+
+def test_draining_node_that_shrank_while_the_webhook_was_down_is_restored():
+    node = machine(
+        cpu=8, labels={keys.MANAGED: "true"}, original_allocatable_cpu=8, overcommit_allocatable_cpu=8
+    )
+    node["metadata"]["annotations"][keys.PUBLISHED.format("allocatable", "cpu")] = "14"
+    world = Topology(node, pods=[pod(flexible(cpu=12), on="n")])
+
+    assert awaits_webhook(world.cluster.nodes["n"], world.cluster)
+    assert "labels" not in metadata_patch(world.cluster.nodes["n"], world.cluster)
