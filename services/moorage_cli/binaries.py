@@ -40,7 +40,11 @@ PROGRAMS = {
     "kube-controller-manager": _KUBERNETES_SERVER,
     "kube-scheduler": _KUBERNETES_SERVER,
     "kubectl": Package("kubernetes-client", KUBERNETES_VERSION),
+    "helm": Package("kubernetes-helm", "4"),
+    "docker-compose": Package("docker-compose", "5"),
 }
+
+_ONLY_FOR_OPT_IN_TESTS = {"docker-compose"}
 
 # Any recent Redis will do. The others have to match each other, so PATH is not asked for them.
 _TAKEN_FROM_PATH = {"redis-server"}
@@ -52,11 +56,11 @@ def cache_directory() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "moorage"
 
 
-async def find_program(name: str) -> Path:
+async def find_program(name: str, version: str | None = None) -> Path:
     """Return the path of one of PROGRAMS, fetching its package if the cache lacks it."""
     if name in _TAKEN_FROM_PATH and (found := shutil.which(name)):
         return Path(found)
-    package = PROGRAMS[name]
+    package = Package(PROGRAMS[name].name, version) if version else PROGRAMS[name]
     prefix = cache_directory() / f"{package.name}-{package.version}"
     try:
         await _install_once(package, prefix)
@@ -114,7 +118,8 @@ def _report(progress: str) -> None:
 
 async def _fetch_all() -> None:
     for name in PROGRAMS:
-        await find_program(name)
+        if name not in _ONLY_FOR_OPT_IN_TESTS:
+            await find_program(name)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 DEFAULT_SCHEDULER = "default-scheduler"
+TIMEOUT_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -31,16 +32,18 @@ def kube_scheduler_config(url: str, kubeconfig: str | None, settings: SchedulerS
     if not settings.sampling:
         config["percentageOfNodesToScore"] = 100
     config["profiles"] = [{"schedulerName": settings.name}]
-    config["extenders"] = [
-        {
-            "urlPrefix": f"{url.rstrip('/')}/scheduler",
-            "filterVerb": "predicates",
-            "prioritizeVerb": "priorities",
-            "preemptVerb": "preempt",
-            "weight": settings.weight,
-            "nodeCacheCapable": True,
-            "ignorable": settings.ignorable,
-            "httpTimeout": "5s",
-        }
-    ]
+    config["extenders"] = [extender_entry(url, settings)]
     return config
+
+
+def extender_entry(url: str, settings: SchedulerSettings) -> dict[str, Any]:
+    return {
+        "urlPrefix": f"{url.rstrip('/')}/scheduler",
+        "filterVerb": "predicates",
+        "prioritizeVerb": "priorities",
+        "preemptVerb": "preempt",
+        "weight": settings.weight,
+        "nodeCacheCapable": True,
+        "ignorable": settings.ignorable,
+        "httpTimeout": f"{TIMEOUT_SECONDS}s",
+    }

@@ -1,0 +1,112 @@
+"""`moorage install`."""
+
+from pathlib import Path, PurePosixPath
+from typing import Annotated
+
+import typer
+
+from moorage.errors import UserError
+from moorage.model.duration import Duration
+from moorage_cli.commands.services import Kubeconfig
+from moorage_cli.scheduler_config import SchedulerSettings
+
+KUBERNETES_DIR = Path("/etc/kubernetes")
+TIMEOUT = "2m"
+VOLCANO_NAMESPACE = "volcano-system"
+VOLCANO_CONFIGMAP = "volcano-scheduler-configmap"
+VOLCANO_KEY = "volcano-scheduler.conf"
+
+Url = Annotated[str, typer.Option(help="Where the scheduler reaches Moorage's gateway.")]
+Ignorable = Annotated[
+    bool, typer.Option(help="While Moorage is down, place pods unchecked. Otherwise every pod waits.")
+]
+KubernetesDir = Annotated[Path, typer.Option(help="The directory that holds manifests/.")]
+HostDir = Annotated[
+    Path | None, typer.Option(help="What the node calls --kubernetes-dir, if that is a mount or a copy.")
+]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the diff, and change nothing.")]
+Wait = Annotated[bool, typer.Option(help="Check the gateway and the scheduler's health, and roll back.")]
+Timeout = Annotated[str, typer.Option(help="For each wait.")]
+Namespace = Annotated[str, typer.Option(help="Volcano's namespace.")]
+ConfigMap = Annotated[str, typer.Option(help="The ConfigMap of Volcano's scheduler.")]
+Key = Annotated[str, typer.Option(help="The file in that ConfigMap.")]
+
+
+def register(app: typer.Typer) -> None:
+    group = typer.Typer(help="Wire Moorage into a scheduler.")
+    group.command()(static_pod)
+    group.command()(volcano)
+    app.add_typer(group, name="install")
+
+
+def static_pod(
+    url: Url,
+    kubernetes_dir: KubernetesDir = KUBERNETES_DIR,
+    host_dir: HostDir = None,
+    ignorable: Ignorable = SchedulerSettings.ignorable,
+    weight: Annotated[
+        int, typer.Option(min=1, max=10_000, help="The weight of Moorage's scores. Node affinity has 2.")
+    ] = SchedulerSettings.weight,
+    replace_open_local: Annotated[
+        bool, typer.Option("--replace-open-local", help="Remove the entry of open-local's extender.")
+    ] = False,
+    pin_address: Annotated[
+        bool, typer.Option("--pin-address", help="Resolve the URL's name now, and write its address.")
+    ] = False,
+    kubernetes_version: Annotated[
+        str | None, typer.Option(help="The scheduler's version, if its image's tag does not say.")
+    ] = None,
+    tls_ca_file: Annotated[Path | None, typer.Option(help="Who signed the gateway's certificate.")] = None,
+    tls_cert_file: Annotated[Path | None, typer.Option(help="The scheduler's client certificate.")] = None,
+    tls_key_file: Annotated[Path | None, typer.Option(help="Its private key.")] = None,
+    dry_run: DryRun = False,
+    wait: Wait = True,
+    timeout: Timeout = TIMEOUT,
+) -> None:
+    """Add Moorage to the kube-scheduler of this control-plane node."""
+    from moorage_cli.installer.gateway import Gateway
+    from moorage_cli.installer.run import Run, run_to_the_end
+    from moorage_cli.installer.static_pod import install
+    from moorage_cli.installer.wiring import Wiring
+
+    gateway = Gateway(url, tls_ca_file, tls_cert_file, tls_key_file)
+    settings = SchedulerSettings(ignorable=ignorable, weight=weight)
+    wiring = Wiring(gateway, settings, replace_open_local, kubernetes_version)
+    run = Run(dry_run, wait, seconds(timeout))
+    run_to_the_end(install(kubernetes_dir, on_host(host_dir), wiring, run, pin_address=pin_address))
+
+
+def volcano(
+    url: Url,
+    namespace: Namespace = VOLCANO_NAMESPACE,
+    configmap: ConfigMap = VOLCANO_CONFIGMAP,
+    key: Key = VOLCANO_KEY,
+    kubeconfig: Kubeconfig = None,
+    ignorable: Ignorable = SchedulerSettings.ignorable,
+    replace: Annotated[bool, typer.Option("--replace", help="Take the place of another extender.")] = False,
+    dry_run: DryRun = False,
+    wait: Annotated[bool, typer.Option(help="Wait until the gateway is ready.")] = True,
+    timeout: Timeout = TIMEOUT,
+) -> None:
+    """Add Moorage to the ConfigMap of Volcano's scheduler."""
+    from moorage_cli.installer.gateway import Gateway
+    from moorage_cli.installer.run import Run, run_to_the_end
+    from moorage_cli.installer.volcano import Target, install
+
+    if url.startswith("https:"):
+        raise UserError("--url: Volcano's extender plugin has no TLS settings, so it needs http://")
+    target, run = Target(kubeconfig, namespace, configmap, key), Run(dry_run, wait, seconds(timeout))
+    run_to_the_end(install(target, Gateway(url), run, ignorable=ignorable, replace=replace))
+
+
+def on_host(directory: Path | None) -> PurePosixPath | None:
+    if directory and not directory.is_absolute():
+        raise UserError(f"--host-dir: {directory} is not an absolute path")
+    return PurePosixPath(directory) if directory else None
+
+
+def seconds(timeout: str) -> float:
+    try:
+        return Duration.parse(timeout)
+    except ValueError as error:
+        raise UserError(f"--timeout: {error}") from None

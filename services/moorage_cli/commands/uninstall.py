@@ -1,0 +1,45 @@
+"""`moorage uninstall`."""
+
+from typing import Annotated
+
+import typer
+
+from moorage_cli.commands import install
+from moorage_cli.commands.services import Kubeconfig
+
+
+def register(app: typer.Typer) -> None:
+    group = typer.Typer(help="Take Moorage out of a scheduler.")
+    group.command()(static_pod)
+    group.command()(volcano)
+    app.add_typer(group, name="uninstall")
+
+
+def static_pod(
+    kubernetes_dir: install.KubernetesDir = install.KUBERNETES_DIR,
+    host_dir: install.HostDir = None,
+    dry_run: install.DryRun = False,
+    wait: Annotated[bool, typer.Option(help="Check the scheduler's health, and roll back.")] = True,
+    timeout: install.Timeout = install.TIMEOUT,
+) -> None:
+    """Remove Moorage from the kube-scheduler of this control-plane node."""
+    from moorage_cli.installer.run import Run, run_to_the_end
+    from moorage_cli.installer.static_pod import uninstall
+
+    run = Run(dry_run, wait, install.seconds(timeout))
+    run_to_the_end(uninstall(kubernetes_dir, install.on_host(host_dir), run))
+
+
+def volcano(
+    namespace: install.Namespace = install.VOLCANO_NAMESPACE,
+    configmap: install.ConfigMap = install.VOLCANO_CONFIGMAP,
+    key: install.Key = install.VOLCANO_KEY,
+    kubeconfig: Kubeconfig = None,
+    dry_run: install.DryRun = False,
+    wait: Annotated[bool, typer.Option(help="Makes no difference: there is nothing to wait for.")] = True,
+) -> None:
+    """Remove Moorage from the ConfigMap of Volcano's scheduler."""
+    from moorage_cli.installer.run import Run, run_to_the_end
+    from moorage_cli.installer.volcano import Target, uninstall
+
+    run_to_the_end(uninstall(Target(kubeconfig, namespace, configmap, key), Run(dry_run, wait, 0)))

@@ -1,0 +1,111 @@
+"""The gateway as a scheduler will reach it: its address, its certificates, and whether it is ready."""
+
+import asyncio
+import socket
+import ssl
+import time
+from dataclasses import dataclass, replace
+from http import HTTPStatus
+from pathlib import Path
+from typing import Self
+from urllib.parse import urlsplit
+
+import aiohttp
+
+from moorage.errors import UserError
+from moorage_cli.errors import CommandError
+from moorage_cli.installer.files import read
+
+_POLL_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Gateway:
+    url: str
+    ca_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
+    server_name: str | None = None
+
+    def __post_init__(self) -> None:
+        try:
+            parts = urlsplit(self.url)
+            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            usable = False
+        if "@" in self.url:
+            raise UserError("--url: a scheduler cannot send a user or a password")
+        if not usable or not self.url.isprintable() or set(self.url) & set(" ?#"):
+            raise UserError(f"--url: {self.url!r} is not a URL such as http://10.96.0.13:8713")
+        if parts.path.rstrip("/").endswith("/scheduler"):
+            raise UserError("--url: leave out /scheduler, which the installer adds")
+        if bool(self.cert_file) != bool(self.key_file):
+            raise UserError("--tls-cert-file and --tls-key-file go together")
+        if parts.scheme == "http" and (self.ca_file or self.cert_file):
+            raise UserError("--url must begin with https:// for certificates to be used")
+        if parts.scheme == "https" and not self.ca_file:
+            raise UserError("an https:// URL needs --tls-ca-file, or the scheduler would trust any server")
+        self._tls()
+
+    def credentials(self) -> dict[str, bytes]:
+        """By their keys in the scheduler's `tlsConfig`."""
+        files = {"caFile": self.ca_file, "certFile": self.cert_file, "keyFile": self.key_file}
+        return {key: read(file) or b"" for key, file in files.items() if file}
+
+    async def pinned(self, timeout: float) -> Self:
+        """With the address in place of the name. Cluster DNS needs the scheduler, so not the reverse too."""
+        parts, deadline = urlsplit(self.url), time.monotonic() + timeout
+        while True:
+            try:
+                found = await asyncio.get_running_loop().getaddrinfo(
+                    parts.hostname, None, type=socket.SOCK_STREAM
+                )
+                break
+            except (OSError, UnicodeError) as error:
+                if time.monotonic() > deadline:
+                    raise CommandError(f"cannot resolve {parts.hostname}: {error}") from None
+                await asyncio.sleep(_POLL_SECONDS)
+        address = min((str(each[4][0]) for each in found), key=lambda each: (":" in each, each))
+        place = (f"[{address}]" if ":" in address else address) + (f":{parts.port}" if parts.port else "")
+        name = (self.server_name or parts.hostname) if self.ca_file else None
+        return replace(self, url=parts._replace(netloc=place).geturl(), server_name=name)
+
+    async def wait_until_ready(self, timeout: float) -> None:
+        deadline = time.monotonic() + timeout
+        while problem := await self._problem():
+            if time.monotonic() > deadline:
+                raise CommandError(
+                    f"nothing was changed: the gateway at {self.url} was not ready within {timeout:g} s "
+                    f"({problem}); --no-wait skips this check"
+                )
+            await asyncio.sleep(_POLL_SECONDS)
+
+    async def _problem(self) -> str:
+        url, tls = self.url.rstrip("/"), self._tls() or True
+        try:
+            async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=5)) as session:
+                async with session.get(f"{url}/readyz", ssl=tls, server_hostname=self.server_name) as answer:
+                    if not answer.ok:
+                        return (await answer.text(errors="replace"))[
+                            :300
+                        ].strip() or f"status {answer.status}"
+                # Anyone may ask for health, so it takes a real route to find a missing client certificate.
+                async with session.get(f"{url}/version", ssl=tls, server_hostname=self.server_name) as answer:
+                    return (await answer.text()).strip() if answer.status == HTTPStatus.FORBIDDEN else ""
+        except (aiohttp.ClientError, TimeoutError) as error:
+            return str(error) or "timed out"
+
+    def _tls(self) -> ssl.SSLContext | None:
+        if not self.ca_file:
+            return None
+        files = str(self.ca_file)
+        try:
+            context = ssl.create_default_context(cafile=self.ca_file)
+            if self.cert_file:
+                files = f"{self.cert_file}, {self.key_file}"
+                context.load_cert_chain(self.cert_file, self.key_file, password="")
+        except ssl.SSLError:
+            raise UserError(f"{files}: expected PEM certificates, and an unencrypted key that fits") from None
+        except OSError as error:
+            raise UserError(f"{files}: {error.strerror}") from None
+        return context

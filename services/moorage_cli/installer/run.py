@@ -1,0 +1,26 @@
+"""What every install and uninstall shares."""
+
+import sys
+from collections.abc import Coroutine
+from dataclasses import dataclass
+from typing import Any
+
+from moorage_cli.signals import run_until_signal
+
+
+@dataclass(frozen=True)
+class Run:
+    dry_run: bool
+    wait: bool
+    timeout: float
+
+
+def say(message: str) -> None:
+    """Only a diff goes to standard output."""
+    print(message, file=sys.stderr, flush=True)
+
+
+def run_to_the_end(work: Coroutine[Any, Any, None]) -> None:
+    """A signal cancels the work, which lets it roll back."""
+    if number := run_until_signal(work):
+        sys.exit(128 + number)

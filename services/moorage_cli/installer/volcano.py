@@ -1,0 +1,131 @@
+"""Edits the ConfigMap of Volcano's scheduler, which reads it again by itself."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+import msgspec
+
+from moorage.errors import UserError
+from moorage.kube.api import Api, ApiError
+from moorage.kube.connect import find_kubeconfig
+from moorage_cli.errors import CommandError
+from moorage_cli.installer.document import Document
+from moorage_cli.installer.files import diff
+from moorage_cli.installer.gateway import Gateway
+from moorage_cli.installer.node import digest
+from moorage_cli.installer.run import Run, say
+from moorage_cli.installer.volcano_conf import EXTENDER, bypasses, called_url, put_plugin, remove_plugin
+from moorage_cli.volcano_config import volcano_config
+
+RECEIPT = "moorage.dev/installed"
+"""An annotation, so that it is written in one step with the change."""
+
+
+@dataclass(frozen=True)
+class Target:
+    kubeconfig: Path | None
+    namespace: str
+    name: str
+    key: str
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}/{self.key}"
+
+    @property
+    def path(self) -> str:
+        return f"/api/v1/namespaces/{quote(self.namespace, safe='')}/configmaps/{quote(self.name, safe='')}"
+
+
+class _Receipt(msgspec.Struct):
+    url: str
+    digest: str
+    original: str
+
+
+class _Metadata(msgspec.Struct, rename="camel"):
+    resource_version: str
+    annotations: dict[str, str] = {}
+
+
+class _ConfigMap(msgspec.Struct):
+    metadata: _Metadata
+    data: dict[str, str] = {}
+
+
+class _Conf:
+    """The configuration as it was read."""
+
+    def __init__(self, api: Api, target: Target, found: _ConfigMap) -> None:
+        if target.key not in found.data:
+            raise UserError(f"{target} does not exist; --key picks one of: {', '.join(found.data)}")
+        self._api, self._target, self._version = api, target, found.metadata.resource_version
+        self._content = found.data[target.key].encode()
+        self.document = Document(target, self._content)
+        try:
+            recorded = found.metadata.annotations.get(RECEIPT, "null")
+            self.receipt: _Receipt | None = msgspec.json.decode(recorded, type=_Receipt | None)
+        except msgspec.DecodeError as error:
+            raise UserError(f"{target}: the annotation {RECEIPT} is damaged: {error}") from None
+
+    def unwired(self, url: str) -> bytes:
+        """The original if nobody else has edited it since, and otherwise without the entry for `url`."""
+        if self.receipt and self.receipt.digest == digest(self._content):
+            return self.receipt.original.encode()
+        document = Document(self._target, self._content)
+        if called_url(document) in (url, self.receipt.url if self.receipt else url):
+            remove_plugin(document)
+        return document.render()
+
+    async def write(self, content: bytes, receipt: _Receipt | None, run: Run) -> None:
+        if content == self._content and bool(receipt) == bool(self.receipt):
+            say("Nothing to change.")
+        elif run.dry_run:
+            print(diff(str(self._target), self._content, content), end="")
+        else:
+            annotations = {RECEIPT: msgspec.json.encode(receipt).decode() if receipt else None}
+            metadata = {"resourceVersion": self._version, "annotations": annotations}
+            data = {self._target.key: content.decode()}
+            await self._api.patch(self._target.path, {"metadata": metadata, "data": data})
+            say(f"Changed {self._target}. Volcano reads it once its kubelet has, within about a minute.")
+
+
+async def install(target: Target, gateway: Gateway, run: Run, *, ignorable: bool, replace: bool) -> None:
+    url = gateway.url.rstrip("/")
+    if run.wait and not run.dry_run:
+        say(f"Waiting for the gateway at {url} ...")
+        await gateway.wait_until_ready(run.timeout)
+    async with _opened(target) as conf:
+        other = called_url(conf.document)
+        if other not in (None, url, conf.receipt.url if conf.receipt else url) and not replace:
+            raise UserError(
+                f"{target}: Volcano takes one extender, and calls {other!r}; --replace replaces it"
+            )
+        plugins = volcano_config(url, ignorable=ignorable)["tiers"][0]["plugins"]
+        put_plugin(conf.document, next(each for each in plugins if each["name"] == EXTENDER))
+        for bypass in bypasses(conf.document):
+            say(f"Warning: {bypass}.")
+        content = conf.document.render()
+        await conf.write(content, _Receipt(url, digest(content), conf.unwired(url).decode()), run)
+
+
+async def uninstall(target: Target, run: Run) -> None:
+    async with _opened(target) as conf:
+        await conf.write(
+            conf.unwired(conf.receipt.url) if conf.receipt else conf.document.render(), None, run
+        )
+
+
+@asynccontextmanager
+async def _opened(target: Target) -> AsyncIterator[_Conf]:
+    try:
+        async with Api(find_kubeconfig(target.kubeconfig)) as api:
+            yield _Conf(api, target, msgspec.json.decode(await api.get(target.path), type=_ConfigMap))
+    except ApiError as error:
+        if error.status == 404:
+            raise UserError(
+                f"there is no ConfigMap {target.namespace}/{target.name}; see --namespace and --configmap"
+            ) from None
+        raise CommandError(f"{target}: {error}") from None

@@ -1,0 +1,123 @@
+"""What a node's files hold once Moorage is wired in."""
+
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Any
+
+import msgspec
+
+from moorage.errors import UserError
+from moorage_cli.installer.document import Document
+from moorage_cli.installer.extenders import is_open_local, new_config, put_entry, url_prefixes
+from moorage_cli.installer.formats import OLDEST_MINOR, POLICY, best_format, minor_of
+from moorage_cli.installer.gateway import Gateway
+from moorage_cli.installer.manifest import Manifest
+from moorage_cli.installer.node import CONFIG_FLAG, POLICY_FLAG, Contents, Node, Receipt, Written, digest
+from moorage_cli.installer.unwiring import CONFIG_HASH, CREDENTIALS, EXTENDER, VOLUME, own_prefixes, unwired
+from moorage_cli.scheduler_config import SchedulerSettings, extender_entry
+
+
+@dataclass(frozen=True)
+class Wiring:
+    gateway: Gateway
+    settings: SchedulerSettings
+    replace_open_local: bool = False
+    version: str | None = None  # Outranks the image's tag.
+
+
+def install_plan(node: Node, wiring: Wiring) -> tuple[Contents, list[str]]:
+    """The files, backups and receipt included, and any warnings."""
+    manifest, originals = node.manifest(), unwired(node)
+    minor = _minor(manifest, wiring.version)
+    _refuse_what_would_not_work(node, manifest, minor)
+    path, config = _config(node, manifest, minor, originals)
+
+    credentials = {
+        node.mounted / CREDENTIALS[key]: each for key, each in wiring.gateway.credentials().items()
+    }
+    entry = _entry(node, wiring)
+    ours = own_prefixes(node) | {entry["urlPrefix"]}
+    theirs = set(filter(is_open_local, url_prefixes(config))) - ours
+    put_entry(config, entry, ours | theirs if wiring.replace_open_local else ours, minor)
+    wired = credentials | {path: config.render()}
+
+    if credentials:
+        manifest.mount(VOLUME, node.mounted)
+    manifest.annotate(EXTENDER, entry["urlPrefix"])
+    manifest.annotate(CONFIG_HASH, digest(b"".join(wired.values())))
+    wired[node.manifest_path] = manifest.document.render()
+
+    warnings = [
+        f"open-local's extender at {each} is still called too; --replace-open-local removes it"
+        for each in ([] if wiring.replace_open_local else sorted(theirs))
+    ]
+    if all(node.read(each) == content for each, content in wired.items()):
+        return {}, warnings
+    return _bookkeeping(node, wired, originals, ours) | originals | dict(wired), warnings
+
+
+def _minor(manifest: Manifest, version: str | None) -> int:
+    if minor := minor_of(version or manifest.image_tag):
+        return minor
+    known = f"a Kubernetes version from 1.{OLDEST_MINOR} on"
+    if version:
+        raise UserError(f"--kubernetes-version: {version!r} is not {known}")
+    raise UserError(
+        f"{manifest.document.name}: the image's tag {manifest.image_tag!r} is not {known}; "
+        "name the scheduler's version with --kubernetes-version"
+    )
+
+
+def _refuse_what_would_not_work(node: Node, manifest: Manifest, minor: int) -> None:
+    name = manifest.document.name
+    if shadows := node.shadows():
+        raise UserError(f"{shadows[0]} defines the same pod as {name} and may run in its place; move it away")
+    if manifest.flag(POLICY_FLAG) and minor not in POLICY.minors:
+        raise UserError(
+            f"{name}: kube-scheduler 1.{minor} cannot start with --{POLICY_FLAG}; remove it first"
+        )
+    if manifest.flag("policy-configmap"):
+        raise UserError(
+            f"{name}: the Policy comes from --policy-configmap; add Moorage's entry there by hand"
+        )
+
+
+def _config(
+    node: Node, manifest: Manifest, minor: int, originals: Contents
+) -> tuple[PurePosixPath, Document]:
+    """The file that the scheduler reads. If it reads none, it is given one."""
+    if path := node.config_path(manifest):
+        if (content := node.read(path)) is None:
+            raise UserError(f"{node.local(path)}, which the scheduler's flag names, does not exist here")
+        return path, Document(node.local(path), content)
+    form = best_format(minor)
+    flag, name = (POLICY_FLAG, "policy.json") if form is POLICY else (CONFIG_FLAG, "config.yaml")
+    path = node.mounted / name
+    # After `kubeadm upgrade` the file is still there, and what someone has added to it is kept.
+    content = originals.setdefault(path, node.read(path)) or new_config(form, manifest)
+    manifest.add_flag(flag, path)
+    manifest.mount(VOLUME, node.mounted)
+    return path, Document(node.local(path), content)
+
+
+def _entry(node: Node, wiring: Wiring) -> dict[str, Any]:
+    gateway = wiring.gateway
+    entry = extender_entry(gateway.url, wiring.settings)
+    if tls := {key: str(node.mounted / CREDENTIALS[key]) for key in gateway.credentials()}:
+        named = {"serverName": gateway.server_name} if gateway.server_name else {}
+        entry |= {"enableHTTPS": True, "tlsConfig": tls | named}
+    return entry
+
+
+def _bookkeeping(
+    node: Node, wired: dict[PurePosixPath, bytes], originals: Contents, prefixes: set[str]
+) -> Contents:
+    receipt = Receipt(sorted(prefixes))
+    backups: Contents = {}
+    for path, content in wired.items():
+        name = None
+        if (original := originals.get(path)) is not None:
+            name = "manifest" + path.suffix if path == node.manifest_path else "config" + path.suffix
+            backups[node.backup_path(name)] = original
+        receipt.files[str(path)] = Written(digest(content), name)
+    return backups | {node.receipt_path: msgspec.json.format(msgspec.json.encode(receipt)) + b"\n"}
