@@ -9,9 +9,8 @@ import structlog
 from moorage.kube.objects.storage.claim import ALLOCATION
 from moorage.kube.resources import RESOURCES
 from moorage.model.cluster import Cluster
-from moorage.model.kinds import HOLDS, PODS
-from moorage.model.pod import Pod
-from moorage.model.storage.objects import SELECTED_NODE
+from moorage.model.kinds import PODS
+from moorage.model.storage.objects import SELECTED_NODE, Claim
 from moorage.model.storage.watched import CLAIMS
 from moorage.policies.storage.stuck import Selection, Stuck, selections, stuck_pods
 from moorage_controller.duty import Duty
@@ -21,7 +20,7 @@ from moorage_controller.writer import timestamp
 
 log = structlog.get_logger()
 
-WAKE_SECONDS = (0.5, 5)
+WAKE_SECONDS = (1, 5)
 """The scheduler can retry on a claim's change before its own cache shows it, and then parks the pod."""
 
 
@@ -31,7 +30,7 @@ class Freeing(Duty):
 
     _first_seen: dict[Selection, float] = field(default_factory=dict)
     """A claim does not say when its node was selected. A new leader counts from zero, which only delays."""
-    _to_wake: list[tuple[float, Pod]] = field(default_factory=list)
+    _to_wake: list[tuple[float, Claim]] = field(default_factory=list)
 
     async def act(self, cluster: Cluster) -> None:
         config, now = self.engine.config, time.monotonic()
@@ -43,14 +42,15 @@ class Freeing(Duty):
         stuck = stuck_pods(
             settings.policy(), cluster, ages, settings.free_stuck_after, settings.provision_timeout
         )
-        due = [pod for at, pod in self._to_wake if at <= now]
-        self._to_wake = [(at, pod) for at, pod in self._to_wake if at > now]
-        await asyncio.gather(*map(self._free, stuck), *(self._wake(pod, cluster) for pod in due))
+        due = [claim for at, claim in self._to_wake if at <= now]
+        self._to_wake = [(at, claim) for at, claim in self._to_wake if at > now]
+        await asyncio.gather(*map(self._free, stuck), *(self._wake(claim, cluster) for claim in due))
 
-    async def _wake(self, pod: Pod, cluster: Cluster) -> None:
-        watched = cluster.watched(pod)
-        if watched and watched.pending and pod.uid not in cluster.all(HOLDS):
-            await self.writer.annotate("wake", pod, {WOKEN_AT: timestamp("milliseconds")}, exact=False)
+    async def _wake(self, freed: Claim, cluster: Cluster) -> None:
+        """A pod that the scheduler's own volume check has parked wakes for its claims, not for itself."""
+        claim = cluster.all(CLAIMS).get(freed.key)
+        if claim and claim.uid == freed.uid and claim.unbound and not claim.selected_node:
+            await annotate_claim(self.writer, "wake", claim, {WOKEN_AT: timestamp("milliseconds")})
 
     async def _free(self, stuck: Stuck) -> None:
         freed = []
@@ -65,6 +65,6 @@ class Freeing(Duty):
         if stuck.anchored_by:
             message += f" The pod can go to no other node until you delete {', '.join(stuck.anchored_by)}."
         if stuck.pod:
-            self._to_wake += [(time.monotonic() + delay, stuck.pod) for delay in WAKE_SECONDS]
+            self._to_wake += [(time.monotonic() + delay, stuck.claims[0]) for delay in WAKE_SECONDS]
         resource = RESOURCES[PODS] if stuck.pod else RESOURCES[CLAIMS]
         await self.writer.event(resource, stuck.pod or stuck.claims[0], "Warning", "StuckOnNode", message)

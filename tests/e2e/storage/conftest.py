@@ -51,5 +51,5 @@ async def storage(site):
     classes = [storage_class(name, **parameters) for name, parameters in PARAMETERS.items()]
     await client.create_all([*classes, storage_class("csi", CAPACITY_DRIVER), csi_driver()])
     yield Storage(site)
-    for kind in ("StorageClass", "CSIDriver", "CSIStorageCapacity", "NodeLocalStorage"):
+    for kind in ("StorageClass", "CSIDriver", "CSINode", "CSIStorageCapacity", "NodeLocalStorage"):
         await client.delete_all(kind)
