@@ -13,7 +13,7 @@ from moorage.model.kinds import NODES
 from moorage.model.node import Node
 from moorage.model.topology.kinds import OVERCOMMIT_CONFIGS
 from moorage_controller.duty import Duty, in_slices
-from moorage_controller.topology.wanted import awaits_webhook, metadata_patch
+from moorage_controller.topology.wanted import awaits_webhook, has_foreign_webhook, metadata_patch
 
 log = structlog.get_logger()
 
@@ -31,6 +31,7 @@ class Unsettled:
 
     patch: dict[str, Any]
     shown: dict[str, int]
+    subresource: str
     tries: int = 0
     not_before: float = 0
 
@@ -63,12 +64,14 @@ class Ratios(Duty):
         last = self._unsettled.get(name)
         if node is None or not (patch or awaits_webhook(node, cluster)):
             self._unsettled.pop(name, None)
-        elif last is None or (last.patch, last.shown) != (patch, node.allocatable):
-            self._unsettled[name] = Unsettled(patch, node.allocatable)
+            return
+        # Through the status, so that the webhook sees it. A quiet kubelet would take five minutes to write.
+        state = patch, node.allocatable, "" if has_foreign_webhook(node) else "status"
+        if last is None or (last.patch, last.shown, last.subresource) != state:
+            self._unsettled[name] = Unsettled(*state)
 
     async def _write(self, name: str, node: Unsettled) -> None:
-        # Through the status, so that the webhook sees it. A quiet kubelet would take five minutes to write.
-        path = RESOURCES[NODES].path(name=name, subresource="status")
+        path = RESOURCES[NODES].path(name=name, subresource=node.subresource)
         written = await self.writer.patch("overcommit", path, {"metadata": node.patch})
         node.not_before = time.monotonic() + min(
             FIRST_DELAY_SECONDS * 2 ** min(node.tries, 10), LONGEST_DELAY_SECONDS

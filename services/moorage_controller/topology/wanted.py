@@ -81,9 +81,15 @@ def wanted_annotations(node: Node, config: OvercommitConfig | None, report: Repo
     return wanted | {keys.OVERCOMMIT_ERROR: "; ".join(errors) or None}
 
 
+def has_foreign_webhook(node: Node) -> bool:
+    """Katalyst's webhook takes any status write for the kubelet's, so ours would compound the ratio."""
+    original, published = (key.format("allocatable", "cpu") for key in (keys.ORIGINAL, keys.PUBLISHED))
+    return original in node.annotations and published not in node.annotations
+
+
 def awaits_webhook(node: Node, cluster: Cluster) -> bool:
     """Whether a status write should change what the node shows, or at least record its real size."""
-    if keys.MANAGED not in node.labels:
+    if keys.MANAGED not in node.labels or has_foreign_webhook(node):
         return False
     for resource in OVERCOMMITTED:
         try:

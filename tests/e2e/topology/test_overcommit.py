@@ -136,3 +136,16 @@ async def test_bad_ratio_counts_as_1_for_its_pool_alone_and_says_why(site):
     await expect_key(site, node, keys.OVERCOMMIT_ERROR, f"NodeOvercommitConfig mistyped: {cause}")
     await site.eventually(partial(shown_cpus, site, other), "16")
     assert await shown_cpus(site, node) == "8"
+
+
+async def test_status_of_a_node_that_katalysts_webhook_inflated_is_not_written(site):
+    (node,) = await add_machines(site, cpu=16, a=1)
+    originals = katalyst(original_allocatable_cpu=8, original_capacity_cpu=8)
+    await site.create(config("dense", cpu=3))
+
+    await site.patch("Node", node, {"metadata": {"labels": {keys.POOL: "dense"}, "annotations": originals}})
+
+    await expect_key(site, node, keys.TARGET.format("allocatable", "cpu"), "24")
+    assert await shown_cpus(site, node) == "16"
+    await site.patch("Node", f"{node}/status", {})
+    assert await shown_cpus(site, node) == "24"
