@@ -6,6 +6,7 @@ import msgspec
 
 from moorage.config.section import Section, Weight
 from moorage.model.duration import Duration
+from moorage.model.selector import match_labels
 from moorage.policies.numa.policy import Numa, WhenStale
 from moorage.policies.numa.scores import Strategy
 from moorage.policies.overcommit.policy import Overcommit
@@ -23,6 +24,7 @@ class NumaSettings(Section, frozen=True):
     stale_after: Duration = Duration(300)
     when_stale: WhenStale = "use"
     avoid_for: Duration = Duration(300)
+    require_report_on: dict[str, str] = msgspec.field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.stale_after <= 0:
@@ -39,6 +41,7 @@ class NumaSettings(Section, frozen=True):
             stale_after=self.stale_after,
             when_stale=self.when_stale,
             avoid_for=self.avoid_for,
+            require_report_on=match_labels(self.require_report_on),
         )
         return [] if self.mode == "Off" else [policy]
 

@@ -149,3 +149,19 @@ async def test_status_of_a_node_that_katalysts_webhook_inflated_is_not_written(s
     assert await shown_cpus(site, node) == "16"
     await site.patch("Node", f"{node}/status", {})
     assert await shown_cpus(site, node) == "24"
+
+
+async def test_waiting_pods_cannot_rush_a_node_that_moorage_has_not_seen_grow(sandbox, site):
+    (node,) = await add_machines(site, cpu=8, pool="dense", a=1)
+    await announce_report(site.client, report(name=node, policy="None", overcommit_cpu_manager="static"))
+    await site.create(replicas(6, fixed(2)))
+    await site.rejected_pods(2)
+    sandbox.watch_proxy.delay = 2  # Longer than the scheduler's first backoff.
+
+    await site.create(config("dense", cpu=2))
+
+    async def outcome():
+        return [TOO_LITTLE_CPU in message for message in site.reasons()]
+
+    await site.eventually(outcome, [True])
+    await site.expect(a=4, Pending=2)

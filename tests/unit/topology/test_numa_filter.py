@@ -2,7 +2,7 @@
 
 import pytest
 
-from moorage.policies.numa.reasons import INVALID, NO_ROOM, TOO_SMALL, UNEVEN
+from moorage.policies.numa.reasons import INVALID, NO_REPORT, NO_ROOM, TOO_SMALL, UNEVEN
 from tests.unit.topology.builders import (
     RESTRICTED,
     RESTRICTED_POD,
@@ -234,3 +234,15 @@ def test_malformed_report_fails_its_own_node_and_says_why(made, cause):
     assert world.reason(pod(fixed(1))) == INVALID
     assert cause in world.rejection(pod(fixed(1))).detail
     assert world.fits(pod(flexible(cpu=1))) == {"n", "other"}
+
+
+def test_selected_nodes_can_be_made_to_wait_for_their_report():
+    world = Topology(machine(labels={"pins": "yes"}), machine("other"), require_report_on={"pins": "yes"})
+    assert world.fits(pod(flexible(cpu=1))) == {"n", "other"}
+    assert world.fits(pod(fixed(1))) == {"other"}
+
+    world.add(report(policy="none"))
+    assert world.rejection(pod(fixed(1))) == NO_REPORT
+
+    world.add(report(*cpus(8), policy="None"))
+    assert world.fits(pod(fixed(1))) == {"n", "other"}

@@ -4,7 +4,7 @@ from typing import Any
 
 from moorage.model.kind import Index, Kind
 from moorage.model.node import Node
-from moorage.model.topology.overcommit import OVERCOMMITTED, OvercommitConfig, effective_ratio, is_draining
+from moorage.model.topology.overcommit import OVERCOMMITTED, OvercommitConfig, is_draining, may_show_more
 from moorage.model.topology.report import Report
 
 ANY_RESOURCE = "*"
@@ -21,7 +21,7 @@ def _overcommitted(node: Node) -> list[str]:
     try:
         if any(is_draining(node, resource) for resource in OVERCOMMITTED):
             return [IRREGULAR]
-        return [resource for resource in OVERCOMMITTED if effective_ratio(node.annotations, resource) > 1]
+        return [resource for resource in OVERCOMMITTED if may_show_more(node, resource)]
     except ValueError:
         return [IRREGULAR]
 

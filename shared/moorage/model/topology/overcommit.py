@@ -79,6 +79,11 @@ def real_allocatable(node: Node, resource: str) -> int:
     return node.allocatable.get(resource, 0) if original is None else original
 
 
+def may_show_more(node: Node, resource: str) -> bool:
+    """A scheduler sees a node grow before Moorage does, so a pooled node's CPUs count even at ratio 1."""
+    return effective_ratio(node.annotations, resource) > 1 or (resource == "cpu" and keys.POOL in node.labels)
+
+
 def is_draining(node: Node, resource: str) -> bool:
     """Whether it shows more than its ratio allows, for the sake of pods that came under a higher one."""
     limit = scale(real_allocatable(node, resource), effective_ratio(node.annotations, resource))

@@ -9,12 +9,13 @@ from moorage.model.cluster import Cluster
 from moorage.model.kinds import FAILED_PODS, PODS, SOURCE
 from moorage.model.pod import Pod
 from moorage.model.policy import MAX_SCORE, NodePolicy, NodeView, Rejection
+from moorage.model.selector import Selector, matches
 from moorage.model.topology import kinds
 from moorage.model.topology.pinning import Pins, pins_of
 from moorage.model.topology.times import unix_time
 from moorage.policies.numa import reasons
 from moorage.policies.numa.admission import admits
-from moorage.policies.numa.ledger import ledger_of
+from moorage.policies.numa.ledger import Ledger, ledger_of
 from moorage.policies.numa.machine import plan
 from moorage.policies.numa.scores import FULL_MARKS, Strategy, score
 
@@ -44,13 +45,14 @@ class Numa(NodePolicy[Alignment]):
     stale_after: float = 300
     when_stale: WhenStale = "use"
     avoid_for: float = 300
+    require_report_on: Selector = ()
 
     def demand(self, pod: Pod, cluster: Cluster) -> Alignment | None:
         containers = pins_of(pod)
         if not containers:
             return None
         avoided = cluster.derived(self._recent_failures, PODS, SOURCE).get(containers, frozenset())
-        if not avoided and not self._matters_somewhere(containers, cluster):
+        if not (avoided or self.require_report_on or self._matters_somewhere(containers, cluster)):
             return None
         return Alignment(containers, avoided, self._newest_stale_heartbeat(cluster))
 
@@ -62,6 +64,8 @@ class Numa(NodePolicy[Alignment]):
         if node.name in demand.avoided:
             return reasons.JUST_REFUSED
         ledger = node.derived(ledger_of)
+        if self.require_report_on and _is_blank(ledger) and matches(self.require_report_on, node.labels):
+            return reasons.NO_REPORT
         if ledger is None or not ledger.report.rejects:
             return None
         report, machine = ledger.report, ledger.machine
@@ -119,3 +123,7 @@ class Numa(NodePolicy[Alignment]):
             ):
                 nodes.setdefault(pins_of(pod), set()).add(pod.node)
         return {containers: frozenset(names) for containers, names in nodes.items()}
+
+
+def _is_blank(ledger: Ledger | None) -> bool:
+    return ledger is None or not (ledger.report.zones or ledger.report.error)

@@ -15,6 +15,7 @@ TOO_SMALL = "node's NUMA zones are too small for the pod"
 UNEVEN = "pod's resources would span different numbers of the node's NUMA zones"
 INVALID = "node's topology report is invalid"
 STALE = "node's topology report is stale"
+NO_REPORT = Rejection("node has no topology report yet")
 JUST_REFUSED = Rejection("node's kubelet has just failed to align a pod like this one")
 
 

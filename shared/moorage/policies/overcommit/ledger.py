@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from moorage.model.pod import Pod
 from moorage.model.policy import NodeView, Rejection
 from moorage.model.topology.kinds import NODE_REPORTS
-from moorage.model.topology.overcommit import effective_ratio, is_draining, real_allocatable
+from moorage.model.topology.overcommit import effective_ratio, is_draining, may_show_more, real_allocatable
 from moorage.model.topology.pinning import exclusive_cpu
 
 INVALID = "node's overcommit annotations are invalid"
@@ -37,6 +37,8 @@ class Supply(NamedTuple):
     ratio: float
     pinned: bool
     draining: bool
+    guarded: bool
+    """Whether the scheduler's own check of allocatable is not enough."""
 
 
 @dataclass(frozen=True)
@@ -47,21 +49,23 @@ class Ledger:
 
 
 def ledger_of(node: NodeView[Any]) -> Ledger | Rejection | None:
-    """None if the scheduler's own check of allocatable is enough. Ask through `node.derived`."""
+    """None if there is nothing to guard. Ask through `node.derived`."""
     try:
         cpu, memory = _supply(node, "cpu"), _supply(node, "memory")
     except ValueError as error:
         return Rejection(INVALID, str(error))
-    if not any(each.draining or (each.pinned and each.ratio > 1) for each in (cpu, memory)):
+    if not (cpu.guarded or memory.guarded):
         return None
     return Ledger(cpu, memory, total(map(usage_of, node.pods)))
 
 
 def _supply(view: NodeView[Any], resource: str) -> Supply:
     node, report = view.cluster.nodes[view.name], view.cluster.all(NODE_REPORTS).get(view.name)
+    pinned, draining = report is not None and report.pins(resource), is_draining(node, resource)
     return Supply(
         real=real_allocatable(node, resource),
         ratio=effective_ratio(node.annotations, resource),
-        pinned=report is not None and report.pins(resource),
-        draining=is_draining(node, resource),
+        pinned=pinned,
+        draining=draining,
+        guarded=draining or (pinned and may_show_more(node, resource)),
     )

@@ -49,7 +49,7 @@ class Overcommit(NodePolicy[Usage]):
 
 def _check_cpu(pod: Usage, cpu: Supply, used: Usage) -> Rejection | None:
     """A pinned CPU leaves the shared pool, and so takes `ratio` overcommitted ones with it."""
-    if not pod.cpu or not (cpu.draining or (cpu.pinned and cpu.ratio > 1)):
+    if not (pod.cpu and cpu.guarded):
         return None
     pinned, to_pin = (used.exclusive_cpu, pod.exclusive_cpu) if cpu.pinned else (0, 0)
     free = scale(cpu.real - pinned, cpu.ratio) - (used.cpu - pinned)
