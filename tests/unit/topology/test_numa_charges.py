@@ -1,6 +1,6 @@
 """Pods that no report names yet, reports that have grown old, and nodes that have just failed a pod."""
 
-from itertools import permutations
+from itertools import permutations, product
 
 import pytest
 from hypothesis import given, settings
@@ -10,6 +10,8 @@ from msgspec.structs import replace
 from moorage.model.kinds import PODS
 from moorage.model.topology.keys import HEARTBEAT, REPORT_ERROR
 from moorage.model.topology.times import timestamp
+from moorage.policies.numa.bounds import surely_fit
+from moorage.policies.numa.machine import Step
 from moorage.policies.numa.reasons import JUST_REFUSED, NO_ROOM, STALE
 from tests.unit.topology.builders import (
     NOW,
@@ -49,6 +51,12 @@ BURSTS = {
         [zone(cpu=8, memory="8Gi")] * 2,
         [fixed(4, "1Gi"), fixed("100m", "64Mi")],
         4,
+    ),
+    "and on eight zones": (
+        SINGLE,
+        [zone(cpu=8, memory="64Gi")] * 8,
+        [fixed(5, "1Gi"), fixed("100m", "64Mi")],
+        8,
     ),
     "whole pods": (SINGLE_POD, cpus(8, 8), [fixed(3), fixed(2)], 2),
     "pods that span two of four zones": (RESTRICTED, cpus(8, 8, 8, 8), [fixed(12)], 2),
@@ -93,6 +101,25 @@ def test_held_pods_are_all_admitted_in_whatever_order_they_arrive(sizes, shapes)
             fitting = [number for number, left in enumerate(free) if left >= need]
             assert fitting, f"the kubelet fails a pod of {order}"
             free[fitting[0]] -= need
+
+
+pairs = st.tuples(st.integers(0, 4), st.integers(0, 4)).filter(any)
+
+
+@settings(deadline=None, max_examples=500, derandomize=True)
+@given(
+    st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9)), min_size=1, max_size=3),
+    pairs,
+    st.lists(pairs, max_size=5),
+)
+def test_counting_never_promises_a_zone_that_some_placement_takes(free, need, earlier):
+    if surely_fit(tuple(free), [Step(need, 1)], [Step(each, 1) for each in earlier]):
+        for places in product(range(len(free)), repeat=len(earlier)):
+            left = [list(each) for each in free]
+            for place, (cpu, memory) in zip(places, earlier, strict=True):
+                left[place] = [left[place][0] - cpu, left[place][1] - memory]
+            is_possible = min(map(min, left)) >= 0
+            assert not is_possible or any(cpu >= need[0] and memory >= need[1] for cpu, memory in left)
 
 
 def test_many_unreported_pods_of_all_sizes_leave_a_safe_answer():

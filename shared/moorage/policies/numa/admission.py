@@ -8,9 +8,10 @@ in every case.
 from collections.abc import Iterator, Sequence
 from operator import sub
 
+from moorage.policies.numa.bounds import surely_fit
 from moorage.policies.numa.machine import Machine, Mask, Step, Vector, Zones, holds, masks, one_holds
 
-MOST_CASES = 128
+MOST_CASES = 48
 """More are merged into one that is at least as bad as each."""
 
 Plan = Sequence[Step]
@@ -22,9 +23,11 @@ def admits(machine: Machine, free: Zones, pod: Plan, bound: Sequence[Plan], held
         if len(pod) == 1 and pod[0].width == 1:
             return one_holds(free, pod[0].need)
         return placed(machine, free, pod) is not None
-    if _has_a_seat_for_each(free, [step for each in (pod, *bound, *held) for step in each], [pod, *held]):
-        return True
     rivals = [pod, *held]
+    if surely_fit(
+        free, [step for each in rivals for step in each], [step for each in bound for step in each]
+    ):
+        return True
     for one in dict.fromkeys(rivals):
         others = list(rivals)
         others.remove(one)
@@ -46,15 +49,6 @@ def placed(machine: Machine, free: Zones, pod: Plan) -> Zones | None:
         if step.lasts:
             free = take(machine, free, mask, step.need, packed=True)
     return free
-
-
-def _has_a_seat_for_each(free: Zones, steps: Sequence[Step], checked: Sequence[Plan]) -> bool:
-    """A shortcut, exact for replicas: there is room even if every step is as large as the largest."""
-    if any(step.width != 1 for step in steps) or any(step.follows for each in checked for step in each):
-        return False
-    largest = [max(column) for column in zip(*(step.need for step in steps), strict=True)]
-    seats = (min(left // need for left, need in zip(zone, largest, strict=True) if need) for zone in free)
-    return sum(seats) >= len(steps)
 
 
 def _cases(
