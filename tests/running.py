@@ -7,6 +7,8 @@ from pathlib import Path
 import aiohttp
 from redis.asyncio import Redis
 
+from moorage.model.kinds import GRANT_KINDS
+from moorage.state.store import Store
 from moorage_cli.stack.plan import StackSettings
 from moorage_cli.stack.run import run_stack
 from moorage_cli.waiting import wait_until
@@ -65,6 +67,16 @@ class Running:
 
         await wait_until(is_applied, "the workers to catch up", interval=0.02)
 
+    async def forget_grants(self):
+        """Remove every hold, wait and other grant, through the script by which workers do."""
+        async with Store(self.stack.redis_url) as store:
+            for kind in GRANT_KINDS:
+                async for page in store.scan(kind):
+                    await store.grant(
+                        (await store.position()).epoch, -1, [(kind, key, None) for _, key, _ in page]
+                    )
+        await self.caught_up()
+
     def log(self, service):
         return [json.loads(line) for line in (self.directory / f"{service}.log").read_text().splitlines()]
 
@@ -76,7 +88,7 @@ def write_cluster(directory, manifests):
 
 
 @asynccontextmanager
-async def run_on_files(directory, *manifests, replicas=1, config=None):
+async def run_on_files(directory, *manifests, replicas=1, config=None, log_level="debug"):
     config = config or {}
     (directory / "config.json").write_text(
         json.dumps(config | {"holds": {"settle": "0s", **config.get("holds", {})}})
@@ -85,7 +97,7 @@ async def run_on_files(directory, *manifests, replicas=1, config=None):
         cluster=[write_cluster(directory, manifests)],
         config=directory / "config.json",
         replicas=replicas,
-        log_level="debug",
+        log_level=log_level,
         log_directory=directory,
     )
     async with (

@@ -36,7 +36,10 @@ def reconcile(
     peers.pop(task.uid, None)
     changes: Changes = dict.fromkeys(_discarded(peers.values(), cluster, task.job))
     seen_nodes = {sighting.node for sighting in sightings}
-    changes.update({uid: None for uid, hold in peers.items() if hold.node in seen_nodes})
+    for uid, hold in peers.items():
+        # Undone, unless the node shows it below. A sibling may keep a mere seat: it will want it again.
+        if hold.node in seen_nodes and (hold.nodes or hold.pod.job != task.job):
+            changes[uid] = None
     for sighting in sightings:
         pods = {uid: peers[uid].pod for uid in peers.keys() & sighting.tasks}
         pods.update({pod.uid: pod for pod in sighting.tentative if pod.uid not in cluster.all(HOLDS)})
@@ -44,8 +47,8 @@ def reconcile(
         for uid, pod in pods.items():
             changes.pop(uid, None)
             is_known = uid in peers and (peers[uid].node, peers[uid].stage) == (sighting.node, Stage.PLACED)
-            if not is_known and (hold := placed(engine, cluster, pod, sighting.node, attempt, now)):
-                changes[uid] = hold
+            if not is_known and (there := placed(engine, cluster, pod, sighting.node, attempt, now)):
+                changes[uid] = there
     return changes
 
 

@@ -27,21 +27,7 @@ async def services(tmp_path_factory):
 async def moorage(services):
     await services.load(*NODES, *deployment(200), five_three_two())
     yield services
-    # Binding a pod is what ends its hold.
-    held = [
-        json.loads(each)["pod"]
-        for kind in ("holds", "waits")
-        for each in await services.redis.hvals(f"moorage:v1:{kind}")
-    ]
-    bound = [pod_manifest(each["name"], on="x1") for each in held]
-    for each, record in zip(bound, held, strict=True):
-        each["metadata"]["uid"] = record["uid"]
-    await services.load(*bound)
-
-    async def is_clear():
-        return not await services.redis.exists("moorage:v1:holds", "moorage:v1:waits")
-
-    await wait_until(is_clear, "holds to end")
+    await services.forget_grants()
 
 
 def args(name="new", **options):

@@ -14,7 +14,7 @@ from moorage_cli.ports import free_port
 from moorage_cli.processes import Command, running
 from moorage_cli.waiting import wait_until
 from tests.e2e.builders import five_three_two
-from tests.running import write_cluster
+from tests.running import FIXTURES, write_cluster
 from tests.world import deployment, node, pod_manifest
 
 CLUSTER = [node("a1"), node("b1"), node("c1"), *deployment(10), five_three_two()]
@@ -79,7 +79,10 @@ class Services:
         made = pod_manifest(name, **options)
         made["metadata"]["namespace"] = namespace
         body = {"Pod": made, "NodeNames": ["a1", "b1", "c1"], "NodeNameToMetaVictims": {"a1": {}}}
-        async with self._session.post(f"{self.urls['gateway']}/scheduler/{verb}", json=body) as response:
+        return await self.send(f"scheduler/{verb}", json=body)
+
+    async def send(self, route, **body):
+        async with self._session.post(f"{self.urls['gateway']}/{route}", **body) as response:
             return await response.json() if response.ok else response.status
 
     async def offer(self, name, **options):
@@ -99,6 +102,22 @@ async def test_with_no_worker_the_scheduler_decides_and_exempt_pods_still_pass(s
     assert await services.post("priorities", "p") == []
     assert await services.post("preempt", "p") == 503
     assert await services.offer("dns", namespace="kube-system") == ["a1", "b1", "c1"]
+
+
+async def test_with_no_worker_no_answer_can_crash_or_stop_volcano(services):
+    await services.start("gateway")
+    await services.until_readyz("gateway", 503)
+    answers = {}
+    for path in (FIXTURES / "volcano-1.15").glob("*.json"):
+        answers[path.stem] = await services.send(path.stem, data=path.read_bytes())
+    assert answers == {
+        **dict.fromkeys(("predicate", "preemptable", "jobEnqueueable"), 503),
+        "allocateFunc": {},
+        "deallocateFunc": {},
+        "prioritize": {"nodeScore": {}},
+        "queueOverused": {"overused": False},
+        "jobReady": {"status": True},
+    }
 
 
 async def test_a_stalled_worker_a_stalled_leader_and_a_lost_redis(services, redis_url, tmp_path):

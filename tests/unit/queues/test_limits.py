@@ -1,0 +1,197 @@
+import pytest
+from msgspec.structs import replace
+
+from moorage.kube.manifests import reduce_manifest
+from moorage.model.holds import Obstacle
+from moorage.model.kinds import SOURCE, SOURCE_KEY
+from moorage.model.queues import ADMISSIONS, POD_GROUPS, Admission
+from moorage.model.source import SourceStatus
+from moorage.policies.queues.jobs import Job
+from moorage.policies.queues.ledger import Books
+from moorage.policies.queues.rules import CLASS_IS_FULL, TOO_MANY_JOBS, TOO_MUCH
+from moorage.policies.queues.votes import broken_limit, exhausted, objection
+from tests.volcano import GPU, MODEL, USER, class_limit, member, pod_group, queue_policy
+from tests.world import World, node, reasons
+
+TWO_JOBS = {"per": "Queue", "maxRunningJobs": 2}
+FOUR_GPUS = {"per": "Queue", "resources": {GPU: 4}}
+
+
+def record(made):
+    return reduce_manifest(made)[2]
+
+
+def gpu_node(name, model):
+    return node(name, **{MODEL: model}) | {"status": {"allocatable": {GPU: 8}}}
+
+
+class Queues(World):
+    def __init__(self, *limits, nodes=("h100", "a100"), **spec):
+        super().__init__(*(gpu_node(model, model) for model in nodes), queue_policy(*limits, **spec))
+
+    def start(self, name, *, on="h100", gpus=1, status=None, **group):
+        self.add(
+            pod_group(name, gpus=gpus, phase="Running", **group),
+            member(name, on=on, gpus=gpus, status=status),
+        )
+
+    def admit(self, name, **group):
+        made = record(pod_group(name, **group))
+        self.cluster.put(ADMISSIONS, made.key, Admission(1, made, expires=30, lapses=300))
+
+    def vote(self, name="new", **group):
+        job = Job.of(record(pod_group(name, **group)), self.cluster)
+        found = objection(job, self.cluster.open_holds(), self.cluster, Books(enqueued_for=300))
+        return found and found.reason
+
+    def at(self, moment):
+        self.cluster.put(SOURCE, SOURCE_KEY, SourceStatus("open", moment, live=True, at=moment))
+
+    def submit(self, name, members=1, gpus=1):
+        """A job without minResources, as Volcano enqueues it unasked. Returns its pods."""
+        pods = [member(name, number, gpus=gpus) for number in range(members)]
+        self.add(pod_group(name, members=members, gpus=None, phase="Inqueue"), *pods)
+        return [record(each) for each in pods]
+
+
+def test_running_and_admitted_jobs_count_together():
+    queues = Queues(TWO_JOBS)
+    queues.start("running")
+    assert queues.vote() is None
+    queues.admit("admitted")
+    assert (queues.vote(), queues.vote("admitted"), queues.vote(queue="other")) == (TOO_MANY_JOBS, None, None)
+
+
+def test_a_finished_job_does_not_count_whatever_its_phase_says():
+    queues = Queues(TWO_JOBS)
+    queues.start("running")
+    queues.start("done", status={"phase": "Succeeded"})
+    assert queues.vote() is None
+
+
+def test_resources_count_bound_pods_and_what_admitted_jobs_will_need():
+    queues = Queues(FOUR_GPUS)
+    queues.start("running", gpus=1)
+    queues.admit("admitted", gpus=2)
+    assert (queues.vote(gpus=1), queues.vote(gpus=2), queues.vote(gpus=0)) == (None, TOO_MUCH, None)
+
+
+def test_each_label_value_has_its_own_account():
+    queues = Queues({"per": "Label", "label": USER, "maxRunningJobs": 1})
+    queues.add(pod_group("running", phase="Running"), member("running", on="h100", **{USER: "a"}))
+    votes = [queues.vote(labels=labels) for labels in ({USER: "a"}, {USER: "b"}, {})]
+    assert votes == [TOO_MANY_JOBS, None, None]
+
+
+def test_a_namespace_has_one_account_across_the_policys_queues():
+    queues = Queues({"per": "Namespace", "maxRunningJobs": 1}, queues=["research", "batch"])
+    queues.start("running")
+    assert queues.vote(queue="batch") == TOO_MANY_JOBS
+
+
+ENDINGS = {
+    "not yet enqueued, in time": ("Pending", 29, False),
+    "never enqueued": ("Pending", 30, True),
+    "enqueued, in time": ("Inqueue", 299, False),
+    "enqueued, but never started": ("Inqueue", 300, True),
+    "completed": ("Completed", 0, True),
+}
+
+
+@pytest.mark.parametrize(("phase", "moment", "over"), ENDINGS.values(), ids=ENDINGS.keys())
+def test_when_an_admission_ends(phase, moment, over):
+    queues = Queues({"maxRunningJobs": 1})
+    made = pod_group("admitted", phase=phase)
+    made["metadata"]["creationTimestamp"] = "1970-01-01T00:00:00.001Z"
+    queues.add(made)
+    queues.admit("admitted")
+    queues.at(moment + 0.01)
+    assert (queues.vote() is None) == over
+
+
+def test_an_admission_ends_with_its_deleted_podgroup():
+    queues, made = Queues({"maxRunningJobs": 1}), pod_group("admitted")
+    made["metadata"]["uid"] = "first"
+    queues.add(made)
+    queues.cluster.put(ADMISSIONS, "default/admitted", Admission(1, record(made), 30, 300))
+    assert queues.vote() == TOO_MANY_JOBS
+    queues.cluster.put(POD_GROUPS, "default/admitted", None)
+    assert queues.vote() is None
+
+
+def test_jobs_that_were_never_voted_on_are_limited_at_placement_by_their_holds():
+    queues = Queues(TWO_JOBS)
+    jobs = [queues.submit(name, members=2) for name in ("one", "two", "three")]
+    assert [[bool(queues.filter(each).fit.nodes) for each in pods] for pods in jobs] == [
+        [True] * 2,
+        [True] * 2,
+        [False] * 2,
+    ]
+
+
+def test_a_gang_that_a_limit_would_cut_short_is_stopped_at_its_first_pod():
+    queues = Queues(FOUR_GPUS)
+    queues.start("running")
+    assert reasons(queues.filter(queues.submit("large", members=2, gpus=2)[0])) == {TOO_MUCH}
+    assert all(queues.filter(each).fit.nodes for each in queues.submit("fits", members=3))
+
+
+def test_pods_beyond_a_running_jobs_minimum_are_limited_too():
+    queues = Queues(FOUR_GPUS)
+    queues.start("elastic", gpus=3)
+    assert queues.fits(record(member("elastic", 1, gpus=1)))
+    assert not queues.fits(record(member("elastic", 1, gpus=2)))
+
+
+def test_a_class_quota_closes_only_its_own_nodes():
+    queues = Queues(class_limit("h100", 2))
+    queues.start("elsewhere", on="a100", gpus=8)
+    first, second = queues.submit("one", gpus=2) + queues.submit("two")
+    assert queues.filter(first, {"h100"}).fit.nodes == {"h100"}
+    assert queues.fits(second) == {"a100"}
+    assert reasons(queues.filter(second, {"h100"})) == {CLASS_IS_FULL}
+
+
+def test_a_gang_that_can_run_only_in_a_class_is_checked_against_it_whole():
+    for nodes, expected in ((["h100"], set()), (["h100", "a100"], {"h100", "a100"})):
+        queues = Queues(class_limit("h100", 2), nodes=nodes)
+        assert queues.fits(queues.submit("gang", members=3)[0]) == expected
+
+
+def test_a_pod_whose_podgroup_is_unseen_never_passes():
+    assert Queues(TWO_JOBS).filter(record(member("unknown"))).obstacle is Obstacle.UNSEEN
+
+
+def test_an_invalid_policy_holds_only_its_own_queues():
+    queues = Queues({"per": "Label", "maxRunningJobs": 1})
+    assert (queues.vote(), queues.vote(queue="other")) == ("the queue's policy is invalid", None)
+
+
+def test_audit_holds_nothing():
+    queues = Queues({"maxRunningJobs": 0}, mode="Audit")
+    (waiting,) = queues.submit("job")
+    assert (queues.vote(), queues.case(waiting).concerned) == (None, False)
+    assert not queues.engine.audits(waiting, queues.cluster)["queues-audit"].fit({"h100"}).nodes
+
+
+def test_a_job_is_ready_unless_its_tentative_placements_pass_a_limit():
+    queues = Queues(class_limit("h100", 1))
+    pods, job = queues.submit("gang", members=2), Job.find("default/gang", queues.cluster)
+
+    def broken(*nodes):
+        tentative = [replace(each, node=name) for each, name in zip(pods, nodes, strict=True)]
+        return broken_limit(job, tentative, (), queues.cluster) is not None
+
+    assert (broken("h100", "a100"), broken("h100", "h100")) == (False, True)
+
+
+def test_a_queue_is_overused_only_by_bound_pods_and_only_if_no_waiting_pod_could_run():
+    queues = Queues(FOUR_GPUS | {"maxRunningJobs": 1})
+    queues.start("running", gpus=3)
+    queues.admit("admitted", gpus=1)
+    assert not exhausted("research", queues.cluster)
+    queues.start("admitted", gpus=1)
+    queues.submit("wants-a-gpu")
+    assert exhausted("research", queues.cluster) == GPU
+    queues.submit("needs-none", gpus=0)
+    assert not exhausted("research", queues.cluster)

@@ -1,0 +1,49 @@
+from msgspec.structs import replace
+
+from moorage.kube.manifests import reduce_manifest
+from moorage.model.kinds import SOURCE, SOURCE_KEY
+from moorage.model.queues import EVICTIONS, Eviction
+from moorage.model.source import SourceStatus
+from moorage.policies.queues.victims import OVER_BUDGET, TOO_YOUNG, rule_on
+from tests.volcano import member, pod_group, queue_policy
+from tests.world import World
+
+
+def evictee(number, started="00:00:01", job="low", **fields):
+    made = member(job, number, on="n1", status={"startTime": f"1970-01-01T{started}Z"})
+    return replace(reduce_manifest(made)[2], **fields)
+
+
+def world(**preemption):
+    return World(pod_group("low"), pod_group("free", queue="other"), queue_policy(preemption=preemption))
+
+
+def test_a_pod_is_protected_until_it_has_had_its_minimum_runtime():
+    pods = [evictee(0, "00:50:00"), evictee(1, "00:50:01"), evictee(2, "00:59:59", job="free")]
+    assert rule_on(pods, world(minRuntime="10m").cluster, 3600).protected == {"low-1": TOO_YOUNG}
+
+
+def test_the_budget_goes_to_the_lowest_priority_and_then_the_youngest():
+    pods = [evictee(0, priority=1), evictee(1), evictee(2, "00:01:00"), evictee(3, priority=-1)]
+    ruling = rule_on(pods, world(maxEvictions=2).cluster, 3600)
+    assert ruling.protected == {"low-0": OVER_BUDGET, "low-1": OVER_BUDGET}
+
+
+def test_a_charge_counts_once_and_for_the_window():
+    cluster = world(maxEvictions=1, window="1h").cluster
+    cluster.put(EVICTIONS, "low-0", Eviction(1, "research", "default/low-0", "low-0", 100, 110, 3700))
+    assert set(rule_on([evictee(0), evictee(1)], cluster, 3699).protected) == {"low-1"}
+    assert not rule_on([evictee(1)], cluster, 3700).protected
+
+
+def test_a_pod_that_was_spared_gives_its_charge_back():
+    spared, charge = world(), Eviction(1, "research", "default/low-0", "low-0", 100, 110, 3700)
+
+    def is_over(moment):
+        spared.cluster.put(SOURCE, SOURCE_KEY, SourceStatus("open", moment, live=True))
+        return charge.is_over(spared.cluster, moment)
+
+    spared.put(evictee(0))
+    assert (is_over(109), is_over(110)) == (False, True)
+    spared.put(evictee(0, deleting=True))
+    assert (is_over(110), is_over(3700)) == (False, True)
