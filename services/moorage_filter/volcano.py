@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Set
+from collections.abc import Callable, Sequence
 
 from moorage.engine.case import ENGINE, Case, Fit
 from moorage.engine.cycle import Changes, placed, reconcile
@@ -10,6 +10,7 @@ from moorage.engine.engine import Engine
 from moorage.engine.tasks import Ruling, choose, judge
 from moorage.model.holds import Attempt, Hold, Wait
 from moorage.model.kinds import HOLDS, WAITS
+from moorage.model.sighting import Sighting
 from moorage.protocol import CHOOSE, JUDGE, TRACK, ChooseAnswer, JudgeAnswer, TaskRequest, TrackRequest, Vote
 from moorage.service.server import Handler
 from moorage.service.worker import verb
@@ -18,7 +19,7 @@ from moorage.state.store import MOST_CHANGES, GrantChange, Outcome
 from moorage_filter.placer import CONFLICTS, MOST_CONFLICTS, UNAVAILABLE
 from moorage_filter.reporting import REJECTIONS, count_rejections, report_audits
 
-Decide = Callable[[Case, Set[str], Changes, int, float], Ruling]
+Decide = Callable[[Case, Sequence[Sighting], Changes, int, float], Ruling]
 
 
 class Tasks:
@@ -77,7 +78,7 @@ class Tasks:
                 if not case.concerned:
                     return Fit(nodes)
                 changes = reconcile(self._engine, cluster, pod, request.sightings, request.attempt, now)
-                ruling = decide(case, nodes, changes, request.attempt, now)
+                ruling = decide(case, request.sightings, changes, request.attempt, now)
                 if request.dry_run or not case.needs_hold:
                     return ruling.fit
                 if self._replica.outage():

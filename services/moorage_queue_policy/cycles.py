@@ -7,6 +7,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from moorage.model.cluster import Cluster
+from moorage.model.holds import Stage
 from moorage.model.kinds import HOLDS
 from moorage.model.queues import ADMISSIONS
 from moorage.protocol import CycleRequest, Vote
@@ -15,6 +16,8 @@ from moorage_queue_policy.granting import Granter
 
 AFTER_CYCLE_SECONDS = 5
 """Volcano binds pods and writes PodGroups after it closes a cycle. What has not shown by now was dropped."""
+BINDING_SECONDS = 10
+"""On top of that, for a task that Volcano has shown on a node."""
 
 
 class Cycles:
@@ -39,7 +42,11 @@ def _left_behind(cluster: Cluster, stamp: int, expires: float) -> Iterator[Grant
     """Each keeps its stamp, so that the next cycle's calls still supersede it."""
     for hold in cluster.open_holds():
         if hold.stage is not None and hold.attempt < stamp and not hold.expires:
-            yield HOLDS, hold.pod.uid, replace(hold, expires=expires)
+            yield (
+                HOLDS,
+                hold.pod.uid,
+                replace(hold, expires=expires + (BINDING_SECONDS if hold.stage is Stage.PLACED else 0)),
+            )
     for key, admission in cluster.all(ADMISSIONS).items():
         if admission.attempt < stamp and expires < admission.expires < admission.lapses:
             yield ADMISSIONS, key, replace(admission, expires=expires)

@@ -8,7 +8,7 @@ import structlog
 from moorage.config import Config
 from moorage.model.cluster import Cluster
 from moorage.model.queues import EVICTIONS, Eviction
-from moorage.policies.queues.victims import Ruling, rule_on
+from moorage.policies.queues.victims import OFFER_SECONDS, Ruling, rule_on
 from moorage.protocol import VictimsAnswer, VictimsRequest
 from moorage.state.store import GrantChange
 from moorage_queue_policy.granting import Granter
@@ -16,8 +16,11 @@ from moorage_queue_policy.jobs import OBJECTIONS
 
 log = structlog.get_logger()
 
-DECISION_SECONDS = 10
-"""A pod that is still running this long after Volcano was last allowed to evict it has been spared."""
+DECISION_SECONDS = 2 * OFFER_SECONDS
+"""A pod that is still running this long after it was charged has been spared."""
+TURN_SECONDS = 3
+"""When a budget comes free, pods that have not been offered yet get it for a few cycles."""
+MOST_REMEMBERED = 10_000
 
 
 class Evictions:
@@ -25,13 +28,20 @@ class Evictions:
         self._granter = granter
         self._config = config
         self._clock = clock
+        self._offered: set[str] = set()
+        self._spent_at = float("-inf")
 
     async def victims(self, request: VictimsRequest) -> VictimsAnswer:
         now = self._clock()
 
         def decide(cluster: Cluster) -> tuple[Ruling, Sequence[GrantChange]]:
-            ruling = rule_on(request.evictees, cluster, now)
-            known = cluster.all(EVICTIONS)
+            if len(self._offered) > MOST_REMEMBERED:
+                self._offered.clear()
+            self._offered.update(cluster.all(EVICTIONS))
+            resting = self._offered if now - self._spent_at < TURN_SECONDS else frozenset[str]()
+            ruling = rule_on(request.evictees, cluster, now, resting=resting)
+            if ruling.is_spent:
+                self._spent_at = now
             return ruling, [
                 (
                     EVICTIONS,
@@ -41,7 +51,6 @@ class Evictions:
                     ),
                 )
                 for pod, queue, window in (() if request.dry_run else ruling.charged)
-                if pod.uid not in known or now - known[pod.uid].at > DECISION_SECONDS / 2
             ]
 
         ruling = await self._granter.decide(decide)

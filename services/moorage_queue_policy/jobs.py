@@ -14,7 +14,7 @@ from moorage.model.policy import Rejection
 from moorage.model.queues import ADMISSIONS, Admission
 from moorage.policies.queues.jobs import Job
 from moorage.policies.queues.ledger import Books
-from moorage.policies.queues.votes import broken_limit, exhausted, is_limited, objection
+from moorage.policies.queues.votes import admitting_rules, broken_limit, exhausted, must_give_way, objection
 from moorage.protocol import JobRequest, QueueRequest, Vote
 from moorage.state.store import GrantChange
 from moorage_queue_policy.granting import Granter
@@ -22,6 +22,7 @@ from moorage_queue_policy.granting import Granter
 log = structlog.get_logger()
 
 UNAVAILABLE = Rejection("Moorage cannot record an admission until its state is current")
+GIVES_WAY = Rejection("another plugin refused the job, so others have their turn first")
 
 OBJECTIONS = Counter(
     "moorage_queue_objections", "Votes against a job, queue or victim.", ["verb", "reason", "mode"]
@@ -43,11 +44,14 @@ class Jobs:
             if request.dry_run:
                 return Vote(str(against or "")), ()
             _note("admit", request, objection(job, holds, cluster, self._books, audit=True), "Audit")
-            if against or job.admitted or not is_limited(job, cluster):
+            if not against and must_give_way(job, holds, cluster, self._books):
+                against = GIVES_WAY
+            rules = admitting_rules(job, cluster)
+            if against or rules <= job.admitted:
                 return _note("admit", request, against), ()
             now = self._clock()
-            lapses = now + self._config.queues.start_timeout
-            admission = Admission(request.attempt, job.group, now + self._config.holds.ttl, lapses)
+            expires, lapses = now + self._config.holds.ttl, now + self._config.queues.start_timeout
+            admission = Admission(request.attempt, job.group, expires, lapses, rules)
             return Vote(), [(ADMISSIONS, job.group.key, admission)]
 
         vote = await self._granter.decide(decide)
@@ -58,7 +62,12 @@ class Jobs:
 
         def decide(cluster: Cluster) -> tuple[Vote, Sequence[GrantChange]]:
             known = cluster.all(ADMISSIONS).get(request.group.key)
-            if known is None or not known.group.is_same(request.group) or known.expires == known.lapses:
+            if (
+                request.dry_run
+                or known is None
+                or not known.group.is_same(request.group)
+                or known.expires == known.lapses
+            ):
                 return Vote(), ()
             return Vote(), [
                 (ADMISSIONS, known.group.key, replace(known, attempt=request.attempt, expires=known.lapses))
@@ -81,7 +90,7 @@ class Jobs:
         return _note("ready", request, check())
 
     async def overused(self, request: QueueRequest) -> Vote:
-        if resource := exhausted(request.queue, self._replica.cluster):
+        if resource := exhausted(request.queue, self._replica.cluster, self._config.exempt_namespaces):
             OBJECTIONS.labels("overused", "the queue has all that it may have of a resource", "Enforce").inc()
             return Vote(f"the queue has all the {resource} that it may have")
         return Vote()

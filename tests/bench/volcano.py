@@ -88,9 +88,7 @@ async def predicates(url, nodes, tasks, rejects):
 
 async def measure_predicate(moorage, baseline, rounds, task_count):
     nodes = [node_body(number, 30) for number in range(NODES_PER_TASK)]
-    print(
-        f"predicate: {CALLERS} callers, 30 tasks a node, {len(nodes[0]) // 1000} kB, {rounds} rounds"
-    )
+    print(f"predicate: {CALLERS} callers, 30 tasks a node, {len(nodes[0]) // 1000} kB, {rounds} rounds")
     for title, app in (("a spread pod", "web"), ("a pod that no policy concerns", "other")):
         rates, bare_rates, times = [], [], []
         for turn in range(rounds + 1):

@@ -7,7 +7,7 @@ from redis.connection import parse_url
 
 from moorage.config import load_config
 from moorage.errors import UserError
-from moorage.kube.manifests import read_manifests
+from moorage.kube.manifests import read_records
 from moorage.service.logs import configure_logging
 from moorage_cli.ports import require_free
 from moorage_cli.signals import run_until_signal
@@ -30,9 +30,8 @@ def _check(settings: StackSettings) -> None:
     """Find bad input now. Otherwise each child would find it, and say so, on its own."""
     if settings.kubeconfig and settings.cluster:
         raise UserError("--kubeconfig and --cluster exclude each other: give one of them")
-    load_config(settings.config)
-    for file in settings.cluster:
-        read_manifests(file)
+    load_config(settings.config).policies()
+    read_records(settings.cluster)
     if settings.kubeconfig:
         from moorage.kube.connect import check_kubeconfig  # Takes most of a second to import.
 

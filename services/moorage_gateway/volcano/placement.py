@@ -1,5 +1,6 @@
 """Volcano's verbs on where a task goes."""
 
+import asyncio
 from collections.abc import Mapping
 from functools import partial
 
@@ -22,6 +23,8 @@ UNRESOLVABLE = 3
 SCALE = 10
 """Volcano adds scores as they are to its plugins', which run from 0 to 100."""
 DOMINANT = 1_000_000.0
+SCORING_SECONDS = 0.8
+"""Within Volcano's default timeout, which under `ignorable: false` would crash it."""
 
 
 class Placement:
@@ -59,8 +62,10 @@ class Placement:
         scores: Mapping[str, float] = {}
         try:
             scores = await self._scores(request)
-        except (NoWorkerError, web.HTTPException) as error:
-            log.error("cannot score", cause=(getattr(error, "text", None) or str(error)).strip())
+        except (NoWorkerError, TimeoutError, web.HTTPException) as error:
+            log.error(
+                "cannot score", cause=(getattr(error, "text", None) or str(error) or "timed out").strip()
+            )
         except Exception:
             log.exception("cannot score")
         return json_response({"nodeScore": scores})
@@ -69,17 +74,18 @@ class Placement:
         call = await self._bodies.read(request, read_prioritize)
         if not call.sightings:
             return {}
-        choice = await self._workers.choose(call.pod, call.sightings, dry_run=is_dry_run(request))
+        deadline = asyncio.get_running_loop().time() + SCORING_SECONDS
+        async with asyncio.timeout_at(deadline):
+            choice = await self._workers.choose(call.pod, call.sightings, dry_run=is_dry_run(request))
         totals = dict.fromkeys(choice.nodes or (), DOMINANT)
         if choice.scored:
             try:
-                scores = await self._workers.score(
-                    call.pod, choice.nodes or [each.node for each in call.sightings]
-                )
-            except NoWorkerError as error:
-                log.error(
-                    "cannot score", pod=call.pod.key, cause=str(error)
-                )  # The hold stands, so still steer.
+                async with asyncio.timeout_at(deadline):
+                    scores = await self._workers.score(
+                        call.pod, choice.nodes or [each.node for each in call.sightings]
+                    )
+            except (NoWorkerError, TimeoutError) as error:  # The hold stands, so still steer.
+                log.error("cannot score", pod=call.pod.key, cause=str(error) or "timed out")
             else:
                 totals |= {node: totals.get(node, 0) + SCALE * score for node, score in scores.items()}
         return totals
@@ -87,7 +93,7 @@ class Placement:
     async def track(self, request: web.Request, *, placed: bool) -> web.Response:
         event = await self._bodies.read(request, read_event)
         # The same two verbs report that a victim is evicted, and that it is not after all.
-        if event.node and event.status in (TENTATIVE if placed else (PENDING,)):
+        if event.node and event.status in (TENTATIVE if placed else (PENDING,)) and not is_dry_run(request):
             try:
                 await self._workers.track(event.pod, event.node, placed=placed)
             except NoWorkerError as error:

@@ -11,7 +11,7 @@ import msgspec
 from moorage.model.pod import Pod
 from moorage.model.queues import PodGroup
 from moorage.model.sighting import Sighting
-from moorage_gateway.volcano.wire import Job, Node, Queue, Task
+from moorage_gateway.volcano.wire import AskingTask, Job, Node, Queue, Resource, Task
 
 Body = bytes | memoryview
 
@@ -55,7 +55,7 @@ class _Predicate(msgspec.Struct, gc=False):
 
 
 class _Prioritize(msgspec.Struct):
-    task: Task
+    task: AskingTask
     nodes: list[Node] | None = None
 
 
@@ -71,25 +71,25 @@ class _Question(msgspec.Struct):
 
 
 _decode_predicate = msgspec.json.Decoder(_Predicate).decode
-_decode_task = msgspec.json.Decoder(Task).decode
+_decode_task = msgspec.json.Decoder(AskingTask).decode
 
 
 def read_predicate(body: Body) -> Placement:
     request = _decode_predicate(body)
-    pod, modern = _reduce_task(bytes(request.task))
-    return Placement(pod, [request.node.reduce()], modern)
+    pod, wanted, modern = _reduce_task(bytes(request.task))
+    return Placement(pod, [request.node.reduce(wanted)], modern)
 
 
 @lru_cache(maxsize=8)
-def _reduce_task(raw: bytes) -> tuple[Pod, bool]:
+def _reduce_task(raw: bytes) -> tuple[Pod, Resource | None, bool]:
     """The same task comes once for every node."""
     task = _decode_task(raw)
-    return task.reduce(), task.task_role is not None
+    return task.reduce(), task.init_resreq, task.task_role is not None
 
 
 def read_prioritize(body: Body) -> Placement:
     request = msgspec.json.decode(body, type=_Prioritize)
-    sightings = [node.reduce() for node in request.nodes or ()]
+    sightings = [node.reduce(request.task.init_resreq) for node in request.nodes or ()]
     return Placement(request.task.reduce(), sightings, request.task.task_role is not None)
 
 

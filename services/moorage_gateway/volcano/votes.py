@@ -70,7 +70,7 @@ class Votes:
     async def job_enqueued(self, request: web.Request) -> web.Response:
         job = await self._read_job(request)
         with suppress(NoWorkerError):  # The watch shows the same a moment later.
-            await self._ask(protocol.ENQUEUED, job)
+            await self._ask(protocol.ENQUEUED, job, is_dry_run(request))
         return json_response({})
 
     async def job_ready(self, request: web.Request) -> web.Response:

@@ -21,13 +21,24 @@ class Object(msgspec.Struct, frozen=True, rename="pascal", gc=False):
     pass
 
 
+class Resource(Object, frozen=True):
+    milli_cpu: float = msgspec.field(name="MilliCPU", default=0)
+    memory: float = 0
+    scalar_resources: dict[str, float] | None = None
+
+    def exceeds(self, idle: "Resource") -> bool:
+        """More tolerant than Volcano: a task that it could bind must never seem not to fit."""
+        scalars, free = self.scalar_resources or {}, idle.scalar_resources or {}
+        pairs = [(self.milli_cpu, idle.milli_cpu), (self.memory, idle.memory)]
+        pairs += [(wanted, free.get(name, 0)) for name, wanted in scalars.items() if name != "pods"]
+        return any(wanted > max(0, left) + 1 for wanted, left in pairs)
+
+
 class Task(Object, frozen=True):
     uid: str = msgspec.field(name="UID", default="")
     job: str = ""
     node_name: str = ""
     status: int = PENDING
-    task_role: str | None = None
-    """Present, even if empty, from v1.10. It tells the two shapes of a rejection apart."""
     pod: msgspec.Raw = NULL
 
     def reduce(self) -> Pod:
@@ -40,14 +51,22 @@ class Task(Object, frozen=True):
         return replace(pod, uid=self.uid or pod.uid, annotations=annotations, node="")
 
 
+class AskingTask(Task, frozen=True):
+    task_role: str | None = None
+    """Present, even if empty, from v1.10. It tells the two shapes of a rejection apart."""
+    init_resreq: Resource | None = None
+
+
 class Node(Object, frozen=True):
     name: str
+    idle: Resource | None = None
     tasks: dict[str, Task] | None = None
 
-    def reduce(self) -> Sighting:
+    def reduce(self, wanted: Resource | None) -> Sighting:
         tasks = (self.tasks or {}).values()
-        tentative = tuple(task.reduce() for task in tasks if task.status in MAYBE_UNWATCHED)
-        return Sighting(self.name, frozenset([task.uid for task in tasks]), tentative)
+        tentative = tuple([task.reduce() for task in tasks if task.status in MAYBE_UNWATCHED])
+        is_busy = wanted is not None and self.idle is not None and wanted.exceeds(self.idle)
+        return Sighting(self.name, frozenset([task.uid for task in tasks]), tentative, is_busy)
 
 
 class OldSpec(Object, frozen=True):

@@ -21,6 +21,7 @@ from moorage.engine.verdict import (
 )
 from moorage.model.holds import Attempt, Hold, Obstacle, Stage
 from moorage.model.kinds import HOLDS, WAITS
+from moorage.model.sighting import Sighting
 
 ROUND_SECONDS = 5
 """An open hold older than this is from an earlier cycle."""
@@ -33,35 +34,36 @@ class Ruling:
     """The task's new hold or wait. None leaves things as they are."""
 
 
-def judge(case: Case, nodes: Set[str], changes: Changes, attempt: int, now: float) -> Ruling:
+def judge(case: Case, sightings: Sequence[Sighting], changes: Changes, attempt: int, now: float) -> Ruling:
     """`predicate`, for some of the nodes."""
     holds = _counted(case, changes)
-    fit, overflow = _fit(case, nodes, holds, now)
+    fit, overflow = _fit(case, {each.node for each in sightings}, holds, now)
     last = case.cluster.all(HOLDS).get(case.pod.uid)
     if last and (last.stage is not Stage.OPEN or last.expires or now - last.at > ROUND_SECONDS):
         last = None
     if not fit.nodes:
         return Ruling(fit, None if last else _wait_for_overflow(case, fit, holds, attempt, now))
-    if not case.needs_hold:
+    passed = fit.nodes & _idle(sightings)
+    if not case.needs_hold or not passed:
         return Ruling(fit)
-    pools = case.pools_of(fit.nodes)
+    pools = case.pools_of(passed)
     if last:
         pools = {name: tuple(sorted({*each, *last.pools.get(name, ())})) for name, each in pools.items()}
-    only = next(iter(fit.nodes)) if len(fit.nodes) == 1 and (last is None or {last.node} == fit.nodes) else ""
+    only = next(iter(passed)) if len(passed) == 1 and (last is None or {last.node} == passed) else ""
     held: frozenset[str] = frozenset()
     if case.holds_nodes:
         held = last.nodes if last else held
-        if not fit.nodes <= held:
+        if not passed <= held:
             # Widening to every node that fits costs one write, not one for each.
-            held |= fit.nodes if only else case.fit(case.cluster.nodes.keys(), holds, overflow=overflow).nodes
+            held |= passed if only else case.fit(case.cluster.nodes.keys(), holds, overflow=overflow).nodes
     if last and (last.node, last.nodes, last.pools) == (only, held, pools):
         return Ruling(fit)
     return Ruling(fit, Hold(attempt, case.pod, now, held, pools, Stage.OPEN, only, overflow))
 
 
-def choose(case: Case, nodes: Set[str], changes: Changes, attempt: int, now: float) -> Ruling:
+def choose(case: Case, sightings: Sequence[Sighting], changes: Changes, attempt: int, now: float) -> Ruling:
     """`prioritize`: where to steer the task. If nothing is counted per node, that is a whole pool."""
-    fit, overflow = _fit(case, nodes, _counted(case, changes), now)
+    fit, overflow = _fit(case, _idle(sightings), _counted(case, changes), now)
     if not fit.nodes:
         return Ruling(fit)
     pools = narrow_to_one_pool(fit)
@@ -70,6 +72,11 @@ def choose(case: Case, nodes: Set[str], changes: Changes, attempt: int, now: flo
     only = next(iter(fit.nodes)) if len(fit.nodes) == 1 else ""
     held = frozenset(fit.nodes if case.holds_nodes else ())
     return Ruling(fit, Hold(attempt, case.pod, now, held, pools, Stage.CHOSEN, only, overflow))
+
+
+def _idle(sightings: Sequence[Sighting]) -> set[str]:
+    """Preemption asks about every node in every cycle. A task that never fits must not hold for that."""
+    return {each.node for each in sightings if not each.is_busy}
 
 
 def _counted(case: Case, changes: Changes) -> list[Hold]:

@@ -9,6 +9,7 @@ import msgspec
 from moorage.documents import describe, read_documents
 from moorage.errors import UserError
 from moorage.kube.objects.meta import MALFORMED, api_group
+from moorage.kube.objects.unknown_keys import unknown_keys
 from moorage.kube.resources import RESOURCES
 from moorage.model.kind import Kind
 from moorage.model.record import Record, object_key
@@ -38,11 +39,11 @@ def read_records(paths: Iterable[Path]) -> Records:
     """What the watcher would publish for a cluster with these objects. Of two namesakes the later wins."""
     records: Records = {kind: {} for kind in RESOURCES}
     for path in paths:
-        for manifest in read_manifests(path):
+        for number, manifest in enumerate(read_manifests(path), 1):
             try:
                 found = reduce_manifest(manifest)
             except (*MALFORMED, TypeError) as error:
-                raise UserError(f"{path}: {_title(manifest)}: {describe(error)}") from None
+                raise UserError(f"{path}: {_title(manifest, number)}: {describe(error)}") from None
             if found:
                 kind, key, record = found
                 records[kind][key] = record
@@ -61,6 +62,8 @@ def reduce_manifest(manifest: Manifest) -> tuple[Kind[Any], str, Record] | None:
     record = resource.reduce(
         msgspec.json.encode(manifest | {"metadata": metadata | {"namespace": namespace}})
     )
+    if resource.spec and (unknown := next(unknown_keys(manifest.get("spec"), resource.spec, "spec"), None)):
+        raise ValueError(f"unknown key {unknown}")
     return resource.records, object_key(namespace, metadata["name"]), record
 
 
@@ -94,6 +97,7 @@ def _without_nulls(value: Any, budget: Iterator[int]) -> Any:
     return value
 
 
-def _title(manifest: Manifest) -> str:
+def _title(manifest: Manifest, number: int) -> str:
     metadata = manifest.get("metadata")
-    return f"{manifest['kind']} {metadata.get('name', '') if isinstance(metadata, dict) else ''}".strip()
+    name = metadata.get("name") if isinstance(metadata, dict) else None
+    return f"{manifest['kind']} {name}" if name else f"object {number}, a {manifest['kind']}"

@@ -22,6 +22,8 @@ class Resource:
     namespaced: bool = True
     optional: bool = False
     """A CRD. While it is not installed it is simply empty."""
+    spec: type[msgspec.Struct] | None = None
+    """For Moorage's own kinds: every key that a spec may have. No API server checks those in a file."""
 
     @property
     def group(self) -> str:

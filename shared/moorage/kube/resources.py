@@ -6,7 +6,12 @@ from typing import Any
 from moorage.kube.objects.node import reduce_node
 from moorage.kube.objects.pod import reduce_pod
 from moorage.kube.objects.queues import QUEUE_RESOURCES
-from moorage.kube.objects.spread import reduce_node_group, reduce_propagation_policy, reduce_spread_policy
+from moorage.kube.objects.spread import (
+    SpreadSpec,
+    reduce_node_group,
+    reduce_propagation_policy,
+    reduce_spread_policy,
+)
 from moorage.kube.objects.storage.resources import STORAGE_RESOURCES
 from moorage.kube.objects.topology.resources import TOPOLOGY_RESOURCES
 from moorage.kube.objects.workload import reduce_workload
@@ -24,7 +29,12 @@ RESOURCES: dict[Kind[Any], Resource] = {
             for (group, kind), records in kinds.WORKLOAD_KINDS.items()
         ),
         Resource(
-            kinds.SPREAD_POLICIES, "moorage.dev/v1alpha1", "SpreadPolicy", reduce_spread_policy, optional=True
+            kinds.SPREAD_POLICIES,
+            "moorage.dev/v1alpha1",
+            "SpreadPolicy",
+            reduce_spread_policy,
+            optional=True,
+            spec=SpreadSpec,
         ),
         Resource(
             kinds.NODE_GROUPS, "group.kubeedge.io/v1alpha1", "NodeGroup", reduce_node_group, optional=True

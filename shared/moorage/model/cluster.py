@@ -10,7 +10,7 @@ from moorage.model.kind import Index, Kind, R
 from moorage.model.kinds import HOLDS, KINDS, NODES, PODS, SOURCE, SOURCE_KEY, WORKLOAD_KINDS
 from moorage.model.node import Node
 from moorage.model.pod import Owner, Pod
-from moorage.model.queues import PodGroup
+from moorage.model.queues import PLACED_PODS_OF_JOB, PodGroup
 from moorage.model.record import object_key
 from moorage.model.source import SourceStatus
 from moorage.model.workload import Workload
@@ -35,6 +35,8 @@ class Cluster:
         self._deleted: OrderedDict[str, None] = OrderedDict()
         self.deleted_failures: deque[Pod] = deque(maxlen=REMEMBERED_FAILURES)
         """Pods that their node had failed. A StatefulSet deletes those at once, and tries again."""
+        self.deleted_jobs: OrderedDict[str, PodGroup] = OrderedDict()
+        """By key. Their pods count against queue limits until they have gone too."""
         self.derived_by_node: dict[str, dict[Callable[..., Any], Any]] = {}
         """See `NodeView.derived`."""
         self.nodes: Mapping[str, Node] = self._tables[NODES]
@@ -90,7 +92,7 @@ class Cluster:
 
     def was_deleted(self, uid: str) -> bool:
         """Of a pod or a PodGroup, if that was lately."""
-        return uid in self._deleted
+        return bool(uid) and uid in self._deleted
 
     def is_settled(self, attempt: Attempt) -> bool:
         """Whether the watch has shown that the pod needs no scheduler any more."""
@@ -114,7 +116,7 @@ class Cluster:
         self._versions[kind] += 1
         for index in kind.indexes:
             self._reindex(index, key, old, record)
-        if isinstance(old, Pod | PodGroup) and old.uid and old.uid != getattr(record, "uid", None):
+        if isinstance(old, Pod | PodGroup) and old.uid != getattr(record, "uid", None):
             self._note_deletion(old)
         if record is None and len(self.journal) > 2 * len(self.nodes) + 1000:
             self.journal.keep_only(self.nodes)
@@ -123,6 +125,10 @@ class Cluster:
         self._deleted[gone.uid] = None
         if len(self._deleted) > REMEMBERED_DELETIONS:
             self._deleted.popitem(last=False)
+        if isinstance(gone, PodGroup) and self.find(PLACED_PODS_OF_JOB, gone.key):
+            self.deleted_jobs[gone.key] = gone
+            if len(self.deleted_jobs) > REMEMBERED_DELETIONS:
+                self.deleted_jobs.popitem(last=False)
         if isinstance(gone, Pod) and gone.phase == "Failed" and gone.node and gone.reason:
             self.deleted_failures.append(gone)
 

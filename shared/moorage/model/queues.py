@@ -76,6 +76,8 @@ class Admission(Grant, frozen=True):
     """If Volcano has not enqueued the job by then, another plugin has refused it."""
     lapses: float
     """If the job has not started by then, it gives way to others."""
+    rules: frozenset[str] = frozenset()
+    """The limits that it was checked against. Pods that come later can bring it under more."""
 
     def is_over(self, cluster: "Cluster", now: float) -> bool:
         watched = cluster.all(POD_GROUPS).get(self.group.key)
@@ -84,11 +86,15 @@ class Admission(Grant, frozen=True):
             return cluster.was_deleted(self.group.uid) or current_at >= self.expires
         if watched.phase == "Completed" or cluster.find(PLACED_PODS_OF_JOB, watched.key):
             return True
-        if any(pod.finished for pod in cluster.find(PODS_OF_JOB, watched.key)) and not cluster.find(
-            PENDING_PODS_OF_JOB, watched.key
-        ):
-            return True  # It came and went between two looks.
-        return current_at >= (self.expires if watched.phase == "Pending" else self.lapses)
+        has_finished = any(pod.finished for pod in cluster.find(PODS_OF_JOB, watched.key))
+        return current_at >= self.lapses or (
+            has_finished and not cluster.find(PENDING_PODS_OF_JOB, watched.key)
+        )
+
+    def was_refused(self, cluster: "Cluster") -> bool:
+        """It then counts no more, and stays on record so that other jobs get their turn."""
+        watched, source = cluster.all(POD_GROUPS).get(self.group.key), cluster.source
+        return bool(watched and watched.phase == "Pending" and source and source.current_at >= self.expires)
 
 
 class Eviction(Grant, frozen=True):

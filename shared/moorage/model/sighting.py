@@ -10,3 +10,5 @@ class Sighting(Record, frozen=True):
     """The UIDs of all pods that Volcano has on the node."""
     tentative: tuple[Pod, ...] = ()
     """Those among them that no watch may have shown there yet."""
+    is_busy: bool = False
+    """The task fits only once other pods have left, so it cannot be bound here in this cycle."""

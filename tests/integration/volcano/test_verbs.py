@@ -8,6 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from moorage.service.server import LARGEST_BODY
 from moorage_cli.waiting import wait_until
 from moorage_gateway.bodies import LARGE_BODY
 from tests.e2e.builders import group, spread_policy
@@ -197,6 +198,16 @@ async def test_no_answer_to_a_malformed_body_can_crash_volcano(services, body):
     ]:
         status, cause = await services.post(f"/{verb}", body)
         assert (status, cause[:18]) == (400, "malformed request:")
+
+
+async def test_bodies_of_any_size_get_answers_that_cannot_crash_volcano(services):
+    async def chunks():
+        for _ in range(LARGEST_BODY // LARGE_BODY + 1):
+            yield b" " * LARGE_BODY
+
+    for verb, expected in (("onSessionOpen", b""), ("prioritize", b'{"nodeScore":{}}')):
+        async with services.session.post(f"{services.stack.gateway_url}/{verb}", data=chunks()) as response:
+            assert (response.status, await response.read()) == (200, expected)
 
 
 async def test_small_calls_go_on_while_a_large_body_is_being_decoded(moorage):

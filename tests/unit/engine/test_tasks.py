@@ -23,7 +23,7 @@ class Cycle(World):
         sightings = [Sighting(each) if isinstance(each, str) else each for each in nodes]
         attempt = next(self._numbers)
         changes = reconcile(self.engine, self.cluster, task, sightings, attempt, self.now)
-        ruling = decide(self.case(task), {each.node for each in sightings}, changes, attempt, self.now)
+        ruling = decide(self.case(task), sightings, changes, attempt, self.now)
         for uid, hold in changes.items():
             self.cluster.put(HOLDS, uid, hold)
         if record := ruling.record:
@@ -63,6 +63,13 @@ def test_a_task_with_one_candidate_holds_just_that_without_prioritize():
     cycle = slots()
     cycle.passing(taker("first"), "n1")
     assert (cycle.hold("first").node, cycle.hold("first").nodes) == ("n1", {"n1"})
+
+
+def test_a_task_that_fits_only_after_evictions_passes_and_holds_nothing():
+    cycle, busy = slots(), [Sighting(name, is_busy=True) for name in ("n0", "n1")]
+    assert cycle.passing(taker("large"), *busy) == {"n0", "n1"}
+    cycle.ask(choose, taker("large"), *busy)
+    assert cycle.hold("large") is None
 
 
 def test_a_hold_widens_once_and_then_costs_no_write():

@@ -9,10 +9,11 @@ from moorage.model.source import SourceStatus
 from moorage.policies.queues.jobs import Job
 from moorage.policies.queues.ledger import Books
 from moorage.policies.queues.rules import CLASS_IS_FULL, TOO_MANY_JOBS, TOO_MUCH
-from moorage.policies.queues.votes import broken_limit, exhausted, objection
+from moorage.policies.queues.votes import broken_limit, exhausted, must_give_way, objection
 from tests.volcano import GPU, MODEL, USER, class_limit, member, pod_group, queue_policy
 from tests.world import World, node, reasons
 
+FIRST_LIMIT = frozenset({"limits/0"})
 TWO_JOBS = {"per": "Queue", "maxRunningJobs": 2}
 FOUR_GPUS = {"per": "Queue", "resources": {GPU: 4}}
 
@@ -37,7 +38,7 @@ class Queues(World):
 
     def admit(self, name, **group):
         made = record(pod_group(name, **group))
-        self.cluster.put(ADMISSIONS, made.key, Admission(1, made, expires=30, lapses=300))
+        self.cluster.put(ADMISSIONS, made.key, Admission(1, made, 30, 300, FIRST_LIMIT))
 
     def vote(self, name="new", **group):
         job = Job.of(record(pod_group(name, **group)), self.cluster)
@@ -93,7 +94,7 @@ ENDINGS = {
     "not yet enqueued, in time": ("Pending", 29, False),
     "never enqueued": ("Pending", 30, True),
     "enqueued, in time": ("Inqueue", 299, False),
-    "enqueued, but never started": ("Inqueue", 300, True),
+    "enqueued, but never started": ("Inqueue", 301, True),
     "completed": ("Completed", 0, True),
 }
 
@@ -102,7 +103,7 @@ ENDINGS = {
 def test_when_an_admission_ends(phase, moment, over):
     queues = Queues({"maxRunningJobs": 1})
     made = pod_group("admitted", phase=phase)
-    made["metadata"]["creationTimestamp"] = "1970-01-01T00:00:00.001Z"
+    made["metadata"]["creationTimestamp"] = "1970-01-01T00:00:01Z"
     queues.add(made)
     queues.admit("admitted")
     queues.at(moment + 0.01)
@@ -113,7 +114,7 @@ def test_an_admission_ends_with_its_deleted_podgroup():
     queues, made = Queues({"maxRunningJobs": 1}), pod_group("admitted")
     made["metadata"]["uid"] = "first"
     queues.add(made)
-    queues.cluster.put(ADMISSIONS, "default/admitted", Admission(1, record(made), 30, 300))
+    queues.cluster.put(ADMISSIONS, "default/admitted", Admission(1, record(made), 30, 300, FIRST_LIMIT))
     assert queues.vote() == TOO_MANY_JOBS
     queues.cluster.put(POD_GROUPS, "default/admitted", None)
     assert queues.vote() is None
@@ -195,3 +196,44 @@ def test_a_queue_is_overused_only_by_bound_pods_and_only_if_no_waiting_pod_could
     assert exhausted("research", queues.cluster) == GPU
     queues.submit("needs-none", gpus=0)
     assert not exhausted("research", queues.cluster)
+
+
+def test_a_waiting_pod_of_an_exempt_namespace_keeps_its_queue_in_play():
+    queues = Queues(FOUR_GPUS)
+    queues.start("running", gpus=4)
+    queues.submit("repair")
+    assert (exhausted("research", queues.cluster), exhausted("research", queues.cluster, {"default"})) == (
+        GPU,
+        "",
+    )
+
+
+def test_an_admission_does_not_cover_a_limit_that_the_jobs_pods_bring_it_under():
+    queues = Queues(TWO_JOBS, {"per": "Label", "label": USER, "maxRunningJobs": 1})
+    pods = [member(name, **{USER: "a"}) for name in ("one", "two")]
+    for name in ("one", "two"):
+        queues.add(pod_group(name, phase="Inqueue"))
+        queues.admit(name)
+    queues.add(*pods)
+    assert [bool(queues.filter(record(each)).fit.nodes) for each in pods] == [True, False]
+
+
+def test_a_job_that_another_plugin_refuses_gives_way_while_another_wants_its_place():
+    queues = Queues({"maxRunningJobs": 1})
+    queues.add(pod_group("refused"))
+    queues.admit("refused")
+
+    def gives_way():
+        return must_give_way(Job.find("default/refused", queues.cluster), (), queues.cluster, Books())
+
+    queues.at(30)
+    assert not gives_way()
+    queues.add(pod_group("next"))
+    assert gives_way()
+
+
+def test_pods_count_until_they_have_gone_though_their_podgroup_went_first():
+    queues = Queues(FOUR_GPUS)
+    queues.start("deleted", gpus=4)
+    queues.cluster.put(POD_GROUPS, "default/deleted", None)
+    assert queues.vote() == TOO_MUCH

@@ -32,7 +32,8 @@ def test_the_budget_goes_to_the_lowest_priority_and_then_the_youngest():
 def test_a_charge_counts_once_and_for_the_window():
     cluster = world(maxEvictions=1, window="1h").cluster
     cluster.put(EVICTIONS, "low-0", Eviction(1, "research", "default/low-0", "low-0", 100, 110, 3700))
-    assert set(rule_on([evictee(0), evictee(1)], cluster, 3699).protected) == {"low-1"}
+    assert set(rule_on([evictee(0), evictee(1)], cluster, 104).protected) == {"low-1"}
+    assert rule_on([evictee(1)], cluster, 3699).protected
     assert not rule_on([evictee(1)], cluster, 3700).protected
 
 
@@ -47,3 +48,11 @@ def test_a_pod_that_was_spared_gives_its_charge_back():
     assert (is_over(109), is_over(110)) == (False, True)
     spared.put(evictee(0, deleting=True))
     assert (is_over(110), is_over(3700)) == (False, True)
+
+
+def test_an_offer_that_takes_the_whole_budget_is_not_renewed_and_then_others_go_first():
+    cluster = world(maxEvictions=1).cluster
+    cluster.put(EVICTIONS, "low-0", Eviction(1, "research", "default/low-0", "low-0", 100, 110, 3700))
+    assert rule_on([evictee(0)], cluster, 105).protected
+    cluster.put(EVICTIONS, "low-0", None)
+    assert set(rule_on([evictee(0), evictee(1)], cluster, 111, resting={"low-0"}).protected) == {"low-0"}

@@ -8,6 +8,7 @@ from moorage.errors import UserError
 from moorage.kube.connect import check_kubeconfig
 from moorage.kube.manifests import read_records
 from moorage.model.kinds import NODES
+from tests.e2e.builders import group, spread_policy
 
 CLEAN = "apiVersion: v1\nkind: Node\nmetadata:\n  name: n1\n  labels: {zone: a}\n"
 NODE = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n1", "labels": {"zone": "a"}}}
@@ -56,11 +57,14 @@ BAD_CLUSTERS = {
     'file.yaml:6:3: found duplicate key "name"': CLEAN + "  name: n2\n",
     "file.yaml: document 2: kind is missing": CLEAN + "---\napiVersion: v1\n",
     "file.yaml: document 1: expected a Kubernetes object, found str": "hello",
-    "file.yaml: Node: metadata.name is missing": "apiVersion: v1\nkind: Node\n",
+    "file.yaml: object 1, a Node: metadata.name is missing": "apiVersion: v1\nkind: Node\n",
     "file.yaml: Node n1: metadata.labels[...]: Expected `str`, got `int`": CLEAN.replace(
         "zone: a", "zone: 1"
     ),
     "file.yaml: Node n1: '8 cores' is not a quantity": CLEAN + "status: {allocatable: {cpu: 8 cores}}\n",
+    "file.yaml: SpreadPolicy web: unknown key spec.groups[0].wieght": json.dumps(
+        spread_policy(group("a", wieght=3))
+    ),
     "file.yaml:1: not valid text": b"caf\xe9",
     "file.yaml: nested too deeply": "[" * 5000,
     "file.yaml: document 1: the object has more than": CLEAN + BOMB,

@@ -133,5 +133,6 @@ QUEUE_RESOURCES = (
         reduce_queue_policy,
         namespaced=False,
         optional=True,
+        spec=QueuePolicySpec,
     ),
 )

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from moorage.model.cluster import Cluster
 from moorage.model.pod import Pod
 from moorage.model.queues import ADMISSIONS, POD_GROUPS, PODS_OF_JOB, PodGroup
@@ -13,8 +15,8 @@ from moorage.model.queues import ADMISSIONS, POD_GROUPS, PODS_OF_JOB, PodGroup
 class Job:
     group: PodGroup
     pods: tuple[Pod, ...] = ()
-    admitted: bool = False
-    """Whether it has an admission on record."""
+    admitted: frozenset[str] = frozenset()
+    """The ids of the rules under which it has an admission that counts."""
 
     @classmethod
     def find(cls, key: str, cluster: Cluster) -> "Job | None":
@@ -25,14 +27,13 @@ class Job:
     @classmethod
     def of(cls, group: PodGroup, cluster: Cluster) -> "Job":
         admission = cluster.all(ADMISSIONS).get(group.key)
-        admitted = (
-            admission is not None
-            and admission.group.is_same(group)
-            and not admission.is_over(cluster, cluster.now)
-        )
-        if admitted and admission and not admission.group.labels.keys() <= group.labels.keys():
-            group = admission.group  # It has the labels of pods that the watch may not have shown.
-        return cls(group, tuple(cluster.find(PODS_OF_JOB, group.key)), admitted)
+        pods = tuple(cluster.find(PODS_OF_JOB, group.key))
+        if admission is None or not admission.group.is_same(group):
+            return cls(group, pods)
+        if admission.is_over(cluster, cluster.now) or admission.was_refused(cluster):
+            return cls(group, pods)
+        # The admission has the labels of pods that the watch may not have shown.
+        return cls(replace(group, labels=admission.group.labels | group.labels), pods, admission.rules)
 
     @cached_property
     def placed(self) -> list[Pod]:

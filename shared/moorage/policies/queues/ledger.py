@@ -56,11 +56,11 @@ def share(
 ) -> Resources | None:
     """What a job takes of a limit, or None if it is not running there.
 
-    `promised` counts a job that has no pod placed yet. Until its gang is whole, a job counts as
+    A job with no pod placed counts if it is admitted, or `promised`. Until its gang is whole, a job counts as
     at least its `minResources`, so that others cannot take what it still needs.
     """
     pods = pods_under(rule, job, flights, cluster)
-    if not pods and (rule.by_class or not promised):
+    if not pods and (rule.by_class or not (promised or rule.id in job.admitted)):
         return None
     total = requested(pods)
     if not rule.by_class and (not pods or job.lacks([pod for pod, _ in flights])):
@@ -70,7 +70,7 @@ def share(
 
 @dataclass(frozen=True)
 class Books:
-    """Which jobs count although they have no pod placed."""
+    """Which jobs count although they have neither a pod placed nor an admission."""
 
     enqueued_for: float | None = None
     """Also count, for this long, jobs that Volcano enqueued without an admission of ours. That suits
@@ -80,7 +80,7 @@ class Books:
 
     def promises(self, job: Job, cluster: Cluster) -> bool:
         group = job.group
-        if job.admitted or (group.phase == "Running" and not job.pods):
+        if group.phase == "Running" and not job.pods:
             return True
         return (
             self.enqueued_for is not None
@@ -152,7 +152,11 @@ def _running(cluster: Cluster) -> Iterator[Job]:
     """At least every job that could count."""
     keys = {*cluster.grouped(PLACED_PODS_OF_JOB), *cluster.all(ADMISSIONS)}
     keys.update(group.key for phase in ("Inqueue", "Running") for group in cluster.find(JOBS_IN_PHASE, phase))
-    return filter(None, (Job.find(key, cluster) for key in keys))
+    for key in keys:
+        if job := Job.find(key, cluster):
+            yield job
+        elif gone := cluster.deleted_jobs.get(key):
+            yield Job.of(gone, cluster)
 
 
 def _shares(job: Job, promised: bool, live: bool, cluster: Cluster) -> Shares:

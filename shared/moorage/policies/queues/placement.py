@@ -107,7 +107,7 @@ def _breach(
     if not rule.by_class and not counted:
         more = peak(more, job.group.min_resources or {})
     others = Books().others(account, job, flights, cluster)
-    starts = not counted and (rule.by_class or not job.admitted)
+    starts = not counted and rule.id not in job.admitted
     return rule.breach(
         subject, others.jobs + 1 if starts else 0, add(others.resources, requested(counted)), more
     )

@@ -1,7 +1,7 @@
 """Which pods may be evicted: a minimum runtime, and a budget of evictions per queue."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 
 from moorage.model.cluster import Cluster
@@ -9,6 +9,9 @@ from moorage.model.pod import Pod
 from moorage.model.queues import EVICTIONS, EVICTIONS_OF_QUEUE, POD_GROUPS, QUEUE_POLICIES, Preemption
 from moorage.model.timestamp import unix_time
 from moorage.policies.queues.rules import policies_of
+
+OFFER_SECONDS = 5
+"""How long one charge lets Volcano evict a pod."""
 
 TOO_YOUNG = "the pod has not had its minimum runtime"
 OVER_BUDGET = "the queue's eviction budget is used up"
@@ -20,11 +23,22 @@ class Ruling:
     protected: dict[str, str] = field(default_factory=dict)
     """Reasons by UID."""
     charged: list[tuple[Pod, str, float]] = field(default_factory=list)
-    """Pods that are let go under a budget, each with its queue and the budget's window."""
+    """Pods to charge to a budget, each with its queue and the budget's window."""
+    is_spent: bool = False
 
 
-def rule_on(evictees: Sequence[Pod], cluster: Cluster, now: float, *, audit: bool = False) -> Ruling:
-    """Volcano never says whom it evicted, so no more are let go than the budget could pay for."""
+def rule_on(
+    evictees: Sequence[Pod],
+    cluster: Cluster,
+    now: float,
+    *,
+    resting: Set[str] = frozenset(),
+    audit: bool = False,
+) -> Ruling:
+    """Volcano never says whom it evicted, so no more are let go than the budget could pay for.
+
+    `resting` pods were let go in vain, and now leave the budget to others.
+    """
     ruling, planned = Ruling(), Counter[str]()
     if all((policy.mode == "Audit") != audit for policy in cluster.all(QUEUE_POLICIES).values()):
         return ruling
@@ -38,13 +52,16 @@ def rule_on(evictees: Sequence[Pod], cluster: Cluster, now: float, *, audit: boo
         elif any(max(0, now - _started(pod, now)) < policy.preemption.min_runtime for policy in policies):
             ruling.protected[pod.uid] = TOO_YOUNG
         elif budgets and group:
-            is_new = pod.uid not in cluster.all(EVICTIONS)
-            if is_new and any(
+            offer = cluster.all(EVICTIONS).get(pod.uid)
+            is_spent = any(
                 planned[group.queue] >= remaining(group.queue, each, cluster, now) for each in budgets
-            ):
+            )
+            # An offer is renewed only while there is budget for others too, or it could keep that for ever.
+            if not (offer and now - offer.at < OFFER_SECONDS) and (is_spent or pod.uid in resting):
                 ruling.protected[pod.uid] = OVER_BUDGET
-            else:
-                planned[group.queue] += is_new
+                ruling.is_spent |= is_spent
+            elif offer is None or now - offer.at >= OFFER_SECONDS:
+                planned[group.queue] += offer is None
                 ruling.charged.append((pod, group.queue, max(each.window for each in budgets)))
     return ruling
 

@@ -1,13 +1,13 @@
 """Moorage's votes on whole jobs and queues."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 
 from moorage.model.cluster import Cluster
 from moorage.model.holds import Hold
 from moorage.model.pod import Pod
 from moorage.model.policy import Rejection
 from moorage.model.quantity import add
-from moorage.model.queues import PENDING_PODS_OF_JOB, POD_GROUPS
+from moorage.model.queues import ADMISSIONS, JOBS_IN_PHASE, PENDING_PODS_OF_JOB, POD_GROUPS
 from moorage.policies.queues.jobs import Job
 from moorage.policies.queues.ledger import (
     Books,
@@ -27,9 +27,28 @@ def flights_of(holds: Iterable[Hold]) -> Mapping[str, Sequence[Flight]]:
     return by_job((hold.pod, hold.pools.get(QueueLimits.name, ())) for hold in holds)
 
 
-def is_limited(job: Job, cluster: Cluster) -> bool:
-    """Whether admitting it takes a share of some limit."""
-    return any(not rule.by_class for rule, _ in accounts(job, cluster, audit=False))
+def admitting_rules(job: Job, cluster: Cluster) -> frozenset[str]:
+    """The ids of the limits that admitting it takes a share of."""
+    return frozenset(rule.id for rule, _ in accounts(job, cluster, audit=False) if not rule.by_class)
+
+
+def must_give_way(job: Job, holds: Sequence[Hold], cluster: Cluster, books: Books) -> bool:
+    """Whether another plugin keeps refusing it, while a job that has not had its turn could be admitted.
+
+    Volcano asks in the same order every cycle, so it would otherwise take the same place for ever.
+    """
+    admissions = cluster.all(ADMISSIONS)
+    last = admissions.get(job.group.key)
+    if last is None or not last.was_refused(cluster):
+        return False
+    rivals = (
+        Job.of(group, cluster)
+        for group in cluster.find(JOBS_IN_PHASE, "Pending")
+        if group.queue == job.group.queue and group.min_resources is not None and group.key not in admissions
+    )
+    return any(
+        admitting_rules(each, cluster) and not objection(each, holds, cluster, books) for each in rivals
+    )
 
 
 def objection(
@@ -38,11 +57,11 @@ def objection(
     """Why the job may not be enqueued. Node classes wait for placement, when the nodes are known."""
     if invalid := invalid_policy(job.group.queue, cluster, audit=audit):
         return invalid
-    if job.admitted or job.placed:
+    if job.placed:
         return None
     flights = flights_of(holds)
     for rule, subject in accounts(job, cluster, audit=audit):
-        if not rule.by_class:
+        if not rule.by_class and rule.id not in job.admitted:
             others = books.others((rule, subject), job, flights, cluster)
             needs = share(rule, job, (), cluster, promised=True) or {}
             if breach := rule.breach(subject, others.jobs + 1, others.resources, needs):
@@ -61,7 +80,7 @@ def broken_limit(
         before, after = pods_under(rule, job, (), cluster), pods_under(rule, job, own, cluster)
         if len(after) > len(before):
             others = Books().others((rule, subject), job, flights, cluster)
-            starts = not before and (rule.by_class or not job.admitted)
+            starts = not before and rule.id not in job.admitted
             used = add(others.resources, requested(before))
             if breach := rule.breach(
                 subject, others.jobs + 1 if starts else 0, used, requested(after[len(before) :])
@@ -70,7 +89,7 @@ def broken_limit(
     return None
 
 
-def exhausted(queue: str, cluster: Cluster) -> str:
+def exhausted(queue: str, cluster: Cluster, exempt_namespaces: Set[str] = frozenset()) -> str:
     """A resource of which bound pods have all that the queue may have, and that every waiting pod wants.
 
     Volcano skips an overused queue altogether. So admissions do not count, or admitted jobs could
@@ -99,11 +118,13 @@ def exhausted(queue: str, cluster: Cluster) -> str:
         if key in groups and groups[key].queue == queue
         for pod in pods.values()
     )
-    return (
-        spent[0]
-        if all(any(name == "pods" or pod.requests.get(name) for name in spent) for pod in waiting)
-        else ""
-    )
+
+    def is_stopped(pod: Pod) -> bool:
+        return pod.namespace not in exempt_namespaces and any(
+            name == "pods" or pod.requests.get(name) for name in spent
+        )
+
+    return spent[0] if all(map(is_stopped, waiting)) else ""
 
 
 def _pools(node: str, cluster: Cluster) -> tuple[str]:
