@@ -54,7 +54,7 @@ class Running:
         published = int(await self.redis.hget("moorage:v1:meta", "seq"))
 
         async def is_applied():
-            for service in self.stack.urls.keys() - {"gateway", "watcher"}:
+            for service in self.stack.urls.keys() - {"gateway", "watcher", "console"}:
                 lines = (await self.get("/metrics", service))[1].splitlines()
                 if (
                     float(

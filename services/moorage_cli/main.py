@@ -7,26 +7,43 @@ from typing import Annotated, NoReturn
 import typer
 
 from moorage.errors import UserError
-from moorage_cli.commands import agent, crds, demo, scheduler_config, services, up, webhook
+from moorage_cli.commands import (
+    agent,
+    console,
+    crds,
+    demo,
+    install,
+    scheduler_config,
+    services,
+    uninstall,
+    up,
+    viewing,
+    webhook,
+)
 from moorage_cli.errors import BAD_INPUT, FAILED, CommandError
 
 # In the order of --help.
-_COMMANDS = (demo, up, crds, scheduler_config, services, agent, webhook)
+_COMMANDS = (demo, up, viewing, crds, scheduler_config, install, uninstall, services, console, agent, webhook)
 
 # A shell expands `--cluster *.yaml` to several words, and typer takes one word for each flag.
 _FLAGS_WITH_MANY_VALUES = ("--cluster",)
 
 
-def main() -> NoReturn:
+def main(name: str = "moorage") -> NoReturn:
     arguments = repeat_flags(sys.argv[1:]) or ["--help"]
     try:
-        sys.exit(build_app()(arguments, prog_name="moorage", standalone_mode=False))
+        sys.exit(build_app()(arguments, prog_name=name, standalone_mode=False))
     except typer.TyperException as error:
         _fail(error.format_message(), error.exit_code)
     except UserError as error:
         _fail(str(error), BAD_INPUT)
     except CommandError as error:
         _fail(str(error), FAILED)
+
+
+def kubectl_plugin() -> NoReturn:
+    """`kubectl moorage`. kubectl passes on everything after the plugin's name."""
+    main("kubectl moorage")
 
 
 def build_app() -> typer.Typer:

@@ -27,3 +27,11 @@ def require_free(port: int) -> None:
     except OSError as error:
         cause = os.strerror(error.errno or 0).lower()
         raise UserError(f"cannot listen on {LOOPBACK}:{port}: {cause}; choose another with --port") from error
+
+
+def usual_or_free(port: int, *, avoid: int) -> int:
+    try:
+        require_free(port)
+    except UserError:
+        return free_port()
+    return free_port() if port == avoid else port

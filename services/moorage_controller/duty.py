@@ -3,19 +3,15 @@
 import asyncio
 import time
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
-from typing import ClassVar, NoReturn, TypeVar
+from typing import ClassVar, NoReturn
 
 from moorage.engine.engine import Engine
 from moorage.model.cluster import Cluster
 from moorage.state.replica import Replica
 from moorage_controller.writer import Writer
 
-T = TypeVar("T")
-
 IDLE_SECONDS = 0.5
-SLICE_SECONDS = 0.02
 
 
 @dataclass
@@ -41,13 +37,3 @@ class Duty(ABC):
             await asyncio.sleep(max(self.pause, time.process_time() - started))
             if self.replica.seq == seen:
                 await self.replica.changed(IDLE_SECONDS)
-
-
-async def in_slices(items: Iterable[T]) -> AsyncIterator[T]:
-    """Lets the lease and the replica have their turn during a long pass. The cluster may then change."""
-    resumed = time.monotonic()
-    for item in items:
-        yield item
-        if time.monotonic() - resumed > SLICE_SECONDS:
-            await asyncio.sleep(0)
-            resumed = time.monotonic()

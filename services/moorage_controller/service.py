@@ -16,6 +16,7 @@ from moorage.state.replica import Replica
 from moorage.state.store import Store
 from moorage_controller.duty import Duty
 from moorage_controller.queues.reporting import Queues
+from moorage_controller.rules import RuleReporting
 from moorage_controller.spread.deletion_costs import DeletionCosts
 from moorage_controller.spread.rebalancing import Rebalancing
 from moorage_controller.spread.reporting import SpreadReporting
@@ -31,6 +32,7 @@ DUTIES: tuple[type[Duty], ...] = (
     DeletionCosts,
     SpreadReporting,
     Queues,
+    RuleReporting,
     Rebalancing,
     *STORAGE_DUTIES,
     *TOPOLOGY_DUTIES,

@@ -16,7 +16,8 @@ from moorage.model.cluster import Cluster
 from moorage.model.holds import Obstacle, Wait
 from moorage.model.kinds import HOLDS, UNSCHEDULABLE_PODS, WAITS
 from moorage.model.pod import Pod
-from moorage_controller.duty import Duty, in_slices
+from moorage.slices import in_slices
+from moorage_controller.duty import Duty
 from moorage_controller.writer import timestamp
 
 WOKEN_AT = "moorage.dev/woken-at"

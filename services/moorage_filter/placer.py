@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping, Set
 
 from prometheus_client import Counter
 
-from moorage.engine.case import ENGINE, Case, Fit
+from moorage.engine.case import ENGINE, Case
 from moorage.engine.engine import Engine
+from moorage.engine.fit import Fit
 from moorage.engine.verdict import Verdict, assess, decide, outcome, preemptible
 from moorage.model.holds import Obstacle
 from moorage.model.kinds import ATTEMPT_KINDS

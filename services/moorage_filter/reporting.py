@@ -1,14 +1,21 @@
 """Logs and counts what the filter decided, and what audited policies would have."""
 
 import time
-from collections.abc import Mapping, Set
+from collections.abc import Iterator, Mapping, Set
 
 import structlog
 from prometheus_client import Counter
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
 
-from moorage.engine.case import Case, Fit
+from moorage.engine.case import Case
+from moorage.engine.fit import Fit
 from moorage.engine.verdict import Verdict, assess
+from moorage.model.holds import Obstacle
+from moorage.model.kinds import WAITS
 from moorage.model.pod import Pod
+from moorage.state.decisions import DecisionLog
+from moorage.state.replica import Replica
 
 log = structlog.get_logger()
 
@@ -20,14 +27,32 @@ AUDITED = Counter(
 )
 
 
-def report(pod: Pod, verdict: Verdict) -> None:
-    reasons = count_rejections(verdict.fit, REJECTIONS)
-    if verdict.fit.nodes:
-        log.debug(
-            "offered nodes", pod=pod.key, nodes=len(verdict.fit.nodes), pools=verdict.pools, rejected=reasons
-        )
+def report(pod: Pod, verdict: Verdict, decisions: DecisionLog) -> None:
+    reasons, offered = count_rejections(verdict.fit, REJECTIONS), len(verdict.fit.nodes)
+    if offered:
+        log.debug("offered nodes", pod=pod.key, nodes=offered, pools=verdict.pools, rejected=reasons)
     else:
         log.info("pod has to wait", pod=pod.key, obstacle=verdict.obstacle, rejected=reasons)
+    decisions.note(
+        "filter",
+        pod.key,
+        f"offered {offered}" if offered else f"waits: {verdict.obstacle or 'outage'}",
+        reasons,
+    )
+
+
+class Waiting(Collector):
+    def __init__(self, replica: Replica) -> None:
+        self._replica = replica
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        gauge = GaugeMetricFamily(
+            "moorage_waiting_pods", "Pods that Moorage turned away.", labels=["obstacle"]
+        )
+        obstacles = [wait.obstacle for wait in self._replica.cluster.all(WAITS).values()]
+        for obstacle in Obstacle:
+            gauge.add_metric([obstacle], obstacles.count(obstacle))
+        yield gauge
 
 
 def report_audits(audits: Mapping[str, Case], candidates: Set[str]) -> None:
@@ -47,4 +72,4 @@ def count_rejections(fit: Fit, counter: Counter) -> dict[str, int]:
     for policy, rejection in fit.rejected:
         # What follows a colon names an object, and would make the label unbounded.
         counter.labels(policy, rejection.reason.partition(": ")[0]).inc()
-    return {rejection.reason: len(nodes) for (_, rejection), nodes in fit.rejected.items()}
+    return fit.tally()

@@ -1,6 +1,7 @@
 """The filter worker."""
 
 import msgspec
+from prometheus_client import REGISTRY
 
 from moorage.config import Config
 from moorage.engine.engine import Engine
@@ -18,7 +19,7 @@ from moorage.service.worker import run_worker, verb
 from moorage.state.replica import Replica
 from moorage.state.store import Store
 from moorage_filter.placer import Placer
-from moorage_filter.reporting import report, report_audits
+from moorage_filter.reporting import Waiting, report, report_audits
 from moorage_filter.volcano import Tasks
 from moorage_filter.volumes import volume_routes
 
@@ -41,7 +42,7 @@ class Verbs:
             verdict = self._placer.try_out(pod, candidates)
         else:
             verdict = await self._placer.place(pod, candidates, request.attempt)
-            report(pod, verdict)
+            report(pod, verdict, self._replica.decisions)
         scored = self._engine.case(pod, self._replica.cluster).scored
         if not verdict.fit.rejected:
             return FilterAnswer(scored=scored)
@@ -62,6 +63,7 @@ def _raw(value: object) -> msgspec.Raw:
 async def serve(address: Address, redis_url: str, config: Config) -> None:
     async with Store(redis_url) as store:
         replica = Replica(store, config.max_state_age)
+        REGISTRY.register(Waiting(replica))
         engine = Engine(config)
         verbs = Verbs(replica, engine)
         routes = {

@@ -4,9 +4,10 @@ import asyncio
 import time
 from collections.abc import Callable, Sequence
 
-from moorage.engine.case import ENGINE, Case, Fit
+from moorage.engine.case import ENGINE, Case
 from moorage.engine.cycle import Changes, placed, reconcile
 from moorage.engine.engine import Engine
+from moorage.engine.fit import Fit
 from moorage.engine.tasks import Ruling, choose, judge
 from moorage.model.holds import Attempt, Hold, Wait
 from moorage.model.kinds import HOLDS, WAITS
@@ -39,7 +40,8 @@ class Tasks:
     async def judge(self, request: TaskRequest) -> JudgeAnswer:
         fit = await self._decide(request, judge)
         if not request.dry_run:
-            count_rejections(fit, REJECTIONS)
+            if (reasons := count_rejections(fit, REJECTIONS)) and not fit.nodes:
+                self._replica.decisions.note("predicate", request.pod.key, "rejected nodes", reasons)
             report_audits(self._engine.audits(request.pod, self._replica.cluster), _nodes(request))
         return JudgeAnswer(
             {node: rejection.reason for (_, rejection), nodes in fit.rejected.items() for node in nodes}
@@ -50,6 +52,8 @@ class Tasks:
         if not case.needs_hold:
             return ChooseAnswer(scored=case.scored)
         nodes = sorted((await self._decide(request, choose)).nodes)
+        if nodes and not request.dry_run:
+            self._replica.decisions.note("prioritize", request.pod.key, f"steered to {len(nodes)}")
         return ChooseAnswer(nodes, scored=len(nodes) != 1)
 
     async def track(self, request: TrackRequest) -> Vote:

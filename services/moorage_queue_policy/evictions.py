@@ -61,13 +61,16 @@ class Evictions:
                 ruling.protected |= {
                     pod.uid: "Moorage cannot charge the budget" for pod, _, _ in ruling.charged
                 }
-        audited = rule_on(request.evictees, cluster, now, audit=True)
-        for mode, each in (("Enforce", ruling), ("Audit", audited)):
-            for reason in set(each.protected.values()):
-                OBJECTIONS.labels("victims", reason, mode).inc()
-        if audited.protected:
-            log.info(
-                "audit: would have protected pods",
-                pods=[pod.key for pod in request.evictees if pod.uid in audited.protected],
-            )
+        if not request.dry_run:
+            self._report(request, ruling, "Enforce")
+            self._report(request, rule_on(request.evictees, cluster, now, audit=True), "Audit")
         return VictimsAnswer(frozenset(ruling.protected))
+
+    def _report(self, request: VictimsRequest, ruling: Ruling, mode: str) -> None:
+        for pod in request.evictees:
+            if reason := ruling.protected.get(pod.uid):
+                OBJECTIONS.labels("victims", reason, mode).inc()
+                if mode == "Audit":
+                    log.info("audit: would have protected a pod", pod=pod.key, why=reason)
+                else:
+                    self._granter.replica.decisions.note("victims", pod.key, f"protected: {reason}")

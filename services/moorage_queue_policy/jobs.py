@@ -55,7 +55,12 @@ class Jobs:
             return Vote(), [(ADMISSIONS, job.group.key, admission)]
 
         vote = await self._granter.decide(decide)
-        return vote or _note("admit", request, None if self._config.on_failure == "allow" else UNAVAILABLE)
+        vote = vote or _note("admit", request, None if self._config.on_failure == "allow" else UNAVAILABLE)
+        if not request.dry_run and (
+            vote.objection or request.group.key in self._replica.cluster.all(ADMISSIONS)
+        ):
+            self._replica.decisions.note("enqueue", request.group.key, vote.objection or "admitted")
+        return vote
 
     async def enqueued(self, request: JobRequest) -> Vote:
         """Volcano's word that the admission took effect, which spares it the early expiry."""

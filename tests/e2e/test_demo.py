@@ -14,23 +14,38 @@ from moorage_cli.demo.stage import Stage
 from moorage_cli.errors import CommandError
 from moorage_cli.waiting import wait_until
 from tests.e2e.builders import GROUP
-from tests.e2e.commands import launch, wait_until_gone
+from tests.e2e.commands import CHECKOUT, launch, wait_until_gone
 
 
-async def test_kept_sandbox_answers_the_printed_commands_until_ctrl_c(tmp_path):
+def commands_in(page):
+    return "".join(re.findall(r"```sh\n(.*?)```", (CHECKOUT / "docs" / f"{page}.md").read_text(), re.DOTALL))
+
+
+async def test_kept_sandbox_answers_the_printed_and_the_documented_commands_until_ctrl_c(tmp_path):
     own_kubeconfig = tmp_path / "own-kubeconfig"
     own_kubeconfig.write_text("not even YAML: [")
 
     async with launch(tmp_path, "demo", "--keep", KUBECONFIG=str(own_kubeconfig)) as demo:
-        script = await demo.printed(r"(?s)In another terminal:\n(.*kubectl get \S+\n)")
-        table = await to_thread(
-            subprocess.check_output, ["sh", "-ec", script], text=True, env={"HOME": str(tmp_path)}
+        exports = await demo.printed(
+            r"(?s)In another terminal:\n(.*)  kubectl get .*moorage state\n", timeout=240
         )
+
+        async def run(commands):
+            shell = ["sh", "-ec", exports + commands]
+            return await to_thread(
+                subprocess.check_output, shell, text=True, cwd=CHECKOUT, env={"HOME": str(tmp_path)}
+            )
+
+        table = await run("kubectl get spreadpolicies")
+        pages = {page: await run(commands_in(page)) for page in ("explain", "rules", "state")}
         children = demo.children()
         os.kill(demo.process.pid, signal.SIGINT)
 
         assert await demo.process.wait() == 0
     assert re.search(r"web +Enforce +True .* zone-a 25/25, zone-b 15/15, zone-c 10/10", table)
+    assert "PlacementRule training reads a key that is missing: gpu-memory" in pages["explain"]
+    assert re.search(r"training +Enforce +True", pages["rules"])
+    assert '"capacity":"spot"' in pages["state"]
     await wait_until_gone(children)
     assert "Traceback" not in demo.output
     assert not list(tmp_path.glob("moorage-demo-*"))

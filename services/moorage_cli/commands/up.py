@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from moorage_cli.commands import console
 from moorage_cli.commands.services import (
     PORTS,
     ClusterFiles,
@@ -26,6 +27,16 @@ def up(
     port: Annotated[
         int, typer.Option(envvar="MOORAGE_PORT", min=1, max=65535, help="The gateway's port, on loopback.")
     ] = PORTS["gateway"],
+    console_port: Annotated[
+        int | None,
+        typer.Option(
+            envvar="MOORAGE_CONSOLE_PORT",
+            min=1,
+            max=65535,
+            help="The console's port.",
+            show_default="8714, or a free one if that is taken",
+        ),
+    ] = None,
     replicas: Annotated[
         int, typer.Option(envvar="MOORAGE_REPLICAS", min=1, max=64, help="Processes of each worker.")
     ] = 1,
@@ -37,6 +48,7 @@ def up(
     log_format: LogFormat = Format.AUTO,
 ) -> None:
     """Run all of Moorage on this machine, restarting any part that dies."""
+    from moorage_cli.ports import usual_or_free
     from moorage_cli.stack.plan import StackSettings
     from moorage_cli.stack.up import run_up
 
@@ -49,6 +61,6 @@ def up(
             replicas=replicas,
             log_level=log_level,
             log_format=log_format,
-            ports={"gateway": port},
+            ports={"gateway": port, "console": console_port or usual_or_free(console.PORT, avoid=port)},
         )
     )

@@ -3,6 +3,7 @@
 import asyncio
 import shlex
 import shutil
+import sysconfig
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -44,21 +45,26 @@ async def _play(directory: Path, finished: asyncio.Event, *, keep: bool) -> None
         console.print("\nEvery scene ended as it should.", style="bold green")
         finished.set()
         if kubectl:
-            console.print(_directions(sandbox, kubectl), soft_wrap=True)
+            console.print(_directions(sandbox, kubectl, await find_program("redis-server")), soft_wrap=True)
             await asyncio.Event().wait()
 
 
-def _directions(sandbox: Sandbox, kubectl: Path) -> str:
+def _directions(sandbox: Sandbox, kubectl: Path, redis: Path) -> str:
+    folders = [sysconfig.get_path("scripts"), str(kubectl.parent), str(redis.parent)]
     return f"""
 The sandbox stays up until Ctrl-C.
   Gateway  {sandbox.moorage.gateway_url}
+  Console  {sandbox.moorage.urls["console"]}
   Redis    {sandbox.moorage.redis_url}
   Logs     {sandbox.api_server.directory}
 
 In another terminal:
   export KUBECONFIG={shlex.quote(str(sandbox.api_server.kubeconfig))}
-  export PATH={shlex.quote(str(kubectl.parent))}:"$PATH"
-  kubectl get spreadpolicies"""
+  export PATH={shlex.quote(":".join(folders))}:"$PATH"
+  export MOORAGE_URL={sandbox.moorage.gateway_url} MOORAGE_CONSOLE_URL={sandbox.moorage.urls["console"]}
+  export MOORAGE_REDIS_URL={sandbox.moorage.redis_url}
+  kubectl get spreadpolicies
+  moorage state"""
 
 
 @contextmanager

@@ -57,6 +57,12 @@ def _worker_urls(settings: StackSettings, replicas: Sequence[Replica]) -> Iterat
     )
 
 
+def _service_urls(settings: StackSettings, replicas: Sequence[Replica]) -> Iterator[str]:
+    return (
+        f"--service-url={replica.name}={replica.url}" for replica in replicas if replica.name != "console"
+    )
+
+
 def _cluster_source(settings: StackSettings, replicas: Sequence[Replica]) -> Iterator[str]:
     if settings.kubeconfig:
         yield f"--kubeconfig={settings.kubeconfig}"
@@ -70,6 +76,7 @@ SERVICES = (
     Service("queue-policy", is_worker=True),
     Service("watcher", _cluster_source),
     Service("controller", _cluster_source, needs_api_server=True),
+    Service("console", _service_urls),
 )
 
 

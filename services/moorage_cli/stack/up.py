@@ -41,6 +41,8 @@ def _check(settings: StackSettings) -> None:
             parse_url(settings.redis_url)  # type: ignore[no-untyped-call]
         except ValueError as error:
             raise UserError(f"--redis-url: {error}") from error
+    if len(set(settings.ports.values())) < len(settings.ports):
+        raise UserError("--port and --console-port must differ")
     for port in settings.ports.values():
         require_free(port)
 
@@ -51,6 +53,7 @@ async def _serve(settings: StackSettings) -> None:
         print(
             "Moorage is ready. Ctrl-C stops it.",
             f"  Gateway  {stack.gateway_url}",
+            f"  Console  {stack.urls['console']}",
             f"  Redis    {without_password(stack.redis_url)}",
             sep="\n",
             flush=True,

@@ -8,8 +8,9 @@ from moorage.kube.resources import RESOURCES
 from moorage.model.cluster import Cluster
 from moorage.model.policy import Rejection
 from moorage.model.queues import POD_GROUPS, QUEUE_POLICIES, PodGroup
-from moorage_controller.duty import in_slices
-from moorage_controller.queues.status import held_jobs, policy_status
+from moorage.slices import in_slices
+from moorage.views.jobs import held_jobs
+from moorage_controller.queues.status import policy_status
 from moorage_controller.statuses import Report, Reporting
 
 REPEAT_SECONDS = 1800

@@ -8,7 +8,8 @@ from moorage.model.pod import Pod
 from moorage.policies.spread.cohort import revision
 from moorage.policies.spread.costs import COST, OUR_COST, is_in_rollout, is_users, wanted_costs
 from moorage.policies.spread.survey import Standing, survey
-from moorage_controller.duty import Duty, in_slices
+from moorage.slices import in_slices
+from moorage_controller.duty import Duty
 
 
 class DeletionCosts(Duty):

@@ -11,7 +11,8 @@ from moorage.model.kinds import PODS
 from moorage.model.pod import Pod
 from moorage.policies.spread.surplus import misplaced, surplus_pods
 from moorage.policies.spread.survey import Standing, survey
-from moorage_controller.duty import Duty, in_slices
+from moorage.slices import in_slices
+from moorage_controller.duty import Duty
 
 log = structlog.get_logger()
 

@@ -9,7 +9,7 @@ from moorage.model.spread import SpreadPolicy
 from moorage.policies.spread.lookup import PLAN_KINDS, plans
 from moorage.policies.spread.plan import Plan
 from moorage.policies.spread.survey import Standing, survey
-from moorage_controller.duty import in_slices
+from moorage.slices import in_slices
 from moorage_controller.spread.status import contained_nodes, policy_status
 from moorage_controller.statuses import Report, Reporting
 

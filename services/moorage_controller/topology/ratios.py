@@ -12,7 +12,8 @@ from moorage.model.cluster import Cluster
 from moorage.model.kinds import NODES
 from moorage.model.node import Node
 from moorage.model.topology.kinds import OVERCOMMIT_CONFIGS
-from moorage_controller.duty import Duty, in_slices
+from moorage.slices import in_slices
+from moorage_controller.duty import Duty
 from moorage_controller.topology.wanted import awaits_webhook, has_foreign_webhook, metadata_patch
 
 log = structlog.get_logger()

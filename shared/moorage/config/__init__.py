@@ -6,7 +6,9 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from moorage.config.plugins import PluginSettings, load_plugins
 from moorage.config.queues import QueueSettings
+from moorage.config.rules import RuleSettings
 from moorage.config.section import Section
 from moorage.config.spread import SpreadSettings
 from moorage.config.storage import LocalStorageSettings
@@ -52,12 +54,15 @@ class Config(Section, frozen=True):
     queues: QueueSettings = QueueSettings()
     local_storage: LocalStorageSettings = LocalStorageSettings()
     numa: NumaSettings = NumaSettings()
+    rules: RuleSettings = RuleSettings()
+    plugins: dict[str, PluginSettings] = msgspec.field(default_factory=dict)
     overcommit: OvercommitSettings = OvercommitSettings()
 
     def policies(self) -> list[AnyPolicy]:
         """In order. A node's rejection is the first that it meets."""
-        sections = (self.queues, self.spread, self.local_storage, self.overcommit, self.numa)
-        return [policy for section in sections for policy in section.policies()]
+        sections = (self.rules, self.queues, self.spread, self.local_storage, self.overcommit, self.numa)
+        builtin = [policy for section in sections for policy in section.policies()]
+        return [*builtin, *load_plugins(self.plugins, {policy.name for policy in builtin})]
 
     def __post_init__(self) -> None:
         if self.max_state_age < 15:
@@ -86,6 +91,7 @@ def _without_empty_sections(document: Any) -> Any:
     sections = {
         field.encode_name for field in msgspec.structs.fields(Config) if isinstance(field.default, Section)
     }
+    sections.add("plugins")
     return {key: value for key, value in document.items() if value is not None or key not in sections}
 
 

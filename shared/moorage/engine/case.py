@@ -1,11 +1,11 @@
 """One pod against one state of the cluster: where it fits, and how each node scores."""
 
 from collections.abc import Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from moorage.engine.cache import Cache, Table
+from moorage.engine.fit import Fit
 from moorage.model.holds import Hold
 from moorage.model.kinds import NOMINATED_PODS
 from moorage.model.pod import Pod
@@ -29,20 +29,6 @@ ENGINE = "moorage"
 _ROOM = Room()
 
 
-@dataclass
-class Fit:
-    nodes: set[str]
-    rejected: dict[tuple[str, Rejection], set[str]] = field(default_factory=dict)
-    """By policy name and rejection."""
-    quotas: dict[str, tuple[Quota, Table[str | None]]] = field(default_factory=dict)
-    """By policy name, each with the nodes of its pools."""
-
-    def reject(self, policy: str, rejection: Rejection, nodes: Set[str]) -> None:
-        if lost := self.nodes.intersection(nodes):
-            self.nodes -= lost
-            self.rejected.setdefault((policy, rejection), set()).update(lost)
-
-
 class Case:
     def __init__(self, pod: Pod, policies: Sequence[AnyPolicy], cache: Cache) -> None:
         self.pod = pod
@@ -62,6 +48,11 @@ class Case:
     @property
     def concerned(self) -> bool:
         return bool(self.demands or self.refusal)
+
+    @property
+    def policy_names(self) -> set[str]:
+        """Of those that the pod concerns."""
+        return {policy.name for policy, _ in self.demands} | ({self.refusal[0]} if self.refusal else set())
 
     @property
     def holds_nodes(self) -> bool:
@@ -152,10 +143,14 @@ class Case:
             if isinstance(policy, QuotaPolicy)
         }
 
+    def room(self, nodes: Set[str]) -> Fit:
+        """As the scheduler's own checks would probably have it."""
+        fit = Fit(set(nodes))
+        self._filter_nodes(fit, _ROOM, self.needs, (), frozenset())
+        return fit
+
     def with_room(self, nodes: Set[str]) -> set[str]:
-        """Those that the scheduler's own checks would probably pass."""
-        table = self._ask(_ROOM, "filter", self.needs, nodes)
-        return table.by_answer.get(None, set()) & nodes
+        return self.room(nodes).nodes
 
     @cached_property
     def _landings(self) -> dict[str, Hold]:
@@ -182,11 +177,10 @@ class Case:
         self, fit: Fit, policy: NodePolicy[Any], demand: Any, in_flight: Sequence[Hold], victims: Set[str]
     ) -> None:
         for held, nodes in self._by_held(policy, fit.nodes, in_flight if policy.counts else ()).items():
-            for rejection, members in self._ask(
-                policy, "filter", demand, nodes, held, victims
-            ).by_answer.items():
+            table = self._ask(policy, "filter", demand, nodes, held, victims)
+            for rejection, members in table.by_answer.items():
                 if rejection is not None:
-                    fit.reject(policy.name, rejection, nodes & members)
+                    fit.reject(policy.name, rejection, nodes & members, table.by_node)
 
     def _by_held(
         self, policy: NodePolicy[Any], nodes: Set[str], in_flight: Sequence[Hold]

@@ -22,7 +22,11 @@ class Engine:
 
     def audits(self, pod: Pod, cluster: Cluster) -> dict[str, Case]:
         """The same for each audited policy that the pod concerns, by name."""
-        cases = {policy.name: self._case(pod, cluster, [policy]) for policy in self.policies if policy.audit}
+        return self.apart(pod, cluster, audit=True)
+
+    def apart(self, pod: Pod, cluster: Cluster, *, audit: bool = False) -> dict[str, Case]:
+        """A case for each policy on its own."""
+        cases = {each.name: self._case(pod, cluster, [each]) for each in self.policies if each.audit == audit}
         return {name: case for name, case in cases.items() if case.concerned}
 
     def _case(self, pod: Pod, cluster: Cluster, policies: Sequence[AnyPolicy]) -> Case:

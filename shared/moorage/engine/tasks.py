@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from moorage.engine.case import Case, Fit
+from moorage.engine.case import Case
 from moorage.engine.cycle import Changes, after, is_peer
+from moorage.engine.fit import Fit
 from moorage.engine.verdict import (
     Verdict,
     best_nodes,

@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 
-from moorage.engine.case import ENGINE, Case, Fit
+from moorage.engine.case import ENGINE, Case
+from moorage.engine.fit import Fit
 from moorage.model.holds import Attempt, Hold, Obstacle, Wait
 from moorage.model.kinds import WAITS
 from moorage.model.policy import Rejection, Unseen
@@ -98,7 +99,16 @@ def outcome(case: Case, verdict: Verdict, attempt: int, now: float) -> Attempt |
     full_since = last.full_since if last else None
     if full_since is None and verdict.obstacle is Obstacle.FULL:
         full_since = now
-    return Wait(attempt, case.pod, now, verdict.obstacle, last.since if last else now, full_since)
+    tally = verdict.fit.tally()
+    return Wait(
+        attempt,
+        case.pod,
+        now,
+        verdict.obstacle,
+        last.since if last else now,
+        full_since,
+        max(tally, key=tally.__getitem__, default=""),
+    )
 
 
 def preemptible(case: Case, victims: Mapping[str, Set[str]], now: float) -> list[str]:

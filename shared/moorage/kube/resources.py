@@ -6,6 +6,7 @@ from typing import Any
 from moorage.kube.objects.node import reduce_node
 from moorage.kube.objects.pod import reduce_pod
 from moorage.kube.objects.queues import QUEUE_RESOURCES
+from moorage.kube.objects.rules import RULE_RESOURCE
 from moorage.kube.objects.spread import (
     SpreadSpec,
     reduce_node_group,
@@ -46,6 +47,7 @@ RESOURCES: dict[Kind[Any], Resource] = {
             reduce_propagation_policy,
             optional=True,
         ),
+        RULE_RESOURCE,
         *QUEUE_RESOURCES,
         *STORAGE_RESOURCES,
         *TOPOLOGY_RESOURCES,

@@ -99,3 +99,5 @@ class Wait(Attempt, frozen=True):
     """When it was first turned away."""
     full_since: float | None = None
     """When it was first turned away by something other than holds or sampling."""
+    reason: str = ""
+    """The one given for most nodes."""

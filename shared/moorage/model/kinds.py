@@ -8,6 +8,7 @@ from moorage.model.kind import Index, Kind
 from moorage.model.node import Node
 from moorage.model.pod import Owner, Pod
 from moorage.model.queues import JOB_INDEXES, QUEUE_KINDS
+from moorage.model.rules import PLACEMENT_RULES
 from moorage.model.source import SourceStatus
 from moorage.model.spread import NodeGroup, PropagationPolicy, SpreadPolicy
 from moorage.model.storage.kinds import STORAGE_KINDS
@@ -74,6 +75,7 @@ _ALL: tuple[Kind[Any], ...] = (
     SPREAD_POLICIES,
     NODE_GROUPS,
     PROPAGATION_POLICIES,
+    PLACEMENT_RULES,
     *QUEUE_KINDS,
     *STORAGE_KINDS,
     *TOPOLOGY_KINDS,

@@ -30,6 +30,8 @@ class Rejection:
     """A fixed string. Schedulers tally equal reasons, so it has no node names and no numbers."""
     detail: str = field(default="", compare=False)
     """The names and numbers. A scheduler sees them only if the pod is rejected everywhere alike."""
+    short_by: float = field(default=0, compare=False)
+    """How far the node is from fitting, in any unit. `explain` shows the nearest nodes first."""
 
     def __str__(self) -> str:
         return f"{self.reason}: {self.detail}" if self.detail else self.reason
@@ -46,6 +48,8 @@ class Policy(ABC, Generic[D]):
     """Its share in a node's score."""
     audit: bool = False
     """Only count and log what it would have done."""
+    remedy: str = ""
+    """What would make a rejected pod fit, for `explain`."""
     depends_on: tuple[Kind[Any], ...] = ()
     """Kinds that it reads through `node.cluster`, not by node. A change to one drops all its answers."""
 

@@ -47,11 +47,23 @@ def format_amount(resource: str, value: int) -> str:
     """The inverse of `amount`, in the largest unit that is exact."""
     if resource == "cpu":
         return f"{value}m" if value % 1000 else str(value // 1000)
-    is_bytes = resource in ("memory", "storage", "ephemeral-storage") or resource.startswith("hugepages-")
-    for suffix in ("Ei", "Pi", "Ti", "Gi", "Mi", "Ki") if is_bytes and value else ():
+    for suffix in _byte_suffixes(resource) if value else ():
         if value % _SUFFIXES[suffix] == 0:
             return f"{value // _SUFFIXES[suffix]}{suffix}"
     return str(value)
+
+
+def show_amount(resource: str, value: int) -> str:
+    """Rounded for people, such as 77Gi or 1.5Ti."""
+    for suffix in _byte_suffixes(resource):
+        if abs(value) >= _SUFFIXES[suffix]:
+            return f"{round(float(value / _SUFFIXES[suffix]), 2):g}{suffix}"
+    return format_amount(resource, value)
+
+
+def _byte_suffixes(resource: str) -> tuple[str, ...]:
+    is_bytes = resource in ("memory", "storage", "ephemeral-storage") or resource.startswith("hugepages-")
+    return ("Ei", "Pi", "Ti", "Gi", "Mi", "Ki") if is_bytes else ()
 
 
 def parse_resources(quantities: Mapping[str, Quantity] | None) -> Resources:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from moorage.model.cluster import Cluster
 from moorage.model.pod import NodeTerm, Pod, Toleration
 from moorage.model.policy import NodePolicy, NodeView, Rejection
+from moorage.model.quantity import show_amount
 from moorage.model.selector import matches
 
 
@@ -22,7 +23,7 @@ class Needs:
 
 
 class Room(NodePolicy[Needs]):
-    name = "room"
+    name = "scheduler"
 
     def demand(self, pod: Pod, cluster: Cluster) -> Needs:
         return Needs(tuple(sorted(pod.requests.items())), pod.node_terms, pod.tolerations)
@@ -35,8 +36,11 @@ class Room(NodePolicy[Needs]):
         if "pods" in node.allocatable and len(node.pods) >= node.allocatable["pods"]:
             return Rejection("node has no room for another pod")
         for resource, wanted in demand.requests:
-            if wanted and wanted > node.allocatable.get(resource, 0) - node.requested.get(resource, 0):
-                return Rejection("node has too little free capacity", resource)
+            free = node.allocatable.get(resource, 0) - node.requested.get(resource, 0)
+            if wanted and wanted > free:
+                needs, left = show_amount(resource, wanted), show_amount(resource, free)
+                detail = f"needs {needs} of {resource}, free is {left}"
+                return Rejection("node has too little free capacity", detail, 1 - free / wanted)
         return None
 
 

@@ -12,10 +12,13 @@ import structlog
 from moorage.backoff import Backoff
 from moorage.model.cluster import Cluster
 from moorage.model.holds import Attempt
-from moorage.model.kinds import GRANT_KINDS, KINDS
+from moorage.model.kinds import ATTEMPT_KINDS, GRANT_KINDS, KINDS
+from moorage.state.decisions import DecisionLog
 from moorage.state.store import NULL, Change, Entry, GrantChange, Outcome, Store, StoreError
 
 log = structlog.get_logger()
+
+RESTORED_AT_ONCE = 16
 
 _DECODERS = {name: msgspec.json.Decoder(kind.type) for name, kind in KINDS.items()}
 
@@ -26,9 +29,11 @@ class Replica:
         """Replaced whole by a reload, so do not keep it across an `await`."""
         self.epoch = ""
         self.seq = 0
+        self.decisions = DecisionLog(store)
         self._store = store
         self._max_age = max_age
         self._in_step = False
+        self._written_back = ""
         self._trouble = "starting"
         self._changed = asyncio.Event()
 
@@ -79,7 +84,9 @@ class Replica:
         if position.epoch != self.epoch:
             self._in_step = False
             self._set_trouble("waiting for the watcher's first listing")
-            await self._write_back(position.epoch)
+            if self._written_back != position.epoch:
+                await self._write_back(position.epoch)
+                self._written_back = position.epoch
         if position.phase == "listing":
             return False
         if not self._in_step:
@@ -113,9 +120,12 @@ class Replica:
         return outcome
 
     async def _write_back(self, epoch: str) -> None:
-        for kind in GRANT_KINDS:
-            for key, grant in list(self.cluster.all(kind).items()):
-                await self._store.restore(epoch, kind, key, grant)
+        """Holds go first, since they are what the settling time is for."""
+        for kind in sorted(GRANT_KINDS, key=lambda kind: kind not in ATTEMPT_KINDS):
+            grants = list(self.cluster.all(kind).items())
+            for start in range(0, len(grants), RESTORED_AT_ONCE):
+                some = grants[start : start + RESTORED_AT_ONCE]
+                await asyncio.gather(*(self._store.restore(epoch, kind, key, grant) for key, grant in some))
 
     async def _load(self, epoch: str, seq: int) -> None:
         """The scan is not atomic. Replaying the stream from before it began makes it whole."""

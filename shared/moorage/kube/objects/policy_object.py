@@ -5,7 +5,7 @@ from typing import Any, Generic, Literal, TypeVar
 import msgspec
 
 from moorage.documents import describe
-from moorage.kube.objects.meta import Identified, Identity, Part
+from moorage.kube.objects.meta import Identified, Identity, LabelSelector, Part
 
 S = TypeVar("S")
 
@@ -14,6 +14,22 @@ Mode = Literal["Enforce", "Audit"]
 
 class WithSpec(Part, Generic[S], frozen=True):
     spec: S
+
+
+class PodScope(Part, frozen=True):
+    pod_selector: LabelSelector
+    mode: str = "Enforce"
+
+    @classmethod
+    def of(cls, raw: bytes | msgspec.Raw) -> dict[str, Any]:
+        """Of an unreadable spec, the fields that say which pods it would have governed, and how."""
+        scope, _ = read_spec(raw, WithSpec[PodScope])
+        if scope is None:
+            return {}
+        return {
+            "pod_selector": scope.pod_selector.reduce(),
+            "mode": "Audit" if scope.mode == "Audit" else "Enforce",
+        }
 
 
 def read_spec(raw: bytes | msgspec.Raw, shape: type[WithSpec[S]]) -> tuple[S | None, dict[str, Any]]:

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from moorage.kube.objects.meta import LabelSelector, Part, api_group
-from moorage.kube.objects.policy_object import Mode, WithSpec, read_spec
+from moorage.kube.objects.policy_object import Mode, PodScope, WithSpec, read_spec
 from moorage.kube.objects.workload import Count
 from moorage.model.selector import match_labels
 from moorage.model.spread import (
@@ -32,11 +32,6 @@ class Group(Part, frozen=True):
     weight: Weight = 1
     min: Count = 0
     max: Count | None = None
-
-
-class SpreadScope(Part, frozen=True):
-    pod_selector: LabelSelector
-    mode: str = "Enforce"
 
 
 class SpreadSpec(Part, frozen=True):
@@ -84,12 +79,7 @@ class PropagationSpec(Part, frozen=True):
 def reduce_spread_policy(raw: bytes | msgspec.Raw) -> SpreadPolicy:
     spec, common = read_spec(raw, WithSpec[SpreadSpec])
     if spec is None:
-        scope, _ = read_spec(raw, WithSpec[SpreadScope])
-        return SpreadPolicy(
-            **common,
-            pod_selector=scope.pod_selector.reduce() if scope else None,
-            mode="Audit" if scope and scope.mode == "Audit" else "Enforce",
-        )
+        return SpreadPolicy(**common, **PodScope.of(raw))
     return SpreadPolicy(
         **common,
         pod_selector=spec.pod_selector.reduce(),

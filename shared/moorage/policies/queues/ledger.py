@@ -110,6 +110,12 @@ class Books:
         return usage
 
 
+def usage_by_subject(rule: Rule, totals: Mapping[Account, Usage]) -> dict[str, Usage]:
+    """A queue that the policy names is there even if it is idle."""
+    idle = dict.fromkeys((rule.policy.queues or ()) if rule.limit.per == "Queue" else (), Usage())
+    return idle | {subject: usage for (each, subject), usage in totals.items() if each is rule}
+
+
 def by_job(flights: Iterable[Flight]) -> dict[str, list[Flight]]:
     grouped: dict[str, dict[str, Flight]] = {}
     for pod, pools in flights:

@@ -34,6 +34,8 @@ class QueueLimits(QuotaPolicy[Classes]):
     name: str = "queues"
     audit: bool = False
 
+    remedy = "Let a job under the same limit end, ask for less, or raise the limit in the QueuePolicy."
+
     def demand(self, pod: Pod, cluster: Cluster) -> Classes | Rejection | None:
         policies = cluster.all(QUEUE_POLICIES).values()
         if not policies or not pod.job or all((each.mode == "Audit") != self.audit for each in policies):

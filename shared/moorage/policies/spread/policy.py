@@ -14,8 +14,8 @@ from moorage.policies.spread.plan import Plan
 from moorage.policies.spread.webster import Share, Turn
 
 IN_NO_GROUP = Rejection("node is in none of the spread policy's groups")
-HAS_ITS_SHARE = Rejection("node's group has its share of the workload's pods")
-AT_ITS_MAX = Rejection("node's group is at its max")
+HAS_ITS_SHARE = "node's group has its share of the workload's pods"
+AT_ITS_MAX = "node's group is at its max"
 
 
 @dataclass
@@ -35,6 +35,8 @@ class Spread(QuotaPolicy[Plan]):
     weight: float = 1
     audit: bool = False
     overflow_after: float = 10
+
+    remedy = "Add nodes to the group that lacks pods, raise a max, or set `whenFull: Overflow`."
 
     def demand(self, pod: Pod, cluster: Cluster) -> Plan | Rejection | None:
         found = governing(pod, cluster, audit=self.audit)
@@ -72,7 +74,9 @@ class Spread(QuotaPolicy[Plan]):
         closed: dict[str | None, Rejection] = {None: IN_NO_GROUP}
         for share in plan.shares:
             if share not in short:
-                closed[share.name] = HAS_ITS_SHARE if share in below_max else AT_ITS_MAX
+                closed[share.name] = _why_closed(
+                    plan, share, tally, wanted[share.name], at_max=share not in below_max
+                )
         spare = [share for share in below_max if share not in short]
         if isinstance(plan.policy, PropagationPolicy) or plan.policy.when_full == "Wait":
             stuck = _is_blocked_by_old_pods(short, cohort, tally, deficits)
@@ -89,6 +93,13 @@ class Spread(QuotaPolicy[Plan]):
             and seats != cohort.replicas
             and _counts_unseen_pods(pod, cohort, census),
         )
+
+
+def _why_closed(plan: Plan, share: Share, tally: Tally, wanted: int, *, at_max: bool) -> Rejection:
+    whose = f"{plan.title}: {share.name} has"
+    if at_max:
+        return Rejection(AT_ITS_MAX, f"{whose} {tally.overall[share.name]}, and its max is {share.max}")
+    return Rejection(HAS_ITS_SHARE, f"{whose} {tally.revision[share.name]}, and its share is {wanted}")
 
 
 def rank_scores(deficits: Mapping[str, int]) -> dict[str, float]:

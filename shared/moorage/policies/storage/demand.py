@@ -19,6 +19,9 @@ from moorage.model.storage.watched import (
     VOLUMES,
 )
 
+UNSEEN_CLAIM = "Moorage has not seen the pod's claim"
+DELETED_CLAIM = "Moorage has seen only a deleted claim of that name"
+
 MEDIA = ("ssd", "hdd")
 DEFAULT_INLINE_SIZE = "1Gi"
 _TRUE = ("1", "t", "T", "true", "True", "TRUE")
@@ -61,14 +64,17 @@ def wants_of(pod: Pod, cluster: Cluster) -> tuple[Want, ...] | Rejection:
     found = [inline_want(volume) for volume in pod.inline_volumes]
     for name in pod.claims:
         claim = cluster.get(CLAIMS, pod.namespace, name)
-        if claim is None:
-            return Unseen("Moorage has not seen the pod's claim", name)
-        if claim.deleting:
-            # No scheduler asks about such a claim, so its successor is on the way.
-            return Unseen("Moorage has seen only a deleted claim of that name", name)
-        if claim.unbound:
+        if claim is None or claim.deleting:
+            # No scheduler asks about a claim that is being deleted, so its successor is on the way.
+            if cluster.derived(_has_local_class, STORAGE_CLASSES, CSI_DRIVERS):
+                return Unseen(DELETED_CLAIM if claim else UNSEEN_CLAIM, name)
+        elif claim.unbound:
             found.append(claim_want(claim, cluster))
     return next((each for each in found if isinstance(each, Rejection)), None) or valid(found)
+
+
+def _has_local_class(cluster: Cluster) -> bool:
+    return any(type_of(each, cluster) for each in cluster.all(STORAGE_CLASSES).values())
 
 
 def unselected_wants(pod: Pod, cluster: Cluster) -> tuple[Want, ...]:

@@ -38,6 +38,7 @@ class LocalStorage(NodePolicy[Demand]):
     capacity_lag: float = 120
 
     counts = True
+    remedy = "Ask for smaller volumes, delete claims that are no longer needed, or add storage."
 
     def demand(self, pod: Pod, cluster: Cluster) -> Demand | Rejection | None:
         if not pod.claims and not pod.inline_volumes:

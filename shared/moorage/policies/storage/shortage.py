@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from moorage.model.policy import Rejection
+from moorage.model.quantity import show_amount
 from moorage.model.storage.report import WHOLE_TYPES
 from moorage.policies.storage.demand import Want
 
@@ -32,15 +33,14 @@ def shortage(own: Sequence[Want], others: Sequence[Want], free: Mapping[str, int
         f"{show_bytes(space)} in {name}" for name, space in free.items() if name in named or "" in named
     )
     place = "volume groups" if first.type == "LVM" else "storage class"
-    return Rejection(f"node has too little free space in its {place}", f"{needs}, free is {spaces}{promised}")
+    short_by = sum(want.size for want in own) + coming - max(free.values())
+    return Rejection(
+        f"node has too little free space in its {place}", f"{needs}, free is {spaces}{promised}", short_by
+    )
 
 
 def show_bytes(size: int) -> str:
-    """As a quantity, such as 77Gi or 1.5Ti."""
-    for power, suffix in ((5, "Pi"), (4, "Ti"), (3, "Gi"), (2, "Mi"), (1, "Ki")):
-        if abs(size) >= 1024**power:
-            return f"{round(size / 1024**power, 2):g}{suffix}"
-    return str(size)
+    return show_amount("storage", size)
 
 
 def _describe(want: Want) -> str:

@@ -1,0 +1,97 @@
+"""`moorage explain` and `moorage state`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from moorage.errors import UserError
+
+
+class Output(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+class Table(StrEnum):
+    LAG = "lag"
+    WAITING = "waiting"
+    GROUPS = "groups"
+    QUEUES = "queues"
+    STORAGE = "storage"
+    NUMA = "numa"
+    HOLDS = "holds"
+    NODES = "nodes"
+    DECISIONS = "decisions"
+
+
+Files = Annotated[list[Path] | None, typer.Option(help="Answer from these dumps, with no Moorage running.")]
+ConsoleUrl = Annotated[
+    str | None,
+    typer.Option(
+        envvar="MOORAGE_CONSOLE_URL", help="Ask this console.", show_default="port 8714 on loopback"
+    ),
+]
+RedisUrl = Annotated[
+    str | None, typer.Option(envvar="MOORAGE_REDIS_URL", help="Read this Redis, if no console is named.")
+]
+ConfigFile = Annotated[
+    Path | None, typer.Option(envvar="MOORAGE_CONFIG", help="The settings, for dumps and Redis.")
+]
+OutputFormat = Annotated[Output, typer.Option("--output", "-o", help="How to print.")]
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(explain)
+    app.command()(state)
+
+
+def explain(
+    pod: Annotated[str, typer.Argument(metavar="NAMESPACE/POD", help="A pod, or a Volcano PodGroup.")],
+    cluster: Files = None,
+    console_url: ConsoleUrl = None,
+    redis_url: RedisUrl = None,
+    config: ConfigFile = None,
+    output: OutputFormat = Output.TEXT,
+) -> None:
+    """Say why a pod waits, and what would make it fit."""
+    import asyncio
+
+    from moorage_cli.viewing.run import run_explain
+    from moorage_cli.viewing.sources import Where
+
+    asyncio.run(
+        run_explain(Where(cluster or (), console_url, redis_url, config), pod, as_json=output is Output.JSON)
+    )
+
+
+def state(
+    table: Annotated[Table | None, typer.Argument(help="Without one, the top of each but decisions.")] = None,
+    search: Annotated[str, typer.Option(help="Only rows that contain this text.")] = "",
+    limit: Annotated[
+        int | None, typer.Option(min=0, help="Rows of each table; 0 for all, as JSON has.")
+    ] = None,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Print decisions as they are made.")] = False,
+    cluster: Files = None,
+    console_url: ConsoleUrl = None,
+    redis_url: RedisUrl = None,
+    config: ConfigFile = None,
+    output: OutputFormat = Output.TEXT,
+) -> None:
+    """Show what Moorage knows: groups, storage, queues, holds, lag and decisions."""
+    from moorage_cli.signals import run_until_signal
+    from moorage_cli.viewing.run import follow_decisions, run_state
+    from moorage_cli.viewing.sources import Where
+
+    where, as_json = Where(cluster or (), console_url, redis_url, config), output is Output.JSON
+    if limit is None:
+        limit = 10 if follow else 0 if as_json else 50 if table else 10
+    if follow and table not in (None, Table.DECISIONS):
+        raise UserError("--follow is only for decisions")
+    names = [table] if table else [each for each in Table if each is not Table.DECISIONS]
+    run_until_signal(
+        follow_decisions(where, search, limit, as_json=as_json)
+        if follow
+        else run_state(where, names, search, limit, as_json=as_json)
+    )

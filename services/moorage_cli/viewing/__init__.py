@@ -1,0 +1,1 @@
+"""What `moorage explain` and `moorage state` do."""

@@ -1,0 +1,104 @@
+"""Where answers come from: files, Redis, or a running console."""
+
+import os
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import aiohttp
+import msgspec
+
+from moorage.config import load_config
+from moorage.engine.engine import Engine
+from moorage.errors import UserError
+from moorage.kube.manifests import read_records
+from moorage.model.cluster import Cluster
+from moorage.model.kinds import SOURCE, SOURCE_KEY
+from moorage.model.source import SourceStatus
+from moorage.service.logs import configure_logging
+from moorage.service.viewer import Viewer
+from moorage.state.replica import Replica
+from moorage.state.store import Store, StoreError
+from moorage_cli.errors import CommandError
+
+DEFAULT_CONSOLE = "http://127.0.0.1:8714"
+
+
+@dataclass(frozen=True)
+class Where:
+    """In order of precedence. The console comes before Redis, since it has the services' own settings."""
+
+    cluster: Sequence[Path]
+    console_url: str | None
+    redis_url: str | None
+    config: Path | None
+
+
+class Console:
+    """A running console, asked as a `Viewer` is."""
+
+    def __init__(self, url: str, session: aiohttp.ClientSession) -> None:
+        self._url = url.rstrip("/")
+        self._session = session
+
+    async def explain(self, key: str) -> dict[str, Any]:
+        return await self._get("explain/" + "/".join(quote(part, safe="") for part in key.split("/")), {})
+
+    async def table(self, name: str, *, search: str = "", limit: int = 0, after: str = "") -> dict[str, Any]:
+        return await self._get(f"state/{name}", {"search": search, "limit": str(limit), "after": after})
+
+    async def _get(self, path: str, query: dict[str, str]) -> dict[str, Any]:
+        token = os.environ.get("MOORAGE_CONSOLE_TOKEN", "").strip()
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        try:
+            async with self._session.get(
+                f"{self._url}/api/{path}", params=query, headers=headers
+            ) as response:
+                body = await response.read()
+            if response.status == 401:
+                raise UserError("the console needs its token in MOORAGE_CONSOLE_TOKEN")
+            if not response.ok:
+                raise (UserError if response.status < 500 else CommandError)(
+                    body[:300].decode(errors="replace").strip()
+                )
+            return msgspec.json.decode(body, type=dict[str, Any])
+        except (aiohttp.ClientError, TimeoutError, msgspec.DecodeError) as error:
+            ways = "pass --console-url, --redis-url or --cluster"
+            raise CommandError(
+                f"no console answers at {self._url} ({type(error).__name__}); {ways}"
+            ) from None
+
+
+@asynccontextmanager
+async def open_viewer(where: Where) -> AsyncIterator[Viewer | Console]:
+    configure_logging("cli", "error", "console")
+    if where.cluster:
+        cluster = load_cluster(where.cluster)
+        yield Viewer(Engine(load_config(where.config)), lambda: cluster)
+    elif where.redis_url and not where.console_url:
+        config = load_config(where.config)
+        try:
+            async with Store(where.redis_url) as store:
+                replica = Replica(store, config.max_state_age)
+                if not await replica.step():
+                    raise CommandError(f"Redis has no state yet: {replica.outage()}")
+                yield Viewer(Engine(config), lambda: replica.cluster, replica.decisions)
+        except StoreError as error:
+            raise CommandError(str(error)) from None
+    else:
+        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=60, connect=5)) as session:
+            yield Console(where.console_url or DEFAULT_CONSOLE, session)
+
+
+def load_cluster(files: Sequence[Path]) -> Cluster:
+    cluster = Cluster()
+    for kind, records in read_records(files).items():
+        for key, record in records.items():
+            cluster.put(kind, key, record)
+    now = time.time()
+    cluster.put(SOURCE, SOURCE_KEY, SourceStatus("open", now, live=False, at=now))
+    return cluster

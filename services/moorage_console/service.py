@@ -1,0 +1,97 @@
+"""The console."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from importlib.resources import files
+
+import aiohttp
+from aiohttp import web
+
+from moorage.config import Config
+from moorage.engine.engine import Engine
+from moorage.errors import UserError
+from moorage.service.server import Address, Handler, json_response, run_service
+from moorage.service.viewer import NotFoundError, Viewer
+from moorage.state.replica import Replica
+from moorage.state.store import Store, StoreError
+from moorage_console.access import Check
+from moorage_console.health import health, parse_services
+
+PAGE = {
+    "/": ("index.html", "text/html"),
+    "/app.js": ("app.js", "text/javascript"),
+    "/style.css": ("style.css", "text/css"),
+}
+HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+
+class Routes:
+    def __init__(self, viewer: Viewer, replica: Replica, check: Check) -> None:
+        self._viewer = viewer
+        self._replica = replica
+        self._check = check
+
+    def all(self) -> dict[str, Handler]:
+        handlers: dict[str, Callable[[web.Request], Awaitable[web.Response]]] = {
+            **{path: partial(self._file, *each) for path, each in PAGE.items()},
+            "/api/explain/{namespace}/{name}": self._explain,
+            "/api/state/{table}": self._table,
+        }
+        return {f"GET {path}": self._guarded(handler) for path, handler in handlers.items()}
+
+    async def _file(self, name: str, content_type: str, _: web.Request) -> web.Response:
+        return web.Response(
+            text=files(__package__).joinpath("page", name).read_text("utf-8"), content_type=content_type
+        )
+
+    async def _explain(self, request: web.Request) -> web.Response:
+        self._require_state()
+        return json_response(await self._viewer.explain("{namespace}/{name}".format_map(request.match_info)))
+
+    async def _table(self, request: web.Request) -> web.Response:
+        name, query = request.match_info["table"], request.query
+        if name != "lag":
+            self._require_state()
+        limit = query.get("limit", "0")
+        if not (limit.isascii() and limit.isdecimal() and len(limit) < 10):
+            raise UserError("limit must be a whole number")
+        table = await self._viewer.table(
+            name, search=query.get("search", ""), limit=int(limit), after=query.get("after", "")
+        )
+        return json_response(table)
+
+    def _require_state(self) -> None:
+        if not self._replica.loaded:
+            raise web.HTTPServiceUnavailable(text=f"{self._replica.outage()}\n")
+
+    def _guarded(self, handler: Callable[[web.Request], Awaitable[web.Response]]) -> Handler:
+        async def handle(request: web.Request) -> web.Response:
+            self._check(request)
+            try:
+                response = await handler(request)
+            except (UserError, StoreError) as error:
+                status = (
+                    404 if isinstance(error, NotFoundError) else 400 if isinstance(error, UserError) else 503
+                )
+                response = web.Response(status=status, text=f"{error}\n")
+            response.headers.update(HEADERS)
+            return response
+
+        return handle
+
+
+async def serve(
+    address: Address, redis_url: str, service_urls: Sequence[str], check: Check, config: Config
+) -> None:
+    services, engine = parse_services(service_urls), Engine(config)
+    async with Store(redis_url) as store, aiohttp.ClientSession() as session:
+        replica = Replica(store, config.max_state_age)
+        viewer = Viewer(
+            engine, lambda: replica.cluster, replica.decisions, partial(health, services, session, replica)
+        )
+        routes = Routes(viewer, replica, check).all()
+        await run_service(address, problem=replica.outage, routes=routes, tasks=[replica.follow])

@@ -1,0 +1,22 @@
+"""Keeps each PlacementRule's status."""
+
+from dataclasses import dataclass
+
+from moorage.model.cluster import Cluster
+from moorage.model.rules import PLACEMENT_RULES
+from moorage.policies.rules.compiled import compiled_rules
+from moorage_controller.conditions import conditions, ready
+from moorage_controller.statuses import Report, Reporting
+
+
+@dataclass
+class RuleReporting(Reporting):
+    kinds = (PLACEMENT_RULES,)
+
+    async def reports(self, cluster: Cluster) -> list[Report]:
+        reports = []
+        for each in compiled_rules(cluster):
+            state = {"Ready": ready(each.error, audit=each.rule.mode == "Audit")}
+            status = {"observedGeneration": each.rule.generation, "conditions": conditions(each.rule, state)}
+            reports.append(Report(PLACEMENT_RULES, each.rule, status, each.error))
+        return reports

@@ -1,0 +1,48 @@
+"""PlacementRule."""
+
+from typing import Annotated
+
+import msgspec
+
+from moorage.kube.objects.meta import LabelSelector, Part
+from moorage.kube.objects.policy_object import Mode, PodScope, WithSpec, read_spec
+from moorage.kube.resource import Resource
+from moorage.model.rules import PLACEMENT_RULES, PlacementRule
+
+
+class RuleSpec(Part, frozen=True):
+    pod_selector: LabelSelector
+    require: str = ""
+    reason: Annotated[str, msgspec.Meta(max_length=200)] = ""
+    score: str = ""
+    mode: Mode = "Enforce"
+
+    def __post_init__(self) -> None:
+        if not self.require and not self.score:
+            raise ValueError("it needs require or score")
+
+
+def reduce_rule(raw: bytes | msgspec.Raw) -> PlacementRule:
+    spec, common = read_spec(raw, WithSpec[RuleSpec])
+    if spec is None:
+        return PlacementRule(**common, **PodScope.of(raw))
+    selector = spec.pod_selector.reduce()
+    return PlacementRule(
+        **common,
+        pod_selector=selector,
+        require=spec.require,
+        reason=spec.reason,
+        score=spec.score,
+        mode=spec.mode,
+    )
+
+
+RULE_RESOURCE = Resource(
+    PLACEMENT_RULES,
+    "moorage.dev/v1alpha1",
+    "PlacementRule",
+    reduce_rule,
+    namespaced=False,
+    optional=True,
+    spec=RuleSpec,
+)

@@ -1,0 +1,18 @@
+"""Placement rules written in CEL."""
+
+from typing import Literal
+
+from moorage.model.kind import Kind
+from moorage.model.policy_object import PolicyObject
+from moorage.model.selector import Selector
+
+
+class PlacementRule(PolicyObject, frozen=True):
+    pod_selector: Selector | None = None
+    require: str = ""
+    reason: str = ""
+    score: str = ""
+    mode: Literal["Enforce", "Audit"] = "Enforce"
+
+
+PLACEMENT_RULES = Kind("placementrules", PlacementRule)

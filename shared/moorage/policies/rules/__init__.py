@@ -1,0 +1,1 @@
+"""PlacementRules: conditions and scores written in CEL."""

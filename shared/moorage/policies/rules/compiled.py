@@ -1,0 +1,37 @@
+"""Each PlacementRule, compiled once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from moorage.model.cluster import Cluster
+from moorage.model.rules import PLACEMENT_RULES, PlacementRule
+from moorage.policies.rules.expression import Expression
+
+
+@dataclass(frozen=True, eq=False)
+class CompiledRule:
+    rule: PlacementRule
+    require: Expression | None = None
+    score: Expression | None = None
+    error: str = ""
+
+
+def compiled_rules(cluster: Cluster) -> Sequence[CompiledRule]:
+    return cluster.derived(_compile_all, PLACEMENT_RULES)
+
+
+def _compile_all(cluster: Cluster) -> Sequence[CompiledRule]:
+    return [_compile(rule) for _, rule in sorted(cluster.all(PLACEMENT_RULES).items())]
+
+
+@lru_cache(maxsize=1024)
+def _compile(rule: PlacementRule) -> CompiledRule:
+    expressions: list[Expression | None] = []
+    for field, source, result in (("require", rule.require, (bool,)), ("score", rule.score, (int, float))):
+        try:
+            expressions.append(Expression(source, result) if source else None)
+        except ValueError as error:
+            return CompiledRule(rule, error=f"spec.{field}: {error}")
+    require, score = expressions
+    return CompiledRule(rule, require, score, rule.error)

@@ -1,0 +1,40 @@
+"""Why a Volcano job is held."""
+
+from collections.abc import Iterator
+
+from moorage.engine.engine import Engine
+from moorage.model.cluster import Cluster
+from moorage.model.policy import Rejection
+from moorage.model.queues import JOBS_IN_PHASE, PodGroup
+from moorage.policies.queues.jobs import Job
+from moorage.policies.queues.ledger import Books
+from moorage.policies.queues.placement import QueueLimits
+from moorage.policies.queues.rules import policies_of
+from moorage.policies.queues.votes import objection
+
+
+def held_jobs(cluster: Cluster, engine: Engine) -> Iterator[tuple[PodGroup, Rejection | None]]:
+    """Each job of a limited queue, with any limit that holds it. The cluster may change meanwhile."""
+    for group in [
+        group for phase in ("Pending", "Inqueue", "Running") for group in cluster.find(JOBS_IN_PHASE, phase)
+    ]:
+        if policies_of(group.queue, cluster, audit=False):
+            job = Job.of(group, cluster)
+            yield group, held_at_the_door(job, engine, cluster) or _held_at_placement(job, engine, cluster)
+
+
+def held_at_the_door(job: Job, engine: Engine, cluster: Cluster) -> Rejection | None:
+    group, config = job.group, engine.config
+    if group.phase != "Pending" or group.min_resources is None or group.namespace in config.exempt_namespaces:
+        return None
+    return objection(job, (), cluster, Books(enqueued_for=config.queues.start_timeout))
+
+
+def _held_at_placement(job: Job, engine: Engine, cluster: Cluster) -> Rejection | None:
+    """The queue limit that rules out every node with room for one of the job's waiting pods."""
+    if not job.pending or (job.group.phase == "Pending" and job.group.min_resources is not None):
+        return None
+    case = engine.case(min(job.pending, key=lambda pod: pod.name), cluster)
+    fit = case.fit(case.with_room(cluster.nodes.keys()) or cluster.nodes.keys(), holds=())
+    limits = (rejection for policy, rejection in fit.rejected if policy == QueueLimits.name)
+    return None if fit.nodes else next(limits, None)

@@ -1,0 +1,98 @@
+"""`moorage explain` and `moorage state`, the console's API, and what the docs say is in Redis."""
+
+import json
+import re
+import subprocess
+from asyncio import to_thread
+
+import pytest
+from aiohttp import BasicAuth
+
+from moorage.model.kinds import KINDS
+from moorage_cli.ports import free_port
+from moorage_cli.waiting import wait_until
+from tests.e2e.builders import group, spread_policy
+from tests.e2e.commands import CHECKOUT, MOORAGE, launch
+from tests.world import deployment, node, pod_manifest
+
+
+async def command(*arguments):
+    return await to_thread(subprocess.run, [MOORAGE, *arguments], capture_output=True, text=True)
+
+
+async def ask_filter(moorage, name):
+    return await moorage.ask("/scheduler/predicates", {"Pod": pod_manifest(name), "NodeNames": ["a1"]})
+
+
+@pytest.fixture
+async def contended(moorage):
+    """One pod holds the only seat, and another waits."""
+    pods = [pod_manifest(name) for name in ("first", "second")]
+    await moorage.load(node("a1"), *deployment(2), spread_policy(group("a", max=1)), *pods)
+    assert [(await ask_filter(moorage, name))["NodeNames"] for name in ("first", "second")] == [["a1"], []]
+    yield moorage
+    await moorage.forget_grants()
+
+
+async def test_explain_through_the_console_and_through_redis(contended):
+    stack = contended.stack
+    for source in (f"--console-url={stack.urls['console']}", f"--redis-url={stack.redis_url}"):
+        found = json.loads((await command("explain", "default/second", source, "-o", "json")).stdout)
+        assert (found["verdict"], [each["pod"] for each in found["holds"]]) == ("blocked", ["default/first"])
+    missing = await command("explain", "default/absent", source)
+    assert (missing.returncode, missing.stderr) == (
+        2,
+        "moorage: Moorage has seen no pod or PodGroup default/absent\n",
+    )
+
+
+async def test_state_and_the_tail_of_decisions(contended, tmp_path):
+    console = f"--console-url={contended.stack.urls['console']}"
+    tables = json.loads((await command("state", console, "-o", "json")).stdout)
+    assert tables["waiting"]["rows"] == [
+        {"pod": "default/second", "obstacle": "holds", "reason": "node's group is at its max"}
+    ]
+    assert {row["status"] for row in tables["lag"]["rows"]} == {"ready"}
+    assert 'moorage_waiting_pods{obstacle="holds"} 1.0' in (await contended.get("/metrics", "filter"))[1]
+    async with launch(tmp_path, "state", "--follow", console) as tail:
+        await tail.printed(r"filter +default/first +offered 1")
+        await ask_filter(contended, "third")
+        await tail.printed(r"default/third +waits: holds +1 node's group is at its max")
+
+
+async def test_the_page_on_redis_names_every_key_and_no_other(contended):
+    async def has_decisions():
+        return await contended.redis.exists("moorage:v1:decisions")
+
+    await wait_until(has_decisions, "a decision to be written")
+    rows = re.findall(r"^\| (`[^|]*)\|", (CHECKOUT / "docs/state.md").read_text(), re.MULTILINE)
+    documented = set(re.findall(r"`([^`]+)`", " ".join(rows)))
+    present = {key.decode().removeprefix("moorage:v1:") for key in await contended.redis.keys()}
+    assert documented == {*KINDS, *present, "leader:controller"}
+
+
+async def test_who_may_look(moorage, tmp_path):
+    async with moorage.session.get(
+        moorage.stack.urls["console"], headers={"Host": "example.com"}
+    ) as response:
+        assert response.status == 403
+    refused = await command("console", "--host=0.0.0.0")
+    assert (refused.returncode, "needs a token" in refused.stderr) == (2, True)
+
+    port = free_port()
+    async with launch(
+        tmp_path,
+        "console",
+        f"--port={port}",
+        MOORAGE_CONSOLE_TOKEN="s3cret",
+        MOORAGE_REDIS_URL=moorage.stack.redis_url,
+    ) as console:
+        await console.printed("listening")
+        statuses = []
+        for header in ("", "Bearer wrong", "Bearer s3cret", BasicAuth("anyone", "s3cret").encode()):
+            async with moorage.session.get(
+                f"http://127.0.0.1:{port}/", headers={"Authorization": header}
+            ) as response:
+                statuses.append(response.status)
+    assert statuses == [401, 401, 200, 200]
+    assert "s3cret" not in console.output
