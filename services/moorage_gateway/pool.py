@@ -3,15 +3,15 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from typing import NoReturn, TypeVar
-from urllib.parse import urlsplit
 
 import aiohttp
 import msgspec
 import structlog
 from aiohttp import web
+from prometheus_client import Gauge
 
-from moorage.errors import UserError
 from moorage.protocol import REQUEST_ID
+from moorage.service.discovery import Discovery
 from moorage.service.server import Handler, request_id
 
 log = structlog.get_logger()
@@ -22,6 +22,8 @@ PROBE_SECONDS = 0.5
 PROBE_TIMEOUT = aiohttp.ClientTimeout(total=2)
 CALL_SECONDS = 4.5
 """All tries together. kube-scheduler gives up after 5 s by default."""
+
+READY = Gauge("moorage_ready_workers", "Replicas that this gateway finds ready.", ["kind"])
 
 
 class NoWorkerError(Exception):
@@ -47,18 +49,32 @@ class Pool:
         self._kind = kind
         self._session = session
         self._try_seconds = try_seconds
-        self._problems = {_checked(kind, url): "not asked yet" for url in urls}
+        self._discovery = Discovery(f"--{kind}-url", urls)
+        self._problems = dict.fromkeys(self._discovery.urls(), "not asked yet")
         self._unreachable: set[str] = set()
         self._turn = 0
+        READY.labels(kind).set_function(lambda: sum(not problem for problem in self._problems.values()))
 
     def problem(self) -> str:
         """Empty if any replica is ready."""
         if all(self._problems.values()):
-            return f"no {self._kind} worker is ready: {'; '.join(sorted(set(self._problems.values())))}"
+            causes = "; ".join(sorted(set(self._problems.values()))) or self._discovery.problem
+            return f"no {self._kind} worker is ready: {causes}"
         return ""
 
     async def watch(self) -> None:
-        await asyncio.gather(*map(self._probe, self._problems))
+        """Probe every replica, as they come and go."""
+        probes: dict[str, asyncio.Task[NoReturn]] = {}
+        async with asyncio.TaskGroup() as tasks:
+            async for urls in self._discovery.follow():
+                for url in probes.keys() - urls:
+                    probes.pop(url).cancel()
+                    del self._problems[url]
+                    self._unreachable.discard(url)
+                for url in urls:
+                    if url not in probes:
+                        self._problems.setdefault(url, "not asked yet")
+                        probes[url] = tasks.create_task(self._probe(url))
 
     async def call(
         self, route: str, request: Callable[[], object], shape: type[A], *, rotate: bool = True
@@ -71,7 +87,7 @@ class Pool:
         rest = sorted(self._problems.keys() - ready, key=self._unreachable.__contains__)
         order = ready[first:] + ready[:first] + rest
         loop = asyncio.get_running_loop()
-        deadline, cause = loop.time() + CALL_SECONDS, ""
+        deadline, cause = loop.time() + CALL_SECONDS, self._discovery.problem
         for url in order:
             if loop.time() >= deadline:
                 break
@@ -111,20 +127,11 @@ class Pool:
             await asyncio.sleep(PROBE_SECONDS)
 
     def _note(self, url: str, problem: str, *, reachable: bool) -> None:
+        if url not in self._problems:  # It left during the call.
+            return
         if problem and not self._problems[url]:
             log.warning("worker is not ready", kind=self._kind, url=url, cause=problem)
         elif self._problems[url] and not problem:
             log.info("worker is ready", kind=self._kind, url=url)
         self._problems[url] = problem
         (self._unreachable.discard if reachable else self._unreachable.add)(url)
-
-
-def _checked(kind: str, url: str) -> str:
-    try:
-        parts = urlsplit(url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable:
-        raise UserError(f"--{kind}-url: expected http://HOST:PORT, found {url!r}")
-    return url.rstrip("/")

@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 from moorage.errors import UserError
-from moorage.model.duration import Duration
-from moorage_cli.commands.services import Kubeconfig
+from moorage_cli.commands.services import Kubeconfig, seconds
 from moorage_cli.scheduler_config import SchedulerSettings
 
 KUBERNETES_DIR = Path("/etc/kubernetes")
@@ -59,6 +58,9 @@ def static_pod(
     tls_ca_file: Annotated[Path | None, typer.Option(help="Who signed the gateway's certificate.")] = None,
     tls_cert_file: Annotated[Path | None, typer.Option(help="The scheduler's client certificate.")] = None,
     tls_key_file: Annotated[Path | None, typer.Option(help="Its private key.")] = None,
+    tls_server_name: Annotated[
+        str | None, typer.Option(help="The name in the gateway's certificate, if it is not the URL's.")
+    ] = None,
     dry_run: DryRun = False,
     wait: Wait = True,
     timeout: Timeout = TIMEOUT,
@@ -69,10 +71,10 @@ def static_pod(
     from moorage_cli.installer.static_pod import install
     from moorage_cli.installer.wiring import Wiring
 
-    gateway = Gateway(url, tls_ca_file, tls_cert_file, tls_key_file)
+    gateway = Gateway(url, tls_ca_file, tls_cert_file, tls_key_file, tls_server_name)
     settings = SchedulerSettings(ignorable=ignorable, weight=weight)
     wiring = Wiring(gateway, settings, replace_open_local, kubernetes_version)
-    run = Run(dry_run, wait, seconds(timeout))
+    run = Run(dry_run, wait, seconds("--timeout", timeout))
     run_to_the_end(install(kubernetes_dir, on_host(host_dir), wiring, run, pin_address=pin_address))
 
 
@@ -95,7 +97,10 @@ def volcano(
 
     if url.startswith("https:"):
         raise UserError("--url: Volcano's extender plugin has no TLS settings, so it needs http://")
-    target, run = Target(kubeconfig, namespace, configmap, key), Run(dry_run, wait, seconds(timeout))
+    target, run = (
+        Target(kubeconfig, namespace, configmap, key),
+        Run(dry_run, wait, seconds("--timeout", timeout)),
+    )
     run_to_the_end(install(target, Gateway(url), run, ignorable=ignorable, replace=replace))
 
 
@@ -103,10 +108,3 @@ def on_host(directory: Path | None) -> PurePosixPath | None:
     if directory and not directory.is_absolute():
         raise UserError(f"--host-dir: {directory} is not an absolute path")
     return PurePosixPath(directory) if directory else None
-
-
-def seconds(timeout: str) -> float:
-    try:
-        return Duration.parse(timeout)
-    except ValueError as error:
-        raise UserError(f"--timeout: {error}") from None

@@ -7,12 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from moorage.errors import UserError
+from moorage.model.duration import Duration
+
 if TYPE_CHECKING:
     from moorage.config import Config
     from moorage.service.server import Address
 
 PANEL = "Single services"
 LOOPBACK = "127.0.0.1"
+_REPLICAS = "Repeat for each replica, or say dns+http://NAME:PORT for every address of a name."
 LOCAL_REDIS = "redis://127.0.0.1:6379"
 PORTS = {
     "gateway": 8713,
@@ -60,14 +64,26 @@ LogFormat = Annotated[
     Format,
     typer.Option(envvar="MOORAGE_LOG_FORMAT", help="auto is console on a terminal, and json elsewhere."),
 ]
-FilterUrls = Annotated[
-    list[str] | None, typer.Option(envvar="MOORAGE_FILTER_URL", help="Repeat for each replica.")
+FilterUrls = Annotated[list[str] | None, typer.Option(envvar="MOORAGE_FILTER_URL", help=_REPLICAS)]
+PrioritizeUrls = Annotated[list[str] | None, typer.Option(envvar="MOORAGE_PRIORITIZE_URL", help=_REPLICAS)]
+QueuePolicyUrls = Annotated[list[str] | None, typer.Option(envvar="MOORAGE_QUEUE_POLICY_URL", help=_REPLICAS)]
+SecretFile = Annotated[
+    Path | None,
+    typer.Option(
+        envvar="MOORAGE_SECRET_FILE", help="The secret that gateway and workers share. Or set MOORAGE_SECRET."
+    ),
 ]
-PrioritizeUrls = Annotated[
-    list[str] | None, typer.Option(envvar="MOORAGE_PRIORITIZE_URL", help="Repeat for each replica.")
+Drain = Annotated[
+    str, typer.Option(envvar="MOORAGE_DRAIN", help="After SIGTERM, fail readiness but serve for this long.")
 ]
-QueuePolicyUrls = Annotated[
-    list[str] | None, typer.Option(envvar="MOORAGE_QUEUE_POLICY_URL", help="Repeat for each replica.")
+TlsCertFile = Annotated[
+    Path | None,
+    typer.Option(envvar="MOORAGE_TLS_CERT_FILE", help="Serve HTTPS. Read again when it changes."),
+]
+TlsKeyFile = Annotated[Path | None, typer.Option(envvar="MOORAGE_TLS_KEY_FILE", help="Its private key.")]
+TlsClientCaFile = Annotated[
+    Path | None,
+    typer.Option(envvar="MOORAGE_TLS_CLIENT_CA_FILE", help="Serve only clients that this authority signed."),
 ]
 
 
@@ -82,23 +98,36 @@ def gateway(
     filter_url: FilterUrls = None,
     prioritize_url: PrioritizeUrls = None,
     queue_policy_url: QueuePolicyUrls = None,
+    tls_cert_file: TlsCertFile = None,
+    tls_key_file: TlsKeyFile = None,
+    tls_client_ca_file: TlsClientCaFile = None,
+    secret_file: SecretFile = None,
+    drain: Drain = "0s",
     config: ConfigFile = None,
     log_level: LogLevel = Level.INFO,
     log_format: LogFormat = Format.AUTO,
 ) -> None:
     """Serve the schedulers' verbs, and route them to the workers."""
+    from moorage.service.certificate import Certificate
     from moorage_gateway.service import serve
 
+    tls = None
+    if tls_cert_file and tls_key_file:
+        tls = Certificate(tls_cert_file, tls_key_file, tls_client_ca_file)
+    elif tls_cert_file or tls_key_file or tls_client_ca_file:
+        raise UserError("TLS needs both --tls-cert-file and --tls-key-file")
     given = {"filter": filter_url, "prioritize": prioritize_url, "queue-policy": queue_policy_url}
     urls = {kind: _worker_urls(kind, each) for kind, each in given.items()}
-    run = runner("gateway", host, port, config, log_level, log_format)
-    run(lambda address, settings: serve(address, urls, settings))
+    run = runner("gateway", host, port, config, log_level, log_format, drain=drain, secret_file=secret_file)
+    run(lambda address, settings: serve(address, urls, settings, tls))
 
 
 def filter_(
     host: Host = LOOPBACK,
     port: Port = PORTS["filter"],
     redis_url: RedisUrl = LOCAL_REDIS,
+    secret_file: SecretFile = None,
+    drain: Drain = "0s",
     config: ConfigFile = None,
     log_level: LogLevel = Level.INFO,
     log_format: LogFormat = Format.AUTO,
@@ -106,7 +135,7 @@ def filter_(
     """Decide which nodes may take a pod, and take holds."""
     from moorage_filter.service import serve
 
-    run = runner("filter", host, port, config, log_level, log_format)
+    run = runner("filter", host, port, config, log_level, log_format, drain=drain, secret_file=secret_file)
     run(lambda address, settings: serve(address, redis_url, settings))
 
 
@@ -114,6 +143,8 @@ def prioritize(
     host: Host = LOOPBACK,
     port: Port = PORTS["prioritize"],
     redis_url: RedisUrl = LOCAL_REDIS,
+    secret_file: SecretFile = None,
+    drain: Drain = "0s",
     config: ConfigFile = None,
     log_level: LogLevel = Level.INFO,
     log_format: LogFormat = Format.AUTO,
@@ -121,7 +152,9 @@ def prioritize(
     """Score nodes."""
     from moorage_prioritize.service import serve
 
-    run = runner("prioritize", host, port, config, log_level, log_format)
+    run = runner(
+        "prioritize", host, port, config, log_level, log_format, drain=drain, secret_file=secret_file
+    )
     run(lambda address, settings: serve(address, redis_url, settings))
 
 
@@ -129,6 +162,8 @@ def queue_policy(
     host: Host = LOOPBACK,
     port: Port = PORTS["queue-policy"],
     redis_url: RedisUrl = LOCAL_REDIS,
+    secret_file: SecretFile = None,
+    drain: Drain = "0s",
     config: ConfigFile = None,
     log_level: LogLevel = Level.INFO,
     log_format: LogFormat = Format.AUTO,
@@ -136,7 +171,9 @@ def queue_policy(
     """Vote on Volcano's jobs, queues and victims."""
     from moorage_queue_policy.service import serve
 
-    run = runner("queue-policy", host, port, config, log_level, log_format)
+    run = runner(
+        "queue-policy", host, port, config, log_level, log_format, drain=drain, secret_file=secret_file
+    )
     run(lambda address, settings: serve(address, redis_url, settings))
 
 
@@ -177,17 +214,34 @@ Serve = Callable[["Address", "Config"], Coroutine[Any, Any, None]]
 
 
 def runner(
-    service: str, host: str, port: int, config: Path | None, level: Level, log_format: Format
+    service: str,
+    host: str,
+    port: int,
+    config: Path | None,
+    level: Level,
+    log_format: Format,
+    *,
+    drain: str = "0s",
+    secret_file: Path | None = None,
 ) -> Callable[[Serve], None]:
     import uvloop
 
     from moorage.config import load_config
     from moorage.service.logs import configure_logging
+    from moorage.service.secret import SharedSecret
     from moorage.service.server import Address
 
     settings = load_config(config)
+    address = Address(host, port, seconds("--drain", drain), SharedSecret.load(secret_file))
     configure_logging(service, level, log_format)
-    return lambda serve: uvloop.run(serve(Address(host, port), settings))
+    return lambda serve: uvloop.run(serve(address, settings))
+
+
+def seconds(flag: str, duration: str) -> float:
+    try:
+        return Duration.parse(duration)
+    except ValueError as error:
+        raise UserError(f"{flag}: {error}") from None
 
 
 def _worker_urls(kind: str, given: list[str] | None) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from moorage_cli.commands import install
-from moorage_cli.commands.services import Kubeconfig
+from moorage_cli.commands.services import Kubeconfig, seconds
 
 
 def register(app: typer.Typer) -> None:
@@ -26,7 +26,7 @@ def static_pod(
     from moorage_cli.installer.run import Run, run_to_the_end
     from moorage_cli.installer.static_pod import uninstall
 
-    run = Run(dry_run, wait, install.seconds(timeout))
+    run = Run(dry_run, wait, seconds("--timeout", timeout))
     run_to_the_end(uninstall(kubernetes_dir, install.on_host(host_dir), run))
 
 

@@ -41,7 +41,7 @@ class Gateway:
             raise UserError("--url: leave out /scheduler, which the installer adds")
         if bool(self.cert_file) != bool(self.key_file):
             raise UserError("--tls-cert-file and --tls-key-file go together")
-        if parts.scheme == "http" and (self.ca_file or self.cert_file):
+        if parts.scheme == "http" and (self.ca_file or self.cert_file or self.server_name):
             raise UserError("--url must begin with https:// for certificates to be used")
         if parts.scheme == "https" and not self.ca_file:
             raise UserError("an https:// URL needs --tls-ca-file, or the scheduler would trust any server")

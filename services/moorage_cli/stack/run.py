@@ -1,17 +1,21 @@
 """Starts the stack, and tells when it is ready."""
 
 import asyncio
+import os
+import secrets
 import tempfile
 import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import aiohttp
 import structlog
 
 from moorage.errors import UserError
+from moorage.service import secret
+from moorage.state.connection import PASSWORD_VARIABLES
 from moorage_cli.errors import BAD_INPUT, StartError
 from moorage_cli.redis_server import PrivateRedis
 from moorage_cli.stack.plan import StackSettings, command_for, plan_replicas
@@ -80,11 +84,21 @@ async def run_stack(settings: StackSettings) -> AsyncIterator[Stack]:
             await cleanup.enter_async_context(supervising([children["redis"]]))
 
         replicas = plan_replicas(settings)
+        credentials = _credentials(settings)
+        commands = (command_for(replica, settings, replicas, redis_url) for replica in replicas)
         services = {
-            replica.name: Child(command_for(replica, settings, replicas, redis_url)) for replica in replicas
+            each.name: Child(replace(each, environment={**each.environment, **credentials}))
+            for each in commands
         }
         await cleanup.enter_async_context(supervising(list(services.values())))
         yield Stack(redis_url, {replica.name: replica.url for replica in replicas}, children | services)
+
+
+def _credentials(settings: StackSettings) -> dict[str, str]:
+    """As variables, since any user can read a command line."""
+    passed_on = PASSWORD_VARIABLES if settings.redis_url else ()
+    passwords = {name: os.environ[name] for name in passed_on if name in os.environ}
+    return passwords | {secret.VARIABLE: secrets.token_urlsafe(32)}
 
 
 async def _why_unready(session: aiohttp.ClientSession, url: str) -> str | None:

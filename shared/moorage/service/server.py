@@ -8,20 +8,24 @@ import signal
 import ssl
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
 import structlog
-from aiohttp import web
+from aiohttp import hdrs, web
 from prometheus_client import CONTENT_TYPE_LATEST, Histogram, generate_latest
 
 from moorage.errors import UserError
 from moorage.protocol import REQUEST_ID
+from moorage.service.secret import SharedSecret
 
 log = structlog.get_logger()
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+Guard = Callable[[web.Request], None]
+"""Raises an HTTP error unless the caller is let in."""
 
 # 5,000 whole Node objects, with their images and managed fields, stay well below this.
 LARGEST_BODY = 256 * 2**20
@@ -41,8 +45,13 @@ _USABLE_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 
 @dataclass(frozen=True)
 class Address:
+    """Where a service listens, and on what terms."""
+
     host: str
     port: int
+    drain_seconds: float = 0
+    """How long it goes on serving after SIGTERM, while its callers learn that it is leaving."""
+    secret: SharedSecret = field(default_factory=SharedSecret)
 
 
 def json_response(value: Any) -> web.Response:
@@ -61,14 +70,17 @@ async def run_service(
     tasks: Iterable[Callable[[], Coroutine[Any, Any, object]]] = (),
     more_metrics: Callable[[], Awaitable[bytes]] | None = None,
     tls: ssl.SSLContext | None = None,
+    guard: Guard | None = None,
 ) -> None:
     """Serve until SIGTERM or SIGINT. `problem` says why the service is not ready, if it is not.
 
     Routes are for POST, unless they begin with another method and a space.
     A task that fails ends the process: a supervisor's restart beats a service that is half alive.
     """
+    stop, guard = _on_signal(), guard or (lambda _: None)
+    observed = {route: _observed(route, handler, guard, stop) for route, handler in (routes or {}).items()}
     runner = web.AppRunner(
-        _application(problem, routes or {}, more_metrics),
+        _application(lambda: "shutting down" if stop.is_set() else problem(), observed, more_metrics, guard),
         access_log=None,
         keepalive_timeout=KEEPALIVE_SECONDS,
         shutdown_timeout=SHUTDOWN_SECONDS,
@@ -80,28 +92,44 @@ async def run_service(
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
         raise UserError(f"cannot listen on {address.host}:{address.port}: {cause}") from None
     log.info("listening", host=address.host, port=runner.addresses[0][1])
-    stop = asyncio.Event()
-    for each in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(each, stop.set)
     async with asyncio.TaskGroup() as group:
         running = [group.create_task(task()) for task in tasks]
         try:
             await stop.wait()
+            await _drain(address.drain_seconds)
         finally:
             await runner.cleanup()  # Calls in progress still need the tasks.
         for task in running:
             task.cancel()
 
 
+def _on_signal() -> asyncio.Event:
+    received = asyncio.Event()
+    for each in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(each, received.set)
+    return received
+
+
+async def _drain(seconds: float) -> None:
+    """A second signal cuts it short."""
+    if seconds:
+        log.info("draining", seconds=seconds)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(_on_signal().wait(), seconds)
+
+
 def _application(
     problem: Callable[[], str],
     routes: Mapping[str, Handler],
     more_metrics: Callable[[], Awaitable[bytes]] | None,
+    guard: Guard,
 ) -> web.Application:
     async def healthz(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 
-    async def readyz(_: web.Request) -> web.Response:
+    async def readyz(request: web.Request) -> web.Response:
+        if hdrs.AUTHORIZATION in request.headers:  # A caller with credentials asks whether they would do.
+            guard(request)
         cause = problem()
         return web.Response(text=f"{cause or 'ok'}\n", status=503 if cause else 200)
 
@@ -113,18 +141,23 @@ def _application(
     app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", metrics)])
     for route, handler in routes.items():
         method, _, path = route.rpartition(" ")
-        app.router.add_route(method or "POST", path, _observed(path, handler))
+        app.router.add_route(method or "POST", path, handler)
     return app
 
 
-def _observed(route: str, handler: Handler) -> Handler:
+def _observed(route: str, handler: Handler, guard: Guard, leaving: asyncio.Event) -> Handler:
+    route = route.rpartition(" ")[2]
+
     async def observe(request: web.Request) -> web.StreamResponse:
         given = request.headers.get(REQUEST_ID, "")
         identity = given if _USABLE_ID.fullmatch(given) else secrets.token_hex(8)
         started, status = time.perf_counter(), 500
         with structlog.contextvars.bound_contextvars(request_id=identity):
             try:
+                guard(request)
                 response = await handler(request)
+                if leaving.is_set():  # Or the caller's connection would stay with this replica to the end.
+                    response.force_close()
                 response.headers[REQUEST_ID], status = identity, response.status
                 return response
             except web.HTTPException as refusal:

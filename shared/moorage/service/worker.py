@@ -8,6 +8,8 @@ import msgspec
 from aiohttp import web
 from prometheus_client import Gauge
 
+from moorage.errors import UserError
+from moorage.service.secret import VARIABLE, is_loopback
 from moorage.service.server import Address, Handler, json_response, run_service
 from moorage.state.replica import Replica
 
@@ -29,6 +31,12 @@ def verb(replica: Replica, shape: type[Q], answer: Callable[[Q], Awaitable[objec
 
 
 async def run_worker(address: Address, replica: Replica, routes: Mapping[str, Handler]) -> None:
+    if not address.secret.values and not is_loopback(address.host):
+        raise UserError(
+            f"whoever reaches a worker on {address.host} could take holds: "
+            f"give it and the gateway the same {VARIABLE} or --secret-file"
+        )
+
     def age() -> float:
         source = replica.cluster.source
         return time.time() - source.current_at if source else float("nan")
@@ -36,4 +44,6 @@ async def run_worker(address: Address, replica: Replica, routes: Mapping[str, Ha
     Gauge("moorage_state_age_seconds", "Time since every watch was last known to be alive.").set_function(age)
     Gauge("moorage_state_sequence", "The last stream entry applied.").set_function(lambda: replica.seq)
     Gauge("moorage_holds", "Open holds.").set_function(lambda: len(replica.cluster.open_holds()))
-    await run_service(address, problem=replica.outage, routes=routes, tasks=[replica.follow])
+    await run_service(
+        address, problem=replica.outage, routes=routes, tasks=[replica.follow], guard=address.secret.check
+    )

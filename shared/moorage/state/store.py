@@ -8,17 +8,13 @@ from itertools import chain
 from typing import Any, Literal, Self, cast
 
 import msgspec
-from redis.asyncio import BlockingConnectionPool, Redis
-from redis.asyncio.connection import parse_url
-from redis.asyncio.retry import Retry
-from redis.backoff import NoBackoff
 from redis.exceptions import RedisError
 
-from moorage.errors import UserError
 from moorage.model.grant import Grant
 from moorage.model.holds import Attempt, Hold, Wait
 from moorage.model.kind import Kind
 from moorage.model.source import Phase
+from moorage.state.connection import connect
 
 PREFIX = "moorage:v1:"
 STREAM = PREFIX + "changes"
@@ -26,7 +22,6 @@ NULL = b"null"
 
 MOST_CHANGES = 500
 """In one script. Lua's `unpack` fails near 8,000 values, and Redis does nothing else meanwhile."""
-SOCKET_SECONDS = 1.5
 BLOCK_MILLISECONDS = 500
 
 Change = tuple[str, str, bytes]
@@ -69,18 +64,7 @@ class Entry:
 
 class Store:
     def __init__(self, url: str) -> None:
-        try:
-            options: dict[str, Any] = dict(parse_url(url))
-        except ValueError:
-            raise UserError(
-                "--redis-url: expected redis://HOST:PORT, rediss://HOST:PORT or unix://PATH"
-            ) from None
-        # Fixed here because a URL can set these too, and they change the shape of replies.
-        # No retries: a lost reply would run a script twice, and hide an outage for seconds.
-        options |= {"protocol": 2, "decode_responses": False, "retry": Retry(NoBackoff(), 0)}
-        timeouts = dict.fromkeys(("socket_timeout", "socket_connect_timeout", "timeout"), SOCKET_SECONDS)
-        options = timeouts | options
-        self._redis = Redis.from_pool(BlockingConnectionPool(**options))
+        self._redis = connect(url)
         sources = {
             path.name.removesuffix(".lua"): path.read_text()
             for path in files(__package__).joinpath("lua").iterdir()
