@@ -12,9 +12,9 @@ from prometheus_client import Counter
 from moorage.kube.api import Api, ApiError
 from moorage.kube.objects.meta import Identified, Metadata, Part
 from moorage.kube.resources import RESOURCES
+from moorage.model.timestamp import timestamp
 from moorage.model.topology import keys
 from moorage.model.topology.kinds import NODE_REPORTS
-from moorage.model.topology.times import timestamp
 from moorage_agent.report import Zone
 
 log = structlog.get_logger()

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from moorage.model.quantity import Resources
+from moorage.model.quantity import Resources, format_amount
 from moorage.model.topology import keys
-from moorage.model.topology.amounts import exact
 from moorage.model.topology.report import PINNING, is_memory
 from moorage_agent.messages import Device, Holdings
 from moorage_agent.settings import ReadingError
@@ -125,7 +124,7 @@ def _zone(
 
 
 def _quantities(amounts: Resources) -> dict[str, str]:
-    return {name: exact(name, value) for name, value in sorted(amounts.items())}
+    return {name: format_amount(name, value) for name, value in sorted(amounts.items())}
 
 
 def _present(**fields: list[Any]) -> Zone:

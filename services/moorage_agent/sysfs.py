@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from moorage.model.quantity import Resources
-from moorage.model.topology.amounts import exact
+from moorage.model.quantity import Resources, format_amount
 from moorage_agent.settings import ReadingError
 
 T = TypeVar("T")
@@ -67,7 +66,7 @@ def _memory(directory: Path) -> Resources:
         size = _PAGE_SIZE.fullmatch(pool.name)
         if size and (pages := _read(pool / "nr_hugepages", int)):
             page_bytes = int(size[1]) * 1024
-            memory[f"hugepages-{exact('memory', page_bytes)}"] = pages * page_bytes
+            memory[f"hugepages-{format_amount('memory', page_bytes)}"] = pages * page_bytes
     return memory
 
 

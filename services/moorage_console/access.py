@@ -1,11 +1,12 @@
 """Who may look. The console shows every namespace."""
 
+import base64
 import hmac
 import ipaddress
 from collections.abc import Callable
 from contextlib import suppress
 
-from aiohttp import BasicAuth, web
+from aiohttp import web
 
 from moorage.errors import UserError
 
@@ -29,8 +30,9 @@ def _check_token(request: web.Request, token: str) -> None:
     """As a bearer token, or as the password that a browser asks for."""
     header = request.headers.get("Authorization", "")
     given = header.removeprefix("Bearer ")
-    with suppress(ValueError):
-        given = BasicAuth.decode(header, encoding="utf-8").password
+    if header.startswith("Basic "):
+        with suppress(ValueError):
+            given = base64.b64decode(header.removeprefix("Basic ")).decode().partition(":")[2]
     if not hmac.compare_digest(given.encode(errors="replace"), token.encode()):
         challenge = {"WWW-Authenticate": 'Basic realm="Moorage", charset="UTF-8"'}
         raise web.HTTPUnauthorized(

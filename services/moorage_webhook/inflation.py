@@ -6,9 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from moorage.kube.objects.node import NodeObject
-from moorage.model.quantity import amount
+from moorage.model.quantity import amount, format_amount
 from moorage.model.topology import keys
-from moorage.model.topology.amounts import exact
 from moorage.model.topology.overcommit import (
     LARGEST_RATIO,
     OVERCOMMITTED,
@@ -89,7 +88,7 @@ def json_patch(node: NodeObject, inflation: Inflation) -> Iterator[dict[str, Any
         shown = (
             each.real
             if each.wanted == amount(each.resource, each.real)
-            else exact(each.resource, each.wanted)
+            else format_amount(each.resource, each.wanted)
         )
         if each.wanted != each.incoming:
             yield {"op": "replace", "path": f"/status/{each.section}/{each.resource}", "value": shown}

@@ -8,8 +8,8 @@ from typing import Any
 from moorage.model.cluster import Cluster
 from moorage.model.kinds import PODS_ON_NODE
 from moorage.model.node import Node
+from moorage.model.quantity import format_amount
 from moorage.model.topology import keys
-from moorage.model.topology.amounts import exact
 from moorage.model.topology.kinds import NODE_REPORTS, OVERCOMMIT_CONFIGS
 from moorage.model.topology.overcommit import (
     OVERCOMMITTED,
@@ -113,7 +113,9 @@ def _targets(node: Node, resource: str, ratio: float, pinned: int) -> Values:
         if real is None:
             return {keys.TARGET.format(each, resource): None for each in SECTIONS}
         targets[keys.TARGET.format(section, resource)] = (
-            node.annotations[key] if ratio == 1 else exact(resource, scale_shared(real, pinned, ratio))
+            node.annotations[key]
+            if ratio == 1
+            else format_amount(resource, scale_shared(real, pinned, ratio))
         )
     return targets
 

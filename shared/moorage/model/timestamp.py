@@ -1,12 +1,18 @@
-"""Kubernetes timestamps."""
+"""Timestamps as Kubernetes writes them."""
 
 from datetime import UTC, datetime
+from functools import lru_cache
 
 
-def unix_time(text: str | None) -> float:
-    """0 if there is none, or it is unreadable."""
+@lru_cache(maxsize=16384)
+def unix_time(timestamp: str | None) -> int:
+    """0 if it is empty or unreadable."""
     try:
-        moment = datetime.fromisoformat(text or "")
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        moment = datetime.fromisoformat(timestamp or "")
+        return int((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp())
     except (ValueError, OverflowError):
         return 0
+
+
+def timestamp(unix: float) -> str:
+    return datetime.fromtimestamp(unix, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

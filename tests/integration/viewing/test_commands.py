@@ -6,7 +6,7 @@ import subprocess
 from asyncio import to_thread
 
 import pytest
-from aiohttp import BasicAuth
+from aiohttp import encode_basic_auth
 
 from moorage.model.kinds import KINDS
 from moorage_cli.ports import free_port
@@ -89,7 +89,7 @@ async def test_who_may_look(moorage, tmp_path):
     ) as console:
         await console.printed("listening")
         statuses = []
-        for header in ("", "Bearer wrong", "Bearer s3cret", BasicAuth("anyone", "s3cret").encode()):
+        for header in ("", "Bearer wrong", "Bearer s3cret", encode_basic_auth("anyone", "s3cret")):
             async with moorage.session.get(
                 f"http://127.0.0.1:{port}/", headers={"Authorization": header}
             ) as response:

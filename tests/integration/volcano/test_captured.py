@@ -1,9 +1,11 @@
 """Bodies captured from real vc-schedulers, replayed through the real services."""
 
 import json
+from collections import defaultdict
 
 import pytest
 
+from moorage.policies.queues.rules import TOO_MANY_JOBS
 from tests.e2e.builders import group, spread_policy
 from tests.running import FIXTURES
 from tests.volcano import queue_policy
@@ -131,17 +133,21 @@ async def test_a_whole_cycle_of_v1_7_under_a_limit_of_one_job(moorage):
         ]
     await moorage.load(*cluster, queue_policy({"per": "Namespace", "maxRunningJobs": 1}, queues=[]))
 
-    admitted, placed = [], set()
+    answers = defaultdict(list)
     for call in calls:
         verb, body = call["verb"], call["body"]
         route = "reclaimable" if verb in ("queueOverused", "jobEnqueueable") else verb
-        answer = await moorage.ask(f"/{route}", body)
+        subject = (body.get("task") or body.get("job") or {}).get("Name", "")
+        answers[verb, subject.removesuffix("-6d4cf56db6-m3n8v")].append(await moorage.ask(f"/{route}", body))
         await moorage.caught_up()
-        if verb == "jobEnqueueable" and answer == {"status": 0}:
-            admitted.append(body["job"]["UID"])
-        elif verb == "predicate" and answer == {}:
-            placed.add(body["task"]["Job"])
-        elif verb not in ("predicate", "jobEnqueueable"):
-            assert not NEUTRAL[verb] or answer.keys() == NEUTRAL[verb].keys()
-    assert len(admitted) == 1
-    assert placed == set(admitted)
+    assert answers["jobEnqueueable", "db"] + answers["jobEnqueueable", "train"] == [
+        {"status": 0},
+        {"status": -1},
+    ]
+    assert answers["predicate", "db"] == [{}] * 6
+    assert {each["errorMessage"] for each in answers["predicate", "train-worker-0"]} == {TOO_MANY_JOBS}
+    # The recording goes on as if train had passed, which leaves the last word to jobReady.
+    assert (
+        answers["jobReady", "db"] + answers["jobReady", "train"]
+        == [{"status": True}] * 2 + [{"status": False}] * 2
+    )

@@ -8,8 +8,8 @@ from moorage.kube.manifests import reduce_manifest
 from moorage.model.kinds import SOURCE, SOURCE_KEY
 from moorage.model.policy import NodeView
 from moorage.model.source import SourceStatus
+from moorage.model.timestamp import timestamp
 from moorage.model.topology.keys import KATALYST
-from moorage.model.topology.times import timestamp
 from tests.e2e.builders import manifest
 from tests.world import World
 

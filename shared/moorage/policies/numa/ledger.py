@@ -9,10 +9,10 @@ from moorage.model.cluster import Cluster
 from moorage.model.pod import Pod
 from moorage.model.policy import NodeView
 from moorage.model.quantity import Resources, add
+from moorage.model.timestamp import unix_time
 from moorage.model.topology.kinds import NODE_REPORTS, RESOURCE_TOPOLOGIES
 from moorage.model.topology.pinning import at_once, pins_of
 from moorage.model.topology.report import Report
-from moorage.model.topology.times import unix_time
 from moorage.policies.numa.admission import placed
 from moorage.policies.numa.machine import Machine, Step, Zones, machine_of, plan, vector
 

@@ -10,9 +10,9 @@ from moorage.model.kinds import FAILED_PODS, PODS, SOURCE
 from moorage.model.pod import Pod
 from moorage.model.policy import MAX_SCORE, NodePolicy, NodeView, Rejection
 from moorage.model.selector import Selector, matches
+from moorage.model.timestamp import unix_time
 from moorage.model.topology import kinds
 from moorage.model.topology.pinning import Pins, pins_of
-from moorage.model.topology.times import unix_time
 from moorage.policies.numa import reasons
 from moorage.policies.numa.admission import admits
 from moorage.policies.numa.ledger import Ledger, ledger_of

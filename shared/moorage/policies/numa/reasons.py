@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from moorage.model.policy import Rejection
-from moorage.model.topology.amounts import rounded
+from moorage.model.quantity import show_amount
+from moorage.model.timestamp import timestamp
 from moorage.model.topology.report import Report
-from moorage.model.topology.times import timestamp
 from moorage.policies.numa.ledger import Ledger
 from moorage.policies.numa.machine import Machine, Step, Vector, Zones, widths
 
@@ -55,4 +55,4 @@ def _zones(ledger: Ledger, vectors: Zones, steps: Sequence[Step]) -> str:
 @lru_cache(maxsize=16384)  # A zone is described alike to every pod that it is too full for.
 def _amounts(resources: tuple[str, ...], vector: Vector, asked: Vector) -> str:
     columns = zip(resources, vector, asked, strict=True)
-    return " and ".join(f"{rounded(name, amount)} {name}" for name, amount, wanted in columns if wanted)
+    return " and ".join(f"{show_amount(name, amount)} {name}" for name, amount, wanted in columns if wanted)

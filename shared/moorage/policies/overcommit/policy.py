@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from moorage.model.cluster import Cluster
 from moorage.model.pod import Pod
 from moorage.model.policy import NodePolicy, NodeView, Rejection
-from moorage.model.topology.amounts import rounded
+from moorage.model.quantity import show_amount
 from moorage.model.topology.kinds import IRREGULAR, OVERCOMMITTED_NODES, REPORTS_PINNING
 from moorage.model.topology.overcommit import scale
 from moorage.policies.overcommit.ledger import Ledger, Supply, Usage, ledger_of, total, usage_of
@@ -56,9 +56,9 @@ def _check_cpu(pod: Usage, cpu: Supply, used: Usage) -> Rejection | None:
     need = scale(to_pin, cpu.ratio) + pod.cpu - to_pin
     if need <= free:
         return None
-    own = f" to pin {rounded('cpu', to_pin)}" if to_pin else ""
+    own = f" to pin {show_amount('cpu', to_pin)}" if to_pin else ""
     return Rejection(
-        TOO_LITTLE_CPU, f"{_numbers('cpu', need, own, free, cpu)}, {rounded('cpu', pinned)} pinned"
+        TOO_LITTLE_CPU, f"{_numbers('cpu', need, own, free, cpu)}, {show_amount('cpu', pinned)} pinned"
     )
 
 
@@ -71,6 +71,6 @@ def _check_memory(pod: Usage, memory: Supply, used: Usage) -> Rejection | None:
 
 def _numbers(resource: str, need: int, purpose: str, free: int, supply: Supply) -> str:
     return (
-        f"needs {rounded(resource, need)}{purpose}, and {rounded(resource, max(0, free))} is free"
-        f" at ratio {supply.ratio:g}; the machine has {rounded(resource, supply.real)}"
+        f"needs {show_amount(resource, need)}{purpose}, and {show_amount(resource, max(0, free))} is free"
+        f" at ratio {supply.ratio:g}; the machine has {show_amount(resource, supply.real)}"
     )

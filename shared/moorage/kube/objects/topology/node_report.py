@@ -8,10 +8,10 @@ from moorage.documents import describe
 from moorage.kube.objects.meta import MALFORMED, Metadata, Part
 from moorage.kube.objects.topology.zones import Attribute, amounts, in_order, named_policy, zone_id
 from moorage.model.quantity import Quantity, Resources, add
+from moorage.model.timestamp import unix_time
 from moorage.model.topology import keys
 from moorage.model.topology.overcommit import OVERCOMMITTED
 from moorage.model.topology.report import Report, Zone
-from moorage.model.topology.times import unix_time
 
 
 class Totals(Part, frozen=True):

@@ -13,8 +13,8 @@ from moorage.kube.objects.topology.zones import (
     zone_id,
 )
 from moorage.model.quantity import Quantity
+from moorage.model.timestamp import unix_time
 from moorage.model.topology.report import POLICY_NAMES, Report, Scope, TopologyPolicy, Zone
-from moorage.model.topology.times import unix_time
 
 ZONE_PREFIX = "node-"
 
