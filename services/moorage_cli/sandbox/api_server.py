@@ -37,15 +37,18 @@ class ApiServer:
     def certificate(self) -> Path:
         return self.directory / "apiserver.crt"
 
-    def write_kubeconfig(self, path: Path, port: int) -> None:
-        """Write a kubeconfig that reaches this server on `port`: its own, or a proxy's."""
+    def write_kubeconfig(self, path: Path, port: int, token: str | None = None) -> None:
+        """Write a kubeconfig that reaches this server on `port`: its own, or a proxy's.
+
+        Without a token it is the administrator's.
+        """
         cluster = {"server": f"https://{LOOPBACK}:{port}", "certificate-authority": str(self.certificate)}
         config = {
             "apiVersion": "v1",
             "kind": "Config",
             "clusters": [{"name": "sandbox", "cluster": cluster}],
-            "users": [{"name": "admin", "user": {"token": self.token}}],
-            "contexts": [{"name": "sandbox", "context": {"cluster": "sandbox", "user": "admin"}}],
+            "users": [{"name": "sandbox", "user": {"token": token or self.token}}],
+            "contexts": [{"name": "sandbox", "context": {"cluster": "sandbox", "user": "sandbox"}}],
             "current-context": "sandbox",
         }
         path.touch(mode=0o600)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import replace
 from functools import partial
 
@@ -55,8 +55,15 @@ async def run_scheduler(
     config["clientConnection"] |= {"qps": _REQUESTS_PER_SECOND, "burst": _REQUESTS_PER_SECOND}
     file = server.directory / f"{settings.name}.json"
     file.write_text(json.dumps(config, indent=2))
-    async with _run("kube-scheduler", server, {"config": file}, "/readyz", log_name=settings.name):
+    async with run_scheduler_with(server, {"config": file}, settings.name):
         yield
+
+
+def run_scheduler_with(
+    server: ApiServer, flags: Mapping[str, object], name: str
+) -> AbstractAsyncContextManager[None]:
+    """Run a kube-scheduler under flags of the caller's own. Its log is called `name`."""
+    return _run("kube-scheduler", server, flags, "/readyz", log_name=name)
 
 
 @asynccontextmanager

@@ -1,7 +1,7 @@
 """Puts the whole sandbox together: the control plane, with Moorage wired into its scheduler."""
 
 import json
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -28,6 +28,8 @@ class SandboxSettings:
     config: Mapping[str, Any] = field(default_factory=dict)  # What Moorage's --config file holds.
     replicas: int = 2
     watch_delay: float = 0  # Seconds by which the API server's answers reach Moorage's watcher late.
+    # Runs first, and returns a token by service. One that gets none has the administrator's.
+    make_accounts: Callable[[ApiServer, Client], Awaitable[Mapping[str, str]]] | None = None
 
 
 @dataclass(frozen=True)
@@ -48,9 +50,10 @@ async def run_sandbox(directory: Path, settings: SandboxSettings) -> AsyncIterat
         server = await start(run_api_server(directory))
         client = await start(connect(server))
         await install_crds(client)
+        tokens = await settings.make_accounts(server, client) if settings.make_accounts else {}
         proxy = DelayProxy(server.port, settings.watch_delay)
         await start(proxy.serving())
-        moorage = await start(run_stack(_stack_settings(server, proxy, settings)))
+        moorage = await start(run_stack(_stack_settings(server, proxy, settings, tokens)))
         await start(run_controller_manager(server))
         await start(run_scheduler(server, moorage.gateway_url, settings.scheduler))
         await start(run_kubelets(server))
@@ -67,15 +70,20 @@ async def install_crds(client: Client) -> None:
         await client.wait_for_kind(crd["spec"]["names"]["kind"])
 
 
-def _stack_settings(server: ApiServer, proxy: DelayProxy, settings: SandboxSettings) -> StackSettings:
+def _stack_settings(
+    server: ApiServer, proxy: DelayProxy, settings: SandboxSettings, tokens: Mapping[str, str]
+) -> StackSettings:
     config = server.directory / "moorage.json"
     config.write_text(json.dumps(settings.config))
-    proxied = server.directory / "watcher.kubeconfig"
-    server.write_kubeconfig(proxied, proxy.port)
+    flags = {}
+    for service, port in {"watcher": proxy.port, "controller": server.port}.items():
+        kubeconfig = server.directory / f"{service}.kubeconfig"
+        server.write_kubeconfig(kubeconfig, port, tokens.get(service))
+        flags[service] = [f"--kubeconfig={kubeconfig}"]
     return StackSettings(
         kubeconfig=server.kubeconfig,
         config=config,
         replicas=settings.replicas,
         log_directory=server.directory,
-        extra_flags={"watcher": [f"--kubeconfig={proxied}"]},
+        extra_flags=flags,
     )

@@ -1,0 +1,119 @@
+{{/*
+The installer's Jobs are Helm hooks. Helm runs those one at a time, by weight, and stops at the first failure.
+Both templates take a dict of root, action (install or uninstall), hook, and values: staticPod or volcano.
+*/}}
+
+{{/* Up to the pod's spec. Also takes suffix and weight. */}}
+{{- define "moorage.installerJob" }}
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: {{ include "moorage.nameOf" (list .root .action) }}-{{ .suffix }}
+  namespace: {{ quote .root.Release.Namespace }}
+  labels: {{- include "moorage.labels" (list .root "installer") | nindent 4 }}
+  annotations:
+    helm.sh/hook: {{ .hook }}
+    helm.sh/hook-weight: {{ quote .weight }}
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+spec:
+  backoffLimit: 0  # It has rolled back. Another try would only restart the scheduler again.
+  template:
+    metadata:
+      labels: {{- include "moorage.labels" (list .root "installer") | nindent 8 }}
+    spec:
+      restartPolicy: Never
+{{- end }}
+
+{{- define "moorage.installerContainer" -}}
+name: installer
+{{ include "moorage.image" . }}
+{{ include "moorage.confined" . }}
+resources:
+  requests: {cpu: 10m, memory: 96Mi}
+  limits: {memory: 256Mi}
+{{- end }}
+
+{{- define "moorage.staticPodJobs" }}
+{{- $ := .root }}
+{{- $job := . }}
+{{- $values := .values }}
+{{- $installs := eq .action "install" }}
+{{- $tls := and $installs $.Values.gateway.tls.enabled }}
+{{- $directories := prepend $values.extraHostPaths $values.kubernetesDir }}
+{{- range $index, $node := include "moorage.controlPlaneNodes" $ | fromJsonArray }}
+{{- include "moorage.installerJob" (merge (dict "suffix" (sha256sum $node | trunc 8) "weight" (add1 $index)) $job) }}
+      # It needs no scheduler, and sees the network as the scheduler does.
+      nodeName: {{ quote $node }}
+      tolerations: [{operator: Exists}]
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      automountServiceAccountToken: false
+      {{- include "moorage.podBasics" (list $ 0) | nindent 6 }}
+      containers:
+        - {{ include "moorage.installerContainer" $ | indent 10 | trim }}
+          args:
+            - {{ $job.action }}
+            - static-pod
+            - {{ print "--kubernetes-dir=" $values.kubernetesDir | quote }}
+            - {{ print "--host-dir=" $values.kubernetesDir | quote }}
+            - --timeout={{ $values.timeout }}
+            {{- if $installs }}
+            - {{ print "--url=" (include "moorage.gatewayUrl" $) | quote }}
+            - --pin-address
+            - --weight={{ $values.weight }}
+            - {{ ternary "--ignorable" "--no-ignorable" $values.ignorable }}
+            {{- if $values.replaceOpenLocal }}
+            - --replace-open-local
+            {{- end }}
+            {{- with $values.kubernetesVersion }}
+            - {{ print "--kubernetes-version=" . | quote }}
+            {{- end }}
+            {{- end }}
+            {{- if $tls }}
+            - --tls-server-name={{ include "moorage.hostOf" (list $ "gateway") }}
+            - --tls-ca-file=/etc/moorage/tls/ca.crt
+            - --tls-cert-file=/etc/moorage/tls/tls.crt
+            - --tls-key-file=/etc/moorage/tls/tls.key
+            {{- end }}
+          volumeMounts:
+            {{- range $number, $directory := $directories }}
+            - {name: host-{{ $number }}, mountPath: {{ quote $directory }}}
+            {{- end }}
+            {{- if $tls }}
+            - {name: tls, mountPath: /etc/moorage/tls, readOnly: true}
+            {{- end }}
+      volumes:
+        {{- range $number, $directory := $directories }}
+        - {name: host-{{ $number }}, hostPath: {path: {{ quote $directory }}, type: Directory}}
+        {{- end }}
+        {{- if $tls }}
+        - {name: tls, secret: {secretName: {{ include "moorage.clientSecret" $ | quote }}}}
+        {{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "moorage.volcanoJob" }}
+{{- $ := .root }}
+{{- $values := .values }}
+{{- include "moorage.installerJob" (merge (dict "suffix" "volcano" "weight" 0) .) }}
+      serviceAccountName: {{ include "moorage.nameOf" (list $ "installer") }}
+      automountServiceAccountToken: true
+      {{- include "moorage.podBasics" (list $ 65532) | nindent 6 }}
+      {{- include "moorage.placement" (list $ "installer") | nindent 6 }}
+      containers:
+        - {{ include "moorage.installerContainer" $ | indent 10 | trim }}
+          args:
+            - {{ .action }}
+            - volcano
+            - --namespace={{ $values.namespace }}
+            - --configmap={{ $values.configMap }}
+            - --key={{ $values.key }}
+            {{- if eq .action "install" }}
+            - {{ print "--url=" (include "moorage.gatewayUrl" $) | quote }}
+            - {{ ternary "--ignorable" "--no-ignorable" $values.ignorable }}
+            {{- if $values.replace }}
+            - --replace
+            {{- end }}
+            {{- end }}
+{{- end }}

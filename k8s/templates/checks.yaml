@@ -1,0 +1,31 @@
+{{- /* Values that the schema cannot rule out. */ -}}
+{{- $tls := .Values.gateway.tls }}
+{{- $redis := .Values.redis }}
+{{- if and $tls.enabled (or .Values.volcano.enabled .Values.openLocal.enabled) }}
+  {{- fail "gateway.tls: neither Volcano nor open-local's driver can show a certificate; rely on networkPolicy" }}
+{{- end }}
+{{- if ne (empty $tls.existingSecret) (empty $tls.existingClientSecret) }}
+  {{- fail "gateway.tls: give both existingSecret and existingClientSecret, or neither" }}
+{{- end }}
+{{- if ne $tls.enabled (hasPrefix "https:" (include "moorage.gatewayUrl" .)) }}
+  {{- fail "gateway.url must begin with https:// exactly when gateway.tls is enabled" }}
+{{- end }}
+{{- if $redis.url }}
+  {{- /* Not in the schema, whose message would quote the password. */}}
+  {{- if regexMatch "://[^/]*:.*@|[?&]password=" $redis.url }}
+    {{- fail "redis.url must hold no password: put it in a Secret, and name that in redis.passwordSecret" }}
+  {{- end }}
+  {{- if not (regexMatch "^rediss?([+]sentinel://[^/]+/|://)[^/]" $redis.url) }}
+    {{- fail "redis.url: expected redis://HOST:PORT or redis+sentinel://HOST:PORT,HOST:PORT/NAME, or rediss for TLS" }}
+  {{- end }}
+  {{- if not (or $redis.passwordSecret .Values.existingSecret) }}
+    {{- fail "redis.url needs redis.passwordSecret: a Secret with the key redis-password" }}
+  {{- end }}
+{{- end }}
+{{- $secured := ternary $redis.tls.enabled (hasPrefix "rediss" $redis.url) (empty $redis.url) }}
+{{- if and (or $redis.tls.enabled $redis.tls.existingSecret) (not $secured) }}
+  {{- fail "redis.tls needs a redis.url that begins with rediss, or redis.tls.enabled for the bundled Redis" }}
+{{- end }}
+{{- if and $redis.tls.clientCertificate (not (and $redis.url $redis.tls.existingSecret)) }}
+  {{- fail "redis.tls.clientCertificate needs redis.url and redis.tls.existingSecret" }}
+{{- end }}

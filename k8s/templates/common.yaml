@@ -1,0 +1,32 @@
+{{- $config := deepCopy .Values.config }}
+{{- if hasKey $config "exemptNamespaces" }}
+  {{- $_ := set $config "exemptNamespaces" (append $config.exemptNamespaces .Release.Namespace | uniq) }}
+{{- end }}
+apiVersion: v1
+kind: ConfigMap
+{{ include "moorage.metadata" (list . "config") }}
+data:
+  config.yaml: {{ toYaml $config | quote }}
+
+{{- if not .Values.existingSecret }}
+{{- $kept := include "moorage.secretData" (list . (include "moorage.credentials" .)) | fromJson }}
+---
+apiVersion: v1
+kind: Secret
+{{ include "moorage.metadata" (list . "credentials") }}
+data:
+  {{- range list "worker-secret" "redis-password" "console-token" }}
+  {{ . }}: {{ get $kept . | default (randAlphaNum 40 | b64enc) | quote }}
+  {{- end }}
+{{- end }}
+
+{{- if not .Values.pods.priorityClassName }}
+---
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: {{ include "moorage.name" . }}
+  labels: {{- include "moorage.release" . | nindent 4 }}
+value: 1000000000
+description: Other pods wait for Moorage, so it must never wait for room.
+{{- end }}

@@ -1,0 +1,65 @@
+{{- /* A peer for some of this release's pods. Takes `(list $ components)`. */}}
+{{- define "moorage.peer" -}}
+{{- $among := dict "key" "app.kubernetes.io/component" "operator" "In" "values" (last .) -}}
+{{- dict "podSelector" (dict "matchLabels" (include "moorage.release" (first .) | fromYaml) "matchExpressions" (list $among)) | toJson -}}
+{{- end }}
+
+{{- if .Values.networkPolicy.enabled }}
+{{- $values := .Values.networkPolicy }}
+{{- $monitoring := ternary $values.monitoringFrom list .Values.serviceMonitor.enabled }}
+{{- $workers := list "filter" "prioritize" "queue-policy" }}
+
+{{- $callers := append $values.gatewayFrom (include "moorage.peer" (list . (list "scheduler" "installer" "console")) | fromJson) }}
+{{- range list .Values.volcano .Values.openLocal }}
+  {{- if .enabled }}
+    {{- $callers = append $callers (dict "namespaceSelector" (dict "matchLabels" (dict "kubernetes.io/metadata.name" .namespace))) }}
+  {{- end }}
+{{- end }}
+{{- if and .Values.staticPod.enabled (not .Values.gateway.tls.enabled) }}
+  {{- range include "moorage.controlPlaneNodes" . | fromJsonArray }}
+    {{- range dig "status" "addresses" list (lookup "v1" "Node" "" .) }}
+      {{- if eq .type "InternalIP" }}
+        {{- $callers = append $callers (dict "ipBlock" (dict "cidr" (print .address (ternary "/128" "/32" (contains ":" .address))))) }}
+      {{- end }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+
+{{- $peers := dict "gateway" (concat $callers $monitoring) "console" (concat $values.consoleFrom $monitoring) "agent" $monitoring }}
+{{- range $workers }}
+  {{- $_ := set $peers . (append $monitoring (include "moorage.peer" (list $ (list "gateway" "console")) | fromJson)) }}
+{{- end }}
+{{- range list "watcher" "controller" }}
+  {{- $_ := set $peers . (append $monitoring (include "moorage.peer" (list $ (list "console")) | fromJson)) }}
+{{- end }}
+{{- $_ := set $peers "redis" (list (include "moorage.peer" (list . (concat $workers (list "watcher" "controller" "console"))) | fromJson)) }}
+
+{{- /* No selector matches the control plane under every network plugin, so TLS guards these two. */}}
+{{- $open := dict "webhook" .Values.webhook.enabled "gateway" .Values.gateway.tls.enabled }}
+{{- $_ := set $peers "webhook" list }}
+{{- $absent := dict "redis" .Values.redis.url "console" (not .Values.console.enabled) "agent" (not .Values.agent.enabled) }}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+{{ include "moorage.metadata" (list . "closed") }}
+spec:
+  podSelector:
+    matchLabels: {{- include "moorage.release" . | nindent 6 }}
+  policyTypes: [Ingress]
+{{- range $component, $from := $peers }}
+{{- if and (or $from (get $open $component)) (not (get $absent $component)) }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+{{ include "moorage.metadata" (list $ $component) }}
+spec:
+  podSelector:
+    matchLabels: {{- include "moorage.selector" (list $ $component) | nindent 6 }}
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: {{ include "moorage.portOf" $component }}, protocol: TCP}]
+      {{- if not (get $open $component) }}
+      from: {{- toYaml $from | nindent 8 }}
+      {{- end }}
+{{- end }}
+{{- end }}
+{{- end }}

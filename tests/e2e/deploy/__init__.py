@@ -1,0 +1,1 @@
+"""The chart and the installer in the sandbox."""

@@ -1,0 +1,24 @@
+"""The chart, installed in the sandbox for its accounts and roles. The services stay processes of ours."""
+
+from tests.e2e.builders import manifest
+from tests.unit.deploy.chart import CHART, SCHEDULER_IMAGE, helm
+
+NAMESPACE = "moorage-system"
+VALUES = SCHEDULER_IMAGE | {
+    "secondScheduler": {"enabled": True, "name": "second", "ignorable": False},
+    "pods": {"schedulerName": "nobody"},  # Or its pods would take up room on the tests' nodes.
+}
+
+
+async def install_chart(server, client):
+    namespace = manifest("v1", "Namespace", NAMESPACE)
+    namespace["metadata"]["labels"] = {"pod-security.kubernetes.io/enforce": "restricted"}
+    await client.create(namespace)
+    await helm("install", "moorage", CHART, f"--namespace={NAMESPACE}", values=VALUES, server=server)
+    return {service: await token_of(client, service) for service in ("watcher", "controller")}
+
+
+async def token_of(client, component, namespace=NAMESPACE):
+    path = f"/api/v1/namespaces/{namespace}/serviceaccounts/moorage-{component}/token"
+    granted = await client.request("POST", path, json={"spec": {"expirationSeconds": 24 * 3600}})
+    return granted["status"]["token"]

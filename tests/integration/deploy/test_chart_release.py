@@ -1,0 +1,133 @@
+"""A release's life on a real API server. No kubelet runs, so the test ends each Job."""
+
+import asyncio
+import base64
+import os
+from datetime import UTC, datetime
+
+import pytest
+from redis.asyncio import Redis
+from redis.exceptions import AuthenticationError
+
+from moorage.service.certificate import Certificate
+from moorage_cli.binaries import find_program
+from moorage_cli.installer.gateway import Gateway
+from moorage_cli.ports import free_port
+from moorage_cli.processes import Command, running
+from moorage_cli.sandbox.api_server import run_api_server
+from moorage_cli.sandbox.client import connect
+from moorage_cli.sandbox.nodes import made_up_node
+from moorage_cli.waiting import wait_until
+from tests.e2e.builders import manifest
+from tests.unit.deploy.chart import CHART, WITH_TLS, WITH_VOLCANO, HelmError, helm, render
+
+ROLE = "node-role.kubernetes.io/control-plane"
+
+
+class Cluster:
+    def __init__(self, server, client):
+        self.server, self.client = server, client
+
+    async def helm(self, *arguments, values=None, failing=()):
+        """Return each Job's action and place, in the order in which they ran."""
+        command = asyncio.create_task(
+            helm(*arguments, "--namespace=default", values=values, server=self.server)
+        )
+        self.ran = []
+
+        async def is_over():
+            waiting = [job for job in await self.client.list("Job") if not job["status"]]
+            assert len(waiting) <= 1
+            for job in waiting:
+                pod = job["spec"]["template"]["spec"]
+                place = pod.get("nodeName", "volcano")
+                self.ran.append(f"{pod['containers'][0]['args'][0]} {place}")
+                status = {"status": ended(failed=place in failing)}
+                await self.client.patch("Job", f"{job['metadata']['name']}/status", status)
+            return command.done()
+
+        await wait_until(is_over, "Helm", timeout=200)
+        await command
+        return self.ran
+
+    async def secrets(self):
+        found = await self.client.list("Secret", labels="app.kubernetes.io/name=moorage")
+        return {each["metadata"]["name"]: each["data"] for each in found}
+
+
+def ended(*, failed):
+    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    kinds = ("FailureTarget", "Failed") if failed else ("SuccessCriteriaMet", "Complete")
+    status = {"startTime": now, "conditions": [{"type": each, "status": "True"} for each in kinds]}
+    return status if failed else status | {"completionTime": now}
+
+
+@pytest.fixture
+async def cluster(tmp_path):
+    """A server of its own, since CRDs outlive a release."""
+    async with run_api_server(tmp_path) as server, connect(server) as client:
+        labels = {"cp-1": {ROLE: ""}, "cp-2": {ROLE: "true"}, "worker": {}}
+        await client.create_all(made_up_node(*each) for each in labels.items())
+        await client.create(manifest("v1", "Namespace", "volcano-system"))
+        yield Cluster(server, client)
+
+
+async def test_install_upgrade_rewire_and_uninstall(cluster, tmp_path):
+    upgrade = "upgrade", "--install", "moorage", CHART
+    values = WITH_TLS | {"controlPlaneNodes": [], "serviceMonitor": {"enabled": False}}
+
+    assert await cluster.helm(*upgrade, values=values) == ["install cp-1", "install cp-2"]
+    secrets = await cluster.secrets()
+    check_certificates(secrets, tmp_path)
+    for kind in ("SpreadPolicy", "CustomNodeResource"):
+        await cluster.client.wait_for_kind(kind)
+
+    with pytest.raises(HelmError):
+        await cluster.helm(*upgrade, values=values, failing=["cp-1"])
+    assert cluster.ran == ["install cp-1"]
+    assert await cluster.secrets() == secrets
+    hooks = await cluster.client.get("MutatingWebhookConfiguration", "moorage-overcommit")
+    assert hooks["webhooks"][0]["clientConfig"]["caBundle"] == secrets["moorage-webhook-tls"]["ca.crt"]
+
+    ran = await cluster.helm(*upgrade, values=WITH_VOLCANO)
+    assert ran == ["uninstall cp-1", "uninstall cp-2", "install volcano"]
+
+    assert await cluster.helm("uninstall", "moorage") == ["uninstall volcano"]
+    assert await cluster.client.list("Deployment") == []
+    assert await cluster.client.list("CustomNodeResource") == []
+
+
+def check_certificates(secrets, directory):
+    def files(name):
+        for key, value in secrets[f"moorage-{name}-tls"].items():
+            (directory / f"{name}-{key}").write_bytes(base64.b64decode(value))
+        return [directory / f"{name}-{key}" for key in ("ca.crt", "tls.crt", "tls.key")]
+
+    authority, *pair = files("gateway")
+    Certificate(*pair, authority)
+    Gateway("https://gateway", *files("client"))
+    assert secrets["moorage-gateway-tls"]["ca.crt"] == secrets["moorage-client-tls"]["ca.crt"]
+
+
+async def test_the_bundled_redis_wants_its_password(tmp_path):
+    (container,) = (await render()).pods()["moorage-redis"]["containers"]
+    port, password = free_port(), 'a "b" $c `d` \\'
+    programs = (await find_program("redis-server", "8")).parent
+    environment = {"PATH": f"{programs}:{os.defpath}", "REDISCLI_AUTH": password}
+    arguments = [*container["command"], "--bind", "127.0.0.1", "--port", str(port), "--dir", tmp_path]
+    probe = Command(
+        "probe", [*container["readinessProbe"]["exec"]["command"]], environment, tmp_path / "probe"
+    )
+    probe.arguments[1:1] = "-p", str(port)
+
+    async def is_ready():
+        async with running(probe) as process:
+            return await process.wait() == 0
+
+    async with running(Command("redis", arguments, environment, tmp_path / "log")):
+        await wait_until(is_ready, "the readiness probe to pass")
+        async with Redis(host="127.0.0.1", port=port, password=password) as redis:
+            assert await redis.config_get("maxmemory") == {"maxmemory": str(768 << 20)}
+        async with Redis.from_url(f"redis://127.0.0.1:{port}") as redis:
+            with pytest.raises(AuthenticationError):
+                await redis.ping()
