@@ -2,13 +2,13 @@
 
 import base64
 import hmac
-import ipaddress
 from collections.abc import Callable
 from contextlib import suppress
 
 from aiohttp import web
 
 from moorage.errors import UserError
+from moorage.service.secret import is_loopback
 
 Check = Callable[[web.Request], None]
 
@@ -19,9 +19,9 @@ def access_check(host: str, token: str, *, no_token: bool) -> Check:
         return lambda request: _check_token(request, token)
     if no_token:
         return lambda request: None
-    if not _is_loopback(host):
+    if not is_loopback(host):
         raise UserError(
-            f"the console needs a token to listen on {host}: set MOORAGE_CONSOLE_TOKEN or --token-file"
+            "the console needs a token to listen off loopback: set MOORAGE_CONSOLE_TOKEN or --token-file"
         )
     return _check_host
 
@@ -43,12 +43,6 @@ def _check_token(request: web.Request, token: str) -> None:
 def _check_host(request: web.Request) -> None:
     """Another site can point its own name at loopback, and then read what a browser fetches from it."""
     with suppress(ValueError):
-        if _is_loopback(request.url.host or ""):
+        if is_loopback(request.url.host or ""):
             return
     raise web.HTTPForbidden(text="without a token the console answers only under a loopback name\n")
-
-
-def _is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"

@@ -38,20 +38,25 @@ class Tasks:
         }
 
     async def judge(self, request: TaskRequest) -> JudgeAnswer:
+        pod = request.pod
+        audits = {} if request.dry_run else self._engine.audits(pod, self._replica.cluster)
+        if audits:
+            report_audits(audits, _nodes(request))
         fit = await self._decide(request, judge)
-        if not request.dry_run:
-            if (reasons := count_rejections(fit, REJECTIONS)) and not fit.nodes:
-                self._replica.decisions.note("predicate", request.pod.key, "rejected nodes", reasons)
-            report_audits(self._engine.audits(request.pod, self._replica.cluster), _nodes(request))
+        if fit is None:
+            return JudgeAnswer({}, concerned=bool(audits))
+        if not request.dry_run and (reasons := count_rejections(fit, REJECTIONS)) and not fit.nodes:
+            self._replica.decisions.note("predicate", pod.key, "rejected nodes", reasons)
         return JudgeAnswer(
-            {node: rejection.reason for (_, rejection), nodes in fit.rejected.items() for node in nodes}
+            {node: why.reason for (_, why), nodes in fit.rejected.items() for node in nodes}, concerned=True
         )
 
     async def choose(self, request: TaskRequest) -> ChooseAnswer:
         case = self._engine.case(request.pod, self._replica.cluster)
         if not case.needs_hold:
             return ChooseAnswer(scored=case.scored)
-        nodes = sorted((await self._decide(request, choose)).nodes)
+        fit = await self._decide(request, choose)
+        nodes = sorted(fit.nodes if fit else ())
         if nodes and not request.dry_run:
             self._replica.decisions.note("prioritize", request.pod.key, f"steered to {len(nodes)}")
         return ChooseAnswer(nodes, scored=len(nodes) != 1)
@@ -73,14 +78,15 @@ class Tasks:
                     break
         return Vote()
 
-    async def _decide(self, request: TaskRequest, decide: Decide) -> Fit:
+    async def _decide(self, request: TaskRequest, decide: Decide) -> Fit | None:
+        """None if no policy concerns the task."""
         pod, nodes = request.pod, _nodes(request)
         async with self._turn:
             for _ in range(MOST_CONFLICTS):
                 cluster, now = self._replica.cluster, self._clock()
                 case = self._engine.case(pod, cluster)
                 if not case.concerned:
-                    return Fit(nodes)
+                    return None
                 changes = reconcile(self._engine, cluster, pod, request.sightings, request.attempt, now)
                 ruling = decide(case, request.sightings, changes, request.attempt, now)
                 if request.dry_run or not case.needs_hold:

@@ -94,7 +94,7 @@ def _start_helper() -> ProcessPoolExecutor:
 
 
 def _load_readers() -> None:
-    import moorage_gateway.volcano.requests  # noqa: F401
+    import moorage_gateway.volcano.predicates  # noqa: F401
 
 
 def _live_as_long_as_parent() -> None:

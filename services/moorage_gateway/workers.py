@@ -62,12 +62,11 @@ class Workers:
     async def score(self, pod: Pod, nodes: list[str]) -> Mapping[str, float]:
         return await self.prioritize(pod, msgspec.Raw(msgspec.json.encode(nodes)))
 
-    async def judge(self, pod: Pod, sightings: list[Sighting], *, dry_run: bool = False) -> Mapping[str, str]:
-        """The reason for each node that is rejected."""
+    async def judge(self, pod: Pod, sightings: list[Sighting], *, dry_run: bool = False) -> JudgeAnswer:
         if pod.namespace in self._exempt:
-            return {}
+            return JudgeAnswer({})
         request = partial(TaskRequest, pod, sightings, dry_run=dry_run)
-        return (await self._in_cycle(protocol.JUDGE, request, JudgeAnswer)).rejected
+        return await self._in_cycle(protocol.JUDGE, request, JudgeAnswer)
 
     async def choose(self, pod: Pod, sightings: list[Sighting], *, dry_run: bool) -> ChooseAnswer:
         if pod.namespace in self._exempt:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from moorage.kube.api import Api, ApiError
 from moorage.kube.connect import find_kubeconfig
+from moorage.service.certificate import Certificate
 from moorage.service.server import Address, run_service
-from moorage_webhook.certificate import Certificate
 from moorage_webhook.review import Reviewer
 
 ROUTE = "/mutate/nodes"

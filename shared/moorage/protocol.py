@@ -79,6 +79,8 @@ class TaskRequest(Record, frozen=True):
 class JudgeAnswer(Record, frozen=True):
     rejected: dict[str, str]
     """Reasons by node name."""
+    concerned: bool = False
+    """Whether any policy, audited ones included, applies to the task."""
 
 
 class ChooseAnswer(Record, frozen=True):

@@ -11,6 +11,7 @@ import statistics
 import sys
 import tempfile
 import time
+import zlib
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
@@ -71,13 +72,18 @@ async def caller(url):
 
 async def predicates(url, nodes, tasks, rejects):
     """Calls a second, and each call's milliseconds. Callers share each task's nodes, as Volcano's do."""
-    work = iter([(each, number) for each in tasks for number in range(len(nodes))])
+    nodes, calls = list(nodes), []
+    for turn, each in enumerate(tasks):
+        calls += [(each, number, body) for number, body in enumerate(nodes)]
+        # Each task lands somewhere, which changes that node's bytes.
+        nodes[turn] = nodes[turn].replace(b'"UID":"on-', b'"UID":"%d' % zlib.crc32(each), 1)
+    work = iter(calls)
     times = []
 
     async def run():
         async with caller(url) as call:
-            for each, number in work:
-                answer, taken = await call("predicate", b'{"task":', each, b',"node":', nodes[number], b"}")
+            for each, number, body in work:
+                answer, taken = await call("predicate", b'{"task":', each, b',"node":', body, b"}")
                 assert (answer != b"{}") == (rejects and node_name(number)[0] == "x"), answer
                 times.append(taken)
 

@@ -9,7 +9,6 @@ import typer
 from typer.core import TyperCommand
 
 from moorage.errors import UserError
-from moorage.model.duration import Duration
 from moorage_cli.commands.services import (
     LOOPBACK,
     PANEL,
@@ -21,6 +20,7 @@ from moorage_cli.commands.services import (
     LogLevel,
     Port,
     runner,
+    seconds,
 )
 
 if TYPE_CHECKING:
@@ -190,10 +190,7 @@ def _configz(url: str, token_file: Path, ca_file: Path | None) -> "Configz":
 
 
 def _interval(flag: str, text: str) -> float:
-    try:
-        seconds = Duration.parse(text)
-    except ValueError as error:
-        raise UserError(f"{flag}: {error}") from None
-    if seconds < 0.1:
+    interval = seconds(flag, text)
+    if interval < 0.1:
         raise UserError(f"{flag} must be at least 100ms")
-    return seconds
+    return interval

@@ -3,12 +3,11 @@
 import asyncio
 import re
 
-from redis.connection import parse_url
-
 from moorage.config import load_config
 from moorage.errors import UserError
 from moorage.kube.manifests import read_records
 from moorage.service.logs import configure_logging
+from moorage.state.connection import connect
 from moorage_cli.ports import require_free
 from moorage_cli.signals import run_until_signal
 from moorage_cli.stack.plan import StackSettings
@@ -37,10 +36,7 @@ def _check(settings: StackSettings) -> None:
 
         check_kubeconfig(settings.kubeconfig)
     if settings.redis_url is not None:
-        try:
-            parse_url(settings.redis_url)  # type: ignore[no-untyped-call]
-        except ValueError as error:
-            raise UserError(f"--redis-url: {error}") from error
+        connect(settings.redis_url)  # It sends nothing.
     if len(set(settings.ports.values())) < len(settings.ports):
         raise UserError("--port and --console-port must differ")
     for port in settings.ports.values():

@@ -12,7 +12,8 @@ from moorage_gateway.bodies import Bodies
 from moorage_gateway.pool import NoWorkerError, leaving_it_to_the_scheduler
 from moorage_gateway.reading import is_dry_run
 from moorage_gateway.volcano.batching import Batcher
-from moorage_gateway.volcano.requests import read_event, read_predicate, read_prioritize
+from moorage_gateway.volcano.predicates import read_predicate
+from moorage_gateway.volcano.requests import read_event, read_prioritize
 from moorage_gateway.volcano.wire import PENDING, TENTATIVE
 from moorage_gateway.workers import Workers
 
@@ -45,9 +46,8 @@ class Placement:
         call = await self._bodies.read(request, read_predicate)
         (sighting,) = call.sightings
         if request.query_string and is_dry_run(request):
-            reason = (await self._workers.judge(call.pod, call.sightings, dry_run=True)).get(
-                sighting.node, ""
-            )
+            answer = await self._workers.judge(call.pod, call.sightings, dry_run=True)
+            reason = answer.rejected.get(sighting.node, "")
         else:
             reason = await self._batcher.rejection(call.pod, sighting)
         if not reason:

@@ -4,14 +4,13 @@ These functions also run in another process, for large bodies, so their results 
 """
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import msgspec
 
 from moorage.model.pod import Pod
 from moorage.model.queues import PodGroup
 from moorage.model.sighting import Sighting
-from moorage_gateway.volcano.wire import AskingTask, Job, Node, Queue, Resource, Task
+from moorage_gateway.volcano.wire import AskingTask, Job, Node, Queue, Task
 
 Body = bytes | memoryview
 
@@ -49,11 +48,6 @@ class VictimsQuestion:
     """Each with its task exactly as it came. Volcano works on what is sent back, and crashes on less."""
 
 
-class _Predicate(msgspec.Struct, gc=False):
-    task: msgspec.Raw
-    node: Node
-
-
 class _Prioritize(msgspec.Struct):
     task: AskingTask
     nodes: list[Node] | None = None
@@ -70,26 +64,12 @@ class _Question(msgspec.Struct):
     evictees: list[msgspec.Raw] | None = None
 
 
-_decode_predicate = msgspec.json.Decoder(_Predicate).decode
-_decode_task = msgspec.json.Decoder(AskingTask).decode
-
-
-def read_predicate(body: Body) -> Placement:
-    request = _decode_predicate(body)
-    pod, wanted, modern = _reduce_task(bytes(request.task))
-    return Placement(pod, [request.node.reduce(wanted)], modern)
-
-
-@lru_cache(maxsize=8)
-def _reduce_task(raw: bytes) -> tuple[Pod, Resource | None, bool]:
-    """The same task comes once for every node."""
-    task = _decode_task(raw)
-    return task.reduce(), task.init_resreq, task.task_role is not None
+_decode_task = msgspec.json.Decoder(Task).decode
 
 
 def read_prioritize(body: Body) -> Placement:
     request = msgspec.json.decode(body, type=_Prioritize)
-    sightings = [node.reduce(request.task.init_resreq) for node in request.nodes or ()]
+    sightings = [node.reduce().seen_by(request.task.init_resreq) for node in request.nodes or ()]
     return Placement(request.task.reduce(), sightings, request.task.task_role is not None)
 
 

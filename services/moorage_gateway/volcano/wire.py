@@ -1,5 +1,7 @@
 """Volcano's objects, as narrow as they can be. A pod stays raw until it is known to matter."""
 
+from typing import NamedTuple
+
 import msgspec
 from msgspec.structs import replace
 
@@ -62,11 +64,19 @@ class Node(Object, frozen=True):
     idle: Resource | None = None
     tasks: dict[str, Task] | None = None
 
-    def reduce(self, wanted: Resource | None) -> Sighting:
+    def reduce(self) -> "ReducedNode":
         tasks = (self.tasks or {}).values()
         tentative = tuple([task.reduce() for task in tasks if task.status in MAYBE_UNWATCHED])
+        return ReducedNode(Sighting(self.name, frozenset([task.uid for task in tasks]), tentative), self.idle)
+
+
+class ReducedNode(NamedTuple):
+    sighting: Sighting
+    idle: Resource | None
+
+    def seen_by(self, wanted: Resource | None) -> Sighting:
         is_busy = wanted is not None and self.idle is not None and wanted.exceeds(self.idle)
-        return Sighting(self.name, frozenset([task.uid for task in tasks]), tentative, is_busy)
+        return replace(self.sighting, is_busy=True) if is_busy else self.sighting
 
 
 class OldSpec(Object, frozen=True):

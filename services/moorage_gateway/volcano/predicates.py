@@ -1,0 +1,62 @@
+"""Reads `predicate` bodies, decoding only what is new.
+
+The same task comes once for every node, and a node's bytes change only when something is placed on
+it. Telling that bytes are known takes a tenth of the time of decoding them.
+"""
+
+from collections import OrderedDict
+
+import msgspec
+from xxhash import xxh3_128_digest
+
+from moorage.model.pod import Pod
+from moorage_gateway.volcano.requests import Body, Placement
+from moorage_gateway.volcano.wire import AskingTask, Node, ReducedNode
+
+MOST_NODES = 8192
+OPENING = b'{"task":'
+
+
+class _Predicate(msgspec.Struct, gc=False):
+    task: msgspec.Raw
+    node: Node
+
+
+_decode = msgspec.json.Decoder(_Predicate).decode
+_decode_task = msgspec.json.Decoder(AskingTask).decode
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self._head = b""
+        """The last body up to the end of its task."""
+        self._task: tuple[AskingTask, Pod] | None = None
+        self._nodes: OrderedDict[bytes, ReducedNode] = OrderedDict()
+        """By a digest of the rest of the body."""
+
+    def read(self, body: Body) -> Placement:
+        has_known_task = self._task is not None and body[: len(self._head)] == self._head
+        node = self._nodes.get(self._digest(body)) if has_known_task else None
+        if node is None:
+            request = _decode(body)
+            head, node = OPENING + bytes(request.task), request.node.reduce()
+            if head != self._head:
+                task = _decode_task(head[len(OPENING) :])
+                self._task, self._head = (task, task.reduce()), head
+            if body[: len(head)] == head:  # As Go writes it, and so the rest is the node alone.
+                self._nodes[self._digest(body)] = node
+                if len(self._nodes) > MOST_NODES:
+                    self._nodes.popitem(last=False)
+        assert self._task is not None
+        task, pod = self._task
+        return Placement(pod, [node.seen_by(task.init_resreq)], task.task_role is not None)
+
+    def _digest(self, body: Body) -> bytes:
+        return xxh3_128_digest(memoryview(body)[len(self._head) :])
+
+
+_reader = _Reader()
+
+
+def read_predicate(body: Body) -> Placement:
+    return _reader.read(body)

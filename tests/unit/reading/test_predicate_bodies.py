@@ -1,0 +1,24 @@
+import json
+
+from moorage_gateway.volcano.predicates import read_predicate
+from tests.volcano import ALLOCATED, GPU, member, node_info, task
+
+
+def read(asking, node, *, node_first=False):
+    body = {"node": node, "task": asking} if node_first else {"task": asking, "node": node}
+    call = read_predicate(json.dumps(body, separators=(",", ":")).encode())
+    (sighting,) = call.sightings
+    return call.pod.name, sighting.node, [each.name for each in sighting.tentative], sighting.is_busy
+
+
+def test_remembered_bytes_never_stand_for_other_tasks_or_nodes():
+    small, large = (
+        task(member("job", n)) | {"InitResreq": {"ScalarResources": {GPU: 1000 * n}}} for n in (1, 4)
+    )
+    empty = node_info("n1") | {"Idle": {"ScalarResources": {GPU: 2000}}}
+    taken = empty | node_info("n1", task(member("earlier"), status=ALLOCATED))
+    for node_first in (False, True, False):
+        assert read(small, empty, node_first=node_first) == ("job-1", "n1", [], False)
+        assert read(small, taken, node_first=node_first) == ("job-1", "n1", ["earlier-0"], False)
+        assert read(large, node_info("n2"), node_first=node_first) == ("job-4", "n2", [], False)
+        assert read(large, empty, node_first=node_first) == ("job-4", "n1", [], True)
