@@ -14,6 +14,9 @@ from moorage.model.policy import NodePolicy, NodeView, Rejection
 from moorage.model.quantity import show_amount
 from moorage.model.selector import matches
 
+NO_POD_SLOT = Rejection("node has no room for another pod")
+TOO_FULL = Rejection("node has too little free capacity")
+
 
 @dataclass(frozen=True)
 class Needs:
@@ -34,13 +37,13 @@ class Room(NodePolicy[Needs]):
         if not suits(demand.node_terms, node.name, node.labels):
             return Rejection("node does not match the pod's node selector or affinity")
         if "pods" in node.allocatable and len(node.pods) >= node.allocatable["pods"]:
-            return Rejection("node has no room for another pod")
+            return NO_POD_SLOT
         for resource, wanted in demand.requests:
             free = node.allocatable.get(resource, 0) - node.requested.get(resource, 0)
             if wanted and wanted > free:
                 needs, left = show_amount(resource, wanted), show_amount(resource, free)
                 detail = f"needs {needs} of {resource}, free is {left}"
-                return Rejection("node has too little free capacity", detail, 1 - free / wanted)
+                return Rejection(TOO_FULL.reason, detail, 1 - free / wanted)
         return None
 
 

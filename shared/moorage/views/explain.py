@@ -15,6 +15,7 @@ from moorage.model.policy import Rejection
 from moorage.model.queues import POD_GROUPS
 from moorage.policies.queues.jobs import Job
 from moorage.policies.queues.placement import QueueLimits
+from moorage.policies.room import NO_POD_SLOT, TOO_FULL
 from moorage.views.explanation import Example, Explanation, HoldInTheWay, Reason, Score
 from moorage.views.jobs import held_at_the_door
 
@@ -104,7 +105,8 @@ def explain_pod(pod: Pod, engine: Engine, cluster: Cluster, now: float) -> Expla
         if verdict.obstacle is Obstacle.HOLDS:
             found.holds = _holds_in_the_way(case, room.nodes, now)
         elif not general:
-            if accepted := case.fit(everywhere).nodes:
+            full = (nodes for (_, why), nodes in room.rejected.items() if why in (NO_POD_SLOT, TOO_FULL))
+            if accepted := case.fit(set().union(*full)).nodes:
                 found.remedies.insert(0, f"Make room on a node that Moorage accepts: {_some(accepted)}.")
             found.notes.append(AUTOSCALERS)
     return found

@@ -44,9 +44,7 @@ def _waiting(engine: Engine, cluster: Cluster, now: float) -> Iterator[Row]:
     pods = {uid: wait.pod for uid, wait in waits.items() if not cluster.is_settled(wait)}
     for uid, pod in (pods | {pod.uid: pod for pod in cluster.find(UNSCHEDULABLE_PODS)}).items():
         wait = waits.get(uid)
-        reason = pod.unschedulable.partition(" ")[2].partition(" preemption: ")[0] or (
-            wait.reason if wait else ""
-        )
+        reason = pod.unschedulable.partition(" ")[2].partition(". ")[0] or (wait.reason if wait else "")
         yield {"pod": pod.key, "obstacle": wait.obstacle if wait else "", "reason": reason}
     for group, why in held_jobs(cluster, engine):
         if why:

@@ -42,6 +42,7 @@ def test_a_pod_that_fits_gets_scores_per_policy_and_no_hold():
 def test_a_full_group_says_where_room_is_needed_and_that_autoscalers_will_not_help():
     world = World(
         node("a1", room=0),
+        node("a2") | {"spec": {"unschedulable": True}},
         node("b1"),
         *deployment(2),
         spread_policy(group("a"), group("b")),
