@@ -5,16 +5,27 @@ from functools import partial
 
 import structlog
 from aiohttp import web
+from prometheus_client import Gauge, Histogram
 
 from moorage.model.pod import Pod
 from moorage.protocol import decode_names
 from moorage.service.server import Handler, json_response
-from moorage_gateway.kube_scheduler.wire import HostPriority, filter_result, read_args, read_preemption
+from moorage_gateway.kube_scheduler.wire import Args, HostPriority, filter_result, read_args, read_preemption
 from moorage_gateway.pool import NoWorkerError, leaving_it_to_the_scheduler
 from moorage_gateway.reading import is_dry_run, whole_body
 from moorage_gateway.workers import Workers
 
 log = structlog.get_logger()
+
+# How the scheduler is configured shows only in its calls. `form` is "names" or "nodes".
+CANDIDATES = Histogram(
+    "moorage_filter_candidates",
+    "Nodes that kube-scheduler offered in a filter call.",
+    ["form"],
+    buckets=(1, 10, 100, 250, 500, 1000, 2500, 5000),
+)
+MOST_CANDIDATES = Gauge("moorage_filter_most_candidates", "The most nodes offered in one filter call.")
+LAST_CALL = Gauge("moorage_filter_last_call_timestamp_seconds", "When kube-scheduler last called.", ["form"])
 
 
 class KubeScheduler:
@@ -22,6 +33,7 @@ class KubeScheduler:
         self._workers = workers
         # A scheduler asks for scores right after filtering, so one pod is all there is to remember.
         self._unscored: Pod | None = None
+        self._most_candidates = 0
 
     def routes(self) -> dict[str, Handler]:
         return {
@@ -35,6 +47,8 @@ class KubeScheduler:
     async def filter(self, request: web.Request) -> web.Response:
         dry_run = is_dry_run(request)
         args = read_args(await whole_body(request))
+        if not dry_run:
+            self._note_call(args)
         try:
             answer = await self._workers.filter(args.pod, args.names, dry_run=dry_run)
         except NoWorkerError as error:
@@ -64,3 +78,12 @@ class KubeScheduler:
         uids = {node: frozenset(each["UID"] for each in found.pods) for node, found in victims.items()}
         nodes = await self._workers.preempt(pod, uids)
         return json_response({"NodeNameToMetaVictims": {node: victims[node] for node in nodes}})
+
+    def _note_call(self, args: Args) -> None:
+        form = "names" if args.whole_nodes is None else "nodes"
+        count = bytes(args.names).count(b'"') // 2  # Far cheaper than decoding, and no name has a quote.
+        CANDIDATES.labels(form).observe(count)
+        LAST_CALL.labels(form).set_to_current_time()
+        if count > self._most_candidates:
+            self._most_candidates = count
+            MOST_CANDIDATES.set(count)

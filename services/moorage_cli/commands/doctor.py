@@ -1,0 +1,30 @@
+"""`moorage doctor`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from moorage_cli.commands.services import LOOPBACK, PORTS, ConfigFile, Kubeconfig
+from moorage_cli.commands.simulate import Output
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(doctor)
+
+
+def doctor(
+    url: Annotated[
+        str, typer.Option(envvar="MOORAGE_URL", help="Where to reach Moorage's gateway.")
+    ] = f"http://{LOOPBACK}:{PORTS['gateway']}",
+    kubeconfig: Kubeconfig = None,
+    scheduler_config: Annotated[
+        Path | None, typer.Option(help="The file that kube-scheduler was given as --config.")
+    ] = None,
+    config: ConfigFile = None,
+    output: Annotated[Output, typer.Option("--output", "-o", help="The report's format.")] = Output.TEXT,
+) -> None:
+    """Find what is misconfigured, and say how to fix it. Changes nothing. Exits with 1 on an error."""
+    from moorage_cli.doctor.run import run_doctor
+
+    raise typer.Exit(run_doctor(url, kubeconfig, scheduler_config, config, as_json=output is Output.JSON))

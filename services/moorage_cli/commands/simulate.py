@@ -1,0 +1,44 @@
+"""`moorage simulate`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from moorage.errors import UserError
+from moorage.model.duration import Duration
+from moorage_cli.commands.services import ConfigFile
+
+
+class Output(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(simulate)
+
+
+def simulate(
+    cluster: Annotated[list[Path], typer.Option(help="The dump: files as `kubectl get` prints them.")],
+    apply: Annotated[list[Path], typer.Option(help="The change: files for `kubectl apply`.")],
+    config: ConfigFile = None,
+    scheduler_name: Annotated[
+        list[str] | None, typer.Option(help="Run a kube-scheduler under this name too. Repeatable.")
+    ] = None,
+    timeout: Annotated[str, typer.Option(help="How long the pods get to settle, after start-up.")] = "2m",
+    output: Annotated[Output, typer.Option("--output", "-o", help="The report's format.")] = Output.TEXT,
+) -> None:
+    """Try a change on a dump of your cluster, in a sandbox. Exits with 1 if pods stay Pending."""
+    from moorage_cli.simulate.run import run_simulation
+    from moorage_cli.simulate.scenario import read_scenario
+
+    try:
+        seconds = Duration.parse(f"{timeout}s" if timeout.isdecimal() else timeout)
+    except ValueError as error:
+        raise UserError(f"--timeout: {error}") from None
+    if seconds <= 0:
+        raise UserError("--timeout must be above zero")
+    scenario = read_scenario(cluster, apply, config, scheduler_name or ())
+    raise typer.Exit(run_simulation(scenario, seconds, as_json=output is Output.JSON))

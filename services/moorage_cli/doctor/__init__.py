@@ -1,0 +1,1 @@
+"""`moorage doctor`: gathers evidence, and turns it into findings with pure checks."""

@@ -1,0 +1,74 @@
+"""All that the checks go by. Asking for a part that could not be read skips the check."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from moorage.config import Config
+from moorage.model.cluster import Cluster
+from moorage.model.kind import Kind
+from moorage_cli.doctor.finding import NoEvidenceError
+from moorage_cli.doctor.gateway import Gateway
+from moorage_cli.doctor.scheduler_file import SchedulerFile
+
+NAME_LABEL = "app.kubernetes.io/name"
+COMPONENT_LABEL = "app.kubernetes.io/component"
+
+
+@dataclass(frozen=True)
+class Access:
+    """What the API server says that one service may not do."""
+
+    service: str
+    account: str
+    """Its service account's user name. Empty if it has no pod, and our own credentials were judged."""
+    denied: Sequence[str] = ()
+
+
+@dataclass
+class Listing:
+    """What the API server showed."""
+
+    cluster: Cluster = field(default_factory=Cluster)
+    absent: set[Kind[Any]] = field(default_factory=set)
+    """Kinds whose CRD is not installed."""
+    unread: dict[Kind[Any], str] = field(default_factory=dict)
+    """With the cause."""
+    access: Sequence[Access] | str = ()
+    """Or why it is unknown."""
+    volcano: Mapping[str, str] | str = field(default_factory=dict)
+    """Each scheduler configuration, by the name of its ConfigMap; or why they are unknown."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    url: str
+    gateway_or_cause: Gateway | str
+    listing_or_cause: Listing | str
+    has_kubeconfig: bool = True
+    scheduler_file: SchedulerFile | None = None
+    config: Config = field(default_factory=Config)
+    now: float = 0
+    """When the gateway was read. The cluster was read after that."""
+
+    @property
+    def gateway(self) -> Gateway:
+        if isinstance(self.gateway_or_cause, str):
+            raise NoEvidenceError("The gateway could not be read.", "See the check `gateway`.")
+        return self.gateway_or_cause
+
+    @property
+    def listing(self) -> Listing:
+        if isinstance(self.listing_or_cause, str):
+            raise NoEvidenceError("The cluster could not be read.", "See the check `cluster`.")
+        return self.listing_or_cause
+
+    def cluster(self, *needed: Kind[Any]) -> Cluster:
+        if unread := [kind.name for kind in needed if kind in self.listing.unread]:
+            raise NoEvidenceError(f"Could not list {', '.join(unread)}.", "See the check `cluster`.")
+        return self.listing.cluster
+
+    @property
+    def known_cluster(self) -> Cluster:
+        """As much as could be read, for checks that can do without."""
+        return Cluster() if isinstance(self.listing_or_cause, str) else self.listing_or_cause.cluster

@@ -1,0 +1,116 @@
+"""Reads the cluster. Only `list` and access reviews are used, so nothing changes."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+
+from moorage.kube.api import Api, ApiError
+from moorage.kube.objects.meta import MALFORMED, Identified
+from moorage.kube.resource import Resource
+from moorage.kube.resources import RESOURCES
+from moorage.model.record import object_key
+from moorage_cli.doctor.evidence import COMPONENT_LABEL, NAME_LABEL, Access, Listing
+from moorage_cli.doctor.permissions import Permission, needs
+
+_PAGE_SIZE = 500
+_FIRST_ANSWER_SECONDS = 20
+_VOLCANO_CONFIGMAP = "volcano-scheduler-configmap"
+_REVIEWS = "/apis/authorization.k8s.io/v1"
+
+
+class _Continuation(msgspec.Struct):
+    token: str = msgspec.field(default="", name="continue")
+
+
+class _Page(msgspec.Struct):
+    metadata: _Continuation
+    items: list[msgspec.Raw] | None = None
+
+
+async def read_cluster(kubeconfig: str | None) -> Listing | str:
+    """The listing, or why there is none."""
+    listing = Listing()
+    async with Api(kubeconfig) as api:
+        try:
+            async with asyncio.timeout(_FIRST_ANSWER_SECONDS):
+                await api.get("/api")
+            await asyncio.gather(*(_take(api, resource, listing) for resource in RESOURCES.values()))
+        except (ApiError, TimeoutError, msgspec.DecodeError) as error:
+            return str(error) or "the API server is unreachable: timed out"
+        try:
+            listing.access = [await _access(api, *each) for each in needs(listing).items()]
+        except ApiError as error:
+            listing.access = str(error)
+        try:
+            listing.volcano = await _volcano(api)
+        except ApiError as error:
+            listing.volcano = str(error)
+    return listing
+
+
+async def _take(api: Api, resource: Resource, listing: Listing) -> None:
+    query = {"limit": str(_PAGE_SIZE)}
+    try:
+        while True:
+            page = msgspec.json.decode(await api.get(resource.path(), query), type=_Page)
+            for raw in page.items or ():
+                with suppress(*MALFORMED):  # The watcher skips such an object too, and counts it.
+                    identity = msgspec.json.decode(raw, type=Identified).metadata
+                    key = object_key(identity.namespace, identity.name)
+                    listing.cluster.put(resource.records, key, resource.reduce(raw))
+            if not page.metadata.token:
+                return
+            query["continue"] = page.metadata.token
+    except ApiError as error:
+        if error.status == HTTPStatus.NOT_FOUND and resource.optional:
+            listing.absent.add(resource.records)
+        else:
+            listing.unread[resource.records] = str(error)
+
+
+async def _items(api: Api, plural: str, query: Mapping[str, str]) -> list[dict[str, Any]]:
+    return msgspec.json.decode(await api.get(f"/api/v1/{plural}", query)).get("items") or []
+
+
+async def _access(api: Api, service: str, permissions: list[Permission]) -> Access:
+    pods = await _items(api, "pods", {"labelSelector": f"{NAME_LABEL}=moorage,{COMPONENT_LABEL}={service}"})
+    subject: dict[str, Any] = {}
+    if pods:
+        namespace, name = pods[0]["metadata"]["namespace"], pods[0]["spec"].get("serviceAccountName")
+        groups = ["system:serviceaccounts", f"system:serviceaccounts:{namespace}", "system:authenticated"]
+        subject = {"user": f"system:serviceaccount:{namespace}:{name or 'default'}", "groups": groups}
+    path = f"{_REVIEWS}/{'' if subject else 'self'}subjectaccessreviews"
+
+    async def is_allowed(permission: Permission) -> bool:
+        answer = await api.post(path, {"spec": {**subject, "resourceAttributes": permission._asdict()}})
+        return bool(msgspec.json.decode(answer)["status"]["allowed"])
+
+    denied = [str(each) for each in permissions if not await is_allowed(each)]
+    return Access(service, subject.get("user", ""), denied)
+
+
+async def _volcano(api: Api) -> dict[str, str]:
+    """The ConfigMaps that its scheduler mounts, whatever the release's name; else those of the usual name."""
+    mounted = {
+        (pod["metadata"]["namespace"], volume["configMap"]["name"])
+        for pod in await _items(api, "pods", {"labelSelector": "app=volcano-scheduler"})
+        for volume in pod["spec"].get("volumes", ())
+        if "configMap" in volume
+    }
+    found = []
+    for namespace, name in sorted(mounted):
+        path = f"namespaces/{quote(namespace, safe='')}/configmaps"
+        found += await _items(api, path, {"fieldSelector": f"metadata.name={name}"})
+    if not mounted:
+        found = await _items(api, "configmaps", {"fieldSelector": f"metadata.name={_VOLCANO_CONFIGMAP}"})
+    return {
+        f"{each['metadata']['namespace']}/{each['metadata']['name']}": text
+        for each in found
+        for key, text in each.get("data", {}).items()
+        if key.endswith("scheduler.conf")
+    }

@@ -1,0 +1,53 @@
+"""Checks that the gateway and the cluster can be read, and that the CRDs are there."""
+
+from moorage.kube.resources import RESOURCES
+from moorage.model.kinds import PODS
+from moorage.model.queues import POD_GROUPS, QUEUE_POLICIES
+from moorage.model.storage.objects import OPEN_LOCAL_DRIVERS
+from moorage.model.storage.watched import REPORTS, STORAGE_CLASSES
+from moorage_cli.doctor.evidence import Evidence
+from moorage_cli.doctor.finding import Finding, Level, NoEvidenceError, or_ok
+from moorage_cli.doctor.text import some
+
+
+def check_gateway(evidence: Evidence) -> list[Finding]:
+    gateway = evidence.gateway_or_cause
+    if isinstance(gateway, str):
+        fix = "Start Moorage, or give its address with --url. Outside the cluster, use kubectl port-forward."
+        return [Finding(Level.ERROR, f"No gateway at {evidence.url}: {gateway}", fix)]
+    if gateway.problem:
+        fix = "Start what the cause names: a worker, Redis or the watcher. Its /readyz and log say more."
+        return [Finding(Level.ERROR, f"The gateway is not ready: {gateway.problem}", fix)]
+    return [Finding(Level.OK, f"Ready at {evidence.url}, and so is each kind of worker.")]
+
+
+def check_cluster(evidence: Evidence) -> list[Finding]:
+    listing = evidence.listing_or_cause
+    if isinstance(listing, str):
+        if not evidence.has_kubeconfig:
+            raise NoEvidenceError("There is no kubeconfig.", "Pass --kubeconfig, or set KUBECONFIG.")
+        fix = "See whether kubectl reaches the cluster with the same kubeconfig."
+        return [Finding(Level.ERROR, f"Cannot read the cluster: {listing}", fix)]
+    if listing.unread:
+        kinds, cause = some(kind.name for kind in listing.unread), min(listing.unread.values())
+        fix = "Use credentials that may list these in all namespaces."
+        return [Finding(Level.WARNING, f"Could not list {kinds}: {cause}", fix)]
+    nodes, pods = len(listing.cluster.nodes), len(listing.cluster.all(PODS))
+    return [Finding(Level.OK, f"Read {nodes} nodes and {pods} pods.")]
+
+
+def check_crds(evidence: Evidence) -> list[Finding]:
+    own = [kind for kind, resource in RESOURCES.items() if resource.group == "moorage.dev"]
+    cluster, absent, findings = evidence.cluster(*own), evidence.listing.absent, []
+    if missing := [RESOURCES[kind].kind for kind in own if kind in absent]:
+        fix = "moorage crds | kubectl apply -f -"
+        findings.append(Finding(Level.ERROR, f"Moorage's CRDs are missing: {some(missing)}.", fix))
+    classes = cluster.all(STORAGE_CLASSES).values()
+    local = [each.name for each in classes if each.provisioner in OPEN_LOCAL_DRIVERS]
+    if local and REPORTS in absent:
+        message = f"NodeLocalStorage is not installed, so no node has room for the classes {some(local)}."
+        findings.append(Finding(Level.ERROR, message, "Install open-local's CRDs and its agent."))
+    if cluster.all(QUEUE_POLICIES) and POD_GROUPS in absent:
+        message = "PodGroup is not installed, so no QueuePolicy has any effect."
+        findings.append(Finding(Level.WARNING, message, "Install Volcano."))
+    return or_ok(findings, "Moorage's CRDs are installed.")

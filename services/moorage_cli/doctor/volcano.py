@@ -1,0 +1,101 @@
+"""Checks Volcano's scheduler configuration: its tiers, its actions and the extender's arguments."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from moorage.errors import UserError
+from moorage.model.duration import Duration
+from moorage.model.queues import POD_GROUPS, QUEUE_POLICIES
+from moorage_cli.doctor.evidence import Evidence
+from moorage_cli.doctor.finding import Finding, Level, NoEvidenceError, or_ok
+from moorage_cli.installer.document import Document
+from moorage_cli.installer.volcano_conf import EXTENDER, bypasses, called_url
+from moorage_cli.volcano_config import VERBS
+
+VOLCANO_ROUTES = tuple(f"/{verb}" for verb in (*VERBS, "onSessionOpen", "jobReady"))
+DEFAULT_TIMEOUT_SECONDS = 1
+
+_INSTALL = "moorage install volcano --url URL"
+_HARMFUL_VERBS = {
+    "jobReady": "an outage of Moorage then stops all binding",
+    "onSessionOpen": "it sends the whole cluster in every session",
+}
+
+
+def check_volcano(evidence: Evidence) -> list[Finding]:
+    listing = evidence.listing
+    if isinstance(listing.volcano, str):
+        fix = "Use credentials that may list pods and ConfigMaps."
+        raise NoEvidenceError(f"Could not look for Volcano's ConfigMap: {listing.volcano}", fix)
+    if not listing.volcano:
+        if listing.cluster.all(POD_GROUPS):
+            fix = "Compare its configuration with what `moorage scheduler-config volcano` prints."
+            raise NoEvidenceError("There are PodGroups, but Volcano's ConfigMap was not found.", fix)
+        return [Finding(Level.OK, "Volcano's scheduler is not installed.")]
+    findings: list[Finding] = []
+    for name, text in listing.volcano.items():
+        try:
+            findings += _faults(name, Document(name, text.encode()), evidence)
+        except UserError as error:
+            fix = "Start from what `moorage scheduler-config volcano` prints."
+            findings.append(Finding(Level.ERROR, f"Volcano's configuration is unreadable: {error}", fix))
+    return or_ok(findings, f"{', '.join(listing.volcano)} lets Moorage's answers count.")
+
+
+def volcano_timeout(evidence: Evidence) -> float:
+    timeouts = []
+    with suppress(NoEvidenceError, UserError, ValueError):
+        confs = evidence.listing.volcano
+        for name, text in () if isinstance(confs, str) else confs.items():
+            if (arguments := _arguments(Document(name, text.encode()))) is not None:
+                timeouts.append(_timeout(arguments))
+    return min(timeouts, default=DEFAULT_TIMEOUT_SECONDS)
+
+
+def _faults(name: str, conf: Document, evidence: Evidence) -> Iterator[Finding]:
+    # What Volcano decides without Moorage matters most to those who have set limits on its queues.
+    level = Level.ERROR if evidence.known_cluster.all(QUEUE_POLICIES) else Level.WARNING
+    arguments = _arguments(conf)
+    if arguments is None:
+        yield Finding(level, f"{name}: no tier has the extender plugin, so Moorage is not asked.", _INSTALL)
+        return
+    for bypass in bypasses(conf):
+        problem, _, fix = bypass.rpartition("; ")
+        yield Finding(level, f"{name}: {problem}.", f"{fix.capitalize()}.")
+    if wrong := [verb for verb in VERBS if arguments.get(f"extender.{verb}Verb") != verb]:
+        yield Finding(level, f"{name}: verbs are missing or misspelt: {', '.join(wrong)}.", _INSTALL)
+    yield from _risks(name, arguments)
+    gateway = evidence.gateway_or_cause
+    if not isinstance(gateway, str) and not gateway.calls(VOLCANO_ROUTES):
+        message = f"{name} names {called_url(conf)}, but Volcano has not called this gateway."
+        fix = "See that this is Moorage's address, and that Volcano reaches it. It may call another replica."
+        yield Finding(Level.WARNING, message, fix)
+
+
+def _risks(name: str, arguments: Mapping[str, Any]) -> Iterator[Finding]:
+    for verb, harm in _HARMFUL_VERBS.items():
+        if arguments.get(key := f"extender.{verb}Verb"):
+            yield Finding(Level.WARNING, f"{name}: {key} is set, and {harm}.", f"Remove {key}.")
+    if arguments.get("extender.ignorable") is not True:
+        message = f"{name}: the extender is not ignorable, so Volcano can crash while the gateway is down."
+        yield Finding(Level.WARNING, message, "Set extender.ignorable: true.")
+    fix = f"Set extender.httpTimeout: {DEFAULT_TIMEOUT_SECONDS}s."
+    try:
+        if (timeout := _timeout(arguments)) < DEFAULT_TIMEOUT_SECONDS:
+            message = f"{name}: the timeout is only {timeout:g}s, and a late rejection counts as a pass."
+            yield Finding(Level.WARNING, message, fix)
+    except ValueError as error:
+        yield Finding(Level.WARNING, f"{name}: extender.httpTimeout: {error}.", fix)
+
+
+def _arguments(conf: Document) -> Mapping[str, Any] | None:
+    """The extender plugin's. Raises UserError if the configuration has the wrong shape."""
+    if called_url(conf) is None:
+        return None
+    plugins = (plugin for tier in conf.data["tiers"] for plugin in tier["plugins"])
+    return next(plugin for plugin in plugins if plugin["name"] == EXTENDER).get("arguments") or {}
+
+
+def _timeout(arguments: Mapping[str, Any]) -> float:
+    return Duration.parse(arguments.get("extender.httpTimeout", 0)) or DEFAULT_TIMEOUT_SECONDS

@@ -1,0 +1,69 @@
+"""The sandbox's objects in memory, and when they last changed in a way that matters."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+
+from moorage_cli.sandbox.client import Client, Object
+from moorage_cli.sandbox.placements import DELETION_COST
+from moorage_cli.simulate.objects import WORKLOADS, Name, name_of
+
+_KINDS = ("Node", "Pod", "PersistentVolumeClaim", "StorageClass", *WORKLOADS)
+
+
+class Mirror:
+    def __init__(self) -> None:
+        self.objects: dict[str, dict[Name, Object]] = {kind: {} for kind in _KINDS}
+        self.watches: list[asyncio.Task[None]] = []
+        self._changed_at = time.monotonic()
+
+    def all(self, *kinds: str) -> Iterable[Object]:
+        return [item for kind in kinds for item in self.objects[kind].values()]
+
+    def quiet_seconds(self) -> float:
+        """Raises if a watch has broken, which would otherwise pass for quiet."""
+        for watch in self.watches:
+            if watch.done():
+                watch.result()
+        return time.monotonic() - self._changed_at
+
+    def touch(self) -> None:
+        self._changed_at = time.monotonic()
+
+    def take(self, kind: str, event: str, item: Object) -> None:
+        item["kind"] = kind  # The items of a list have none.
+        old = self.objects[kind].pop(name_of(item), None)
+        if event != "DELETED":
+            self.objects[kind][name_of(item)] = item
+        if event == "DELETED" or old is None or _essence(old) != _essence(item):
+            self.touch()
+
+
+@asynccontextmanager
+async def run_mirror(client: Client) -> AsyncIterator[Mirror]:
+    mirror = Mirror()
+
+    async def follow(kind: str) -> None:
+        async for event, item in client.watch(kind):
+            mirror.take(kind, event, item)
+
+    for kind in _KINDS:  # A watch does not say when its first listing is through.
+        for item in await client.list(kind):
+            mirror.take(kind, "ADDED", item)
+    mirror.watches = [asyncio.create_task(follow(kind)) for kind in _KINDS]
+    try:
+        yield mirror
+    finally:
+        for watch in mirror.watches:
+            watch.cancel()
+        await asyncio.gather(*mirror.watches, return_exceptions=True)
+
+
+def _essence(item: Object) -> object:
+    """Without the annotation by which Moorage wakes a pod, which it may go on doing for ever."""
+    metadata = item["metadata"]
+    if item["kind"] != "Pod":
+        return metadata["resourceVersion"]
+    cost = metadata.get("annotations", {}).get(DELETION_COST)
+    return item["spec"].get("nodeName"), item["status"], metadata.get("deletionTimestamp"), cost

@@ -1,0 +1,66 @@
+"""The kinds that a simulation takes in, and the names of their objects."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from moorage.kube.objects.meta import api_group
+from moorage.kube.resources import RESOURCES
+from moorage.model.record import object_key
+from moorage_cli.sandbox.client import Object
+
+CUSTOM_RESOURCES = [each for each in RESOURCES.values() if each.optional and each.group != "storage.k8s.io"]
+
+_BUILT_IN = {
+    "": ("Namespace", "Node", "Pod", "PersistentVolumeClaim", "PersistentVolume", "LimitRange"),
+    "apps": ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"),
+    "batch": ("Job",),
+    "node.k8s.io": ("RuntimeClass",),
+    "policy": ("PodDisruptionBudget",),
+    "scheduling.k8s.io": ("PriorityClass",),
+    "storage.k8s.io": ("StorageClass", "CSIDriver", "CSINode", "CSIStorageCapacity"),
+}
+# A list of what may come in, because webhooks, APIServices and CRDs can make an API server call out.
+_TAKEN = {(group, kind) for group, kinds in _BUILT_IN.items() for kind in kinds} | {
+    (each.group, each.kind) for each in CUSTOM_RESOURCES
+}
+_CLUSTER_SCOPED = {"Namespace", "RuntimeClass", "PriorityClass", "CSINode"} | {
+    each.kind for each in RESOURCES.values() if not each.namespaced
+}
+
+WORKLOADS = ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job")
+
+
+class Name(NamedTuple):
+    kind: str
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} {object_key(self.namespace, self.name)}"
+
+
+def is_taken(item: Object) -> bool:
+    """Of an object or an owner reference."""
+    return (api_group(item["apiVersion"]), item["kind"]) in _TAKEN
+
+
+def name_of(item: Object) -> Name:
+    metadata = item["metadata"]
+    return _name(item["kind"], metadata.get("namespace", ""), metadata["name"])
+
+
+def owner_name(item: Object, reference: Object) -> Name:
+    return _name(reference["kind"], item["metadata"].get("namespace", ""), reference["name"])
+
+
+def controller_of(item: Object) -> Name | None:
+    references = item["metadata"].get("ownerReferences", ())
+    return next((owner_name(item, each) for each in references if each.get("controller")), None)
+
+
+def of_kind(items: Iterable[Object], *kinds: str) -> list[Object]:
+    return [item for item in items if item["kind"] in kinds]
+
+
+def _name(kind: str, namespace: str, name: str) -> Name:
+    return Name(kind, "" if kind in _CLUSTER_SCOPED else namespace or "default", name)

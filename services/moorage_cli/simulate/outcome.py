@@ -1,0 +1,129 @@
+"""What the change did: the difference between the dump's pods and those at the end."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Set
+
+import msgspec
+
+from moorage.model.cluster import Cluster
+from moorage.model.record import object_key
+from moorage.policies.spread.survey import survey
+from moorage_cli.sandbox.client import Object
+from moorage_cli.sandbox.placements import is_active
+from moorage_cli.simulate.objects import Name, controller_of, name_of, of_kind
+from moorage_cli.simulate.settling import refusal
+
+
+class Placement(msgspec.Struct, order=True):
+    pod: str
+    node: str
+
+
+class Waiting(msgspec.Struct, order=True, rename="camel"):
+    pod: str
+    reason: str
+    in_dump: bool
+    """It was Pending before the change, too."""
+
+
+class Group(msgspec.Struct):
+    name: str
+    wanted: int
+    actual: int
+
+
+class Workload(msgspec.Struct):
+    kind: str
+    namespace: str
+    name: str
+    placed: list[Placement] = []
+    removed: list[Placement] = []
+    pending: list[Waiting] = []
+    policy: str = ""
+    groups: list[Group] = []
+    """All of its pods, old ones included, under `policy`."""
+    error: str = ""
+    """Why its controller cannot create pods."""
+
+
+class Outcome(msgspec.Struct):
+    ok: bool
+    placed: int
+    removed: int
+    pending: int
+    unsettled: str
+    """What was still happening at the timeout."""
+    workloads: list[Workload]
+    notes: list[str]
+
+
+def compare(
+    before: Iterable[Object], after: Iterable[Object], failures: Iterable[Object], schedulers: Collection[str]
+) -> dict[Name, Workload]:
+    """`before` and `after` have pods and ReplicaSets. `failures` are the controllers' FailedCreate Events."""
+    before, after = list(before), list(after)
+    above = {name_of(each): controller_of(each) for each in of_kind((*before, *after), "ReplicaSet")}
+    found: defaultdict[Name, Workload] = defaultdict(lambda: Workload("", "", ""))
+
+    def workload(name: Name) -> Workload:
+        name = above.get(name) or name
+        found[name].kind, found[name].namespace, found[name].name = name
+        return found[name]
+
+    old, new = _active_pods(before), _active_pods(after)
+    for uid, pod in (old | new).items():
+        owner, key = controller_of(pod) or name_of(pod), object_key(*name_of(pod)[1:])
+        was, now = (pods[uid]["spec"].get("nodeName", "") if uid in pods else "" for pods in (old, new))
+        if uid not in new:
+            workload(owner).removed.append(Placement(key, was))
+        elif not now:
+            workload(owner).pending.append(Waiting(key, _reason(pod, schedulers), uid in old))
+        elif not was:
+            workload(owner).placed.append(Placement(key, now))
+    for event in failures:
+        about = event["involvedObject"]
+        workload(Name(about["kind"], about["namespace"], about["name"])).error = event["message"]
+    for each in found.values():
+        each.placed.sort()
+        each.removed.sort()
+        each.pending.sort()
+    return dict(sorted(found.items()))
+
+
+def add_groups(workloads: Mapping[Name, Workload], cluster: Cluster, exempt: Set[str]) -> None:
+    """An enforced policy comes last, and so wins over an audited one."""
+    for standing in (*survey(cluster, exempt, audit=True), *survey(cluster, exempt)):
+        cohort, plan = standing.cohort, standing.plan
+        if workload := workloads.get(Name(cohort.kind, cohort.namespace, cohort.name)):
+            workload.policy = plan.title + (" (Audit)" if plan.audit else "")
+            workload.groups = [
+                Group(share.name, standing.wanted.get(share.name, 0), standing.actual[share.name])
+                for share in plan.shares
+            ]
+
+
+def sum_up(workloads: Collection[Workload], unsettled: str, notes: list[str]) -> Outcome:
+    pending = sum(len(each.pending) for each in workloads)
+    return Outcome(
+        ok=not (pending or unsettled or any(each.error for each in workloads)),
+        placed=sum(len(each.placed) for each in workloads),
+        removed=sum(len(each.removed) for each in workloads),
+        pending=pending,
+        unsettled=unsettled,
+        workloads=list(workloads),
+        notes=notes,
+    )
+
+
+def _active_pods(items: Iterable[Object]) -> dict[str, Object]:
+    return {pod["metadata"]["uid"]: pod for pod in of_kind(items, "Pod") if is_active(pod)}
+
+
+def _reason(pod: Object, schedulers: Collection[str]) -> str:
+    scheduler = pod["spec"]["schedulerName"]
+    if scheduler in schedulers:
+        return str(refusal(pod).get("message", "The scheduler has not finished with it."))
+    hint = (
+        "" if "volcano" in scheduler else f" If that is a kube-scheduler, add --scheduler-name {scheduler}."
+    )
+    return f"Not simulated: it asks for the scheduler {scheduler}, which the sandbox does not run.{hint}"

@@ -1,0 +1,171 @@
+"""Plays a scenario: the API server, the dump, the change, Moorage, and only then whatever acts on pods."""
+
+import asyncio
+import json
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, contextmanager
+from pathlib import Path
+
+import msgspec
+
+from moorage.errors import UserError
+from moorage.kube.resources import RESOURCES
+from moorage.model.cluster import Cluster
+from moorage.model.record import object_key
+from moorage.model.topology.keys import MANAGED, POOL
+from moorage.service.logs import configure_logging
+from moorage_cli.binaries import KUBERNETES_VERSION
+from moorage_cli.doctor.policies import invalid_objects
+from moorage_cli.doctor.text import printable
+from moorage_cli.errors import FAILED, CommandError
+from moorage_cli.sandbox.api_server import ApiServer, run_api_server
+from moorage_cli.sandbox.client import Client, connect
+from moorage_cli.sandbox.control_loops import run_controller_manager, run_scheduler
+from moorage_cli.sandbox.kubelets import run_kubelets
+from moorage_cli.sandbox.provisioner import run_provisioner
+from moorage_cli.sandbox.webhook import run_webhook
+from moorage_cli.scheduler_config import SchedulerSettings
+from moorage_cli.signals import run_until_signal
+from moorage_cli.simulate.applying import apply_change
+from moorage_cli.simulate.loading import Loader, install_crds
+from moorage_cli.simulate.mirror import Mirror, run_mirror
+from moorage_cli.simulate.objects import of_kind
+from moorage_cli.simulate.outcome import Outcome, add_groups, compare, sum_up
+from moorage_cli.simulate.progress import Progress
+from moorage_cli.simulate.report import report_lines
+from moorage_cli.simulate.scenario import Scenario
+from moorage_cli.simulate.settling import QUIET_SECONDS, quiet_needed, unfinished, waiting_pods
+from moorage_cli.simulate.volumes import provide_volumes
+from moorage_cli.stack.plan import StackSettings
+from moorage_cli.stack.run import run_stack
+from moorage_cli.waiting import wait_until
+
+_READY_SECONDS = 300
+_POLL_SECONDS = 0.25
+
+
+def run_simulation(scenario: Scenario, timeout: float, *, as_json: bool) -> int:
+    """Print the outcome, and return the exit code."""
+    configure_logging("simulate", "warning", "console")  # To stderr, which keeps the report clean.
+    outcomes: list[Outcome] = []
+
+    async def play(directory: Path) -> None:
+        outcomes.append(await _play(scenario, directory, timeout))
+
+    with _directory() as directory:
+        if signal_number := run_until_signal(play(directory)):
+            return 128 + signal_number
+    if as_json:
+        print(json.dumps(msgspec.to_builtins(outcomes[0]), indent=2))
+    else:
+        print(*map(printable, report_lines(outcomes[0])), sep="\n")
+    return 0 if outcomes[0].ok else FAILED
+
+
+async def _play(scenario: Scenario, directory: Path, timeout: float) -> Outcome:
+    progress, total = Progress(sys.stderr), len(scenario.dump)
+    async with AsyncExitStack() as cleanup:
+        start = cleanup.enter_async_context
+        progress.step(f"Starting Kubernetes {KUBERNETES_VERSION} on this machine")
+        server = await start(run_api_server(directory))
+        client = await start(connect(server))
+        await install_crds(client)
+
+        progress.step(f"Loading {total} objects")
+        loader = Loader(client)
+        await loader.load(scenario.dump, lambda done: progress.detail(f"{done} of {total}"))
+        progress.step("Applying the change")
+        await apply_change(server, client, loader, scenario.change)
+
+        # Its first listing then has every policy, so no pod can outrun one.
+        progress.step("Starting Moorage")
+        mirror = await start(run_mirror(client))
+        gateway_url = await _start_moorage(cleanup, server, client, mirror, scenario)
+
+        progress.step("Placing pods")
+        await start(run_kubelets(server))
+        await start(run_provisioner(server, gateway_url))
+        await start(run_controller_manager(server))
+        for name in scenario.schedulers:
+            # A failed call or an unlucky sample must not pass for a decision.
+            settings = SchedulerSettings(name=name, ignorable=False, sampling=False)
+            await start(run_scheduler(server, gateway_url, settings))
+        unsettled = await _settle(client, mirror, scenario, timeout, progress)
+
+        events = await client.request(
+            "GET", "/api/v1/events", params={"fieldSelector": "reason=FailedCreate"}
+        )
+        after = mirror.all("Pod", "ReplicaSet")
+        workloads = compare(loader.created.values(), after, events["items"], scenario.schedulers)
+        cluster = await _as_moorage_sees_it(client)
+        add_groups(workloads, cluster, scenario.config.exempt_namespaces)
+        invalid = [f"{title} is invalid: {error}" for title, error in invalid_objects(cluster)]
+        return sum_up(workloads.values(), unsettled, [*invalid, *scenario.notes])
+
+
+async def _start_moorage(
+    cleanup: AsyncExitStack, server: ApiServer, client: Client, mirror: Mirror, scenario: Scenario
+) -> str:
+    """Return the gateway's URL, once the controller has set deletion costs and overcommit ratios."""
+    if any({MANAGED, POOL} & node["metadata"].get("labels", {}).keys() for node in mirror.all("Node")):
+        await cleanup.enter_async_context(run_webhook(server, client))
+    config = server.directory / "moorage.json"
+    config.write_text(json.dumps(scenario.settings))
+    settings = StackSettings(kubeconfig=server.kubeconfig, config=config, log_directory=server.directory)
+    stack = await cleanup.enter_async_context(run_stack(settings))
+    await stack.wait_ready(_READY_SECONDS)
+    mirror.touch()
+
+    async def is_quiet() -> bool:
+        return mirror.quiet_seconds() >= QUIET_SECONDS
+
+    await wait_until(is_quiet, "Moorage's controller to finish its first pass", timeout=_READY_SECONDS)
+    return stack.gateway_url
+
+
+async def _settle(
+    client: Client, mirror: Mirror, scenario: Scenario, timeout: float, progress: Progress
+) -> str:
+    """Return what was still happening at the timeout, if anything."""
+    policies = of_kind((*scenario.dump, *scenario.change), "SpreadPolicy")
+    overflows = any(each.get("spec", {}).get("whenFull") == "Overflow" for each in policies)
+    deadline = time.monotonic() + timeout
+    mirror.touch()
+    while True:
+        await provide_volumes(client, mirror)
+        quiet, left = mirror.quiet_seconds(), unfinished(mirror, scenario.schedulers)
+        if not left and quiet >= quiet_needed(mirror, scenario.config, overflows=overflows):
+            return ""
+        if time.monotonic() > deadline:
+            return left or "pods were still changing"
+        progress.detail(f"{len(waiting_pods(mirror.all('Pod')))} waiting")
+        await asyncio.sleep(_POLL_SECONDS)
+
+
+async def _as_moorage_sees_it(client: Client) -> Cluster:
+    cluster = Cluster()
+    for kind, resource in RESOURCES.items():
+        for item in await client.list(resource.kind):
+            key = object_key(item["metadata"].get("namespace", ""), item["metadata"]["name"])
+            cluster.put(kind, key, resource.reduce(msgspec.json.encode(item)))
+    return cluster
+
+
+@contextmanager
+def _directory() -> Iterator[Path]:
+    """It is left behind only if its logs can explain a failure."""
+    directory = Path(tempfile.mkdtemp(prefix="moorage-simulate-"))
+    failed = False
+    try:
+        yield directory
+    except UserError as error:
+        raise UserError(printable(str(error))) from None
+    except CommandError as error:
+        failed = True
+        raise CommandError(f"{printable(str(error))} (logs are in {directory})") from error
+    finally:
+        shutil.rmtree(directory / "etcd" if failed else directory, ignore_errors=True)

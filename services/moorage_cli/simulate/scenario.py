@@ -1,0 +1,137 @@
+"""Reads and checks all input, before anything is started."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from moorage.config import Config, load_config
+from moorage.documents import describe, read_documents
+from moorage.errors import UserError
+from moorage.kube.manifests import read_manifests, reduce_manifest
+from moorage.kube.objects.meta import MALFORMED
+from moorage_cli.sandbox.client import Object
+from moorage_cli.scheduler_config import DEFAULT_SCHEDULER
+from moorage_cli.simulate.cleaning import cleaned, is_over
+from moorage_cli.simulate.gaps import fill_gaps
+from moorage_cli.simulate.objects import Name, controller_of, is_taken, name_of, of_kind
+
+_DNS_NAME = re.compile(r"[a-z0-9]([-.a-z0-9]{0,61}[a-z0-9])?")
+
+
+@dataclass(frozen=True)
+class Scenario:
+    dump: list[Object]
+    change: list[Object]
+    config: Config
+    settings: Object
+    """The content of Moorage's --config file."""
+    schedulers: tuple[str, ...]
+    notes: list[str]
+    """How the sandbox will differ from the files."""
+
+
+class _Owner(msgspec.Struct, rename="camel"):
+    api_version: str
+    kind: str
+    name: str
+    uid: str = ""
+
+
+class _Metadata(msgspec.Struct, rename="camel"):
+    name: str
+    namespace: str = ""
+    uid: str = ""
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    owner_references: list[_Owner] = []
+
+
+class _Condition(msgspec.Struct):
+    type: str = ""
+
+
+class _Status(msgspec.Struct):
+    conditions: list[_Condition] = []
+
+
+class _Shape(msgspec.Struct):
+    """What this package reads of any object. The API server checks the rest."""
+
+    metadata: _Metadata
+    spec: Object = {}
+    status: _Status | None = None
+    provisioner: str = ""
+
+
+def read_scenario(
+    cluster: Sequence[Path], apply: Sequence[Path], config: Path | None, schedulers: Sequence[str] = ()
+) -> Scenario:
+    """Raises UserError."""
+    for name in schedulers:
+        if not _DNS_NAME.fullmatch(name):
+            raise UserError(f"--scheduler-name: {name!r} must consist of a-z, digits, '-' and '.'")
+    loaded = load_config(config)
+    notes: list[str] = []
+    dump, change = _read(cluster, "the dump", notes), _read(apply, "the change", notes)
+    if not change:
+        raise UserError(" ".join(["--apply: there is no object to simulate.", *notes[-1:]]))
+    nodes = {name_of(node).name for node in of_kind((*dump, *change), "Node")}
+    if not nodes:
+        raise UserError("--cluster: the dump has no nodes")
+    places = {None, *nodes}
+    if lost := {name_of(pod) for pod in of_kind(dump, "Pod") if _node_of(pod) not in places}:
+        notes.append(f"Left out pods whose nodes the dump lacks: {len(lost)}, such as {min(lost)}.")
+        dump = [item for item in dump if name_of(item) not in lost]
+    _require_replica_sets(dump)
+    dump += fill_gaps(dump, change)
+    names = tuple(dict.fromkeys((DEFAULT_SCHEDULER, *schedulers)))
+    return Scenario(dump, change, loaded, _without_pauses(config), names, notes)
+
+
+def _read(paths: Iterable[Path], title: str, notes: list[str]) -> list[Object]:
+    """Of two namesakes the later wins."""
+    taken: dict[Name, Object] = {}
+    skipped: Counter[str] = Counter()
+    for path in paths:
+        for number, item in enumerate(read_manifests(path), 1):
+            if not is_taken(item):
+                skipped[f"{item['kind']} ({item['apiVersion']})"] += 1
+                continue
+            try:
+                msgspec.convert(item, _Shape)
+                reduce_manifest(item)
+                if not is_over(item):
+                    taken[name_of(item)] = cleaned(item)
+            except (*MALFORMED, TypeError, KeyError) as error:
+                cause = f"{error} is missing" if isinstance(error, KeyError) else describe(error)
+                raise UserError(f"{path}: object {number} ({item['kind']}): {cause}") from None
+    if skipped:
+        listed = ", ".join(f"{count} {kind}" for kind, count in sorted(skipped.items()))
+        notes.append(f"Skipped in {title}: {listed}.")
+    return list(taken.values())
+
+
+def _node_of(pod: Object) -> str | None:
+    return pod.get("spec", {}).get("nodeName") or None
+
+
+def _require_replica_sets(dump: Sequence[Object]) -> None:
+    """Without its ReplicaSet, a Deployment would make all of its pods a second time."""
+    present = {name_of(item) for item in dump}
+    for owner in filter(None, map(controller_of, of_kind(dump, "Pod"))):
+        deployment = Name("Deployment", owner.namespace, owner.name.rpartition("-")[0])
+        if owner.kind == "ReplicaSet" and owner not in present and deployment in present:
+            raise UserError(f"--cluster: the dump has {deployment} and its pods, but lacks {owner}")
+
+
+def _without_pauses(config: Path | None) -> Object:
+    """These two only protect a live cluster, and change no outcome."""
+    documents = read_documents(config) if config else []
+    settings: Object = documents[0] if documents else {}
+    for section, changes in {"holds": {"settle": "0s"}, "spread": {"rebalanceInterval": "1s"}}.items():
+        settings[section] = (settings.get(section) or {}) | changes
+    return settings

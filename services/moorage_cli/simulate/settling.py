@@ -1,0 +1,60 @@
+"""Tells when the controllers, the scheduler and Moorage have done all that they are going to."""
+
+from collections.abc import Collection, Iterable
+
+from moorage.config import Config
+from moorage_cli.sandbox.client import Object
+from moorage_cli.sandbox.placements import is_active
+from moorage_cli.simulate.mirror import Mirror
+from moorage_cli.simulate.objects import WORKLOADS, name_of
+
+QUIET_SECONDS = 2
+WAITING_QUIET_SECONDS = 5
+"""A pod that waits may yet be woken."""
+
+
+def waiting_pods(pods: Iterable[Object]) -> list[Object]:
+    return [pod for pod in pods if is_active(pod) and not pod["spec"].get("nodeName")]
+
+
+def refusal(pod: Object) -> Object:
+    """The scheduler's own condition on a pod that it has not placed. Empty if there is none yet."""
+    conditions = pod["status"].get("conditions", ())
+    return next((c for c in conditions if (c["type"], c["status"]) == ("PodScheduled", "False")), {})
+
+
+def unfinished(mirror: Mirror, schedulers: Collection[str]) -> str:
+    """Something that is still to happen. Empty if there is nothing."""
+    for item in mirror.all(*WORKLOADS):
+        if not _is_observed(item):
+            return f"the controller has not acted on {name_of(item)}"
+    for pod in mirror.all("Pod"):
+        if "deletionTimestamp" in pod["metadata"]:
+            return f"{name_of(pod)} is being deleted"
+        if pod["spec"].get("nodeName"):
+            if pod["status"]["phase"] == "Pending":
+                return f"{name_of(pod)} is starting"
+        elif is_active(pod) and pod["spec"]["schedulerName"] in schedulers and not _is_final(refusal(pod)):
+            return f"the scheduler has not decided on {name_of(pod)}"
+    return ""
+
+
+def quiet_needed(mirror: Mirror, config: Config, *, overflows: bool) -> float:
+    if not waiting_pods(mirror.all("Pod")):
+        return QUIET_SECONDS
+    return WAITING_QUIET_SECONDS + (config.spread.overflow_after if overflows else 0)
+
+
+def _is_observed(workload: Object) -> bool:
+    spec, status = workload["spec"], workload.get("status", {})
+    if workload["kind"] == "Job":
+        return bool(status.get("startTime") or spec.get("suspend") or spec.get("managedBy"))
+    if workload["kind"] in ("StatefulSet", "DaemonSet"):
+        return True  # These write no status while they fail to create a pod.
+    return bool(status.get("observedGeneration", 0) >= workload["metadata"]["generation"])
+
+
+def _is_final(condition: Object) -> bool:
+    """A reason that names Moorage is about its own state, such as an object that it has yet to see."""
+    is_verdict = condition.get("reason") in ("Unschedulable", "SchedulingGated")
+    return is_verdict and "Moorage has not" not in condition.get("message", "")
