@@ -10,6 +10,7 @@ from moorage.model.policy_object import PolicyObject
 from moorage.model.record import object_key
 from moorage.model.spread import SpreadPolicy
 from moorage.model.topology.kinds import NODE_REPORTS
+from moorage.policies.rules.compiled import compiled_rules
 from moorage.policies.spread.lookup import plans
 from moorage.policies.spread.plan import Plan
 from moorage.policies.spread.survey import groups_by_node
@@ -31,6 +32,9 @@ def invalid_objects(cluster: Cluster) -> list[tuple[str, str]]:
         if each.error
     }
     errors |= {_title(plan): plan.error for plan in _plans(cluster) if plan.error}
+    errors |= {
+        f"PlacementRule {each.rule.name}": each.error for each in compiled_rules(cluster) if each.error
+    }
     return sorted(errors.items())
 
 

@@ -29,7 +29,7 @@ async def apply_change(server: ApiServer, client: Client, loader: Loader, change
 
 async def _kubectl_apply(server: ApiServer, items: Sequence[Object]) -> None:
     file, log = server.directory / "change.json", server.directory / "kubectl.log"
-    file.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
+    file.write_text("\n".join(map(json.dumps, items)))  # Of a List, kubectl would demand whole objects.
     arguments = [await find_program("kubectl"), f"--kubeconfig={server.kubeconfig}", "apply", "-f", file]
     # Nothing of the user's environment or home gets in, so nothing can lead to a real cluster.
     async with running(Command("kubectl", list(map(str, arguments)), {"HOME": str(file.parent)}, log)) as run:

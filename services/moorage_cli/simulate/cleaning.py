@@ -5,7 +5,7 @@ from copy import deepcopy
 
 from moorage.model.topology.keys import HEARTBEAT
 from moorage_cli.sandbox.client import Object
-from moorage_cli.simulate.objects import name_of
+from moorage_cli.simulate.objects import WORKLOADS, name_of
 
 NO_PROVISIONER = "kubernetes.io/no-provisioner"
 STAND_IN_DRIVER = "simulated.moorage.dev"
@@ -22,7 +22,8 @@ def is_over(item: Object) -> bool:
             return True
     if item["kind"] == "Pod" and status.get("phase") in ("Succeeded", "Failed"):
         return True
-    return item["kind"] in ("Pod", "Job") and "deletionTimestamp" in item["metadata"]
+    # A volume or a node that is being deleted can stay in use for a long time.
+    return item["kind"] in ("Pod", *WORKLOADS) and "deletionTimestamp" in item["metadata"]
 
 
 def cleaned(original: Object) -> Object:

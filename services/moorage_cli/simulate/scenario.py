@@ -58,11 +58,16 @@ class _Status(msgspec.Struct):
     conditions: list[_Condition] = []
 
 
+class _Spec(msgspec.Struct, rename="camel"):
+    priority_class_name: str = ""
+    runtime_class_name: str = ""
+
+
 class _Shape(msgspec.Struct):
     """What this package reads of any object. The API server checks the rest."""
 
     metadata: _Metadata
-    spec: Object = {}
+    spec: _Spec | None = None
     status: _Status | None = None
     provisioner: str = ""
 
@@ -96,6 +101,7 @@ def _read(paths: Iterable[Path], title: str, notes: list[str]) -> list[Object]:
     """Of two namesakes the later wins."""
     taken: dict[Name, Object] = {}
     skipped: Counter[str] = Counter()
+    closing: set[str] = set()
     for path in paths:
         for number, item in enumerate(read_manifests(path), 1):
             if not is_taken(item):
@@ -104,7 +110,9 @@ def _read(paths: Iterable[Path], title: str, notes: list[str]) -> list[Object]:
             try:
                 msgspec.convert(item, _Shape)
                 reduce_manifest(item)
-                if not is_over(item):
+                if item["kind"] == "Namespace" and "deletionTimestamp" in item["metadata"]:
+                    closing.add(name_of(item).name)
+                elif not is_over(item):
                     taken[name_of(item)] = cleaned(item)
             except (*MALFORMED, TypeError, KeyError) as error:
                 cause = f"{error} is missing" if isinstance(error, KeyError) else describe(error)
@@ -112,7 +120,7 @@ def _read(paths: Iterable[Path], title: str, notes: list[str]) -> list[Object]:
     if skipped:
         listed = ", ".join(f"{count} {kind}" for kind, count in sorted(skipped.items()))
         notes.append(f"Skipped in {title}: {listed}.")
-    return list(taken.values())
+    return [item for name, item in taken.items() if name.namespace not in closing]
 
 
 def _node_of(pod: Object) -> str | None:

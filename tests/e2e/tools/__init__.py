@@ -1,0 +1,1 @@
+"""simulate, doctor and the monitoring files, against the sandbox."""

@@ -1,0 +1,246 @@
+"""Each check, on evidence that is built for it."""
+
+import io
+import json
+import re
+from copy import deepcopy
+
+import msgspec
+import pytest
+from rich.console import Console
+
+from moorage.errors import UserError
+from moorage.kube.manifests import reduce_manifest
+from moorage.model.rules import PLACEMENT_RULES
+from moorage.model.storage.watched import REPORTS
+from moorage.model.topology.times import timestamp
+from moorage_cli.doctor.checks import CHECKS, examine
+from moorage_cli.doctor.evidence import Evidence, Listing
+from moorage_cli.doctor.gateway import Gateway
+from moorage_cli.doctor.permissions import needs
+from moorage_cli.doctor.report import print_findings
+from moorage_cli.doctor.scheduler_file import SchedulerFile, read_scheduler_file
+from moorage_cli.scheduler_config import SchedulerSettings, kube_scheduler_config
+from moorage_cli.volcano_config import volcano_config
+from tests.e2e.builders import group, manifest, spread_policy
+from tests.e2e.commands import CHECKOUT
+from tests.world import node, pod_manifest
+
+NOW = 1_800_000_000
+URL = "http://127.0.0.1:8713"
+OURS = "moorage.dev/v1alpha1"
+STARTED = f"process_start_time_seconds {NOW - 600}\n"
+GATEWAY_LABELS = {"app.kubernetes.io/name": "moorage", "app.kubernetes.io/component": "gateway"}
+
+
+def called(*, ago=10, form="names", most=3):
+    return (
+        f'moorage_filter_last_call_timestamp_seconds{{form="{form}"}} {NOW - ago}\n'
+        f'moorage_filter_candidates_count{{form="{form}"}} 4\nmoorage_filter_most_candidates {most}\n'
+    )
+
+
+def answered(route, *, within_1s=9, within_5s=9, status=200):
+    name, labels = "moorage_request_duration_seconds", f'route="{route}",status="{status}"'
+    buckets = {"1.0": within_1s, "5.0": within_5s, "+Inf": 9}
+    lines = [f'{name}_bucket{{{labels},le="{bound}"}} {count}\n' for bound, count in buckets.items()]
+    return "".join(lines) + f"{name}_count{{{labels}}} 9\n"
+
+
+def evidence(*objects, metrics="", problem="", file=None, **listed):
+    listing = Listing(**listed)
+    for each in objects:
+        listing.cluster.put(*reduce_manifest(each))
+    return Evidence(URL, Gateway.of(STARTED + metrics, problem), listing, scheduler_file=file, now=NOW)
+
+
+def scheduler(top=None, **entry):
+    config = kube_scheduler_config(URL, None, SchedulerSettings()) | (top or {})
+    config["extenders"][0] |= entry
+    return msgspec.convert(config, SchedulerFile)
+
+
+def volcano(actions=None, **arguments):
+    config = deepcopy(volcano_config(URL)) | ({"actions": actions} if actions else {})
+    extender = next(each for each in config["tiers"][0]["plugins"] if each["name"] == "extender")
+    extender["arguments"] |= {f"extender.{key}": value for key, value in arguments.items()}
+    return {"volcano": {"volcano-system/conf": json.dumps(config)}, "metrics": answered("/onSessionClose")}
+
+
+def placed(name="web-1", *, ago=60, **options):
+    made = pod_manifest(name, on="a1", **options)
+    made["metadata"]["creationTimestamp"] = timestamp(NOW - ago)
+    return made
+
+
+def report(name, *, ago, **annotations):
+    made = manifest("node.katalyst.kubewharf.io/v1alpha1", "CustomNodeResource", name)
+    made["metadata"]["annotations"] = {"moorage.dev/heartbeat": timestamp(NOW - ago), **annotations}
+    return made
+
+
+def nodes(count):
+    return [node(f"a{number}") for number in range(count)]
+
+
+GATEWAYS = [pod_manifest(name, owner="", **GATEWAY_LABELS) for name in ("gateway-1", "gateway-2")]
+QUEUE_POLICY = manifest(OURS, "QueuePolicy", "research", spec={"queues": ["research"]})
+UNSAMPLED_PROFILE = {"profiles": [{"percentageOfNodesToScore": 100}], "percentageOfNodesToScore": 10}
+OPEN_LOCAL = manifest("storage.k8s.io/v1", "StorageClass", "lvm", provisioner="local.csi.aliyun.com")
+
+CASES = {
+    "gateway": [
+        (evidence(), "ok", "Ready"),
+        (evidence(problem="no filter worker is ready"), "error", "no filter worker is ready"),
+        (Evidence(URL, "refused", Listing()), "error", f"No gateway at {URL}: refused"),
+    ],
+    "cluster": [
+        (Evidence(URL, "refused", "unreachable"), "error", "unreachable"),
+        (Evidence(URL, "refused", "none", has_kubeconfig=False), "skipped", "no kubeconfig"),
+    ],
+    "calls": [
+        (evidence(placed(), metrics=called()), "ok", "4 filter calls"),
+        (evidence(placed(ago=900)), "warning", "No scheduler has called"),
+        (evidence(placed()), "error", "yet it has placed default/web-1"),
+        (evidence(placed(), metrics=called(ago=300)), "error", "yet it has placed"),
+        (evidence(placed(ago=-1), metrics=called(ago=300)), "ok", "4 filter calls"),
+        (evidence(placed(owner=""), metrics=called(ago=300)), "ok", "4 filter calls"),
+        (evidence(placed(), *GATEWAYS), "warning", "another of the 2 gateways"),
+        (evidence(placed(), metrics=answered("/predicate")), "ok", "Volcano has made 9 calls"),
+    ],
+    "node-cache": [
+        (evidence(), "skipped", "has not called yet"),
+        (evidence(metrics=called(form="nodes")), "warning", "nodeCacheCapable: true"),
+        (evidence(metrics=called(form="nodes", ago=99) + called()), "ok", "names only"),
+        (evidence(file=scheduler(nodeCacheCapable=False)), "warning", "is not set"),
+        (evidence(file=scheduler(), metrics=called(form="nodes")), "warning", "restart the scheduler"),
+    ],
+    "sampling": [
+        (evidence(*nodes(100)), "ok", "no sample"),
+        (evidence(*nodes(1000), metrics=called(most=420)), "warning", "420 of the 1000"),
+        (evidence(*nodes(150), metrics=called(most=147)), "ok", "147 of 150"),
+        (evidence(*nodes(150), metrics=called(most=30)), "skipped", "--scheduler-config"),
+        (evidence(*nodes(150), file=scheduler()), "warning", "100 of the 150"),
+        (evidence(*nodes(150), file=scheduler(UNSAMPLED_PROFILE)), "ok", "all 150"),
+    ],
+    "timeouts": [
+        (evidence(file=scheduler(httpTimeout="500ms")), "error", "waits up to 0.5s"),
+        (evidence(file=scheduler(httpTimeout="1s")), "warning", "stalled worker"),
+        (evidence(metrics=answered("/scheduler/predicates", within_1s=0)), "ok", "None of 9 calls"),
+        (
+            evidence(metrics=answered("/scheduler/predicates", within_5s=7)),
+            "warning",
+            "2 of kube-scheduler's",
+        ),
+        (
+            evidence(metrics=answered("/predicate", within_1s=6)),
+            "warning",
+            "3 of Volcano's 9 calls took over 1s",
+        ),
+        (evidence(metrics=answered("/scheduler/preempt", status=503)), "warning", "have failed"),
+    ],
+    "scheduler-config": [
+        (evidence(file=scheduler()), "ok", URL),
+        (evidence(file=scheduler(filterVerb="filter")), "error", "lead to Moorage"),
+        (evidence(file=scheduler(bindVerb="bind")), "error", "Remove bindVerb"),
+        (evidence(file=scheduler(preemptVerb="")), "warning", "preemptVerb"),
+        (evidence(file=scheduler(managedResources=[{"name": "a.io/gpu"}])), "warning", "a.io/gpu"),
+        (evidence(file=scheduler(ignorable=False)), "note", "another scheduler"),
+    ],
+    "volcano": [
+        (evidence(**volcano()), "ok", "answers count"),
+        (evidence(**volcano("allocate")), "warning", "enqueue is not the first action"),
+        (evidence(QUEUE_POLICY, **volcano("allocate")), "error", "Put it first"),
+        (evidence(**volcano(predicateVerb="filter")), "warning", "misspelt: predicate"),
+        (evidence(**volcano(jobReadyVerb="jobReady")), "warning", "Remove extender.jobReadyVerb"),
+        (evidence(**volcano(ignorable=False)), "warning", "ignorable: true"),
+        (evidence(**volcano(httpTimeout="100ms")), "warning", "only 0.1s"),
+        (evidence(**volcano(httpTimeout="soon")), "warning", "not a duration"),
+        (evidence(**volcano() | {"metrics": ""}), "warning", "Volcano has not called"),
+        (evidence(volcano={"conf": "tiers: ["}), "error", "unreadable"),
+        (evidence(volcano="forbidden"), "skipped", "forbidden"),
+    ],
+    "crds": [
+        (evidence(absent={PLACEMENT_RULES}), "error", "missing: PlacementRule"),
+        (evidence(OPEN_LOCAL, absent={REPORTS}), "error", "classes lvm"),
+        (evidence(absent={REPORTS}), "ok", "installed"),
+    ],
+    "agents": [
+        (evidence(node("a1"), report("a1", ago=200), report("gone", ago=999)), "ok", "All 1"),
+        (evidence(node("a1"), report("a1", ago=400)), "warning", "agent on a1"),
+        (
+            evidence(node("a1"), report("a1", ago=1, **{"moorage.dev/report-error": "no socket"})),
+            "warning",
+            "no socket",
+        ),
+    ],
+    "policies": [
+        (evidence(node("a1"), spread_policy(group("a"))), "ok", "No policy"),
+        (
+            evidence(spread_policy(group("a", min=2, max=1))),
+            "error",
+            "default/web is invalid: group a has a min",
+        ),
+        (
+            evidence(manifest(OURS, "PlacementRule", "gpu", spec={"require": "1 +"})),
+            "error",
+            "gpu is invalid",
+        ),
+        (evidence(node("a1"), spread_policy(group("a"), group("b"))), "warning", "default/web (b)"),
+    ],
+    "autoscalers": [
+        (evidence(), "note", "placeholder pods"),
+        (evidence(placed("karpenter-1")), "warning", "runs karpenter"),
+    ],
+}
+
+
+@pytest.mark.parametrize(
+    ("check", "given", "level", "words"),
+    [
+        pytest.param(check, *case, id=f"{check}: {case[1]}, {case[2]}")
+        for check in CASES
+        for case in CASES[check]
+    ],
+)
+def test_finding(check, given, level, words):
+    (finding,) = examine(given)[check]
+
+    assert (finding.level, bool(finding.fix)) == (level, level != "ok")
+    assert words in f"{finding.message} {finding.fix}"
+
+
+def test_controller_needs_to_evict_only_where_a_policy_rebalances():
+    def rights(**spec):
+        return set(map(str, needs(evidence(spread_policy(group("a"), **spec)).listing)["controller"]))
+
+    assert rights(rebalance=True) - rights() == {"create pods/eviction"}
+    assert "patch spreadpolicies.moorage.dev/status" in rights()
+
+
+def test_other_peoples_text_reaches_the_terminal_as_text():
+    console = Console(file=io.StringIO(), force_terminal=True, width=200)
+
+    print_findings(examine(evidence(problem="[bold]x[/] \x1b[2J :smile:")), console)
+
+    assert r"[bold]x[/] \x1b[2J :smile:" in console.file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("kind: Pod", "expected one KubeSchedulerConfiguration, found 0"),
+        ("kind: KubeSchedulerConfiguration\nextenders: [{urlPrefix: a, httpTimeout: x}]", "not a duration"),
+    ],
+)
+def test_bad_scheduler_file(tmp_path, text, cause):
+    (tmp_path / "file").write_text(text)
+
+    with pytest.raises(UserError, match=cause):
+        read_scheduler_file(tmp_path / "file")
+
+
+def test_page_lists_every_check():
+    section = (CHECKOUT / "docs/doctor.md").read_text().partition("## Checks")[2]
+
+    assert re.findall(r"(?m)^\| `(.*?)`", section) == list(CHECKS)
