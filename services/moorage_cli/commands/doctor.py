@@ -6,7 +6,9 @@ from typing import Annotated
 import typer
 
 from moorage_cli.commands.services import LOOPBACK, PORTS, ConfigFile, Kubeconfig
-from moorage_cli.commands.simulate import Output
+from moorage_cli.commands.viewing import Output
+
+_URL = f"http://{LOOPBACK}:{PORTS['gateway']}"
 
 
 def register(app: typer.Typer) -> None:
@@ -15,8 +17,9 @@ def register(app: typer.Typer) -> None:
 
 def doctor(
     url: Annotated[
-        str, typer.Option(envvar="MOORAGE_URL", help="Where to reach Moorage's gateway.")
-    ] = f"http://{LOOPBACK}:{PORTS['gateway']}",
+        list[str] | None,
+        typer.Option(envvar="MOORAGE_URL", help="The gateway. Repeat for each replica.", show_default=_URL),
+    ] = None,
     kubeconfig: Kubeconfig = None,
     scheduler_config: Annotated[
         Path | None, typer.Option(help="The file that kube-scheduler was given as --config.")
@@ -27,4 +30,5 @@ def doctor(
     """Find what is misconfigured, and say how to fix it. Changes nothing. Exits with 1 on an error."""
     from moorage_cli.doctor.run import run_doctor
 
-    raise typer.Exit(run_doctor(url, kubeconfig, scheduler_config, config, as_json=output is Output.JSON))
+    urls = url or [_URL]
+    raise typer.Exit(run_doctor(urls, kubeconfig, scheduler_config, config, as_json=output is Output.JSON))

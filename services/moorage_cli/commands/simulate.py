@@ -1,6 +1,5 @@
 """`moorage simulate`."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -9,11 +8,7 @@ import typer
 from moorage.errors import UserError
 from moorage.model.duration import Duration
 from moorage_cli.commands.services import ConfigFile
-
-
-class Output(StrEnum):
-    TEXT = "text"
-    JSON = "json"
+from moorage_cli.commands.viewing import Output
 
 
 def register(app: typer.Typer) -> None:

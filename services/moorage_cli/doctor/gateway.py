@@ -14,11 +14,12 @@ _LAST_CALL = "moorage_filter_last_call_timestamp_seconds"
 
 @dataclass(frozen=True)
 class Gateway:
-    """Its counts are those of one process, since its start."""
+    """Its counts are those of the replicas that were read, each since its start."""
 
     problem: str
     """Why it is not ready."""
     samples: Sequence[Sample]
+    replicas: int = 1
 
     @classmethod
     def of(cls, metrics: str, problem: str = "") -> "Gateway":
@@ -29,6 +30,9 @@ class Gateway:
 
     def total(self, name: str) -> float:
         return sum(sample.value for sample in self.samples if sample.name == name)
+
+    def largest(self, name: str) -> float:
+        return max((sample.value for sample in self.samples if sample.name == name), default=0)
 
     @property
     def last_call(self) -> tuple[float, str] | None:
@@ -51,8 +55,18 @@ class Gateway:
         return [each for each in self.samples if each.name == name and each.labels["route"] in routes]
 
 
-async def read_gateway(url: str) -> Gateway | str:
-    """The gateway, or why there is none at this URL."""
+async def read_gateways(urls: Sequence[str]) -> Gateway | str:
+    """All replicas as one, or why one of them is not there."""
+    replicas = []
+    for url in urls:
+        if isinstance(found := await _read(url), str):
+            return f"No gateway at {url}: {found}"
+        replicas.append(found)
+    problem = "; ".join(sorted({each.problem for each in replicas} - {""}))
+    return Gateway(problem, [sample for each in replicas for sample in each.samples], len(replicas))
+
+
+async def _read(url: str) -> Gateway | str:
     try:
         async with aiohttp.ClientSession(timeout=_TIMEOUT) as session:
             async with session.get(f"{url}/readyz", allow_redirects=False) as answer:

@@ -14,7 +14,7 @@ def check_gateway(evidence: Evidence) -> list[Finding]:
     gateway = evidence.gateway_or_cause
     if isinstance(gateway, str):
         fix = "Start Moorage, or give its address with --url. Outside the cluster, use kubectl port-forward."
-        return [Finding(Level.ERROR, f"No gateway at {evidence.url}: {gateway}", fix)]
+        return [Finding(Level.ERROR, gateway, fix)]
     if gateway.problem:
         fix = "Start what the cause names: a worker, Redis or the watcher. Its /readyz and log say more."
         return [Finding(Level.ERROR, f"The gateway is not ready: {gateway.problem}", fix)]

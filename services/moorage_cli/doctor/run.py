@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import time
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -16,7 +17,7 @@ from moorage.kube.connect import find_kubeconfig
 from moorage_cli.doctor.checks import examine
 from moorage_cli.doctor.evidence import Evidence
 from moorage_cli.doctor.finding import Level
-from moorage_cli.doctor.gateway import read_gateway
+from moorage_cli.doctor.gateway import read_gateways
 from moorage_cli.doctor.listing import read_cluster
 from moorage_cli.doctor.report import print_findings
 from moorage_cli.doctor.scheduler_file import read_scheduler_file
@@ -24,10 +25,15 @@ from moorage_cli.errors import FAILED
 
 
 def run_doctor(
-    url: str, kubeconfig: Path | None, scheduler_config: Path | None, config: Path | None, *, as_json: bool
+    urls: Sequence[str],
+    kubeconfig: Path | None,
+    scheduler_config: Path | None,
+    config: Path | None,
+    *,
+    as_json: bool,
 ) -> int:
     """Return the exit code."""
-    findings = examine(asyncio.run(gather(url, kubeconfig, scheduler_config, config)))
+    findings = examine(asyncio.run(gather(urls, kubeconfig, scheduler_config, config)))
     listed = [{"check": check, **asdict(each)} for check, found in findings.items() for each in found]
     is_ok = all(each["level"] != Level.ERROR for each in listed)
     if as_json:
@@ -38,16 +44,19 @@ def run_doctor(
 
 
 async def gather(
-    url: str, kubeconfig: Path | None, scheduler_config: Path | None = None, config: Path | None = None
+    urls: Sequence[str],
+    kubeconfig: Path | None,
+    scheduler_config: Path | None = None,
+    config: Path | None = None,
 ) -> Evidence:
     """Raises UserError for a bad flag or file. What cannot be reached is evidence too."""
-    url, settings = _checked(url), load_config(config)
+    urls, settings = list(dict.fromkeys(map(_checked, urls))), load_config(config)
     file = read_scheduler_file(scheduler_config) if scheduler_config else None
     has_kubeconfig = _has_credentials(kubeconfig)
     credentials = find_kubeconfig(kubeconfig) if has_kubeconfig else None
-    now, gateway = time.time(), await read_gateway(url)
+    now, gateway = time.time(), await read_gateways(urls)
     listing = await read_cluster(credentials) if has_kubeconfig else "there is no kubeconfig"
-    return Evidence(url, gateway, listing, has_kubeconfig, file, settings, now)
+    return Evidence(", ".join(urls), gateway, listing, has_kubeconfig, file, settings, now)
 
 
 def _has_credentials(kubeconfig: Path | None) -> bool:

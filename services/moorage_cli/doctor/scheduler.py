@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from moorage.model.kinds import NODES, PODS, WORKLOAD_KINDS
-from moorage.model.topology.times import timestamp, unix_time
+from moorage.model.timestamp import timestamp, unix_time
 from moorage_cli.doctor.evidence import COMPONENT_LABEL, NAME_LABEL, Evidence
 from moorage_cli.doctor.finding import Finding, Level, NoEvidenceError, or_ok
 from moorage_cli.doctor.scheduler_file import Extender
@@ -23,13 +23,13 @@ _CLOCK_SLACK_SECONDS = 2
 def check_calls(evidence: Evidence) -> list[Finding]:
     gateway = evidence.gateway
     count, volcano = int(gateway.total("moorage_filter_candidates_count")), gateway.calls(VOLCANO_ROUTES)
-    since = gateway.last_call[0] if gateway.last_call else gateway.total("process_start_time_seconds")
-    unasked, replicas = _placed_after(since, evidence), _gateway_replicas(evidence)
+    since = gateway.last_call[0] if gateway.last_call else gateway.largest("process_start_time_seconds")
+    unasked, replicas = _placed_after(since, evidence), _count_pods("gateway", evidence)
     # Those who wire Moorage into Volcano alone mean kube-scheduler to go its own way.
     if since and unasked and (count or not volcano or evidence.scheduler_file):
         message = f"No call from kube-scheduler since {timestamp(since)}, yet it has placed {some(unasked)}."
-        if replicas > 1:
-            fix = f"It may be calling another of the {replicas} gateways: point --url at each pod. If not: "
+        if replicas > gateway.replicas:
+            fix = f"It may be calling another of the {replicas} gateways: give a --url for each. If not: "
             return [Finding(Level.WARNING, message, fix + WIRE_IT_IN)]
         return [Finding(Level.ERROR, message, WIRE_IT_IN)]
     seen = [f"kube-scheduler has made {count} filter calls, the last at {timestamp(since)}."] if count else []
@@ -42,7 +42,7 @@ def check_calls(evidence: Evidence) -> list[Finding]:
 
 def _placed_after(moment: float, evidence: Evidence) -> list[str]:
     """Pods of workloads alone: a bare pod may have come with its node's name, and met no scheduler."""
-    names = evidence.scheduler_file.names if evidence.scheduler_file else {DEFAULT_SCHEDULER}
+    names = _wired_schedulers(evidence)
     return [
         pod.key
         for pod in evidence.known_cluster.all(PODS).values()
@@ -54,8 +54,20 @@ def _placed_after(moment: float, evidence: Evidence) -> list[str]:
     ]
 
 
-def _gateway_replicas(evidence: Evidence) -> int:
-    wanted = {NAME_LABEL: "moorage", COMPONENT_LABEL: "gateway"}.items()
+def _wired_schedulers(evidence: Evidence) -> set[str]:
+    """The names of the kube-schedulers that are meant to call."""
+    if evidence.scheduler_file:
+        return evidence.scheduler_file.names
+    if not _count_pods("scheduler", evidence):
+        return {DEFAULT_SCHEDULER}
+    # The chart runs a second scheduler. Moorage's own pods may have a third, which calls nobody.
+    pods = evidence.known_cluster.all(PODS).values()
+    in_use = {pod.scheduler for pod in pods if pod.labels.get(NAME_LABEL) != "moorage" and not pod.job}
+    return in_use - {DEFAULT_SCHEDULER}
+
+
+def _count_pods(component: str, evidence: Evidence) -> int:
+    wanted = {NAME_LABEL: "moorage", COMPONENT_LABEL: component}.items()
     pods = evidence.known_cluster.all(PODS).values()
     return sum(pod.active and wanted <= pod.labels.items() for pod in pods)
 
@@ -86,7 +98,7 @@ def check_sampling(evidence: Evidence) -> list[Finding]:
         return [Finding(Level.OK, f"kube-scheduler takes no sample of {SMALLEST_SAMPLE} nodes or fewer.")]
     if evidence.scheduler_file:
         most = min(sample_size(nodes, each) for each in evidence.scheduler_file.percentages)
-    elif not (most := int(evidence.gateway.total("moorage_filter_most_candidates"))):
+    elif not (most := int(evidence.gateway.largest("moorage_filter_most_candidates"))):
         raise NoEvidenceError(*NO_CALL_YET)
     elif sample_size(nodes) < most < nodes:
         return [Finding(Level.OK, f"Offered up to {most} of {nodes} nodes, more than the default sample.")]

@@ -1,12 +1,8 @@
-"""Names and reasons come from other people's objects, and must reach a terminal as text alone."""
+"""Lists within a sentence."""
 
 from collections.abc import Iterable
 
 _MOST_NAMED = 5
-
-
-def printable(text: str) -> str:
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
 
 
 def some(names: Iterable[str]) -> str:

@@ -20,7 +20,6 @@ from moorage.model.topology.keys import MANAGED, POOL
 from moorage.service.logs import configure_logging
 from moorage_cli.binaries import KUBERNETES_VERSION
 from moorage_cli.doctor.policies import invalid_objects
-from moorage_cli.doctor.text import printable
 from moorage_cli.errors import FAILED, CommandError
 from moorage_cli.sandbox.api_server import ApiServer, run_api_server
 from moorage_cli.sandbox.client import Client, connect
@@ -42,6 +41,7 @@ from moorage_cli.simulate.settling import QUIET_SECONDS, quiet_needed, unfinishe
 from moorage_cli.simulate.volumes import provide_volumes
 from moorage_cli.stack.plan import StackSettings
 from moorage_cli.stack.run import run_stack
+from moorage_cli.viewing.text import printable
 from moorage_cli.waiting import wait_until
 
 _READY_SECONDS = 300

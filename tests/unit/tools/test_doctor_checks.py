@@ -13,7 +13,7 @@ from moorage.errors import UserError
 from moorage.kube.manifests import reduce_manifest
 from moorage.model.rules import PLACEMENT_RULES
 from moorage.model.storage.watched import REPORTS
-from moorage.model.topology.times import timestamp
+from moorage.model.timestamp import timestamp
 from moorage_cli.doctor.checks import CHECKS, examine
 from moorage_cli.doctor.evidence import Evidence, Listing
 from moorage_cli.doctor.gateway import Gateway
@@ -67,8 +67,9 @@ def volcano(actions=None, **arguments):
     return {"volcano": {"volcano-system/conf": json.dumps(config)}, "metrics": answered("/onSessionClose")}
 
 
-def placed(name="web-1", *, ago=60, **options):
+def placed(name="web-1", *, ago=60, scheduler="default-scheduler", **options):
     made = pod_manifest(name, on="a1", **options)
+    made["spec"]["schedulerName"] = scheduler
     made["metadata"]["creationTimestamp"] = timestamp(NOW - ago)
     return made
 
@@ -84,6 +85,7 @@ def nodes(count):
 
 
 GATEWAYS = [pod_manifest(name, owner="", **GATEWAY_LABELS) for name in ("gateway-1", "gateway-2")]
+SECOND_SCHEDULER = pod_manifest("second", **GATEWAY_LABELS | {"app.kubernetes.io/component": "scheduler"})
 QUEUE_POLICY = manifest(OURS, "QueuePolicy", "research", spec={"queues": ["research"]})
 UNSAMPLED_PROFILE = {"profiles": [{"percentageOfNodesToScore": 100}], "percentageOfNodesToScore": 10}
 OPEN_LOCAL = manifest("storage.k8s.io/v1", "StorageClass", "lvm", provisioner="local.csi.aliyun.com")
@@ -92,7 +94,7 @@ CASES = {
     "gateway": [
         (evidence(), "ok", "Ready"),
         (evidence(problem="no filter worker is ready"), "error", "no filter worker is ready"),
-        (Evidence(URL, "refused", Listing()), "error", f"No gateway at {URL}: refused"),
+        (Evidence(URL, "refused", Listing()), "error", "port-forward"),
     ],
     "cluster": [
         (Evidence(URL, "refused", "unreachable"), "error", "unreachable"),
@@ -106,6 +108,8 @@ CASES = {
         (evidence(placed(ago=-1), metrics=called(ago=300)), "ok", "4 filter calls"),
         (evidence(placed(owner=""), metrics=called(ago=300)), "ok", "4 filter calls"),
         (evidence(placed(), *GATEWAYS), "warning", "another of the 2 gateways"),
+        (evidence(placed(), SECOND_SCHEDULER, metrics=called(ago=300)), "ok", "4 filter calls"),
+        (evidence(placed(scheduler="moorage"), SECOND_SCHEDULER), "error", "yet it has placed"),
         (evidence(placed(), metrics=answered("/predicate")), "ok", "Volcano has made 9 calls"),
     ],
     "node-cache": [
