@@ -43,7 +43,11 @@ async def read_cluster(kubeconfig: str | None) -> Listing | str:
         except (ApiError, TimeoutError, msgspec.DecodeError) as error:
             return str(error) or "the API server is unreachable: timed out"
         try:
-            listing.access = [await _access(api, *each) for each in needs(listing).items()]
+            listing.access = [
+                await _access(api, service, subject, permissions)
+                for service, permissions in needs(listing).items()
+                for subject in await _subjects(api, service)
+            ]
         except ApiError as error:
             listing.access = str(error)
         try:
@@ -77,13 +81,26 @@ async def _items(api: Api, plural: str, query: Mapping[str, str]) -> list[dict[s
     return msgspec.json.decode(await api.get(f"/api/v1/{plural}", query)).get("items") or []
 
 
-async def _access(api: Api, service: str, permissions: list[Permission]) -> Access:
+async def _subjects(api: Api, service: str) -> list[dict[str, Any]]:
+    """The service accounts of a service's pods. If it has none, an empty subject stands for ourselves."""
     pods = await _items(api, "pods", {"labelSelector": f"{NAME_LABEL}=moorage,{COMPONENT_LABEL}={service}"})
-    subject: dict[str, Any] = {}
-    if pods:
-        namespace, name = pods[0]["metadata"]["namespace"], pods[0]["spec"].get("serviceAccountName")
-        groups = ["system:serviceaccounts", f"system:serviceaccounts:{namespace}", "system:authenticated"]
-        subject = {"user": f"system:serviceaccount:{namespace}:{name or 'default'}", "groups": groups}
+    accounts = {
+        (pod["metadata"]["namespace"], pod["spec"].get("serviceAccountName", "default")) for pod in pods
+    }
+    return [
+        {
+            "user": f"system:serviceaccount:{namespace}:{name}",
+            "groups": [
+                "system:serviceaccounts",
+                f"system:serviceaccounts:{namespace}",
+                "system:authenticated",
+            ],
+        }
+        for namespace, name in sorted(accounts)
+    ] or [{}]
+
+
+async def _access(api: Api, service: str, subject: dict[str, Any], permissions: list[Permission]) -> Access:
     path = f"{_REVIEWS}/{'' if subject else 'self'}subjectaccessreviews"
 
     async def is_allowed(permission: Permission) -> bool:
