@@ -12,7 +12,6 @@ import sys
 import tempfile
 import time
 import zlib
-from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
 import uvloop
@@ -20,6 +19,7 @@ import uvloop
 from moorage_cli.ports import free_port
 from moorage_cli.processes import Command, serving
 from moorage_cli.sandbox.api_server import answers
+from tests.bench.caller import caller
 from tests.e2e.builders import five_three_two
 from tests.running import FIXTURES, run_on_files
 from tests.world import deployment, node, pod_manifest
@@ -50,24 +50,6 @@ def node_body(number, tasks):
         f"default/on-{number}-{each}": task(f"on-{number}-{each}", "other", 32) for each in range(tasks)
     }
     return encode(CAPTURED["node"] | {"Name": node_name(number), "Tasks": running})
-
-
-@asynccontextmanager
-async def caller(url):
-    """A bare HTTP client, so that the load takes little from the two servers."""
-    reader, writer = await asyncio.open_connection("127.0.0.1", url.rpartition(":")[2])
-
-    async def call(verb, *parts):
-        started = time.perf_counter()
-        head = f"POST /{verb} HTTP/1.1\r\nHost: x\r\nContent-Length: {sum(map(len, parts))}\r\n\r\n"
-        writer.writelines([head.encode(), *parts])
-        headers = await reader.readuntil(b"\r\n\r\n")
-        assert headers.startswith(b"HTTP/1.1 200"), headers
-        body = await reader.readexactly(int(headers.partition(b"Content-Length: ")[2].partition(b"\r")[0]))
-        return body, (time.perf_counter() - started) * 1000
-
-    with closing(writer):
-        yield call
 
 
 async def predicates(url, nodes, tasks, rejects):

@@ -3,10 +3,11 @@
 import asyncio
 
 from moorage.model.cluster import Cluster
-from moorage.model.kinds import PODS
+from moorage.model.kinds import PRICED_PODS
 from moorage.model.pod import Pod
+from moorage.model.spread import OUR_COST
 from moorage.policies.spread.cohort import revision
-from moorage.policies.spread.costs import COST, OUR_COST, is_in_rollout, is_users, wanted_costs
+from moorage.policies.spread.costs import COST, is_in_rollout, is_users, wanted_costs
 from moorage.policies.spread.survey import Standing, survey
 from moorage.slices import in_slices
 from moorage_controller.duty import Duty
@@ -17,9 +18,7 @@ class DeletionCosts(Duty):
 
     async def act(self, cluster: Cluster) -> None:
         # Taken first: a pod that is bound during the pass is in no survey, and must not look ungoverned.
-        priced = {
-            pod.uid: pod for pod in cluster.all(PODS).values() if OUR_COST in pod.annotations and pod.active
-        }
+        priced = {pod.uid: pod for pod in cluster.find(PRICED_PODS)}
         changes: list[tuple[Pod, dict[str, str | None]]] = []
         async for standing in in_slices(survey(cluster, self.engine.config.exempt_namespaces)):
             if standing.cohort.kind not in ("Deployment", "ReplicaSet"):

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Set
+from itertools import filterfalse
 from typing import Any, Generic, TypeVar
 
 from moorage.model.cluster import Cluster
@@ -53,7 +54,7 @@ class Cache:
             table.drop(node)
         table.tick = journal.tick
         if len(table.by_node) < len(known):
-            for node in [node for node in nodes if node not in table.by_node]:
+            for node in list(filterfalse(table.by_node.__contains__, nodes)):
                 table.put(node, answer(known[node]))
         self._tables[question] = table
         self._answers += len(table.by_node)

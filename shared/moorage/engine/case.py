@@ -1,13 +1,14 @@
 """One pod against one state of the cluster: where it fits, and how each node scores."""
 
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from functools import cached_property
 from typing import Any
 
 from moorage.engine.cache import Cache, Table
 from moorage.engine.fit import Fit
+from moorage.model.cluster import Cluster
 from moorage.model.holds import Hold
-from moorage.model.kinds import NOMINATED_PODS
+from moorage.model.kinds import NODES, NOMINATED_PODS
 from moorage.model.pod import Pod
 from moorage.model.policy import (
     MAX_SCORE,
@@ -100,7 +101,7 @@ class Case:
             name, rejection = self.refusal
             fit.reject(name, type(rejection)(str(rejection)), candidates)
         elif self.demands:
-            fit.reject(ENGINE, UNSEEN_NODE, fit.nodes.difference(self.cluster.nodes))
+            fit.reject(ENGINE, UNSEEN_NODE, fit.nodes - self.cluster.derived(_node_names, NODES))
             in_flight = [*(self.holds if holds is None else holds), *self._decided]
             for policy, demand in self.demands:
                 if isinstance(policy, NodePolicy):
@@ -111,8 +112,8 @@ class Case:
 
     def scores(self, candidates: Set[str]) -> dict[str, float]:
         """The weighted mean over the scoring policies that the pod concerns. Zeros are left out."""
-        nodes = self.cluster.nodes.keys() & candidates
-        weighed: list[tuple[float, Iterator[tuple[float, Set[str]]]]] = []
+        nodes = self._known(candidates)
+        weighed: list[tuple[float, Iterable[tuple[float, Set[str]]]]] = []
         for policy, demand in () if self.refusal else self.demands:
             if isinstance(policy, QuotaPolicy):
                 quota, pools = self._quota(policy, demand, [*self.holds, *self._decided], frozenset())
@@ -120,20 +121,22 @@ class Case:
                     by_pool = [
                         (score, pools.by_answer.get(pool, set())) for pool, score in quota.scores.items()
                     ]
-                    weighed.append((policy.weight, iter(by_pool)))
+                    weighed.append((policy.weight, by_pool))
             elif policy.scores:
-                weighed.append(
-                    (policy.weight, iter(self._ask(policy, "score", demand, nodes).by_answer.items()))
-                )
+                weighed.append((policy.weight, self._ask(policy, "score", demand, nodes).by_answer.items()))
         total_weight = sum(weight for weight, _ in weighed)
         totals: dict[str, float] = {}
         for weight, answers in weighed:
+            parts: dict[str, float] = {}
             for score, members in answers:
                 if score > 0:
-                    part = min(score, MAX_SCORE) * weight / total_weight
-                    for node in nodes & members:
-                        totals[node] = totals.get(node, 0) + part
+                    parts |= dict.fromkeys(nodes & members, min(score, MAX_SCORE) * weight / total_weight)
+            totals |= {node: totals.get(node, 0) + part for node, part in parts.items()} if totals else parts
         return totals
+
+    def _known(self, candidates: Set[str]) -> Set[str]:
+        known = self.cluster.derived(_node_names, NODES)
+        return candidates if candidates <= known else candidates & known
 
     def pools_of(self, nodes: Set[str]) -> dict[str, tuple[str, ...]]:
         """By policy name: the pools that these nodes are in."""
@@ -252,6 +255,10 @@ class Case:
             nodes,
             lambda node: ask(demand, NodeView(node, self.cluster, policy, held, victims)),
         )
+
+
+def _node_names(cluster: Cluster) -> frozenset[str]:
+    return frozenset(cluster.nodes)
 
 
 def _pools_among(pools: Table[str | None], nodes: Set[str]) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from moorage.model.pod import Owner, Pod
 from moorage.model.queues import JOB_INDEXES, QUEUE_KINDS
 from moorage.model.rules import PLACEMENT_RULES
 from moorage.model.source import SourceStatus
-from moorage.model.spread import NodeGroup, PropagationPolicy, SpreadPolicy
+from moorage.model.spread import OUR_COST, NodeGroup, PropagationPolicy, SpreadPolicy
 from moorage.model.storage.kinds import STORAGE_KINDS
 from moorage.model.topology.kinds import OVERCOMMITTED_NODES, TOPOLOGY_KINDS
 from moorage.model.workload import Workload
@@ -25,6 +25,7 @@ PODS_ON_NODE = Index[Pod](lambda pod: pod.node if pod.node and not pod.finished 
 PODS_OF_OWNER = Index[Pod](lambda pod: None if pod.finished else family(pod.namespace, pod.owner))
 NOMINATED_PODS = Index[Pod](lambda pod: True if pod.nominated and pod.pending else None)
 UNSCHEDULABLE_PODS = Index[Pod](lambda pod: True if pod.unschedulable and pod.pending else None)
+PRICED_PODS = Index[Pod](lambda pod: True if OUR_COST in pod.annotations and pod.active else None)
 FAILED_PODS = Index[Pod](lambda pod: pod.reason if pod.phase == "Failed" and pod.node else None)
 """By reason."""
 PENDING_PODS_OF_CLAIM = Index[Pod](
@@ -41,6 +42,7 @@ PODS = Kind(
         PODS_OF_OWNER,
         NOMINATED_PODS,
         UNSCHEDULABLE_PODS,
+        PRICED_PODS,
         FAILED_PODS,
         PENDING_PODS_OF_CLAIM,
         *JOB_INDEXES,

@@ -6,6 +6,9 @@ from moorage.model.policy_object import PolicyObject
 from moorage.model.record import Record
 from moorage.model.selector import Selector
 
+OUR_COST = "moorage.dev/deletion-cost"
+"""A copy of the deletion cost that Moorage set. A cost that differs from it is the user's."""
+
 
 class SpreadGroup(Record, frozen=True):
     name: str

@@ -1,6 +1,7 @@
 """A copy of the shared state in memory: a snapshot, then the stream."""
 
 import asyncio
+import gc
 import time
 from collections.abc import Awaitable, Iterable, Sequence
 from contextlib import suppress
@@ -13,7 +14,9 @@ from moorage.backoff import Backoff
 from moorage.model.cluster import Cluster
 from moorage.model.holds import Attempt
 from moorage.model.kinds import ATTEMPT_KINDS, GRANT_KINDS, KINDS
+from moorage.model.pod import Pod
 from moorage.state.decisions import DecisionLog
+from moorage.state.sharing import with_shared_values
 from moorage.state.store import NULL, Change, Entry, GrantChange, Outcome, Store, StoreError
 
 log = structlog.get_logger()
@@ -141,6 +144,10 @@ class Replica:
                 self.cluster, self.epoch, self.seq, self._in_step = fresh.cluster, epoch, fresh.seq, True
                 log.info("loaded the cluster's state", epoch=epoch, nodes=len(self.cluster.nodes))
                 self._announce()
+                # A full collection would walk all of this, in the middle of some call.
+                gc.unfreeze()
+                gc.collect()
+                gc.freeze()
 
     async def _read_up_to(self, seq: int) -> None:
         while self._in_step and self.seq < seq:
@@ -183,4 +190,4 @@ def apply_changes(cluster: Cluster, changes: Iterable[Change]) -> None:
         except (msgspec.DecodeError, RecursionError) as error:
             log.error("skipped an unreadable record in Redis", kind=name, key=key, cause=str(error))
         else:
-            cluster.put(KINDS[name], key, record)
+            cluster.put(KINDS[name], key, with_shared_values(record) if isinstance(record, Pod) else record)

@@ -3,7 +3,8 @@ from collections import Counter
 from msgspec.structs import replace
 
 from moorage.model.kinds import PODS
-from moorage.policies.spread.costs import COST, OUR_COST, cost_of, wanted_costs
+from moorage.model.spread import OUR_COST
+from moorage.policies.spread.costs import COST, cost_of, wanted_costs
 from moorage.policies.spread.surplus import surplus_pods
 from moorage.policies.spread.survey import survey
 from tests.e2e.builders import five_three_two

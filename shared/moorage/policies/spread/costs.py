@@ -10,13 +10,12 @@ from collections.abc import Iterator, Sequence, Set
 from functools import lru_cache
 
 from moorage.model.pod import Pod
+from moorage.model.spread import OUR_COST
 from moorage.policies.spread.cohort import revision
 from moorage.policies.spread.survey import Standing
 from moorage.policies.spread.webster import Division, Share
 
 COST = "controller.kubernetes.io/pod-deletion-cost"
-OUR_COST = "moorage.dev/deletion-cost"
-"""A copy of the cost that Moorage set. A cost that differs from it is the user's."""
 
 SEATS = 1_000_000
 NO_SEAT = -2 * SEATS

@@ -1,0 +1,91 @@
+"""Serves the benchmark's cluster over list and watch. Usage: python -m tests.bench.feeder PORT NODES
+
+A real API server with 150,000 pods would take both cores from what is being measured.
+"""
+
+import asyncio
+import itertools
+import sys
+from contextlib import suppress
+
+import msgspec
+import uvloop
+from aiohttp import web
+
+from tests.bench.cluster import PODS_PER_NODE, machines, objects, resident
+
+TICK_SECONDS = 0.01
+
+
+class Feeder:
+    def __init__(self, nodes):
+        self.fleet = machines(nodes)
+        self.objects = objects(self.fleet)
+        self.pods = nodes * PODS_PER_NODE
+        self.events = asyncio.Queue()
+        self.churn = None
+
+    async def collection(self, request):
+        plural, query = request.path.rpartition("/")[2], request.query
+        if "watch" in query:
+            return await self.watch(request, self.events if plural == "pods" else asyncio.Queue())
+        start = int(query.get("continue", 0))
+        total = self.pods if plural == "pods" else len(self.objects.get(plural, ()))
+        numbers = range(start, min(total, start + int(query.get("limit", 1))))
+        items = [
+            resident(self.fleet, each) if plural == "pods" else self.objects[plural][each] for each in numbers
+        ]
+        metadata = {"resourceVersion": "1", "continue": str(numbers.stop) if numbers.stop < total else ""}
+        return web.Response(body=msgspec.json.encode({"metadata": metadata, "items": items}))
+
+    async def watch(self, request, events):
+        response = web.StreamResponse()
+        await response.prepare(request)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(int(request.query["timeoutSeconds"])):
+                while True:
+                    await response.write(await events.get())
+        return response
+
+    async def emit(self, request):
+        self.events.put_nowait(await request.read() + b"\n")
+        return web.Response()
+
+    async def set_churn(self, request):
+        if self.churn:
+            self.churn.cancel()
+        rate = int(request.match_info["rate"])
+        self.churn = rate and asyncio.create_task(self.change_pods(rate))
+        return web.Response()
+
+    async def change_pods(self, rate):
+        loop, versions = asyncio.get_running_loop(), itertools.count(2)
+        due = loop.time()
+        while True:
+            changed = (
+                resident(self.fleet, 7919 * version % self.pods, version)
+                for version in itertools.islice(versions, round(rate * TICK_SECONDS))
+            )
+            self.events.put_nowait(
+                b"".join(msgspec.json.encode({"type": "MODIFIED", "object": pod}) + b"\n" for pod in changed)
+            )
+            due += TICK_SECONDS
+            await asyncio.sleep(due - loop.time())
+
+
+async def accept(request):
+    return web.json_response({})
+
+
+if __name__ == "__main__":
+    feeder, app = Feeder(int(sys.argv[2])), web.Application()
+    app.add_routes([web.post("/emit", feeder.emit), web.post("/churn/{rate}", feeder.set_churn)])
+    app.add_routes([web.get("/{path:.*}", feeder.collection), web.route("*", "/{path:.*}", accept)])
+    web.run_app(
+        app,
+        host="127.0.0.1",
+        port=int(sys.argv[1]),
+        access_log=None,
+        print=None,
+        loop=uvloop.new_event_loop(),
+    )
