@@ -23,3 +23,11 @@ async def api_server(tmp_path_factory):
     """etcd and kube-apiserver alone, with no CRDs, shared by the whole run. See `.kubeconfig`."""
     async with run_api_server(tmp_path_factory.mktemp("api-server")) as server:
         yield server
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """`make test` runs in two processes. Tests that share a server stay in one, so that it starts once."""
+    for item in items:
+        shared = next((name for name in ("sandbox", "api_server") if name in item.fixturenames), None)
+        item.add_marker(pytest.mark.xdist_group(shared or item.path.parent.name))
