@@ -12,9 +12,11 @@ from moorage_cli.commands import (
     console,
     crds,
     demo,
+    doctor,
     install,
     scheduler_config,
     services,
+    simulate,
     uninstall,
     up,
     viewing,
@@ -23,10 +25,24 @@ from moorage_cli.commands import (
 from moorage_cli.errors import BAD_INPUT, FAILED, CommandError
 
 # In the order of --help.
-_COMMANDS = (demo, up, viewing, crds, scheduler_config, install, uninstall, services, console, agent, webhook)
+_COMMANDS = (
+    demo,
+    simulate,
+    up,
+    viewing,
+    doctor,
+    crds,
+    scheduler_config,
+    install,
+    uninstall,
+    services,
+    console,
+    agent,
+    webhook,
+)
 
 # A shell expands `--cluster *.yaml` to several words, and typer takes one word for each flag.
-_FLAGS_WITH_MANY_VALUES = ("--cluster",)
+_FLAGS_WITH_MANY_VALUES = ("--cluster", "--apply")
 
 
 def main(name: str = "moorage") -> NoReturn:
