@@ -8,6 +8,7 @@ INSTALLED := $(VENV)/.installed
 .DEFAULT_GOAL := help
 .DELETE_ON_ERROR:
 .PHONY: help setup binaries demo test test-unit test-integration test-e2e test-kubelet bench-volcano lint format wheel lock clean
+.PHONY: test-compose test-installer test-schedulers
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-17s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -30,6 +31,18 @@ test-e2e: binaries ## Run the tests under a real kube-scheduler
 test-kubelet: binaries ## Run the agent against a real kubelet (needs root, containerd, runc, busybox-static)
 	$(BIN)/python -m tests.kubelet.isolate $(BIN)/pytest tests/kubelet $(ARGS)
 
+test-compose: binaries ## Run the Compose stack on a private Docker engine (needs the same, and docker.io)
+	$(BIN)/python -m moorage_cli.binaries docker-compose
+	$(BIN)/python -m tests.deploy.images
+	$(BIN)/python -m tests.kubelet.isolate $(BIN)/pytest tests/deploy/test_compose.py $(ARGS)
+
+test-installer: binaries ## Run the chart's installer, with a rollback, on a real kubelet (needs the same)
+	$(BIN)/python -m tests.deploy.images
+	$(BIN)/python -m tests.kubelet.isolate $(BIN)/pytest tests/deploy/test_installer.py $(ARGS)
+
+test-schedulers: binaries ## Run the installer's configs under old kube-schedulers (VERSIONS='1.18 1.22')
+	SCHEDULER_VERSIONS='$(or $(VERSIONS),1.18 1.20 1.22 1.24 1.34)' $(BIN)/pytest tests/deploy/test_schedulers.py $(ARGS)
+
 bench-volcano: binaries ## Measure Volcano's predicate and prioritize against a process that only reads
 	$(BIN)/python -m tests.bench.volcano $(ARGS)
 
@@ -45,7 +58,7 @@ format: $(INSTALLED) ## Sort imports and format the code
 
 setup: $(INSTALLED) ## Make .venv, with the `moorage` command in .venv/bin
 
-binaries: $(INSTALLED) ## Fetch Redis, etcd and Kubernetes from conda-forge into your cache
+binaries: $(INSTALLED) ## Fetch Redis, etcd, Kubernetes and Helm from conda-forge into your cache
 	@$(BIN)/python -m moorage_cli.binaries
 
 wheel: $(INSTALLED) ## Build the wheel into dist/

@@ -1,0 +1,138 @@
+# Moorage on the example cluster, or on the one that MOORAGE_KUBECONFIG names. See docs/compose.md.
+name: moorage
+
+x-confined: &confined
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: [no-new-privileges:true]
+
+x-environment: &environment
+  MOORAGE_PORT: 8713  # In every container, so that one health check serves all.
+  MOORAGE_REDIS_URL: redis://redis:6379
+  MOORAGE_LOG_LEVEL: ${MOORAGE_LOG_LEVEL:-info}
+  MOORAGE_CONFIG: ${MOORAGE_CONFIG:+/etc/moorage/config.yaml}
+
+x-config: &config ${MOORAGE_CONFIG:-/dev/null}:/etc/moorage/config.yaml:ro
+
+x-service: &service
+  <<: *confined
+  image: moorage:compose
+  pull_policy: never  # `secret` builds it.
+  restart: unless-stopped
+  tmpfs: [/tmp]
+  environment: *environment
+  volumes: [*config]
+  depends_on:
+    redis: {condition: service_healthy}
+    secret: {condition: service_completed_successfully}
+  healthcheck:
+    test:
+      - CMD
+      - python
+      - -Ic
+      - |
+        import http.client, sys
+        service = http.client.HTTPConnection("127.0.0.1", 8713)
+        service.request("GET", "/readyz")
+        answer = service.getresponse()
+        sys.exit(None if answer.status == 200 else answer.read().decode())
+    interval: 5s
+    timeout: 5s
+    start_period: 2m
+
+x-with-secret: &with-secret
+  <<: *service
+  environment:
+    <<: *environment
+    MOORAGE_SECRET_FILE: /var/lib/moorage/secret
+  volumes: [*config, "secret:/var/lib/moorage:ro"]
+
+x-with-cluster: &with-cluster
+  <<: *service
+  environment:
+    <<: *environment
+    MOORAGE_KUBECONFIG: ${MOORAGE_KUBECONFIG:+/etc/moorage/kubeconfig}
+  volumes:
+    - *config
+    - ./examples:/examples:ro
+    - type: bind
+      source: ${MOORAGE_KUBECONFIG:-/dev/null}
+      target: /etc/moorage/kubeconfig
+      read_only: true
+      bind: {create_host_path: false}
+
+services:
+  gateway:
+    <<: *with-secret
+    command:
+      - gateway
+      - --filter-url=dns+http://filter:8713
+      - --prioritize-url=dns+http://prioritize:8713
+      - --queue-policy-url=dns+http://queue-policy:8713
+    ports: ["127.0.0.1:${MOORAGE_GATEWAY_PORT:-8713}:8713"]
+
+  filter:
+    <<: *with-secret
+    command: [filter]
+
+  prioritize:
+    <<: *with-secret
+    command: [prioritize]
+
+  queue-policy:
+    <<: *with-secret
+    command: [queue-policy]
+
+  watcher:
+    <<: *with-cluster
+    entrypoint: [sh, -c]
+    command:
+      - '[ "$$MOORAGE_KUBECONFIG" ] || set -- --cluster=/examples/cluster.yaml; exec moorage watcher "$$@"'
+
+  controller:
+    <<: *with-cluster
+    command: [controller]
+    deploy:
+      replicas: 0${MOORAGE_KUBECONFIG:+1}  # A file cannot be written to.
+
+  console:
+    <<: *service
+    command:
+      - console
+      - --no-token  # Its port is published on loopback only.
+      - --service-url=gateway=http://gateway:8713
+      - --service-url=filter=http://filter:8713
+      - --service-url=prioritize=http://prioritize:8713
+      - --service-url=queue-policy=http://queue-policy:8713
+      - --service-url=watcher=http://watcher:8713
+    ports: ["127.0.0.1:${MOORAGE_CONSOLE_PORT:-8714}:8713"]
+
+  redis:
+    <<: *confined
+    image: ${MOORAGE_REDIS_IMAGE:-redis:8-alpine}
+    restart: unless-stopped
+    user: "65532:65532"
+    command: [redis-server, --save, "", --protected-mode, "no"]
+    ports: ["127.0.0.1:${MOORAGE_REDIS_PORT:-6379}:6379"]
+    healthcheck:
+      test: [CMD, redis-cli, -e, ping]
+      interval: 2s
+      start_period: 1m
+
+  # Makes up the secret that the gateway and the workers share, once, and exits.
+  secret:
+    <<: *confined
+    image: moorage:compose
+    build:
+      context: .
+      args:
+        PYTHON_IMAGE: ${MOORAGE_PYTHON_IMAGE:-python:3.12-slim}
+    network_mode: none
+    entrypoint: [sh, -ec]
+    command:
+      - '[ -s secret ] || python -c "import secrets; print(secrets.token_urlsafe())" > secret'
+    working_dir: /var/lib/moorage
+    volumes: ["secret:/var/lib/moorage"]
+
+volumes:
+  secret:
