@@ -7,7 +7,7 @@ INSTALLED := $(VENV)/.installed
 
 .DEFAULT_GOAL := help
 .DELETE_ON_ERROR:
-.PHONY: help setup binaries demo test test-unit test-integration test-e2e test-kubelet bench-volcano lint format wheel lock clean
+.PHONY: help setup binaries demo test test-unit test-integration test-e2e test-kubelet bench bench-volcano lint format wheel lock clean
 .PHONY: test-compose test-installer test-schedulers
 
 help: ## List the targets
@@ -17,7 +17,7 @@ demo: $(INSTALLED) ## Place real pods through Moorage in a sandbox (ARGS=--keep 
 	@$(BIN)/moorage demo $(ARGS)
 
 test: binaries ## Run every test (ARGS go to pytest)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
 
 test-unit: $(INSTALLED) ## Run the tests that need no server
 	$(BIN)/pytest tests/unit $(ARGS)
@@ -42,6 +42,9 @@ test-installer: binaries ## Run the chart's installer, with a rollback, on a rea
 
 test-schedulers: binaries ## Run the installer's configs under old kube-schedulers (VERSIONS='1.18 1.22')
 	SCHEDULER_VERSIONS='$(or $(VERSIONS),1.18 1.20 1.22 1.24 1.34)' $(BIN)/pytest tests/deploy/test_schedulers.py $(ARGS)
+
+bench: binaries ## Measure filter and prioritize at 5,000 nodes against an extender that does nothing
+	$(BIN)/python -m tests.bench.kube_scheduler $(ARGS)
 
 bench-volcano: binaries ## Measure Volcano's predicate and prioritize against a process that only reads
 	$(BIN)/python -m tests.bench.volcano $(ARGS)

@@ -22,6 +22,8 @@ PROBE_SECONDS = 0.5
 PROBE_TIMEOUT = aiohttp.ClientTimeout(total=2)
 CALL_SECONDS = 4.5
 """All tries together. kube-scheduler gives up after 5 s by default."""
+STICKY_TRY_SECONDS = 0.4
+"""For one replica, in calls that do not rotate. Those are Volcano's, which gives up after 1 s."""
 
 READY = Gauge("moorage_ready_workers", "Replicas that this gateway finds ready.", ["kind"])
 
@@ -88,12 +90,13 @@ class Pool:
         order = ready[first:] + ready[:first] + rest
         loop = asyncio.get_running_loop()
         deadline, cause = loop.time() + CALL_SECONDS, self._discovery.problem
+        try_seconds = self._try_seconds if rotate else STICKY_TRY_SECONDS
         for url in order:
             if loop.time() >= deadline:
                 break
             try:
                 # Cutting the last replica short would gain nothing.
-                limit = deadline if url == order[-1] else min(deadline, loop.time() + self._try_seconds)
+                limit = deadline if url == order[-1] else min(deadline, loop.time() + try_seconds)
                 async with asyncio.timeout_at(limit):
                     return await self._post(url + route, request(), shape)
             except (aiohttp.ClientError, TimeoutError, msgspec.DecodeError, NoWorkerError) as error:
