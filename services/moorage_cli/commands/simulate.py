@@ -28,6 +28,7 @@ def simulate(
     """Try a change on a dump of your cluster, in a sandbox. Exits with 1 if pods stay Pending."""
     from moorage_cli.simulate.run import run_simulation
     from moorage_cli.simulate.scenario import read_scenario
+    from moorage_cli.viewing.text import printable
 
     try:
         seconds = Duration.parse(f"{timeout}s" if timeout.isdecimal() else timeout)
@@ -35,5 +36,8 @@ def simulate(
         raise UserError(f"--timeout: {error}") from None
     if seconds <= 0:
         raise UserError("--timeout must be above zero")
-    scenario = read_scenario(cluster, apply, config, scheduler_name or ())
-    raise typer.Exit(run_simulation(scenario, seconds, as_json=output is Output.JSON))
+    try:
+        scenario = read_scenario(cluster, apply, config, scheduler_name or ())
+        raise typer.Exit(run_simulation(scenario, seconds, as_json=output is Output.JSON))
+    except UserError as error:  # It quotes the files.
+        raise UserError(printable(str(error))) from None

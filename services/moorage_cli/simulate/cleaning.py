@@ -71,7 +71,7 @@ def _job(item: Object) -> None:
     if "selector" in spec:
         spec["manualSelector"] = True  # It names the old UID, as the pods' labels do.
     spec.pop("activeDeadlineSeconds", None)
-    _keep_status(item, "startTime", "succeeded", "completedIndexes")
+    _keep_status(item, "succeeded", "completedIndexes")
 
 
 def _volume(item: Object) -> None:

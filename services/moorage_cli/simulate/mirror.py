@@ -2,14 +2,15 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from moorage_cli.sandbox.client import Client, Object
 from moorage_cli.sandbox.placements import DELETION_COST
 from moorage_cli.simulate.objects import WORKLOADS, Name, name_of
 
-_KINDS = ("Node", "Pod", "PersistentVolumeClaim", "StorageClass", *WORKLOADS)
+_KINDS = ("Node", "Pod", "PersistentVolumeClaim", "StorageClass", "Event", *WORKLOADS)
+_FIELDS = {"Event": "reason=FailedCreate"}
 
 
 class Mirror:
@@ -18,8 +19,13 @@ class Mirror:
         self.watches: list[asyncio.Task[None]] = []
         self._changed_at = time.monotonic()
 
-    def all(self, *kinds: str) -> Iterable[Object]:
+    def all(self, *kinds: str) -> list[Object]:
         return [item for kind in kinds for item in self.objects[kind].values()]
+
+    def failures(self) -> dict[Name, str]:
+        """Why a workload's controller cannot create its pods."""
+        about = ((event["involvedObject"], event["message"]) for event in self.all("Event"))
+        return {Name(each["kind"], each["namespace"], each["name"]): message for each, message in about}
 
     def quiet_seconds(self) -> float:
         """Raises if a watch has broken, which would otherwise pass for quiet."""
@@ -45,11 +51,11 @@ async def run_mirror(client: Client) -> AsyncIterator[Mirror]:
     mirror = Mirror()
 
     async def follow(kind: str) -> None:
-        async for event, item in client.watch(kind):
+        async for event, item in client.watch(kind, fields=_FIELDS.get(kind, "")):
             mirror.take(kind, event, item)
 
     for kind in _KINDS:  # A watch does not say when its first listing is through.
-        for item in await client.list(kind):
+        for item in () if kind in _FIELDS else await client.list(kind):
             mirror.take(kind, "ADDED", item)
     mirror.watches = [asyncio.create_task(follow(kind)) for kind in _KINDS]
     try:
@@ -61,8 +67,10 @@ async def run_mirror(client: Client) -> AsyncIterator[Mirror]:
 
 
 def _essence(item: Object) -> object:
-    """Without the annotation by which Moorage wakes a pod, which it may go on doing for ever."""
+    """Without what may go on for ever: an Event's count, and the annotation by which Moorage wakes a pod."""
     metadata = item["metadata"]
+    if item["kind"] == "Event":
+        return None
     if item["kind"] != "Pod":
         return metadata["resourceVersion"]
     cost = metadata.get("annotations", {}).get(DELETION_COST)

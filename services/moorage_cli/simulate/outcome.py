@@ -58,9 +58,12 @@ class Outcome(msgspec.Struct):
 
 
 def compare(
-    before: Iterable[Object], after: Iterable[Object], failures: Iterable[Object], schedulers: Collection[str]
+    before: Iterable[Object],
+    after: Iterable[Object],
+    failures: Mapping[Name, str],
+    schedulers: Collection[str],
 ) -> dict[Name, Workload]:
-    """`before` and `after` have pods and ReplicaSets. `failures` are the controllers' FailedCreate Events."""
+    """`before` and `after` have pods and ReplicaSets."""
     before, after = list(before), list(after)
     above = {name_of(each): controller_of(each) for each in of_kind((*before, *after), "ReplicaSet")}
     found: defaultdict[Name, Workload] = defaultdict(lambda: Workload("", "", ""))
@@ -80,9 +83,8 @@ def compare(
             workload(owner).pending.append(Waiting(key, _reason(pod, schedulers), uid in old))
         elif not was:
             workload(owner).placed.append(Placement(key, now))
-    for event in failures:
-        about = event["involvedObject"]
-        workload(Name(about["kind"], about["namespace"], about["name"])).error = event["message"]
+    for name, message in failures.items():
+        workload(name).error = message
     for each in found.values():
         each.placed.sort()
         each.removed.sort()

@@ -12,7 +12,6 @@ from pathlib import Path
 
 import msgspec
 
-from moorage.errors import UserError
 from moorage.kube.resources import RESOURCES
 from moorage.model.cluster import Cluster
 from moorage.model.record import object_key
@@ -96,11 +95,8 @@ async def _play(scenario: Scenario, directory: Path, timeout: float) -> Outcome:
             await start(run_scheduler(server, gateway_url, settings))
         unsettled = await _settle(client, mirror, scenario, timeout, progress)
 
-        events = await client.request(
-            "GET", "/api/v1/events", params={"fieldSelector": "reason=FailedCreate"}
-        )
         after = mirror.all("Pod", "ReplicaSet")
-        workloads = compare(loader.created.values(), after, events["items"], scenario.schedulers)
+        workloads = compare(loader.created.values(), after, mirror.failures(), scenario.schedulers)
         cluster = await _as_moorage_sees_it(client)
         add_groups(workloads, cluster, scenario.config.exempt_namespaces)
         invalid = [f"{title} is invalid: {error}" for title, error in invalid_objects(cluster)]
@@ -162,8 +158,6 @@ def _directory() -> Iterator[Path]:
     failed = False
     try:
         yield directory
-    except UserError as error:
-        raise UserError(printable(str(error))) from None
     except CommandError as error:
         failed = True
         raise CommandError(f"{printable(str(error))} (logs are in {directory})") from error

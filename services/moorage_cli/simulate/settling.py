@@ -25,8 +25,9 @@ def refusal(pod: Object) -> Object:
 
 def unfinished(mirror: Mirror, schedulers: Collection[str]) -> str:
     """Something that is still to happen. Empty if there is nothing."""
+    failing = mirror.failures()  # Some controllers write no status while they fail to create a pod.
     for item in mirror.all(*WORKLOADS):
-        if not _is_observed(item):
+        if not _is_observed(item) and name_of(item) not in failing:
             return f"the controller has not acted on {name_of(item)}"
     for pod in mirror.all("Pod"):
         if "deletionTimestamp" in pod["metadata"]:
@@ -49,12 +50,10 @@ def _is_observed(workload: Object) -> bool:
     spec, status = workload["spec"], workload.get("status", {})
     if workload["kind"] == "Job":
         return bool(status.get("startTime") or spec.get("suspend") or spec.get("managedBy"))
-    if workload["kind"] in ("StatefulSet", "DaemonSet"):
-        return True  # These write no status while they fail to create a pod.
     return bool(status.get("observedGeneration", 0) >= workload["metadata"]["generation"])
 
 
 def _is_final(condition: Object) -> bool:
     """A reason that names Moorage is about its own state, such as an object that it has yet to see."""
     is_verdict = condition.get("reason") in ("Unschedulable", "SchedulingGated")
-    return is_verdict and "Moorage has not" not in condition.get("message", "")
+    return is_verdict and "Moorage" not in condition.get("message", "")

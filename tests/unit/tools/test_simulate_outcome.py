@@ -33,11 +33,11 @@ def mirror_of(*items):
 
 
 def outcome(before, after, unsettled=""):
-    return sum_up(compare([REPLICA_SET, *before], after, [], SCHEDULERS).values(), unsettled, [])
+    return sum_up(compare([REPLICA_SET, *before], after, {}, SCHEDULERS).values(), unsettled, [])
 
 
-UNSEEN_DEPLOYMENT = manifest("apps/v1", "Deployment", "web", spec={}, status={"observedGeneration": 1})
-UNSEEN_DEPLOYMENT["metadata"]["generation"] = 2
+UNSEEN_CHANGE = manifest("apps/v1", "StatefulSet", "web", spec={}, status={"observedGeneration": 1})
+UNSEEN_CHANGE["metadata"]["generation"] = 2
 ENDS = {
     "a running pod": (pod("a", on="a1"), True),
     "a refused pod": (pod("a", refused=FULL), True),
@@ -46,13 +46,20 @@ ENDS = {
     "a pod that was not tried": (pod("a"), False),
     "a failed call": (pod("a", refused="timed out", reason="SchedulerError"), False),
     "a call that beat the watch": (pod("a", refused="Moorage has not seen the pod's owner yet"), False),
-    "a change that no controller has seen": (UNSEEN_DEPLOYMENT, False),
+    "a change that no controller has seen": (UNSEEN_CHANGE, False),
 }
 
 
 @pytest.mark.parametrize(("item", "is_end"), ENDS.values(), ids=ENDS.keys())
 def test_what_ends_a_run(item, is_end):
     assert (unfinished(mirror_of(item), SCHEDULERS) == "") == is_end
+
+
+def test_controller_that_fails_to_create_a_pod_has_acted():
+    about = {"kind": "StatefulSet", "namespace": "default", "name": "web"}
+    event = manifest("v1", "Event", "web.1", involvedObject=about, message="forbidden")
+
+    assert unfinished(mirror_of(UNSEEN_CHANGE, event), SCHEDULERS) == ""
 
 
 def test_waiting_pod_gets_the_time_to_overflow():
