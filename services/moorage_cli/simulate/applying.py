@@ -39,7 +39,14 @@ async def _kubectl_apply(server: ApiServer, items: Sequence[Object]) -> None:
 
 def complaints(output: str, file: str) -> str:
     """kubectl's errors, without its successes, its warnings and the patches that it quotes."""
-    noise = ("Warning:", "{", "to:", "Resource: ", "Error from server (Invalid): error when applying patch")
+    noise = (
+        "Warning:",
+        "{",
+        "to:",
+        "Resource: ",
+        "Name: ",
+        "Error from server (Invalid): error when applying patch",
+    )
     lines = [
         line.replace(f' "{file}"', "").removeprefix("for:: ")
         for line in output.splitlines()
