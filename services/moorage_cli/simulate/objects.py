@@ -44,6 +44,12 @@ def is_taken(item: Object) -> bool:
     return (api_group(item["apiVersion"]), item["kind"]) in _TAKEN
 
 
+def is_misspelt(item: Object) -> bool:
+    """Whether an object that is not taken was meant to be, so that skipping it would mislead."""
+    group, kind = api_group(item["apiVersion"]).lower(), item["kind"].lower()
+    return group == "moorage.dev" or any((group, kind) == (each[0], each[1].lower()) for each in _TAKEN)
+
+
 def name_of(item: Object) -> Name:
     metadata = item["metadata"]
     return _name(item["kind"], metadata.get("namespace", ""), metadata["name"])

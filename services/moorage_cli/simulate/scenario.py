@@ -17,7 +17,7 @@ from moorage_cli.sandbox.client import Object
 from moorage_cli.scheduler_config import DEFAULT_SCHEDULER
 from moorage_cli.simulate.cleaning import cleaned, is_over
 from moorage_cli.simulate.gaps import fill_gaps
-from moorage_cli.simulate.objects import Name, controller_of, is_taken, name_of, of_kind
+from moorage_cli.simulate.objects import Name, controller_of, is_misspelt, is_taken, name_of, of_kind
 
 _DNS_NAME = re.compile(r"[a-z0-9]([-.a-z0-9]{0,61}[a-z0-9])?")
 
@@ -105,6 +105,8 @@ def _read(paths: Iterable[Path], title: str, notes: list[str]) -> list[Object]:
     for path in paths:
         for number, item in enumerate(read_manifests(path), 1):
             if not is_taken(item):
+                if is_misspelt(item):
+                    raise UserError(f"{path}: there is no kind {item['kind']} in {item['apiVersion']}")
                 skipped[f"{item['kind']} ({item['apiVersion']})"] += 1
                 continue
             try:

@@ -110,6 +110,8 @@ def test_settings_lose_only_their_pauses(read):
 BAD = {
     "no nodes": ([], {"nodes": False}, "the dump has no nodes"),
     "no usable change": ([], {"change": [manifest("v1", "Secret", "a")]}, "no object.*Skipped.*Secret"),
+    "misspelt policy": ([], {"change": [manifest("moorage.dev/v1alpha1", "Spread", "a")]}, "no kind Spread"),
+    "kind in lower case": ([], {"change": [manifest("apps/v1", "deployment", "a")]}, "no kind deployment"),
     "no name": ([{"apiVersion": "v1", "kind": "Namespace", "metadata": {}}], {}, r"2 \(Namespace\).*`name`"),
     "spec of the wrong type": (
         [manifest("apps/v1", "DaemonSet", "a", spec=[])],
