@@ -37,7 +37,7 @@ class Bodies:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._pool.shutdown(wait=False, cancel_futures=True)
+        self._pool.shutdown(cancel_futures=True)
 
     async def read(self, request: web.Request, reader: Reader[T]) -> T:
         """Raises 400 with the cause, or 413."""

@@ -8,6 +8,7 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
 
 import aiohttp
@@ -46,6 +47,7 @@ class Api:
         self._opening = asyncio.Lock()
 
     async def __aenter__(self) -> Self:
+        import_module("kubernetes_asyncio.config")  # It blocks for seconds, so not while a lease is held.
         return self
 
     async def __aexit__(self, *_: object) -> None:

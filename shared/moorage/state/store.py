@@ -1,5 +1,6 @@
 """Every Redis command that Moorage sends. docs/state.md describes the keys."""
 
+import asyncio
 from collections.abc import AsyncIterator, Awaitable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -153,6 +154,12 @@ async def _checked(call: Awaitable[Any]) -> Any:
         return await call
     except (RedisError, OSError) as error:
         raise StoreError(f"Redis is unavailable: {str(error) or type(error).__name__}") from error
+    finally:
+        # redis-py uses `wait_for`, which before Python 3.12 drops a cancellation that comes just as a
+        # write ends. The task would run on, and whoever cancelled it would wait for ever.
+        task = asyncio.current_task()
+        if task is not None and task.cancelling():
+            raise asyncio.CancelledError
 
 
 def _outcome(reply: list[Any]) -> tuple[Outcome, list[Entry]]:

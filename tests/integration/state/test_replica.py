@@ -98,3 +98,19 @@ async def test_a_leader_that_loses_its_lease_stops(store, redis):
     finally:
         running.cancel()
         await asyncio.wait([running])
+
+
+async def test_a_cancellation_is_never_lost_whenever_it_comes(store):
+    await store.position()
+
+    async def ask_for_ever():
+        while True:
+            await store.position()
+
+    for turns in range(40):
+        task = asyncio.create_task(ask_for_ever())
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        task.cancel()
+        done, _ = await asyncio.wait([task], timeout=10)
+        assert done, f"lost after {turns} turns of the loop"
