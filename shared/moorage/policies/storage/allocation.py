@@ -99,7 +99,8 @@ def _choose_pools(
 ) -> dict[str, str] | NoSpace:
     """By claim UID. It leaves room for all that the filter has let in, or failing that, comes first."""
     own, loose = stock.split(wants)
-    for others in ((*loose, *_held(policy, cluster, pod, stock.node)), loose, ()):
+    held = stock.besides(wants, _held(policy, cluster, pod, stock.node))
+    for others in (loose + held, loose, ()):
         found = place(stock.pools, own, others, policy.strategy)
         if not isinstance(found, Rejection):
             settled = {uid: charge.want.pool for uid, charge in stock.placed.items()}
@@ -119,4 +120,4 @@ def _held(policy: LocalStorage, cluster: Cluster, pod: Pod, node: str) -> list[W
         else:
             coming.pop(other.uid, None)
     charges = (policy.charge(other, cluster) for uid, other in sorted(coming.items()) if uid != pod.uid)
-    return [want for charge in charges if charge for want in charge.wants if want.size]
+    return [want for charge in charges if charge for want in charge.wants]

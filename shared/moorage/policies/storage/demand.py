@@ -42,7 +42,7 @@ class Want(NamedTuple):
     only_on: str = ""
     """The node of a read-only restore, which takes no space."""
     claim: str = ""
-    """Its UID, once it has a selected node. Until then replicas ask the same, and share cached answers."""
+    """Its UID, if it has a selected node or several pods. Else replicas ask the same, and share answers."""
 
 
 def claims_of(pod: Pod, cluster: Cluster) -> Iterator[Claim]:
@@ -110,7 +110,8 @@ def claim_want(claim: Claim, cluster: Cluster) -> Want | Rejection | None:
         return None
     if not claim.size:
         return Rejection("a claim has no size in resources.requests.storage", claim.name)
-    uid, parameters = claim.uid if claim.selected_node else "", storage_class.parameters
+    is_shared = len(cluster.find(PENDING_PODS_OF_CLAIM, (claim.namespace, claim.name))) > 1
+    uid, parameters = claim.uid if claim.selected_node or is_shared else "", storage_class.parameters
     if pool_type == "CSI":
         return Want("CSI", claim.size, storage_class.backing, storage_class=storage_class.name, claim=uid)
     spdk = parameters.get("spdk") in _TRUE

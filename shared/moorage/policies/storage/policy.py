@@ -76,7 +76,7 @@ class LocalStorage(NodePolicy[Demand]):
             return UNSEEN_FIGURE
         own, others = stock.split(demand.wants)
         if node.held:
-            others += tuple([want for each in node.held for want in each.wants if want.size])
+            others += stock.besides(demand.wants, [want for each in node.held for want in each.wants])
         found = place(stock.pools, own, others, self.strategy)
         return found if isinstance(found, Rejection) else None
 

@@ -1,6 +1,6 @@
 """One node's pools with what is taken from them. Filter, score, allocation and the gauges all read this."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from moorage.model.cluster import Cluster
@@ -33,6 +33,16 @@ class Stock:
     baselines: Mapping[str, Baseline]
     """What should be on record for this node, by key."""
     has_inline_volumes: bool
+
+    def besides(self, wants: Sequence[Want], held: Iterable[Want]) -> tuple[Want, ...]:
+        """The held wants that add to a pod's own and to the stock. A shared claim is one volume."""
+        counted = {*self.placed, *(want.claim for want in (*wants, *self.loose))}
+        found = []
+        for want in held:
+            if want.size and not (want.claim and want.claim in counted):
+                counted.add(want.claim)
+                found.append(want)
+        return tuple(found)
 
     def split(self, wants: Sequence[Want]) -> tuple[tuple[Want, ...], tuple[Want, ...]]:
         """Those of a pod's wants that have yet to be checked, and the others' loose ones."""
