@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.unit.storage.builders import capacity, claim, report
+from tests.unit.storage.builders import capacity, claim, report, volume
 from tests.unit.storage.depot import Depot
 
 
@@ -29,3 +29,38 @@ def test_allocation_leaves_room_for_a_shared_claim_once():
         assert depot.filter(record, ["n1"]).fit.nodes
 
     assert depot.allocate("first-0") == "b"
+
+
+def available(size, of, **spec):
+    made = volume("spare", size, of=of, phase="Available", **{"accessModes": ["ReadWriteOnce"]} | spec)
+    del made["spec"]["claimRef"]
+    return made
+
+
+@pytest.mark.parametrize("of", ["lvm", "csi"])
+def test_available_volume_serves_one_claim(of):
+    depot = depot_with(available(80, of), free=20)
+    assert depot.rejection(depot.asking(80, of=of)) is None
+    assert depot.rejection(depot.asking(20, 20, of=of)) is None
+    assert depot.rejection(depot.asking(21, 21, of=of))
+    assert depot.rejection(depot.asking(80, 20, of=of))  # A scheduler serves the smallest claim first.
+
+    assert depot.filter(depot.asking(80, of=of, name="first"), ["n1"]).fit.nodes
+    assert depot.rejection(depot.asking(20, of=of)) is None
+    assert depot.rejection(depot.asking(21, of=of))
+
+
+UNFIT = {
+    "too small": (available(59, "lvm"), ""),
+    "another class": (available(80, "named"), ""),
+    "a block device": (available(80, "lvm", volumeMode="Block"), ""),
+    "another access mode": (available(80, "lvm", accessModes=["ReadOnlyMany"]), ""),
+    "kept for another claim": (volume("other", 80, phase="Available"), ""),
+    "the claim's own is being made": (available(80, "lvm"), "n1"),
+}
+
+
+@pytest.mark.parametrize(("made", "selected"), UNFIT.values(), ids=UNFIT.keys())
+def test_available_volume_that_the_claim_would_not_bind_to(made, selected):
+    depot = depot_with(made)
+    assert depot.rejection(depot.asking(60, on=selected))

@@ -46,6 +46,8 @@ class Claim(Record, frozen=True):
     """The VolumeSnapshot that it restores."""
     has_source: bool = False
     """It is filled from a snapshot, another claim or a populator, which can take any length of time."""
+    modes: tuple[str, ...] = ()
+    """Its volume mode and access modes."""
     recorded: Recorded | None = None
     deleting: bool = False
 
@@ -70,6 +72,8 @@ class Volume(Record, frozen=True):
     """open-local's volume type. Empty for other drivers."""
     pool: str = ""
     read_only: bool = False
+    modes: tuple[str, ...] = ()
+    """Its volume mode and access modes."""
     claim: str = ""
     claim_uid: str = ""
     created: float = 0
@@ -78,6 +82,10 @@ class Volume(Record, frozen=True):
     """Its claim is gone, or it is being deleted."""
     retained: bool = False
     """Its space stays in use when the object is deleted."""
+
+    @property
+    def unclaimed(self) -> bool:
+        return self.phase == "Available" and not self.claim and not self.released
 
     def serves(self, claim: Claim) -> bool:
         """Whether it was made for this very claim, and not for an earlier namesake."""

@@ -98,8 +98,8 @@ def _choose_pools(
     policy: LocalStorage, cluster: Cluster, pod: Pod, wants: tuple[Want, ...], stock: Stock
 ) -> dict[str, str] | NoSpace:
     """By claim UID. It leaves room for all that the filter has let in, or failing that, comes first."""
+    wants, held = stock.to_make(wants, _held(policy, cluster, pod, stock.node))
     own, loose = stock.split(wants)
-    held = stock.besides(wants, _held(policy, cluster, pod, stock.node))
     for others in (loose + held, loose, ()):
         found = place(stock.pools, own, others, policy.strategy)
         if not isinstance(found, Rejection):

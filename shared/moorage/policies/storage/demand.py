@@ -38,11 +38,13 @@ class Want(NamedTuple):
     media: str = ""
     spdk: bool = False
     storage_class: str = ""
-    """Only for the type CSI, whose figures are per class."""
+    """Empty for an inline volume."""
     only_on: str = ""
     """The node of a read-only restore, which takes no space."""
     claim: str = ""
     """Its UID, if it has a selected node or several pods. Else replicas ask the same, and share answers."""
+    modes: tuple[str, ...] = ()
+    """What an existing volume must offer to serve it. Empty if none can, as once a node is selected."""
 
 
 def claims_of(pod: Pod, cluster: Cluster) -> Iterator[Claim]:
@@ -111,20 +113,27 @@ def claim_want(claim: Claim, cluster: Cluster) -> Want | Rejection | None:
     if not claim.size:
         return Rejection("a claim has no size in resources.requests.storage", claim.name)
     is_shared = len(cluster.find(PENDING_PODS_OF_CLAIM, (claim.namespace, claim.name))) > 1
-    uid, parameters = claim.uid if claim.selected_node or is_shared else "", storage_class.parameters
+    want = Want(
+        pool_type,
+        claim.size,
+        storage_class=storage_class.name,
+        claim=claim.uid if claim.selected_node or is_shared else "",
+        modes=() if claim.selected_node else claim.modes,
+    )
     if pool_type == "CSI":
-        return Want("CSI", claim.size, storage_class.backing, storage_class=storage_class.name, claim=uid)
+        return want._replace(pool=storage_class.backing)
+    parameters = storage_class.parameters
     spdk = parameters.get("spdk") in _TRUE
     if pool_type in WHOLE_TYPES:
         if parameters.get("mediaType") not in MEDIA:
             return Rejection("a storage class needs the parameter mediaType, ssd or hdd", storage_class.name)
-        return Want(pool_type, claim.size, media=parameters["mediaType"], spdk=spdk, claim=uid)
+        return want._replace(media=parameters["mediaType"], spdk=spdk)
     source_node = _read_only_source(claim, cluster)
     if source_node is None:
-        return Want("LVM", claim.size, parameters.get("vgName", ""), spdk=spdk, claim=uid)
+        return want._replace(pool=parameters.get("vgName", ""), spdk=spdk)
     if not source_node:
         return Rejection("the source claim of a read-only snapshot is missing or on no node", claim.snapshot)
-    return Want("LVM", 0, spdk=spdk, only_on=source_node, claim=uid)
+    return Want("LVM", 0, spdk=spdk, only_on=source_node, claim=want.claim)
 
 
 def type_of(storage_class: StorageClass, cluster: Cluster) -> PoolType | None:

@@ -70,21 +70,23 @@ class LocalStorage(NodePolicy[Demand]):
 
     def filter(self, demand: Demand, node: NodeView[Demand]) -> Rejection | None:
         stock = self._stock_in_view(demand, node)
-        if rejection := unsuitable(demand.wants, stock):
+        wants, held = stock.to_make(demand.wants, [want for each in node.held for want in each.wants])
+        if rejection := unsuitable(wants, stock):
             return rejection
         if stock.baselines and _lacks_baselines(stock, node.cluster):
             return UNSEEN_FIGURE
-        own, others = stock.split(demand.wants)
-        if node.held:
-            others += stock.besides(demand.wants, [want for each in node.held for want in each.wants])
-        found = place(stock.pools, own, others, self.strategy)
+        own, loose = stock.split(wants)
+        found = place(stock.pools, own, loose + held, self.strategy)
         return found if isinstance(found, Rejection) else None
 
     def score(self, demand: Demand, node: NodeView[Demand]) -> float:
         stock = self._stock_in_view(demand, node)
-        if unsuitable(demand.wants, stock):
+        wants, _ = stock.to_make(demand.wants)
+        if not wants:
+            return MAX_SCORE
+        if unsuitable(wants, stock):
             return 0
-        own, others = stock.split(demand.wants)
+        own, others = stock.split(wants)
         found = place(stock.pools, own, others, self.strategy)
         if isinstance(found, Rejection):
             return 0

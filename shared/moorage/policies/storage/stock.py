@@ -7,6 +7,7 @@ from moorage.model.cluster import Cluster
 from moorage.model.node import Node
 from moorage.model.pod import Pod
 from moorage.model.storage.grants import BASELINES, Baseline, baseline_key
+from moorage.model.storage.objects import Volume
 from moorage.model.storage.report import PoolType, StorageReport
 from moorage.model.storage.watched import REPORTS
 from moorage.policies.storage.baseline import advance
@@ -14,6 +15,7 @@ from moorage.policies.storage.charges import Charge, charges_on
 from moorage.policies.storage.demand import Want
 from moorage.policies.storage.figures import Figure, figures_of
 from moorage.policies.storage.placement import Pool
+from moorage.policies.storage.unclaimed import unclaimed_volumes, unserved
 
 PoolKey = tuple[PoolType, str]
 
@@ -33,8 +35,20 @@ class Stock:
     baselines: Mapping[str, Baseline]
     """What should be on record for this node, by key."""
     has_inline_volumes: bool
+    unclaimed: tuple[Volume, ...]
 
-    def besides(self, wants: Sequence[Want], held: Iterable[Want]) -> tuple[Want, ...]:
+    def to_make(
+        self, wants: tuple[Want, ...], held: Sequence[Want] = ()
+    ) -> tuple[tuple[Want, ...], tuple[Want, ...]]:
+        """Of a pod's wants and of those held here, the ones that need a new volume on this node."""
+        others = self._besides(wants, held) if held else ()
+        if not self.unclaimed:
+            return wants, others
+        volumes = list(self.unclaimed)
+        others = unserved(others, volumes)  # Those pods came first.
+        return unserved(wants, volumes), others
+
+    def _besides(self, wants: Sequence[Want], held: Iterable[Want]) -> tuple[Want, ...]:
         """The held wants that add to a pod's own and to the stock. A shared claim is one volume."""
         counted = {*self.placed, *(want.claim for want in (*wants, *self.loose))}
         found = []
@@ -83,7 +97,10 @@ def take_stock(node: Node, pods: Collection[Pod], cluster: Cluster, now: float, 
     for key, figure in figures.items():
         pools[key] = pools[key]._replace(free=min(pools[key].free, figure.free))
     inline = any(charge.of_pod for charge in charges)
-    return Stock(node.name, report, tuple(pools.values()), loose, placed, largest, baselines, inline)
+    unclaimed = unclaimed_volumes(aliases, cluster)
+    return Stock(
+        node.name, report, tuple(pools.values()), loose, placed, largest, baselines, inline, unclaimed
+    )
 
 
 def _deduct(

@@ -6,7 +6,7 @@ import msgspec
 
 from moorage.kube.objects.meta import MALFORMED, Metadata, Part
 from moorage.kube.objects.pod import Requirements
-from moorage.kube.objects.storage.fields import storage_bytes
+from moorage.kube.objects.storage.fields import modes, storage_bytes
 from moorage.model.storage.objects import SELECTED_NODE, Claim, Recorded
 
 ALLOCATION = "moorage.dev/allocation"
@@ -22,6 +22,8 @@ class Spec(Part, frozen=True):
     storage_class_name: str | None = None
     resources: Requirements = Requirements()
     volume_name: str = ""
+    volume_mode: str | None = None
+    access_modes: list[str] | None = None
     data_source: DataSource | None = None
     data_source_ref: DataSource | None = None
 
@@ -57,6 +59,7 @@ def reduce_claim(raw: bytes | msgspec.Raw) -> Claim:
         if spec.data_source and spec.data_source.kind == "VolumeSnapshot"
         else "",
         has_source=bool(spec.data_source or spec.data_source_ref),
+        modes=modes(spec.volume_mode, spec.access_modes),
         recorded=_recorded(annotations.get(ALLOCATION)),
         deleting=meta.deletion_timestamp is not None,
     )

@@ -13,6 +13,10 @@ def storage_bytes(resources: Mapping[str, Quantity] | None) -> int:
     return max(0, amount("storage", (resources or {}).get("storage", 0)))
 
 
+def modes(volume_mode: str | None, access_modes: Iterable[str] | None) -> tuple[str, ...]:
+    return (volume_mode or "Filesystem", *sorted(access_modes or ()))
+
+
 def tells_nodes_apart(requirement: Requirement) -> bool:
     """Drivers choose their own topology keys, such as topology.topolvm.io/node or openebs.io/nodename."""
     name = requirement.key.rpartition("/")[2].lower()

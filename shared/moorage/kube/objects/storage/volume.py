@@ -4,7 +4,7 @@ import msgspec
 
 from moorage.kube.objects.meta import MALFORMED, Identity, Metadata, Part
 from moorage.kube.objects.pod import CsiSource, Terms
-from moorage.kube.objects.storage.fields import READ_ONLY, narrowest, storage_bytes
+from moorage.kube.objects.storage.fields import READ_ONLY, modes, narrowest, storage_bytes
 from moorage.model.quantity import Quantity
 from moorage.model.record import object_key
 from moorage.model.storage.objects import OPEN_LOCAL_DRIVERS, Volume
@@ -28,6 +28,8 @@ class NodeAffinity(Part, frozen=True):
 class Spec(Part, frozen=True):
     capacity: dict[str, Quantity] | None = None
     storage_class_name: str = ""
+    volume_mode: str | None = None
+    access_modes: list[str] | None = None
     claim_ref: Identity | None = None
     csi: CsiSource | None = None
     node_affinity: NodeAffinity = NodeAffinity()
@@ -71,6 +73,7 @@ def reduce_volume(raw: bytes | msgspec.Raw) -> Volume:
         type=volume_type,
         pool=pools.get(volume_type) or "",
         read_only=attributes.get(READ_ONLY) == "true",
+        modes=modes(spec.volume_mode, spec.access_modes),
         claim=object_key(claim.namespace or "default", claim.name) if claim else "",
         claim_uid=claim.uid if claim else "",
         created=unix_time(meta.creation_timestamp),

@@ -1,0 +1,34 @@
+"""Volumes that exist and have no claim. A scheduler binds to one of those before it has a new one made."""
+
+from collections.abc import Iterable
+
+from moorage.model.cluster import Cluster
+from moorage.model.storage.objects import Volume
+from moorage.model.storage.watched import VOLUMES_ON_NODE
+from moorage.policies.storage.demand import Want
+
+
+def unclaimed_volumes(aliases: Iterable[str], cluster: Cluster) -> tuple[Volume, ...]:
+    """Smallest first, as a scheduler takes them."""
+    found = (each for alias in aliases for each in cluster.find(VOLUMES_ON_NODE, alias) if each.unclaimed)
+    return tuple(sorted(found, key=lambda volume: (volume.size, volume.name)))
+
+
+def unserved(wants: Iterable[Want], volumes: list[Volume]) -> tuple[Want, ...]:
+    """The wants that still need a new volume. Each of the others takes one out of `volumes`."""
+    left = []
+    for want in wants:
+        if volume := next((each for each in volumes if _can_serve(each, want)), None):
+            volumes.remove(volume)
+        else:
+            left.append(want)
+    return tuple(left)
+
+
+def _can_serve(volume: Volume, want: Want) -> bool:
+    return (
+        bool(want.modes)
+        and volume.storage_class == want.storage_class
+        and volume.size >= want.size
+        and set(want.modes) <= set(volume.modes)
+    )
