@@ -64,3 +64,12 @@ UNFIT = {
 def test_available_volume_that_the_claim_would_not_bind_to(made, selected):
     depot = depot_with(made)
     assert depot.rejection(depot.asking(60, on=selected))
+
+
+@pytest.mark.parametrize(("of", "pool"), [("named", "a"), ("csi", "csi")])
+@pytest.mark.parametrize(("size", "free"), [(60, 40), (500, 100)])
+def test_unselected_claim_of_a_bound_pod_counts_only_if_it_fits(of, pool, size, free):
+    depot = depot_with(claim("c", size, of))
+    depot.pod("bound", "c", on="n1")
+    depot.tick()
+    assert depot.free()[pool] == free

@@ -25,6 +25,8 @@ class Charge(NamedTuple):
     retained: bool = False
     of_pod: bool = False
     """It goes when its pod does."""
+    presumed: bool = False
+    """Its pod is bound here, but the claim has no selected node. If no scheduler bound it, it never will."""
 
 
 def charges_on(node: str, aliases: Collection[str], pods: Collection[Pod], cluster: Cluster) -> list[Charge]:
@@ -82,7 +84,9 @@ def _of_claims(claims: Iterable[Claim], node: str, cluster: Cluster) -> Iterator
             recorded = claim.recorded
             is_its_own = recorded is not None and (recorded.uid, recorded.node) == (claim.uid, node)
             pool = recorded.pool if recorded and is_its_own else ""
-            yield Charge(want._replace(claim=claim.uid), claim.volume, recorded=pool)
+            yield Charge(
+                want._replace(claim=claim.uid), claim.volume, recorded=pool, presumed=not claim.selected_node
+            )
 
 
 def _of_inline_volumes(pods: Iterable[Pod]) -> Iterator[Charge]:

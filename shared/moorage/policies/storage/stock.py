@@ -107,7 +107,7 @@ def _deduct(
     charges: Sequence[Charge], pools: dict[PoolKey, Pool]
 ) -> tuple[dict[str, Charge], tuple[Want, ...]]:
     placed, loose = {}, []
-    for charge in sorted(charges, key=lambda charge: not charge.want.pool):
+    for charge in sorted(charges, key=lambda charge: (charge.presumed, not charge.want.pool)):
         want = charge.want
         key = (want.type, want.pool or charge.recorded)
         pool = pools.get(key)
@@ -115,6 +115,8 @@ def _deduct(
         if not want.pool and not (pool and pool.holds(want)):
             loose.append(want)
             continue
+        if charge.presumed and not (pool and pool.holds(want)):
+            continue  # The filter would not have let it in, so no volume is on its way.
         if pool:
             pools[key] = pool.after(want)
         if want.claim:
