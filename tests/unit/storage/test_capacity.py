@@ -1,6 +1,6 @@
 """Free space that is published late: each volume is counted once, whatever the order."""
 
-from itertools import permutations
+from itertools import permutations, product
 
 import pytest
 from hypothesis import given, settings
@@ -198,3 +198,43 @@ def test_new_figure_is_waited_for_until_the_watcher_has_its_baseline():
     depot.tick()
     assert list(depot.cluster.all(BASELINES)) == ["n1/CSI/csi"]
     assert room(depot) == 100
+
+
+def topolvm_node(**free):
+    made = node("n1")
+    made["metadata"]["annotations"] = {
+        f"capacity.topolvm.io/{name.replace('default', '00default')}": str(size)
+        for name, size in free.items()
+    }
+    return made
+
+
+@pytest.mark.parametrize(("taken", "selected"), list(product(["unnamed", "ssd"], ["", "n1"])))
+def test_default_device_class_shares_its_space_with_the_class_that_names_it(taken, selected):
+    depot = depot_with(
+        topolvm_node(default=100, ssd=100, hdd=200),
+        csi_driver("topolvm.io"),
+        storage_class("unnamed", "topolvm.io"),
+        *(storage_class(name, "topolvm.io", **{"topolvm.io/device-class": name}) for name in ("ssd", "hdd")),
+        *(capacity("n1", free, name) for name, free in {"unnamed": 100, "ssd": 100, "hdd": 200}.items()),
+    )
+    assert depot.filter(depot.asking(80, of=taken, name="first", on=selected)).fit.nodes
+    assert [room(depot, of=name) for name in ("unnamed", "ssd", "hdd")] == [20, 20, 200]
+
+    depot.add(topolvm_node(default=100, ssd=100, hdd=100), capacity("n1", 100, "hdd"))
+    depot.tick()
+    assert [room(depot, of=name) for name in ("unnamed", "ssd", "hdd")] == [20, 20, 100]
+
+
+def test_figure_is_a_nodes_own_while_no_other_node_has_its_label():
+    key = "example.com/server"
+    depot = depot_with(node("n1", **{key: "s1"}), capacity("s1", 100, key=key))
+    its_claim, its_volume = made("c", 60)
+    (term,) = its_volume["spec"]["nodeAffinity"]["required"]["nodeSelectorTerms"]
+    term["matchExpressions"] = [{"key": key, "operator": "In", "values": ["s1"]}]
+    depot.add(its_claim, its_volume)
+    depot.tick()
+    assert room(depot) == 40
+
+    depot.add(node("n2", **{key: "s1"}))
+    assert not depot.policy.stock("n1", depot.cluster).baselines

@@ -50,6 +50,8 @@ class Baseline(Grant, frozen=True):
     size: int
     volumes: dict[str, Sighting] = field(default_factory=dict)
     grew_at: float = 0
+    is_default: bool = False
+    """Classes that name no pool draw on it too."""
 
     def is_over(self, cluster: "Cluster", now: float) -> bool:
         return self.node not in cluster.nodes

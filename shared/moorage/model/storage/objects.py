@@ -6,7 +6,13 @@ from moorage.model.record import Record, object_key
 from moorage.model.selector import Selector
 
 OPEN_LOCAL_DRIVERS = ("local.csi.aliyun.com", "yodaplugin.csi.alibabacloud.com")
+TOPOLVM_DRIVERS = ("topolvm.io", "topolvm.cybozu.com")
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
+
+
+def backing_of(driver: str, pool: str) -> str:
+    """For a driver whose classes choose among a node's pools. An empty `pool` is the driver's default."""
+    return f"{driver}:{pool or 'default'}"
 
 
 class StorageClass(Record, frozen=True):

@@ -1,5 +1,7 @@
 """The free space that CSI drivers publish for a node."""
 
+from collections import Counter
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from moorage.model.cluster import Cluster
@@ -19,7 +21,9 @@ class Figure(NamedTuple):
     """The label value by which it names its node. Empty if it is not the measure of one node's space."""
 
 
-def figures_of(node: Node, cluster: Cluster) -> tuple[dict[str, Figure], dict[str, int]]:
+def figures_of(
+    node: Node, cluster: Cluster, same_as: Mapping[str, str]
+) -> tuple[dict[str, Figure], dict[str, int]]:
     """A figure per backing, and the largest volume that each storage class can make."""
     if not cluster.all(CAPACITIES):
         return {}, {}
@@ -29,7 +33,7 @@ def figures_of(node: Node, cluster: Cluster) -> tuple[dict[str, Figure], dict[st
         for capacity in cluster.find(CAPACITIES_OF_ANCHOR, anchor):
             is_known = capacity.free is not None or capacity.largest is not None
             if is_known and matches(capacity.topology or (), node.labels):
-                name, figure = capacity.storage_class, _figure(capacity, anchor, node)
+                name, figure = capacity.storage_class, _figure(capacity, anchor, node, cluster)
                 best[name] = max(figure, best.get(name, figure))
                 most = LARGEST if capacity.largest is None else capacity.largest
                 largest[name] = max(most, largest.get(name, 0))
@@ -38,7 +42,8 @@ def figures_of(node: Node, cluster: Cluster) -> tuple[dict[str, Figure], dict[st
         storage_class = cluster.all(STORAGE_CLASSES).get(name)
         if storage_class and type_of(storage_class, cluster) == "CSI":
             # The classes of one backing are published one by one, and the lowest figure is the safe one.
-            figures[storage_class.backing] = min(figure, figures.get(storage_class.backing, figure))
+            backing = same_as.get(storage_class.backing, storage_class.backing)
+            figures[backing] = min(figure, figures.get(backing, figure))
     return figures, largest
 
 
@@ -50,15 +55,32 @@ def unanchored(cluster: Cluster) -> int:
 def _unanchored(cluster: Cluster) -> int:
     by_anchor = cluster.grouped(CAPACITIES_OF_ANCHOR)
     others = by_anchor.keys() - cluster.nodes.keys()
-    return (
-        hash(frozenset(capacity for anchor in others for capacity in by_anchor[anchor].values()))
-        if others
-        else 0
+    if not others:
+        return 0
+    capacities = frozenset(capacity for anchor in others for capacity in by_anchor[anchor].values())
+    return hash((capacities, cluster.derived(_unique_labels, CAPACITIES, NODES)))
+
+
+def _unique_labels(cluster: Cluster) -> frozenset[tuple[str, str]]:
+    """The labels that one node alone has, of those topology keys whose name does not say that much."""
+    doubtful = (each for each in cluster.all(CAPACITIES).values() if not each.per_node)
+    keys = {requirement.key for each in doubtful for requirement in each.topology or ()}
+    counts = Counter(
+        (key, node.labels[key]) for key in keys for node in cluster.nodes.values() if key in node.labels
     )
+    return frozenset(label for label, count in counts.items() if count == 1)
 
 
-def _figure(capacity: Capacity, anchor: str, node: Node) -> Figure:
+def _names_one_node(capacity: Capacity, anchor: str, cluster: Cluster) -> bool:
+    """By its anchor, since that is all that a volume's affinity is known by."""
+    unique = cluster.derived(_unique_labels, CAPACITIES, NODES)
+    return any(each.values == (anchor,) and (each.key, anchor) in unique for each in capacity.topology or ())
+
+
+def _figure(capacity: Capacity, anchor: str, node: Node, cluster: Cluster) -> Figure:
     if capacity.free is None:
         return Figure(LARGEST)
-    is_its_own = capacity.per_node or capacity.anchors == (node.name,)
+    is_its_own = (
+        capacity.per_node or capacity.anchors == (node.name,) or _names_one_node(capacity, anchor, cluster)
+    )
     return Figure(capacity.free, capacity.published, anchor if is_its_own else "")

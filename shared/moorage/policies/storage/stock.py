@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from moorage.model.cluster import Cluster
 from moorage.model.node import Node
 from moorage.model.pod import Pod
@@ -15,6 +17,7 @@ from moorage.policies.storage.charges import Charge, charges_on
 from moorage.policies.storage.demand import Want
 from moorage.policies.storage.figures import Figure, figures_of
 from moorage.policies.storage.placement import Pool
+from moorage.policies.storage.topolvm import default_backings
 from moorage.policies.storage.unclaimed import unclaimed_volumes, unserved
 
 PoolKey = tuple[PoolType, str]
@@ -36,12 +39,17 @@ class Stock:
     """What should be on record for this node, by key."""
     has_inline_volumes: bool
     unclaimed: tuple[Volume, ...]
+    same_as: Mapping[str, str]
+    """Backings that are another's on this node."""
 
     def to_make(
         self, wants: tuple[Want, ...], held: Sequence[Want] = ()
     ) -> tuple[tuple[Want, ...], tuple[Want, ...]]:
         """Of a pod's wants and of those held here, the ones that need a new volume on this node."""
         others = self._besides(wants, held) if held else ()
+        if self.same_as:
+            wants = tuple(_renamed(want, self.same_as) for want in wants)
+            others = tuple(_renamed(want, self.same_as) for want in others)
         if not self.unclaimed:
             return wants, others
         volumes = list(self.unclaimed)
@@ -75,7 +83,8 @@ class Stock:
 
 def take_stock(node: Node, pods: Collection[Pod], cluster: Cluster, now: float, lag: float) -> Stock:
     report = cluster.all(REPORTS).get(node.name)
-    by_backing, largest = figures_of(node, cluster)
+    same_as = default_backings(node, cluster)
+    by_backing, largest = figures_of(node, cluster, same_as)
     figures: dict[PoolKey, Figure] = {("CSI", name): figure for name, figure in sorted(by_backing.items())}
     pools: dict[PoolKey, Pool] = {}
     for each in report.pools if report else ():
@@ -85,6 +94,8 @@ def take_stock(node: Node, pods: Collection[Pod], cluster: Cluster, now: float, 
             pools[each.type, each.name] = Pool(each.type, each.name, each.size, each.size, each.media)
     aliases = {node.name, *(figure.alias for figure in figures.values() if figure.alias)}
     charges = charges_on(node.name, aliases, pods, cluster) if pools or figures else []
+    if same_as:
+        charges = [charge._replace(want=_renamed(charge.want, same_as)) for charge in charges]
     baselines = {}
     for key, figure in figures.items():
         name = baseline_key(node.name, *key)
@@ -92,15 +103,28 @@ def take_stock(node: Node, pods: Collection[Pod], cluster: Cluster, now: float, 
         baseline = advance(cluster.all(BASELINES).get(name), node.name, figure, inside, now, lag)
         pools[key] = Pool(*key, baseline.size, baseline.size)
         if figure.alias:
-            baselines[name] = baseline
+            baselines[name] = replace(baseline, is_default=key[1] in same_as.values())
     placed, loose = _deduct(charges, pools)
     for key, figure in figures.items():
         pools[key] = pools[key]._replace(free=min(pools[key].free, figure.free))
     inline = any(charge.of_pod for charge in charges)
     unclaimed = unclaimed_volumes(aliases, cluster)
     return Stock(
-        node.name, report, tuple(pools.values()), loose, placed, largest, baselines, inline, unclaimed
+        node.name,
+        report,
+        tuple(pools.values()),
+        loose,
+        placed,
+        largest,
+        baselines,
+        inline,
+        unclaimed,
+        same_as,
     )
+
+
+def _renamed(want: Want, same_as: Mapping[str, str]) -> Want:
+    return want._replace(pool=same_as.get(want.pool, want.pool))
 
 
 def _deduct(

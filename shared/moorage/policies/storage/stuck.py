@@ -81,7 +81,8 @@ def _obstacle(
 ) -> Rejection | None:
     if node not in cluster.nodes:
         return NODE_IS_GONE
-    wants, stock = valid(claim_want(claim, cluster) for claim in claims), policy.stock(node, cluster)
+    stock = policy.stock(node, cluster)
+    wants, _ = stock.to_make(valid(claim_want(claim, cluster) for claim in claims))
     found = unsuitable(wants, stock) or place(stock.pools, stock.split(wants)[0], (), policy.strategy)
     return found if isinstance(found, Rejection) else None
 

@@ -4,13 +4,19 @@ import msgspec
 
 from moorage.kube.objects.meta import Identity, Part
 from moorage.kube.objects.storage.fields import READ_ONLY
-from moorage.model.storage.objects import CsiDriver, Snapshot, SnapshotClass, StorageClass
+from moorage.model.storage.objects import (
+    TOPOLVM_DRIVERS,
+    CsiDriver,
+    Snapshot,
+    SnapshotClass,
+    StorageClass,
+    backing_of,
+)
 
 SIZING_PARAMETERS = ("volumeType", "vgName", "mediaType", "spdk")
 
 POOL_PARAMETERS = {
-    "topolvm.io": ("topolvm.io/device-class",),
-    "topolvm.cybozu.com": ("topolvm.cybozu.com/device-class",),
+    **{driver: (f"{driver}/device-class",) for driver in TOPOLVM_DRIVERS},
     "local.csi.openebs.io": ("volgroup", "vgpattern"),
     "zfs.csi.openebs.io": ("poolname",),
 }
@@ -53,7 +59,7 @@ def reduce_storage_class(raw: bytes | msgspec.Raw) -> StorageClass:
     found = msgspec.json.decode(raw, type=StorageClassObject)
     parameters, backing = found.parameters or {}, found.metadata.name
     if keys := POOL_PARAMETERS.get(found.provisioner):
-        backing = f"{found.provisioner}:{next(filter(None, map(parameters.get, keys)), 'default')}"
+        backing = backing_of(found.provisioner, next(filter(None, map(parameters.get, keys)), ""))
     return StorageClass(
         name=found.metadata.name,
         provisioner=found.provisioner,
