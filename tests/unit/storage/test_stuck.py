@@ -79,3 +79,11 @@ def test_claim_that_can_never_fit_does_not_close_the_node_meanwhile():
     depot = Depot(report("n1", a=50))
     depot.asking(90, name="huge", on="n1")
     assert depot.fits(depot.asking(50)) == {"n1"}
+
+
+@pytest.mark.parametrize(("on", "causes"), [("n1", []), ("gone", [NODE_IS_GONE])])
+def test_restore_that_the_first_figure_reflects_is_freed_only_with_its_node(on, causes):
+    depot = Depot(capacity("n1", 40), restore("copy", 60, "snap", "csi", on=on))
+    depot.pod("restoring", "copy")
+    depot.tick()
+    assert [each.cause for each in stuck(depot, TIMEOUT)] == causes

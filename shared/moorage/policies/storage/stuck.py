@@ -81,10 +81,18 @@ def _obstacle(
 ) -> Rejection | None:
     if node not in cluster.nodes:
         return NODE_IS_GONE
+    if any(claim.has_source and _is_csi(claim, cluster) for claim in claims):
+        # A figure that is first seen during a restore has lost that space already, so it is counted twice.
+        return None
     stock = policy.stock(node, cluster)
     wants, _ = stock.to_make(valid(claim_want(claim, cluster) for claim in claims))
     found = unsuitable(wants, stock) or place(stock.pools, stock.split(wants)[0], (), policy.strategy)
     return found if isinstance(found, Rejection) else None
+
+
+def _is_csi(claim: Claim, cluster: Cluster) -> bool:
+    want = claim_want(claim, cluster)
+    return isinstance(want, Want) and want.type == "CSI"
 
 
 def _anchors(claims: list[Claim], node: str, cluster: Cluster) -> tuple[str, ...]:
