@@ -153,3 +153,10 @@ def test_cached_stock_follows_a_class_and_a_snapshot_that_come_later():
     for step, free in (([], 100), ([late], 40), (snapshot("snap", "source"), 100)):
         depot.add(*step)
         assert (bool(depot.fits(depot.asking(100))), depot.free()) == (free == 100, {"a": free})
+
+
+@pytest.mark.parametrize(("b", "size", "fits"), [(10, 10, True), (10, 11, False), (60, 1, False)])
+def test_claims_in_flight_keep_a_named_claim_out_only_if_it_takes_their_room(b, size, fits):
+    depot = Depot(report("n1", a=100, b=b), storage_class("in-b", volumeType="LVM", vgName="b"))
+    depot.asking(60, 60, name="earlier", on="n1")
+    assert (depot.rejection(depot.asking(size, of="in-b")) is None) == fits

@@ -102,10 +102,21 @@ def _assign(family: _Family, pools: Sequence[Pool], free: list[int], strategy: S
         is_whole = family.type in WHOLE_TYPES
         found = _match(family.sizes, free) if is_whole else _pack(family.sizes, free.copy(), strategy)
         if found is None:
-            return {}
+            return assigned if _is_overbooked(family, assigned, free, strategy) else {}
         for at, index in zip(family.loose, found, strict=True):
             assigned[at], free[index] = index, _left(free[index], family.wants[at])
     return assigned
+
+
+def _is_overbooked(family: _Family, named: dict[int, int], free: list[int], strategy: Strategy) -> bool:
+    """Whether the pod names all its pools, and the loose claims would not fit without it either."""
+    own = range(len(family.own))
+    if any(at not in named for at in own):
+        return False
+    without = free.copy()
+    for at in own:
+        without[named[at]] += family.wants[at].size
+    return _pack(family.sizes, without, strategy) is None
 
 
 def _left(free: int, want: Want) -> int:
