@@ -249,3 +249,13 @@ def test_node_that_failed_a_pod_is_avoided_for_that_demand_for_a_while(deleted):
 def test_node_is_avoided_even_without_a_report_but_not_after_other_failures():
     assert Topology(machine(), pods=[failed()]).rejection(pod(fixed(4))) == JUST_REFUSED
     assert Topology(machine(), pods=[failed("Evicted")]).rejection(pod(fixed(4))) is None
+
+
+@pytest.mark.parametrize(("victims", "expected"), [("ab", None), ("a", NO_ROOM), ("ac", NO_ROOM)])
+def test_preemption_frees_what_a_resource_topology_counts_for_the_victims(victims, expected):
+    ages = {"a": -60, "b": -60, "c": 60}
+    pods = [pod(fixed(4), name=name, on="n", status=started(age)) for name, age in ages.items()]
+    world = Topology(machine(), resource_topology(0, written=NOW), pods=pods[: 3 if "c" in victims else 2])
+
+    assert world.reason(pod(fixed(8))) == NO_ROOM
+    assert world.reason(pod(fixed(8)), victims=set(victims)) == expected

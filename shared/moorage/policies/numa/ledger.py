@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from moorage.model.cluster import Cluster
+from moorage.model.kinds import PODS_ON_NODE
 from moorage.model.pod import Pod
 from moorage.model.policy import NodeView
 from moorage.model.quantity import Resources, add
@@ -56,8 +57,7 @@ def ledger_of(node: NodeView[Any]) -> Ledger | None:
     if report.names_pods:
         used, unreported = _by_name(report, node.pods)
     else:
-        pods = sorted((pod for pod in node.pods if pod.containers), key=_age)
-        used, unreported = [zone.used for zone in report.zones], _beyond_usage(report, machine, pods)
+        used, unreported = _by_usage(report, machine, node)
     free = tuple(
         tuple(max(0, zone.allocatable.get(name, 0) - taken.get(name, 0)) for name in machine.resources)
         for zone, taken in zip(report.zones, used, strict=True)
@@ -92,12 +92,29 @@ def _by_name(report: Report, pods: Sequence[Pod]) -> tuple[list[Resources], list
     return used, sorted(unreported, key=_age)
 
 
+def _by_usage(report: Report, machine: Machine, node: NodeView[Any]) -> tuple[list[Resources], list[Pod]]:
+    """A victim's zone is unknown, so every zone is credited with it. The filter checks again afterwards."""
+    pods = sorted((pod for pod in node.find(PODS_ON_NODE) if pod.containers), key=_age)
+    unreported = _beyond_usage(report, machine, pods)
+    staying, uncovered = {pod.uid for pod in node.pods}, {pod.uid for pod in unreported}
+    freed = add(*(_kept(pod) for pod in pods if pod.uid not in staying and pod.uid not in uncovered))
+    used = [
+        {name: max(0, amount - freed.get(name, 0)) for name, amount in zone.used.items()}
+        for zone in report.zones
+    ]
+    return used, [pod for pod in unreported if pod.uid in staying]
+
+
+def _kept(pod: Pod) -> Resources:
+    return at_once(pins for pins in pins_of(pod) if pins.lasts)
+
+
 def _beyond_usage(report: Report, machine: Machine, pods: Sequence[Pod]) -> list[Pod]:
     """For a report without names: pods that started after it, or that its usage is too small to include."""
     left = vector(machine.resources, add(*(zone.used for zone in report.zones)))
     unreported = []
     for pod in pods:
-        need = vector(machine.resources, at_once(pins for pins in pins_of(pod) if pins.lasts))
+        need = vector(machine.resources, _kept(pod))
         rest = tuple(total - part for total, part in zip(left, need, strict=True))
         is_newer = report.written and (
             not pod.started or unix_time(pod.started) > report.written + CLOCK_SKEW_SECONDS
