@@ -259,3 +259,25 @@ def test_preemption_frees_what_a_resource_topology_counts_for_the_victims(victim
 
     assert world.reason(pod(fixed(8))) == NO_ROOM
     assert world.reason(pod(fixed(8)), victims=set(victims)) == expected
+
+
+def test_resource_that_the_exporter_does_not_track_does_not_make_a_pod_count_twice():
+    made = resource_topology(3, 8, written=NOW)
+    for each in made["zones"]:
+        each["resources"].append(
+            {"name": "memory", "capacity": "8Gi", "allocatable": "8Gi", "available": "8Gi"}
+        )
+    world = Topology(machine(), made, pods=[pod(fixed(5, "1Gi"), on="n", status=started(-60))])
+
+    assert admitted(world, fixed(5), bind=True) == 1
+
+
+@pytest.mark.parametrize(("size", "later"), [(5, None), (6, NO_ROOM)], ids=["as large", "larger"])
+def test_pod_that_started_after_the_last_write_is_in_the_usage_after_a_while(size, later):
+    made = resource_topology(3, 8, written=NOW - 999)
+    world = Topology(machine(), made, pods=[pod(fixed(size), on="n", status=started(0))])
+    world.set_time(NOW + 170)
+    assert world.reason(pod(fixed(5))) == NO_ROOM
+
+    world.set_time(NOW + 240)
+    assert world.reason(pod(fixed(5))) == later

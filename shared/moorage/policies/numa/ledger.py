@@ -20,6 +20,9 @@ from moorage.policies.numa.machine import Machine, Step, Zones, machine_of, plan
 MIRROR = "kubernetes.io/config.mirror"
 """Holds the UID by which the kubelet knows a static pod."""
 CLOCK_SKEW_SECONDS = 2
+EXPORTER_SECONDS = 60
+"""The usual period of a NodeResourceTopology's exporter."""
+PERIODS_TO_REPORT = 3
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class Ledger:
     """Less the pods that the report covers."""
     unreported: tuple[tuple[Step, ...], ...]
     """The plans of bound pods that it does not cover, oldest first."""
+    period: int
+    """The `exporter_period` in which it was drawn up."""
 
     @cached_property
     def likely_free(self) -> Zones:
@@ -48,8 +53,22 @@ def report_of(cluster: Cluster, node: str) -> Report | None:
     return first or second
 
 
+def exporter_period(cluster: Cluster) -> int:
+    """A coarse clock, which stands still if no report depends on the time."""
+    return int(cluster.now // EXPORTER_SECONDS) if cluster.all(RESOURCE_TOPOLOGIES) else 0
+
+
+def current_ledger(node: NodeView[Any]) -> Ledger | None:
+    """Cached until the node changes or, for a report without names, an exporter's period ends."""
+    ledger = node.derived(ledger_of)
+    if ledger is None or ledger.report.names_pods or ledger.period == exporter_period(node.cluster):
+        return ledger
+    del node.cluster.derived_by_node[node.name][ledger_of]
+    return node.derived(ledger_of)
+
+
 def ledger_of(node: NodeView[Any]) -> Ledger | None:
-    """None without a report. Ask through `node.derived`."""
+    """None without a report."""
     report = report_of(node.cluster, node.name)
     if report is None:
         return None
@@ -63,7 +82,7 @@ def ledger_of(node: NodeView[Any]) -> Ledger | None:
         for zone, taken in zip(report.zones, used, strict=True)
     )
     plans = (plan(machine, pins_of(pod)) for pod in unreported)
-    return Ledger(report, machine, free, tuple(filter(None, plans)))
+    return Ledger(report, machine, free, tuple(filter(None, plans)), exporter_period(node.cluster))
 
 
 def _age(pod: Pod) -> tuple[bool, str, str]:
@@ -95,7 +114,7 @@ def _by_name(report: Report, pods: Sequence[Pod]) -> tuple[list[Resources], list
 def _by_usage(report: Report, machine: Machine, node: NodeView[Any]) -> tuple[list[Resources], list[Pod]]:
     """A victim's zone is unknown, so every zone is credited with it. The filter checks again afterwards."""
     pods = sorted((pod for pod in node.find(PODS_ON_NODE) if pod.containers), key=_age)
-    unreported = _beyond_usage(report, machine, pods)
+    unreported = _beyond_usage(report, machine, pods, exporter_period(node.cluster))
     staying, uncovered = {pod.uid for pod in node.pods}, {pod.uid for pod in unreported}
     freed = add(*(_kept(pod) for pod in pods if pod.uid not in staying and pod.uid not in uncovered))
     used = [
@@ -109,17 +128,20 @@ def _kept(pod: Pod) -> Resources:
     return at_once(pins for pins in pins_of(pod) if pins.lasts)
 
 
-def _beyond_usage(report: Report, machine: Machine, pods: Sequence[Pod]) -> list[Pod]:
+def _beyond_usage(report: Report, machine: Machine, pods: Sequence[Pod], period: int) -> list[Pod]:
     """For a report without names: pods that started after it, or that its usage is too small to include."""
-    left = vector(machine.resources, add(*(zone.used for zone in report.zones)))
+    usage = add(*(zone.used for zone in report.zones))
+    # Exporters list resources that they do not track, such as memory, as all available.
+    tracked = [name for name in machine.resources if usage.get(name)]
+    left = vector(tracked, usage)
+    # A pod that replaces one of its size changes nothing in the object, which is then not written.
+    seen_until = max(report.written + CLOCK_SKEW_SECONDS, (period - PERIODS_TO_REPORT) * EXPORTER_SECONDS)
     unreported = []
     for pod in pods:
-        need = vector(machine.resources, _kept(pod))
+        need = vector(tracked, _kept(pod))
         rest = tuple(total - part for total, part in zip(left, need, strict=True))
-        is_newer = report.written and (
-            not pod.started or unix_time(pod.started) > report.written + CLOCK_SKEW_SECONDS
-        )
-        if is_newer or min(rest, default=0) < 0:
+        is_newer = report.written and (not pod.started or unix_time(pod.started) > seen_until)
+        if is_newer or not any(need) or min(rest) < 0:
             unreported.append(pod)
         else:
             left = rest

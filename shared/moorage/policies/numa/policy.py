@@ -15,7 +15,7 @@ from moorage.model.topology import kinds
 from moorage.model.topology.pinning import Pins, pins_of
 from moorage.policies.numa import reasons
 from moorage.policies.numa.admission import admits
-from moorage.policies.numa.ledger import Ledger, ledger_of
+from moorage.policies.numa.ledger import Ledger, current_ledger, exporter_period
 from moorage.policies.numa.machine import plan
 from moorage.policies.numa.scores import FULL_MARKS, Strategy, score
 
@@ -31,6 +31,7 @@ class Alignment(NamedTuple):
     avoided: frozenset[str] = frozenset()
     """Nodes that have just failed such a pod."""
     newest_stale_heartbeat: int = 0
+    period: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +55,7 @@ class Numa(NodePolicy[Alignment]):
         avoided = cluster.derived(self._recent_failures, PODS, SOURCE).get(containers, frozenset())
         if not (avoided or self.require_report_on or self._matters_somewhere(containers, cluster)):
             return None
-        return Alignment(containers, avoided, self._newest_stale_heartbeat(cluster))
+        return Alignment(containers, avoided, self._newest_stale_heartbeat(cluster), exporter_period(cluster))
 
     def charge(self, pod: Pod, cluster: Cluster) -> Alignment | None:
         containers = pins_of(pod)
@@ -63,7 +64,7 @@ class Numa(NodePolicy[Alignment]):
     def filter(self, demand: Alignment, node: NodeView[Alignment]) -> Rejection | None:
         if node.name in demand.avoided:
             return reasons.JUST_REFUSED
-        ledger = node.derived(ledger_of)
+        ledger = current_ledger(node)
         if self.require_report_on and _is_blank(ledger) and matches(self.require_report_on, node.labels):
             return reasons.NO_REPORT
         if ledger is None or not ledger.report.rejects:
@@ -86,7 +87,7 @@ class Numa(NodePolicy[Alignment]):
         return reasons.no_room(ledger, steps, len(held))
 
     def score(self, demand: Alignment, node: NodeView[Alignment]) -> float:
-        ledger = node.derived(ledger_of)
+        ledger = current_ledger(node)
         if ledger is None or 0 < ledger.report.heartbeat <= demand.newest_stale_heartbeat:
             return 0
         steps = plan(ledger.machine, demand.containers)
