@@ -281,3 +281,14 @@ def test_pod_that_started_after_the_last_write_is_in_the_usage_after_a_while(siz
 
     world.set_time(NOW + 240)
     assert world.reason(pod(fixed(5))) == later
+
+
+@pytest.mark.parametrize(
+    ("annotations", "free"), [({}, 2), ({HEARTBEAT: timestamp(NOW)}, 8)], ids=["Katalyst's", "the agent's"]
+)
+def test_report_that_names_a_pod_for_its_device_alone(annotations, free):
+    made = report(zone(cpu=8, gpu=2, held={"default/a/a": {"gpu": 1}}), annotations=annotations)
+    world = Topology(machine(), made, pods=[pod(fixed(6, gpu=1), name="a", on="n")])
+
+    assert world.reason(pod(fixed(1, gpu=1))) is None
+    assert admitted(world, fixed(1), bind=True) == free

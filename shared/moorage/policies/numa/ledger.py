@@ -1,6 +1,6 @@
 """What is free in each of a node's zones: its report, set against the pods that are really there."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,7 +12,7 @@ from moorage.model.policy import NodeView
 from moorage.model.quantity import Resources, add
 from moorage.model.timestamp import unix_time
 from moorage.model.topology.kinds import NODE_REPORTS, RESOURCE_TOPOLOGIES
-from moorage.model.topology.pinning import at_once, pins_of
+from moorage.model.topology.pinning import Pins, at_once, pins_of
 from moorage.model.topology.report import Report
 from moorage.policies.numa.admission import placed
 from moorage.policies.numa.machine import Machine, Step, Zones, machine_of, plan, vector
@@ -81,7 +81,7 @@ def ledger_of(node: NodeView[Any]) -> Ledger | None:
         tuple(max(0, zone.allocatable.get(name, 0) - taken.get(name, 0)) for name in machine.resources)
         for zone, taken in zip(report.zones, used, strict=True)
     )
-    plans = (plan(machine, pins_of(pod)) for pod in unreported)
+    plans = (plan(machine, pins) for pins in unreported)
     return Ledger(report, machine, free, tuple(filter(None, plans)), exporter_period(node.cluster))
 
 
@@ -89,29 +89,41 @@ def _age(pod: Pod) -> tuple[bool, str, str]:
     return not pod.started, pod.started, pod.created
 
 
-def _by_name(report: Report, pods: Sequence[Pod]) -> tuple[list[Resources], list[Pod]]:
+def _by_name(report: Report, pods: Sequence[Pod]) -> tuple[list[Resources], list[tuple[Pins, ...]]]:
     """A consumer whose pod is gone no longer counts. One without a UID does, since no watch can tell."""
     uids = {pod.uid for pod in pods} | {pod.annotations[MIRROR] for pod in pods if MIRROR in pod.annotations}
-    used, named = [], set()
+    used = []
+    named: dict[str, set[str]] = {}
     for zone in report.zones:
         counted = []
         for consumer, amounts in zone.consumers.items():
             key, _, uid = consumer.rpartition("/")
             if not uid or uid in uids:
-                named.add(uid or key)
+                named.setdefault(uid or key, set()).update(amounts)
                 counted.append(amounts)
         used.append(add(*counted))
-    unreported = [
-        pod
-        for pod in pods
-        if pod.containers
-        and pod.uid not in named
-        and named.isdisjoint((pod.key, pod.annotations.get(MIRROR)))
-    ]
-    return used, sorted(unreported, key=_age)
+    unreported = []
+    for pod in sorted((pod for pod in pods if pod.containers), key=_age):
+        entries = [named[name] for name in (pod.uid, pod.key, pod.annotations.get(MIRROR)) if name in named]
+        if not entries:
+            unreported.append(pins_of(pod))
+        elif not report.heartbeat:
+            # Moorage's agent lists all that a pod pins. Katalyst's lists only the devices of some pods.
+            unreported.append(_except(pins_of(pod), set().union(*entries)))
+    return used, unreported
 
 
-def _by_usage(report: Report, machine: Machine, node: NodeView[Any]) -> tuple[list[Resources], list[Pod]]:
+def _except(containers: tuple[Pins, ...], resources: Set[str]) -> tuple[Pins, ...]:
+    """What a running pod keeps of other resources."""
+    rest = (
+        tuple(each for each in pins.amounts if each[0] not in resources) for pins in containers if pins.lasts
+    )
+    return tuple(Pins(amounts) for amounts in rest if amounts)
+
+
+def _by_usage(
+    report: Report, machine: Machine, node: NodeView[Any]
+) -> tuple[list[Resources], list[tuple[Pins, ...]]]:
     """A victim's zone is unknown, so every zone is credited with it. The filter checks again afterwards."""
     pods = sorted((pod for pod in node.find(PODS_ON_NODE) if pod.containers), key=_age)
     unreported = _beyond_usage(report, machine, pods, exporter_period(node.cluster))
@@ -121,7 +133,7 @@ def _by_usage(report: Report, machine: Machine, node: NodeView[Any]) -> tuple[li
         {name: max(0, amount - freed.get(name, 0)) for name, amount in zone.used.items()}
         for zone in report.zones
     ]
-    return used, [pod for pod in unreported if pod.uid in staying]
+    return used, [pins_of(pod) for pod in unreported if pod.uid in staying]
 
 
 def _kept(pod: Pod) -> Resources:
