@@ -6,10 +6,11 @@ import msgspec
 
 from moorage.config.section import Section, Weight
 from moorage.model.duration import Duration
+from moorage.model.policy import AnyPolicy
 from moorage.model.selector import match_labels
 from moorage.policies.numa.policy import Numa, WhenStale
 from moorage.policies.numa.scores import Strategy
-from moorage.policies.overcommit.policy import Overcommit
+from moorage.policies.overcommit.policy import Overcommit, OvercommitRatio
 
 Mode = Literal["Enforce", "Audit", "Off"]
 
@@ -49,5 +50,6 @@ class NumaSettings(Section, frozen=True):
 class OvercommitSettings(Section, frozen=True):
     mode: Mode = "Enforce"
 
-    def policies(self) -> list[Overcommit]:
-        return [] if self.mode == "Off" else [Overcommit(audit=self.mode == "Audit")]
+    def policies(self) -> list[AnyPolicy]:
+        audit = self.mode == "Audit"
+        return [] if self.mode == "Off" else [OvercommitRatio(audit=audit), Overcommit(audit=audit)]

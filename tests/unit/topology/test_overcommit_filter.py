@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from moorage.model.kinds import HOLDS, PODS
+from moorage.model.topology.keys import MANAGED
 from moorage.model.topology.kinds import NODE_REPORTS
 from moorage.model.topology.overcommit import effective_ratio, scale
 from moorage.model.topology.pinning import at_once, pins_of
@@ -234,3 +235,25 @@ def test_bad_annotation_fails_its_own_node_and_says_why(key, value):
     assert world.fits(record) == {"other"}
     assert world.reason(record) == INVALID
     assert f"{key}: {value!r} is " in world.rejection(record).detail
+
+
+IRREGULAR = {
+    "invalid": (machine(cpu_overcommit_ratio="NaN"), INVALID),
+    "draining": (machine(cpu=16, labels={MANAGED: "true"}, original_allocatable_cpu=8), TOO_LITTLE_CPU),
+}
+
+
+@pytest.mark.parametrize(("node", "reason"), IRREGULAR.values(), ids=IRREGULAR.keys())
+def test_one_irregular_node_makes_no_pod_take_a_hold(node, reason):
+    world, record = Topology(node, machine("other")), pod(flexible(cpu=9))
+
+    assert world.reason(record) == reason
+    assert world.filter(record).fit.nodes == {"other"}
+    assert not world.cluster.all(HOLDS)
+
+
+def test_pinned_cpus_of_a_draining_node_are_still_held():
+    world = Topology(machine(cpu=16, labels={MANAGED: "true"}, original_allocatable_cpu=8), managers())
+
+    assert world.filter(world.put(pod(fixed(8)))).fit.nodes
+    assert world.reason(pod(fixed(1))) == TOO_LITTLE_CPU

@@ -19,9 +19,9 @@ def _enforced(report: Report) -> list[str] | None:
 
 def _overcommitted(node: Node) -> list[str]:
     try:
-        if any(is_draining(node, resource) for resource in OVERCOMMITTED):
-            return [IRREGULAR]
-        return [resource for resource in OVERCOMMITTED if may_show_more(node, resource)]
+        draining = [resource for resource in OVERCOMMITTED if is_draining(node, resource)]
+        shown = [resource for resource in OVERCOMMITTED if may_show_more(node, resource)]
+        return [*shown, *draining, IRREGULAR] if draining else shown
     except ValueError:
         return [IRREGULAR]
 
@@ -34,7 +34,7 @@ REPORTS_PINNING = Index[Report](lambda report: filter(report.pins, OVERCOMMITTED
 REPORTS_BY_HEARTBEAT = Index[Report](lambda report: report.heartbeat or None)
 INVALID_REPORTS = Index[Report](lambda report: True if report.error else None)
 OVERCOMMITTED_NODES = Index[Node](_overcommitted, many=True)
-"""By resource. A node that is draining, or has an invalid annotation, is under `IRREGULAR`."""
+"""By resource. A node that is draining, or has an invalid annotation, is under `IRREGULAR` too."""
 
 _BY_NODE = Index[Report](lambda report: report.name, by_node=True)
 

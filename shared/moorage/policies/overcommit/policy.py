@@ -1,5 +1,6 @@
-"""The overcommit policy. The webhook makes the room; this only refuses what the machine could not honour."""
+"""The overcommit policies. The webhook makes the room; these refuse what the machine could not honour."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from moorage.model.cluster import Cluster
@@ -17,6 +18,8 @@ PINNED_MEMORY = "node overcommits memory that its kubelet pins"
 
 @dataclass(frozen=True)
 class Overcommit(NodePolicy[Usage]):
+    """Keeps what a kubelet pins physical."""
+
     name = "overcommit"
     counts = True
 
@@ -24,8 +27,6 @@ class Overcommit(NodePolicy[Usage]):
 
     def demand(self, pod: Pod, cluster: Cluster) -> Usage | None:
         overcommitted, pinning = cluster.grouped(OVERCOMMITTED_NODES), cluster.grouped(REPORTS_PINNING)
-        if IRREGULAR in overcommitted:
-            return self.charge(pod, cluster)
         if not pod.requests.get("cpu"):
             return None
         for resource, nodes in overcommitted.items():
@@ -39,12 +40,38 @@ class Overcommit(NodePolicy[Usage]):
 
     def filter(self, demand: Usage, node: NodeView[Usage]) -> Rejection | None:
         ledger = node.derived(ledger_of)
+        return _check(demand, ledger, node.held) if isinstance(ledger, Ledger) else None
+
+
+@dataclass(frozen=True)
+class OvercommitRatio(NodePolicy[Usage]):
+    """Guards nodes that are draining or have an invalid ratio.
+
+    It does not count, or one such node would make every pod in the cluster take a hold.
+    """
+
+    name = "overcommit-ratio"
+
+    audit: bool = False
+
+    def demand(self, pod: Pod, cluster: Cluster) -> Usage | None:
+        if IRREGULAR not in cluster.grouped(OVERCOMMITTED_NODES):
+            return None
+        usage = usage_of(pod)
+        return usage if any(usage) else None
+
+    def filter(self, demand: Usage, node: NodeView[Usage]) -> Rejection | None:
+        ledger = node.derived(ledger_of)
         if not isinstance(ledger, Ledger):
             return ledger if demand.cpu else None
-        if demand.cpu and ledger.memory.pinned and ledger.memory.ratio > 1:
-            return Rejection(PINNED_MEMORY, f"the memory ratio is {ledger.memory.ratio:g}, and must be 1")
-        used = total((ledger.used, *node.held)) if node.held else ledger.used
-        return _check_cpu(demand, ledger.cpu, used) or _check_memory(demand, ledger.memory, used)
+        return _check(demand, ledger, ()) if ledger.cpu.draining or ledger.memory.draining else None
+
+
+def _check(pod: Usage, ledger: Ledger, held: Sequence[Usage]) -> Rejection | None:
+    if pod.cpu and ledger.memory.pinned and ledger.memory.ratio > 1:
+        return Rejection(PINNED_MEMORY, f"the memory ratio is {ledger.memory.ratio:g}, and must be 1")
+    used = total((ledger.used, *held)) if held else ledger.used
+    return _check_cpu(pod, ledger.cpu, used) or _check_memory(pod, ledger.memory, used)
 
 
 def _check_cpu(pod: Usage, cpu: Supply, used: Usage) -> Rejection | None:
