@@ -153,6 +153,8 @@ def test_pod_without_a_cpu_request_skips_the_memory_rule():
 UNCONCERNED = {
     "no ratio": [machine(), managers()],
     "a ratio of 1": [machine(cpu_overcommit_ratio=1), managers()],
+    "Katalyst's leftovers": [machine(cpu_overcommit_ratio=1, original_allocatable_cpu=2), managers()],
+    "unreadable ones": [machine(original_allocatable_cpu="lots")],
     "no report": [machine(cpu_overcommit_ratio=2)],
     "nothing is pinned": [machine(cpu_overcommit_ratio=2, memory_overcommit_ratio=2), managers("none")],
     "another node pins": [machine(cpu_overcommit_ratio=2), machine("other"), managers(name="other")],
@@ -229,7 +231,7 @@ BAD_ANNOTATIONS = [
 
 @pytest.mark.parametrize(("key", "value"), BAD_ANNOTATIONS)
 def test_bad_annotation_fails_its_own_node_and_says_why(key, value):
-    world = Topology(machine(**{key: value}), machine("other"))
+    world = Topology(machine(**{"cpu_overcommit_ratio": 2, key: value}), machine("other"))
     record = pod(flexible(cpu=1))
 
     assert world.fits(record) == {"other"}

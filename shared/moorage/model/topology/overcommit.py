@@ -37,17 +37,19 @@ def parse_ratio(text: str) -> float:
 
 def effective_ratio(annotations: Mapping[str, str], resource: str) -> float:
     """The configured ratio, lowered by the realtime one. Raises ValueError if the first is invalid."""
-    key = keys.RATIO.format(resource)
-    if key not in annotations:
-        return 1
-    try:
-        configured = parse_ratio(annotations[key])
-    except ValueError as error:
-        raise ValueError(f"{key}: {error}") from None
+    configured = _configured_ratio(annotations, resource)
     realtime = annotations.get(keys.REALTIME_RATIO.format(resource))
     with suppress(ValueError):
         return configured if realtime is None else min(configured, parse_ratio(realtime))
     return 1
+
+
+def _configured_ratio(annotations: Mapping[str, str], resource: str) -> float:
+    key = keys.RATIO.format(resource)
+    try:
+        return parse_ratio(annotations[key]) if key in annotations else 1
+    except ValueError as error:
+        raise ValueError(f"{key}: {error}") from None
 
 
 def scale(quantity: int, ratio: float) -> int:
@@ -75,8 +77,17 @@ def annotated_amount(annotations: Mapping[str, str], key: str, resource: str) ->
 
 def real_allocatable(node: Node, resource: str) -> int:
     """What the machine has. Raises ValueError."""
+    if not _takes_part(node):
+        # Katalyst leaves its annotations on every node, and nothing keeps them up to date.
+        return node.allocatable.get(resource, 0)
     original = annotated_amount(node.annotations, keys.ORIGINAL.format("allocatable", resource), resource)
     return node.allocatable.get(resource, 0) if original is None else original
+
+
+def _takes_part(node: Node) -> bool:
+    if keys.POOL in node.labels or keys.MANAGED in node.labels:
+        return True
+    return any(_configured_ratio(node.annotations, resource) > 1 for resource in OVERCOMMITTED)
 
 
 def may_show_more(node: Node, resource: str) -> bool:
