@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 from moorage.kube.objects.node import NodeObject
-from moorage.model.quantity import amount, format_amount
+from moorage.model.quantity import Quantity, amount, format_amount
 from moorage.model.topology import keys
 from moorage.model.topology.overcommit import (
     LARGEST_RATIO,
@@ -34,6 +35,15 @@ class Figure:
     @property
     def shrinks(self) -> bool:
         return self.section == "allocatable" and self.wanted < self.promised
+
+
+class Publication(NamedTuple):
+    """What a node's annotations say about one figure."""
+
+    text: str
+    """The original, as the kubelet wrote it."""
+    original: int
+    published: int
 
 
 @dataclass
@@ -67,11 +77,16 @@ def has_opted_in(node: NodeObject) -> bool:
     )
 
 
-def inflate(node: NodeObject, old: NodeObject) -> Inflation:
+def inflate(node: NodeObject, old: NodeObject, *, by_kubelet: bool = False) -> Inflation:
     """Raises ValueError if the status holds something that is no quantity."""
     inflation, annotations = Inflation(), node.metadata.annotations or {}
+    resized = by_kubelet and _is_resized(node, old)
     for resource in OVERCOMMITTED:
-        figures = [each for section in SECTIONS if (each := _real_figure(node, old, section, resource))]
+        found = (
+            _real_figure(node, old, each, resource, by_kubelet=by_kubelet, resized=resized)
+            for each in SECTIONS
+        )
+        figures = [each for each in found if each]
         try:
             ratio = effective_ratio(annotations, resource)
             targets = _targets(annotations, figures) or [scale(each.wanted, ratio) for each in figures]
@@ -99,23 +114,67 @@ def json_patch(node: NodeObject, inflation: Inflation) -> Iterator[dict[str, Any
         yield {"op": "add", "path": "/metadata/annotations", "value": present | annotations}
 
 
-def _real_figure(node: NodeObject, old: NodeObject, section: str, resource: str) -> Figure | None:
-    """At ratio 1. What was published is read from the stored node, which this write cannot alter."""
-    quantity = (getattr(node.status, section) or {}).get(resource)
+def _real_figure(
+    node: NodeObject, old: NodeObject, section: str, resource: str, *, by_kubelet: bool, resized: bool
+) -> Figure | None:
+    """At ratio 1. None if the real size cannot be known, which leaves the figure as it is."""
+    quantity = _shown(node, section, resource)
     if quantity is None:
         return None
-    stored, original_key = old.metadata.annotations or {}, keys.ORIGINAL.format(section, resource)
-    incoming, original = amount(resource, quantity), _amount(stored, original_key, resource)
-    if original is None:
-        return Figure(section, resource, incoming, str(quantity), incoming, 0)
-    published = _amount(stored, keys.PUBLISHED.format(section, resource), resource)
-    if published is None:  # Katalyst's webhook has had this node until now.
-        published = amount(resource, (getattr(old.status, section) or {}).get(resource, 0))
+    incoming, records = amount(resource, quantity), _records(node, old, section, resource)
+    if not records and not by_kubelet and _may_be_inflated(old, section, resource):
+        return None
     # Everybody but the kubelet sends back what they read. Taking that as real would compound the ratio.
-    real = stored[original_key] if incoming == published else str(quantity)
-    return Figure(
-        section, resource, incoming, real, amount(resource, real), published if published > original else 0
+    echoed = None if resized else next((each for each in records if each.published == incoming), None)
+    real = echoed.text if echoed else str(quantity)
+    # What was promised is read from the stored node, which this write cannot alter.
+    stored = _stored_record(old, section, resource)
+    promised = stored.published if stored and stored.published > stored.original else 0
+    return Figure(section, resource, incoming, real, amount(resource, real), promised)
+
+
+def _is_resized(node: NodeObject, old: NodeObject) -> bool:
+    """Whether a figure is new. The others are then real too, even one that equals what was published.
+
+    That the kubelet writes is not enough: it patches only what differs from a copy that may be stale, and
+    other daemons borrow its credentials.
+    """
+    for section, resource in product(SECTIONS, OVERCOMMITTED):
+        quantity, records = _shown(node, section, resource), _records(node, old, section, resource)
+        known = {figure for each in records for figure in (each.original, each.published)}
+        if known and quantity is not None and amount(resource, quantity) not in known:
+            return True
+    return False
+
+
+def _may_be_inflated(old: NodeObject, section: str, resource: str) -> bool:
+    return keys.MANAGED in (old.metadata.labels or {}) and _shown(old, section, resource) is not None
+
+
+def _records(node: NodeObject, old: NodeObject, section: str, resource: str) -> list[Publication]:
+    """Newest first. The incoming node has its own if the webhook is called twice for one write."""
+    found = _record(node, section, resource, None), _stored_record(old, section, resource)
+    return [each for each in found if each]
+
+
+def _stored_record(old: NodeObject, section: str, resource: str) -> Publication | None:
+    """Katalyst's webhook does not note what it published, but the stored node shows it."""
+    return _record(old, section, resource, amount(resource, _shown(old, section, resource) or 0))
+
+
+def _record(node: NodeObject, section: str, resource: str, unnoted: int | None) -> Publication | None:
+    annotations, key = node.metadata.annotations or {}, keys.ORIGINAL.format(section, resource)
+    original = _amount(annotations, key, resource)
+    noted = _amount(annotations, keys.PUBLISHED.format(section, resource), resource)
+    published = unnoted if noted is None else noted
+    return (
+        None if original is None or published is None else Publication(annotations[key], original, published)
     )
+
+
+def _shown(node: NodeObject, section: str, resource: str) -> Quantity | None:
+    quantities: dict[str, Quantity] = getattr(node.status, section) or {}
+    return quantities.get(resource)
 
 
 def _targets(annotations: Mapping[str, str], figures: list[Figure]) -> list[int] | None:

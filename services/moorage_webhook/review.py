@@ -29,11 +29,16 @@ class Target(Part, frozen=True):
     resource: str = ""
 
 
+class User(Part, frozen=True):
+    username: str = ""
+
+
 class Request(Part, frozen=True):
     uid: str
     operation: str = ""
     resource: Target = Target()
     sub_resource: str = ""
+    user_info: User = User()
     object: msgspec.Raw = msgspec.Raw(b"null")
     old_object: msgspec.Raw = msgspec.Raw(b"null")
 
@@ -77,7 +82,8 @@ class Reviewer:
         if not has_opted_in(node):
             return "skipped", {}
         old = msgspec.json.decode(request.old_object, type=NodeObject | None) or node
-        inflation, result = inflate(node, old), "published"
+        by_kubelet = request.user_info.username.startswith("system:node:")
+        inflation, result = inflate(node, old, by_kubelet=by_kubelet), "published"
         if any(figure.shrinks for figure in inflation.figures):
             ideal = inflation.figures
             inflation.keep_room_for(await self._requested(node.metadata.name))

@@ -16,6 +16,7 @@ from moorage_cli.waiting import wait_until
 from tests.e2e.commands import Launched, launch
 from tests.unit.topology.builders import amounts, katalyst
 
+KUBELET = "system:node:n"
 REAL = ("48", "192Gi", "44", "186Gi")
 ORIGINALS = katalyst(
     original_capacity_cpu=48,
@@ -47,22 +48,25 @@ class Webhook:
         ):
             return response.status, await response.text()
 
-    async def review(self, new, old=None, operation="UPDATE", subresource="status"):
+    async def review(self, new, old=None, operation="UPDATE", subresource="status", user="admin"):
         request = {
             "uid": "u",
             "operation": operation,
             "resource": {"resource": "nodes"},
             "subResource": subresource,
+            "userInfo": {"username": user},
         }
         _, text = await self.post(json.dumps({"request": request | {"object": new, "oldObject": old or new}}))
         answer = json.loads(text)["response"]
         assert (answer["uid"], answer["allowed"]) == ("u", True)
         return answer
 
-    async def write(self, new, old=None):
+    async def write(self, new, old=None, user="admin"):
         """The node as the API server would store it."""
         stored = json.loads(json.dumps(new))
-        for step in json.loads(base64.b64decode((await self.review(new, old)).get("patch", "W10="))):
+        for step in json.loads(
+            base64.b64decode((await self.review(new, old, user=user)).get("patch", "W10="))
+        ):
             *parents, last = step["path"].split("/")[1:]
             target = stored
             for parent in parents:
@@ -145,6 +149,34 @@ async def test_kubelets_values_are_real_and_everyone_elses_are_not(webhook):
     assert await webhook.write(node(DOUBLED, cpu_overcommit_ratio=2), stored) == stored
     grown = await webhook.write(stored | {"status": status(("64", "192Gi", "60", "186Gi"))}, stored)
     assert grown["status"] == status(("128", "192Gi", "120", "186Gi"))
+
+
+@pytest.mark.parametrize("before", [None, 1.5], ids=["first write", "changed ratio"])
+async def test_second_call_within_one_write_changes_nothing(webhook, before):
+    old = await webhook.write(node(cpu_overcommit_ratio=before)) if before else node()
+    once = await webhook.write(node(cpu_overcommit_ratio=2), old, KUBELET)
+
+    assert once["status"] == status(DOUBLED)
+    assert await webhook.write(once, old, KUBELET) == once
+
+
+async def test_managed_node_that_lost_its_annotations_waits_for_its_kubelet(webhook):
+    stripped = node(DOUBLED, cpu_overcommit_ratio=2)
+    stripped["metadata"]["labels"][keys.MANAGED] = "true"
+
+    assert await webhook.write(stripped) == stripped
+    restored = await webhook.write(stripped | {"status": status(REAL)}, stripped, KUBELET)
+    assert restored["status"] == status(DOUBLED)
+    assert restored["metadata"]["annotations"].items() >= ORIGINALS.items()
+
+
+async def test_machine_that_grows_by_exactly_its_ratio_is_noticed_by_its_other_figures(webhook):
+    stored = await webhook.write(node(cpu_overcommit_ratio=2))
+    assert await webhook.write(stored, stored, KUBELET) == stored
+
+    grown = await webhook.write(stored | {"status": status(("96", "384Gi", "88", "378Gi"))}, stored, KUBELET)
+
+    assert grown["status"] == status(("192", "384Gi", "176", "378Gi"))
 
 
 async def test_node_that_katalysts_webhook_inflated_is_not_inflated_again(webhook):
