@@ -38,6 +38,7 @@ class Alignment(NamedTuple):
 class Numa(NodePolicy[Alignment]):
     name = "numa"
     counts = True
+    remedy = "Pin fewer CPUs, memory or devices, let pinned pods end, or add a node with larger NUMA zones."
 
     weight: float = 1
     audit: bool = False

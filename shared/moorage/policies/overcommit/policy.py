@@ -22,6 +22,7 @@ class Overcommit(NodePolicy[Usage]):
 
     name = "overcommit"
     counts = True
+    remedy = "Request less CPU, add a node, or set the memory ratio to 1 where the kubelet pins memory."
 
     audit: bool = False
 
@@ -51,6 +52,7 @@ class OvercommitRatio(NodePolicy[Usage]):
     """
 
     name = "overcommit-ratio"
+    remedy = "Let the node drain, raise its overcommit ratio, or correct its overcommit annotations."
 
     audit: bool = False
 
