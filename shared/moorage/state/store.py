@@ -150,6 +150,9 @@ class Store:
 
 
 async def _checked(call: Awaitable[Any]) -> Any:
+    task = asyncio.current_task()
+    assert task is not None
+    cancellations = task.cancelling()
     try:
         return await call
     except (RedisError, OSError) as error:
@@ -157,8 +160,7 @@ async def _checked(call: Awaitable[Any]) -> Any:
     finally:
         # redis-py uses `wait_for`, which before Python 3.12 drops a cancellation that comes just as a
         # write ends. The task would run on, and whoever cancelled it would wait for ever.
-        task = asyncio.current_task()
-        if task is not None and task.cancelling():
+        if task.cancelling() > cancellations:
             raise asyncio.CancelledError
 
 
