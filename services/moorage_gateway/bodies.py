@@ -2,31 +2,35 @@
 
 Decoding holds the interpreter for about a second per gigabyte, and Volcano gives the small calls
 behind it 100 ms. So a large body is streamed to a file in memory, which a helper process maps.
+The helper has a cap on its memory, so no body can take the gateway down.
 """
 
 import asyncio
 import mmap
 import multiprocessing
 import os
+import resource
 import signal
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Self, TypeVar
 
 from aiohttp import web
 
 from moorage.kube.objects.meta import MALFORMED
-from moorage_gateway.reading import check_size, reading
+from moorage.service.intake import LARGE_BODY, MIB, read_body, stream_body, too_large
+from moorage_gateway.reading import reading
 
 T = TypeVar("T")
+R = TypeVar("R")
 Reader = Callable[[bytes | memoryview], T]
 
-LARGE_BODY = 4 * 2**20
+DECODING_BYTES = 192 * MIB
 
 
 class Bodies:
@@ -39,32 +43,37 @@ class Bodies:
     def __exit__(self, *_: object) -> None:
         self._pool.shutdown(cancel_futures=True)
 
-    async def read(self, request: web.Request, reader: Reader[T]) -> T:
-        """Raises 400 with the cause, or 413."""
+    async def read(self, request: web.Request, reader: Reader[T], *, keeps_views: bool = False) -> T:
+        """Raises 400 with the cause, or the error of a limit.
+
+        A result that keeps views of the body cannot cross from the helper. Then the helper only shows
+        that the body can be decoded within its cap, and this process decodes it again.
+        """
         if request.content_length is not None and request.content_length < LARGE_BODY:
-            body = await request.content.read()
+            body = await read_body(request)
             with reading("request"):
                 return reader(body)
-        check_size(request.content_length)
         with _memory_file() as (file, path):
-            async for chunk in request.content.iter_any():
-                file.write(chunk)
-                check_size(file.tell())
+            await stream_body(request, file.write)
             file.flush()
-            pool = self._pool
-            try:
-                with reading("request"):
-                    return await asyncio.wrap_future(pool.submit(_read_file, reader, path))
-            except BrokenProcessPool:
-                if pool is self._pool:
-                    self._pool = _start_helper()
-                raise web.HTTPServiceUnavailable(text="the process that reads large bodies died\n") from None
+            with reading("request"):
+                if file.tell() >= LARGE_BODY:
+                    if not keeps_views:
+                        return await self._in_helper(_read_file, reader, path)
+                    if cause := await self._in_helper(_fault_in_file, reader, path):
+                        raise web.HTTPBadRequest(text=cause)
+                return reader(_mapped(path))
 
-
-async def drain(request: web.Request) -> None:
-    """Read a body and keep nothing, so that the connection can be used again."""
-    async for _ in request.content.iter_any():
-        pass
+    async def _in_helper(self, job: Callable[[Reader[T], str], R], reader: Reader[T], path: str) -> R:
+        pool = self._pool
+        try:
+            return await asyncio.wrap_future(pool.submit(job, reader, path))
+        except MemoryError:
+            raise too_large(f"decoding the body takes over {DECODING_BYTES // MIB} MiB") from None
+        except BrokenProcessPool:
+            if pool is self._pool:
+                self._pool = _start_helper()
+            raise web.HTTPServiceUnavailable(text="the process that reads large bodies died\n") from None
 
 
 @contextmanager
@@ -77,24 +86,47 @@ def _memory_file() -> Iterator[tuple[IO[bytes], str]]:
             yield named, named.name
 
 
-def _read_file(reader: Reader[T], path: str) -> T:
+def _mapped(path: str) -> bytes | memoryview:
     with Path(path).open("rb") as file:
         is_empty = os.fstat(file.fileno()).st_size == 0
-        body = b"" if is_empty else memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        return b"" if is_empty else memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+
+def _read_file(reader: Reader[T], path: str) -> T:
+    """Its errors are made anew: their tracebacks would keep the body and all that was decoded."""
+    failure: Exception
     try:
-        return reader(body)
+        return reader(_mapped(path))
+    except (MemoryError, RecursionError) as error:
+        failure = type(error)()
     except MALFORMED as error:
-        raise (error if isinstance(error, RecursionError) else ValueError(str(error))) from None
+        failure = ValueError(str(error))
+    raise failure
+
+
+def _fault_in_file(reader: Reader[T], path: str) -> str | None:
+    try:
+        _read_file(reader, path)
+    except web.HTTPBadRequest as refusal:
+        return refusal.text
+    return None
 
 
 def _start_helper() -> ProcessPoolExecutor:
     pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), initializer=_live_as_long_as_parent)
-    pool.submit(_load_readers)  # Starting takes longer than a scheduler would wait.
+    pool.submit(_prepare)  # Starting takes longer than a scheduler would wait.
     return pool
 
 
-def _load_readers() -> None:
+def _prepare() -> None:
+    import moorage_gateway.kube_scheduler.wire
     import moorage_gateway.volcano.predicates  # noqa: F401
+
+    # A body of tiny values takes fifty times its size once decoded. The mapped file does not count.
+    with suppress(OSError, ValueError):  # Not Linux, or a lower cap is in force.
+        in_use = int(Path("/proc/self/statm").read_text().split()[5]) * mmap.PAGESIZE
+        hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
+        resource.setrlimit(resource.RLIMIT_DATA, (in_use + DECODING_BYTES, hard))
 
 
 def _live_as_long_as_parent() -> None:

@@ -9,12 +9,13 @@ from aiohttp import web
 from moorage.documents import describe
 from moorage.kube.objects.meta import MALFORMED
 from moorage.protocol import NULL
-from moorage.service.server import LARGEST_BODY
+
+MOST_CANDIDATES = 50_000
 
 _decode_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
-def fields(raw: bytes | msgspec.Raw) -> dict[str, msgspec.Raw]:
+def fields(raw: bytes | memoryview | msgspec.Raw) -> dict[str, msgspec.Raw]:
     """An object's values, still raw, under lower-case keys. Go sends null for what it does not use."""
     return {key.lower(): value for key, value in _decode_object(raw).items() if value != NULL}
 
@@ -29,14 +30,10 @@ def reading(part: str) -> Iterator[None]:
         raise web.HTTPBadRequest(text=f"malformed {part}: {cause}\n") from None
 
 
-def check_size(size: int | None) -> None:
-    if size is not None and size > LARGEST_BODY:
-        raise web.HTTPRequestEntityTooLarge(LARGEST_BODY, size)
-
-
-async def whole_body(request: web.Request) -> bytes:
-    check_size(request.content_length)
-    return await request.read()
+def check_candidates(count: int) -> None:
+    """A worker judges them all before it turns to the next call."""
+    if count > MOST_CANDIDATES:
+        raise ValueError(f"it has {count} nodes, and the limit is {MOST_CANDIDATES}")
 
 
 def is_dry_run(request: web.Request) -> bool:

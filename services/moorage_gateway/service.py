@@ -18,6 +18,8 @@ from moorage_gateway.workers import Workers
 
 SLACK_SECONDS = 1.5
 """What a worker gets, beyond its wait for holds, before the next replica is tried."""
+NEUTRAL_ANSWERS = {"/prioritize": b'{"nodeScore":{}}', "/onSessionOpen": b"", "/onSessionClose": b""}
+"""A refusal of `prioritize` can crash Volcano, and one of `onSessionOpen` lets pods bind unchecked."""
 
 
 def _require_client_certificate(request: web.Request) -> None:
@@ -44,7 +46,7 @@ async def serve(
                 address,
                 problem=lambda: "\n".join(filter(None, (pool.problem() for pool in pools.values()))),
                 routes={
-                    **KubeScheduler(workers).routes(),
+                    **KubeScheduler(workers, bodies).routes(),
                     **Placement(workers, bodies).routes(),
                     **Votes(pools["queue-policy"], bodies, config.exempt_namespaces).routes(),
                     **open_local.routes(),
@@ -53,4 +55,5 @@ async def serve(
                 more_metrics=open_local.metrics,
                 tls=tls.context if tls else None,
                 guard=_require_client_certificate if tls and tls.client_authority else None,
+                neutral_answers=NEUTRAL_ANSWERS,
             )

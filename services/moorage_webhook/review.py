@@ -14,6 +14,7 @@ from moorage.kube.objects.meta import MALFORMED, Part
 from moorage.kube.objects.node import NodeObject
 from moorage.kube.objects.pod import PodObject
 from moorage.model.quantity import Resources, add
+from moorage.service.intake import read_body
 from moorage.service.server import json_response
 from moorage_webhook.inflation import has_opted_in, inflate, json_patch
 
@@ -57,7 +58,7 @@ class Reviewer:
 
     async def handle(self, call: web.Request) -> web.Response:
         try:
-            request = msgspec.json.decode(await call.read(), type=Review).request
+            request = msgspec.json.decode(await read_body(call), type=Review).request
         except MALFORMED as error:
             raise web.HTTPBadRequest(text=f"not an AdmissionReview: {describe(error)}") from None
         try:

@@ -10,9 +10,10 @@ from prometheus_client import Gauge, Histogram
 from moorage.model.pod import Pod
 from moorage.protocol import decode_names
 from moorage.service.server import Handler, json_response
+from moorage_gateway.bodies import Bodies
 from moorage_gateway.kube_scheduler.wire import Args, HostPriority, filter_result, read_args, read_preemption
 from moorage_gateway.pool import NoWorkerError, leaving_it_to_the_scheduler
-from moorage_gateway.reading import is_dry_run, whole_body
+from moorage_gateway.reading import is_dry_run
 from moorage_gateway.workers import Workers
 
 log = structlog.get_logger()
@@ -29,8 +30,9 @@ LAST_CALL = Gauge("moorage_filter_last_call_timestamp_seconds", "When kube-sched
 
 
 class KubeScheduler:
-    def __init__(self, workers: Workers) -> None:
+    def __init__(self, workers: Workers, bodies: Bodies) -> None:
         self._workers = workers
+        self._bodies = bodies
         # A scheduler asks for scores right after filtering, so one pod is all there is to remember.
         self._unscored: Pod | None = None
         self._most_candidates = 0
@@ -46,7 +48,7 @@ class KubeScheduler:
 
     async def filter(self, request: web.Request) -> web.Response:
         dry_run = is_dry_run(request)
-        args = read_args(await whole_body(request))
+        args = await self._bodies.read(request, read_args, keeps_views=True)
         if not dry_run:
             self._note_call(args)
         try:
@@ -61,7 +63,7 @@ class KubeScheduler:
     async def prioritize(self, request: web.Request, every_node: bool = False) -> web.Response:
         """A missing host scores 0, so zeros are sent only to nodes-grouping's route and to people."""
         every_node |= is_dry_run(request)
-        args = read_args(await whole_body(request))
+        args = await self._bodies.read(request, read_args, keeps_views=True)
         unscored, self._unscored = self._unscored, None
         scores: Mapping[str, float] = {}
         try:
@@ -74,7 +76,7 @@ class KubeScheduler:
         return json_response([HostPriority(name, int(score + 0.5)) for name, score in scores.items()])
 
     async def preempt(self, request: web.Request) -> web.Response:
-        pod, victims = read_preemption(await whole_body(request))
+        pod, victims = await self._bodies.read(request, read_preemption, keeps_views=True)
         uids = {node: frozenset(each["UID"] for each in found.pods) for node, found in victims.items()}
         nodes = await self._workers.preempt(pod, uids)
         return json_response({"NodeNameToMetaVictims": {node: victims[node] for node in nodes}})

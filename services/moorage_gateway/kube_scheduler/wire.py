@@ -9,7 +9,7 @@ from moorage.kube.objects.meta import Identified
 from moorage.kube.objects.pod import reduce_pod
 from moorage.model.pod import Pod
 from moorage.protocol import NULL, FilterAnswer, decode_names
-from moorage_gateway.reading import fields, reading
+from moorage_gateway.reading import check_candidates, fields, reading
 
 _decode_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _decode_map = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
@@ -34,12 +34,13 @@ class Args:
     """Set if the scheduler is not `nodeCacheCapable`."""
 
 
-def read_args(body: bytes) -> Args:
+def read_args(body: bytes | memoryview) -> Args:
     pod, envelope = _read_envelope(body)
     whole_nodes = None
     if "nodes" in envelope:
         with reading("Nodes"):
             items = _decode_list(fields(envelope["nodes"]).get("items", b"[]"))
+            check_candidates(len(items))
             whole_nodes = {_decode_identity(item).metadata.name: item for item in items}
             if "" in whole_nodes:
                 raise ValueError("a node has no metadata.name")
@@ -48,7 +49,7 @@ def read_args(body: bytes) -> Args:
     with reading("NodeNames"):
         if "nodenames" not in envelope:
             raise ValueError("the request has neither NodeNames nor Nodes")
-        decode_names(envelope["nodenames"])
+        check_candidates(len(decode_names(envelope["nodenames"])))
     return Args(pod, envelope["nodenames"], None)
 
 
@@ -68,7 +69,7 @@ def filter_result(args: Args, answer: FilterAnswer) -> dict[str, object]:
     }
 
 
-def read_preemption(body: bytes) -> tuple[Pod, dict[str, Victims]]:
+def read_preemption(body: bytes | memoryview) -> tuple[Pod, dict[str, Victims]]:
     pod, envelope = _read_envelope(body)
     whole = envelope.get("nodenametovictims") or envelope.get("nodetovictims")
     by_uid = envelope.get("nodenametometavictims")
@@ -77,6 +78,7 @@ def read_preemption(body: bytes) -> tuple[Pod, dict[str, Victims]]:
         with reading(name):
             for node, each in _decode_map(raw or b"{}").items():
                 victims[node] = _read_victims(each, whole_pods=raw is whole)
+            check_candidates(len(victims))
     return pod, victims
 
 
@@ -95,7 +97,7 @@ def _read_victims(raw: msgspec.Raw, *, whole_pods: bool) -> Victims:
     )
 
 
-def _read_envelope(body: bytes) -> tuple[Pod, dict[str, msgspec.Raw]]:
+def _read_envelope(body: bytes | memoryview) -> tuple[Pod, dict[str, msgspec.Raw]]:
     with reading("request"):
         envelope = fields(body)
         if "pod" not in envelope:

@@ -10,6 +10,7 @@ import msgspec
 from moorage.model.pod import Pod
 from moorage.model.queues import PodGroup
 from moorage.model.sighting import Sighting
+from moorage_gateway.reading import check_candidates
 from moorage_gateway.volcano.wire import AskingTask, Job, Node, Queue, Task
 
 Body = bytes | memoryview
@@ -69,6 +70,7 @@ _decode_task = msgspec.json.Decoder(Task).decode
 
 def read_prioritize(body: Body) -> Placement:
     request = msgspec.json.decode(body, type=_Prioritize)
+    check_candidates(len(request.nodes or ()))
     sightings = [node.reduce().seen_by(request.task.init_resreq) for node in request.nodes or ()]
     return Placement(request.task.reduce(), sightings, request.task.task_role is not None)
 

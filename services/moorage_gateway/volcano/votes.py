@@ -10,8 +10,9 @@ from aiohttp import web
 
 from moorage import protocol
 from moorage.protocol import CycleRequest, JobRequest, QueueRequest, VictimsAnswer, VictimsRequest, Vote
+from moorage.service.intake import drop_body
 from moorage.service.server import Handler, json_response
-from moorage_gateway.bodies import Bodies, drain
+from moorage_gateway.bodies import Bodies
 from moorage_gateway.pool import NoWorkerError, Pool, leaving_it_to_the_scheduler
 from moorage_gateway.reading import is_dry_run
 from moorage_gateway.stamps import Stamps
@@ -48,7 +49,7 @@ class Votes:
         """Either end of a session ends the cycle before it. Volcano does not wait for that to be noted."""
         if self._ending is None or self._ending.done():
             self._ending = asyncio.create_task(self._end_cycle(CycleRequest(self._stamps.next())))
-        await drain(request)
+        await drop_body(request)
         return web.Response()  # Volcano never reads a body here, so one would cost it the connection.
 
     async def question(self, request: web.Request) -> web.Response:

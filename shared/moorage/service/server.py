@@ -19,6 +19,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, Histogram, generate_latest
 
 from moorage.errors import UserError
 from moorage.protocol import REQUEST_ID
+from moorage.service.connections import Connections
+from moorage.service.intake import Intake, Limits
 from moorage.service.secret import SharedSecret
 
 log = structlog.get_logger()
@@ -27,11 +29,10 @@ Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 Guard = Callable[[web.Request], None]
 """Raises an HTTP error unless the caller is let in."""
 
-# 5,000 whole Node objects, with their images and managed fields, stay well below this.
-LARGEST_BODY = 256 * 2**20
 # Go clients reuse an idle connection for 90 s, so they must be the ones to close it.
 KEEPALIVE_SECONDS = 120
 SHUTDOWN_SECONDS = 3
+MOST_HEADERS = 64
 
 REQUEST_SECONDS = Histogram(
     "moorage_request_duration_seconds",
@@ -41,6 +42,7 @@ REQUEST_SECONDS = Histogram(
 )
 
 _USABLE_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
+_NOT_LET_IN = (401, 403)
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class Address:
     drain_seconds: float = 0
     """How long it goes on serving after SIGTERM, while its callers learn that it is leaving."""
     secret: SharedSecret = field(default_factory=SharedSecret)
+    limits: Limits = field(default_factory=Limits)
 
 
 def json_response(value: Any) -> web.Response:
@@ -71,21 +74,30 @@ async def run_service(
     more_metrics: Callable[[], Awaitable[bytes]] | None = None,
     tls: ssl.SSLContext | None = None,
     guard: Guard | None = None,
+    neutral_answers: Mapping[str, bytes] | None = None,
 ) -> None:
     """Serve until SIGTERM or SIGINT. `problem` says why the service is not ready, if it is not.
 
     Routes are for POST, unless they begin with another method and a space.
+    One that has a neutral answer gives that, with 200, where a limit or its handler refuses a call.
     A task that fails ends the process: a supervisor's restart beats a service that is half alive.
     """
     stop, guard = _on_signal(), guard or (lambda _: None)
-    observed = {route: _observed(route, handler, guard, stop) for route, handler in (routes or {}).items()}
+    door = _Door(guard, Intake(address.limits), Connections(address.limits.connections), stop)
+    observed = {
+        route: door.observed(route, handler, (neutral_answers or {}).get(route))
+        for route, handler in (routes or {}).items()
+    }
     runner = web.AppRunner(
         _application(lambda: "shutting down" if stop.is_set() else problem(), observed, more_metrics, guard),
         access_log=None,
         keepalive_timeout=KEEPALIVE_SECONDS,
         shutdown_timeout=SHUTDOWN_SECONDS,
+        max_headers=MOST_HEADERS,
+        auto_decompress=False,  # No caller compresses, and a small body could expand past any limit.
     )
     await runner.setup()
+    assert runner.server is not None
     try:
         await web.TCPSite(runner, address.host, address.port, backlog=1024, ssl_context=tls).start()
     except OSError as error:
@@ -94,6 +106,7 @@ async def run_service(
     log.info("listening", host=address.host, port=runner.addresses[0][1])
     async with asyncio.TaskGroup() as group:
         running = [group.create_task(task()) for task in tasks]
+        running.append(group.create_task(door.connections.limit(runner.server)))
         try:
             await stop.wait()
             await _drain(address.drain_seconds)
@@ -137,7 +150,7 @@ def _application(
         body = generate_latest() + (await more_metrics() if more_metrics else b"")
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
 
-    app = web.Application(client_max_size=LARGEST_BODY)
+    app = web.Application()
     app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", metrics)])
     for route, handler in routes.items():
         method, _, path = route.rpartition(" ")
@@ -145,28 +158,46 @@ def _application(
     return app
 
 
-def _observed(route: str, handler: Handler, guard: Guard, leaving: asyncio.Event) -> Handler:
-    route = route.rpartition(" ")[2]
+@dataclass(frozen=True)
+class _Door:
+    """What every call passes on its way to a handler."""
 
-    async def observe(request: web.Request) -> web.StreamResponse:
-        given = request.headers.get(REQUEST_ID, "")
-        identity = given if _USABLE_ID.fullmatch(given) else secrets.token_hex(8)
-        started, status = time.perf_counter(), 500
-        with structlog.contextvars.bound_contextvars(request_id=identity):
-            try:
-                guard(request)
-                response = await handler(request)
-                if leaving.is_set():  # Or the caller's connection would stay with this replica to the end.
-                    response.force_close()
-                response.headers[REQUEST_ID], status = identity, response.status
-                return response
-            except web.HTTPException as refusal:
-                refusal.headers[REQUEST_ID], status = identity, refusal.status
-                log.warning("refused a call", route=route, status=status, cause=(refusal.text or "").strip())
-                raise
-            finally:
-                seconds = time.perf_counter() - started
-                REQUEST_SECONDS.labels(route, status).observe(seconds)
-                log.debug("answered", route=route, status=status, ms=round(seconds * 1000, 2))
+    guard: Guard
+    intake: Intake
+    connections: Connections
+    leaving: asyncio.Event
 
-    return observe
+    def observed(self, route: str, handler: Handler, neutral: bytes | None) -> Handler:
+        route = route.rpartition(" ")[2]
+
+        async def observe(request: web.Request) -> web.StreamResponse:
+            given = request.headers.get(REQUEST_ID, "")
+            identity = given if _USABLE_ID.fullmatch(given) else secrets.token_hex(8)
+            started, status, call = time.perf_counter(), 500, None
+            self.connections.note_use(request.protocol, started)
+            with structlog.contextvars.bound_contextvars(request_id=identity):
+                try:
+                    self.guard(request)
+                    call = self.intake.admit(request)
+                    response = await handler(request)
+                    if self.leaving.is_set():  # Or the caller's connection would stay here to the end.
+                        response.force_close()
+                    response.headers[REQUEST_ID], status = identity, response.status
+                    return await call.send(request, response)
+                except web.HTTPException as refusal:
+                    refusal.headers[REQUEST_ID], status = identity, refusal.status
+                    cause = (refusal.text or "").strip()
+                    log.warning("refused a call", route=route, status=status, cause=cause)
+                    if neutral is None or status in _NOT_LET_IN:
+                        raise
+                    return web.Response(
+                        body=neutral, content_type="application/json", headers={REQUEST_ID: identity}
+                    )
+                finally:
+                    if call:
+                        call.end()
+                    seconds = time.perf_counter() - started
+                    REQUEST_SECONDS.labels(route, status).observe(seconds)
+                    log.debug("answered", route=route, status=status, ms=round(seconds * 1000, 2))
+
+        return observe

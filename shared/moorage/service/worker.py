@@ -9,6 +9,7 @@ from aiohttp import web
 from prometheus_client import Gauge
 
 from moorage.errors import UserError
+from moorage.service.intake import read_body
 from moorage.service.secret import VARIABLE, is_loopback
 from moorage.service.server import Address, Handler, json_response, run_service
 from moorage.state.replica import Replica
@@ -23,7 +24,7 @@ def verb(replica: Replica, shape: type[Q], answer: Callable[[Q], Awaitable[objec
         if not replica.loaded:
             raise web.HTTPServiceUnavailable(text=replica.outage())
         try:
-            return json_response(await answer(decode(await request.read())))
+            return json_response(await answer(decode(await read_body(request))))
         except (msgspec.DecodeError, RecursionError) as error:  # Raw fields are decoded by `answer`.
             raise web.HTTPBadRequest(text=str(error)) from None
 

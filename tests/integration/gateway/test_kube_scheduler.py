@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from moorage.service.server import LARGEST_BODY
+from moorage.service.intake import LARGEST_BODY
 from moorage_cli.waiting import wait_until
 from tests.e2e.builders import GROUP, five_three_two, node_group, propagation_policy
 from tests.running import FIXTURES, run_on_files

@@ -2,16 +2,14 @@
 
 import asyncio
 import json
-import os
-from pathlib import Path
 
 import psutil
 import pytest
 
-from moorage.service.server import LARGEST_BODY
+from moorage.service.intake import LARGE_BODY, LARGEST_BODY
 from moorage_cli.waiting import wait_until
-from moorage_gateway.bodies import LARGE_BODY
 from tests.e2e.builders import group, spread_policy
+from tests.gateway_process import helper_of, large_bodies
 from tests.volcano import (
     ALLOCATED,
     GPU,
@@ -215,13 +213,13 @@ async def test_small_calls_go_on_while_a_large_body_is_being_decoded(moorage):
     made = pod_manifest("new")
     large = {"task": task(made), "nodes": [node_info("a1") | {"Padding": "x" * LARGE_BODY}, node_info("b1")]}
     gateway = psutil.Process(moorage.stack.children["gateway"].pid)
-    (helper,) = (child for child in gateway.children() if "spawn_main" in " ".join(child.cmdline()))
+    helper = helper_of(gateway)
     helper.suspend()  # Decoding now takes as long as the test likes.
     try:
         scoring = asyncio.create_task(moorage.ask("/prioritize", large))
 
         async def has_been_handed_over():
-            return any(each.stat().st_size > LARGE_BODY for each in memory_files(gateway.pid))
+            return any(size > LARGE_BODY for size in large_bodies(gateway))
 
         await wait_until(has_been_handed_over, "the gateway to take in the body")
         assert (await predicate(moorage, made, "x1"))["code"] == 3
@@ -229,7 +227,3 @@ async def test_small_calls_go_on_while_a_large_body_is_being_decoded(moorage):
     finally:
         helper.resume()
     assert set((await scoring)["nodeScore"]) == {"a1"}
-
-
-def memory_files(pid):
-    return [each for each in Path(f"/proc/{pid}/fd").iterdir() if "memfd:body" in os.path.realpath(each)]
