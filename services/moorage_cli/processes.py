@@ -59,19 +59,22 @@ async def running(command: Command) -> AsyncIterator[asyncio.subprocess.Process]
 async def serving(command: Command, is_ready: Callable[[], Awaitable[bool]]) -> AsyncIterator[None]:
     """Run a server for the length of the block, which begins once the server is ready."""
     async with running(command) as process:
-
-        async def has_started() -> bool:
-            if process.returncode is not None:
-                raise StartError(
-                    f"{command.name} exited with code {process.returncode}{command.last_words()}"
-                )
-            return await is_ready()
-
-        try:
-            await wait_until(has_started, f"{command.name} to start", timeout=120, interval=0.05)
-        except WaitTimeoutError as error:
-            raise StartError(f"{error}{command.last_words()}") from error
+        await wait_until_ready(command, process, is_ready)
         yield
+
+
+async def wait_until_ready(
+    command: Command, process: asyncio.subprocess.Process, is_ready: Callable[[], Awaitable[bool]]
+) -> None:
+    async def has_started() -> bool:
+        if process.returncode is not None:
+            raise StartError(f"{command.name} exited with code {process.returncode}{command.last_words()}")
+        return await is_ready()
+
+    try:
+        await wait_until(has_started, f"{command.name} to start", timeout=120, interval=0.05)
+    except WaitTimeoutError as error:
+        raise StartError(f"{error}{command.last_words()}") from error
 
 
 def _die_with(parent: int) -> None:

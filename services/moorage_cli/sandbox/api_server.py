@@ -85,6 +85,13 @@ async def component(name: str, directory: Path, flags: Mapping[str, object]) -> 
 
 @asynccontextmanager
 async def run_api_server(directory: Path) -> AsyncIterator[ApiServer]:
+    async with prepare_api_server(directory) as (server, command), serving(command, server.is_ready):
+        yield server
+
+
+@asynccontextmanager
+async def prepare_api_server(directory: Path) -> AsyncIterator[tuple[ApiServer, Command]]:
+    """Run etcd, and leave it to the caller to start the API server, as often as it likes."""
     server = ApiServer(directory, free_port(), secrets.token_hex(16))
     server.write_kubeconfig(server.kubeconfig, server.port)
     tokens = directory / "tokens.csv"
@@ -112,8 +119,7 @@ async def run_api_server(directory: Path) -> AsyncIterator[ApiServer]:
             "disable-admission-plugins": "ServiceAccount,TaintNodesByCondition",
             "allow-privileged": "true",
         }
-        async with serving(await component("kube-apiserver", directory, flags), server.is_ready):
-            yield server
+        yield server, await component("kube-apiserver", directory, flags)
 
 
 @asynccontextmanager

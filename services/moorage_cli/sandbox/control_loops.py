@@ -12,7 +12,7 @@ from moorage_cli.sandbox.api_server import ApiServer, answers, component
 from moorage_cli.scheduler_config import SchedulerSettings, kube_scheduler_config
 
 # The defaults, 20 and 50 a second, would turn every burst into a trickle.
-_REQUESTS_PER_SECOND = 2000
+REQUESTS_PER_SECOND = 2000
 
 # Not node-lifecycle: it would find that no kubelet reports, and taint every node.
 _CONTROLLERS = (
@@ -37,8 +37,8 @@ async def run_controller_manager(server: ApiServer) -> AsyncIterator[None]:
     flags = {
         "kubeconfig": server.kubeconfig,
         "controllers": ",".join(f"{name}-controller" for name in _CONTROLLERS),
-        "kube-api-qps": _REQUESTS_PER_SECOND,
-        "kube-api-burst": _REQUESTS_PER_SECOND,
+        "kube-api-qps": REQUESTS_PER_SECOND,
+        "kube-api-burst": REQUESTS_PER_SECOND,
         # The default is a directory under /usr, which the program creates if it can.
         "flex-volume-plugin-dir": server.directory / "volume-plugins",
     }
@@ -52,7 +52,7 @@ async def run_scheduler(
 ) -> AsyncIterator[None]:
     """Run a kube-scheduler that calls Moorage. Several can run side by side, under different names."""
     config = kube_scheduler_config(gateway_url, str(server.kubeconfig), settings)
-    config["clientConnection"] |= {"qps": _REQUESTS_PER_SECOND, "burst": _REQUESTS_PER_SECOND}
+    config["clientConnection"] |= {"qps": REQUESTS_PER_SECOND, "burst": REQUESTS_PER_SECOND}
     file = server.directory / f"{settings.name}.json"
     file.write_text(json.dumps(config, indent=2))
     async with run_scheduler_with(server, {"config": file}, settings.name):

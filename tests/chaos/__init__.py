@@ -1,0 +1,1 @@
+"""Faults during bursts, under the real kube-scheduler. docs/faults.md describes them."""

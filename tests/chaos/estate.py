@@ -1,0 +1,72 @@
+"""The nodes and policies of every trial. Each limit is tighter than what the scheduler itself would allow."""
+
+from moorage.model.topology import keys
+from moorage_cli.sandbox.nodes import made_up_node
+from moorage_cli.sandbox.storage import report_volume_groups
+from moorage_cli.waiting import wait_until
+from tests.e2e.builders import GROUP, five_three_two, group, manifest, spread_policy
+from tests.unit.storage.builders import GI, storage_class
+from tests.unit.topology.builders import config, cpus, report
+from tests.volcano import GPU, MODEL, class_limit, pod_group, queue_policy
+
+ROLE, DISK = "example.com/role", "example.com/disk"
+AGENT_NODE = "reported"
+SPARE_CRD = "noderesourcetopologies.topology.node.k8s.io"
+"""Not installed, until a fault adds it."""
+JOBS = ("train-a", "train-b")
+
+NODES = {
+    node["metadata"]["name"]: node
+    for node in (
+        *(
+            made_up_node(f"{zone}-{disk}", {GROUP: zone, DISK: disk, ROLE: role, MODEL: "h100"}, {GPU: "8"})
+            for zone in "abc"
+            for disk, role in (("fast", "general"), ("slow", "storage"))
+        ),
+        *(made_up_node(f"numa-{number}", {ROLE: "numa"}, {"cpu": "16"}) for number in (1, 2)),
+        *(
+            made_up_node(f"dense-{number}", {ROLE: "dense", keys.POOL: "dense"}, {"cpu": "8"})
+            for number in (1, 2)
+        ),
+        made_up_node(AGENT_NODE, {}, {"pods": "0"}),
+    )
+}
+
+_RULE = {"podSelector": {"matchLabels": {"app": "api"}}, "require": f'node.labels["{DISK}"] == "fast"'}
+_POLICIES = (
+    five_three_two(app="api"),
+    spread_policy(group("a", max=4), group("b", max=3), group("c", max=2), app="web"),
+    manifest("moorage.dev/v1alpha1", "PlacementRule", "api", spec=_RULE),
+    queue_policy(class_limit("h100", 3)),
+    *(pod_group(name, gpus=None) for name in JOBS),
+    storage_class("lvm", volumeType="LVM"),
+    storage_class("named", volumeType="LVM", vgName="a"),
+)
+
+
+def _with_role(role):
+    return [name for name, node in NODES.items() if node["metadata"]["labels"].get(ROLE) == role]
+
+
+async def create(client):
+    await client.create_all([*NODES.values(), *_POLICIES])
+    await client.delete("CustomResourceDefinition", SPARE_CRD)
+    for node in _with_role("storage"):
+        await report_volume_groups(client, node, {"a": 100 * GI})
+    for made in (
+        *(report(*cpus(8, 8), name=node) for node in _with_role("numa")),
+        *(report(name=node, policy="None", overcommit_cpu_manager="static") for node in _with_role("dense")),
+    ):
+        await client.create(made)
+        await client.patch(made["kind"], f"{made['metadata']['name']}/status", {"status": made["status"]})
+
+
+async def overcommit(client):
+    """Needs the controller and the webhook."""
+    await client.create(config("dense", cpu=2))
+
+    async def are_doubled():
+        nodes = await client.list("Node", labels=f"{ROLE}=dense")
+        return all(node["status"]["allocatable"]["cpu"] == "16" for node in nodes)
+
+    await wait_until(are_doubled, "the dense nodes to show twice their CPUs")
