@@ -10,9 +10,8 @@ import msgspec
 import structlog
 
 from moorage.model.decision import Decision
-from moorage.state.store import PREFIX, Store, StoreError, _checked
+from moorage.state.store import Store, StoreError
 
-DECISIONS = PREFIX + "decisions"
 KEPT = 2000
 FLUSH_SECONDS = 0.2
 REPEAT_SECONDS = 60
@@ -21,7 +20,7 @@ REPEAT_SECONDS = 60
 
 class DecisionLog:
     def __init__(self, store: Store) -> None:
-        self._redis = store._redis
+        self._store = store
         self._unwritten: deque[Decision] = deque(maxlen=KEPT)
         self._last: OrderedDict[tuple[str, str], Decision] = OrderedDict()
         self._flush: asyncio.Task[None] | None = None
@@ -42,22 +41,13 @@ class DecisionLog:
 
     async def recent(self, count: int, after: str = "") -> list[tuple[str, Decision]]:
         """The last so many with their ids, oldest first; or the first so many after an id."""
-        if after:
-            entries = await _checked(self._redis.xrange(DECISIONS, f"({after}", "+", count))
-        else:
-            entries = reversed(await _checked(self._redis.xrevrange(DECISIONS, count=count)))
-        return [
-            (identity.decode(), msgspec.json.decode(fields[b"decision"], type=Decision))
-            for identity, fields in entries
-        ]
+        entries = await self._store.decisions(count, after)
+        return [(identity, msgspec.json.decode(text, type=Decision)) for identity, text in entries]
 
     async def _write(self) -> None:
         while self._unwritten:
             await asyncio.sleep(FLUSH_SECONDS)
-            pipeline = self._redis.pipeline(transaction=False)
-            while self._unwritten:
-                pipeline.xadd(
-                    DECISIONS, {"decision": msgspec.json.encode(self._unwritten.popleft())}, maxlen=KEPT
-                )
+            batch = [msgspec.json.encode(decision) for decision in self._unwritten]
+            self._unwritten.clear()
             with suppress(StoreError):  # They are only a record, and the replica reports the outage.
-                await _checked(pipeline.execute())
+                await self._store.add_decisions(batch, KEPT)

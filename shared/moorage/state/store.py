@@ -19,6 +19,7 @@ from moorage.state.connection import connect
 
 PREFIX = "moorage:v1:"
 STREAM = PREFIX + "changes"
+DECISIONS = PREFIX + "decisions"
 NULL = b"null"
 
 MOST_CHANGES = 500
@@ -138,6 +139,19 @@ class Store:
         self, name: str, token: str, action: Literal["take", "renew", "drop"], seconds: float
     ) -> bool:
         return bool(await self._run("lease", name, token, action, int(seconds * 1000)))
+
+    async def add_decisions(self, decisions: Iterable[bytes], kept: int) -> None:
+        pipeline = self._redis.pipeline(transaction=False)
+        for decision in decisions:
+            pipeline.xadd(DECISIONS, {"decision": decision}, maxlen=kept)
+        await _checked(pipeline.execute())
+
+    async def decisions(self, count: int, after: str) -> list[tuple[str, bytes]]:
+        if after:
+            entries = await _checked(self._redis.xrange(DECISIONS, f"({after}", "+", count))
+        else:
+            entries = reversed(await _checked(self._redis.xrevrange(DECISIONS, count=count)))
+        return [(identity.decode(), fields[b"decision"]) for identity, fields in entries]
 
     async def _fenced(self, script: str, *arguments: Any) -> Any:
         reply = await self._run(script, *arguments)
