@@ -20,8 +20,10 @@ if TYPE_CHECKING:
     from kubernetes_asyncio.client import ApiClient
 
 MERGE_PATCH = "application/merge-patch+json"
-CALL_TIMEOUT = aiohttp.ClientTimeout(total=65, connect=5)
-"""A little longer than the API server's own minute."""
+LISTING_TIMEOUT = aiohttp.ClientTimeout(total=65, connect=5)
+"""For a call with a query. A little longer than the API server's own minute."""
+CALL_TIMEOUT = aiohttp.ClientTimeout(total=10, connect=5)
+"""For one object. Every wake, or every expiry of a hold, can be waiting behind a call that hangs."""
 RENEWAL_GAP_SECONDS = 1
 
 
@@ -64,14 +66,18 @@ class Api:
         return await self._call("PATCH", path, body=body, content_type=MERGE_PATCH)
 
     async def lines(
-        self, path: str, query: Mapping[str, str], silence: float
+        self, path: str, query: Mapping[str, str], seconds: float
     ) -> AsyncGenerator[list[bytes], None]:
-        """A streamed answer, as the lines that arrived together. Fails after `silence` quiet seconds."""
-        timeout = aiohttp.ClientTimeout(connect=5, sock_read=silence)
+        """A streamed answer in batches of lines. It has `seconds` to begin, and as many to end."""
+        timeout = aiohttp.ClientTimeout(connect=5, sock_read=seconds)
         async with self._response("GET", path, query, None, "application/json", timeout) as response:
+            deadline, rest = asyncio.get_running_loop().time() + seconds, b""
             yield []  # Connected.
-            rest = b""
-            async for chunk in response.content.iter_any():
+            while True:
+                async with asyncio.timeout_at(deadline):
+                    chunk = await response.content.readany()
+                if not chunk:
+                    return
                 *lines, rest = (rest + chunk).split(b"\n")
                 yield lines
 
@@ -83,7 +89,8 @@ class Api:
         body: Any = None,
         content_type: str = "application/json",
     ) -> bytes:
-        async with self._response(method, path, query, body, content_type, CALL_TIMEOUT) as response:
+        timeout = LISTING_TIMEOUT if query else CALL_TIMEOUT
+        async with self._response(method, path, query, body, content_type, timeout) as response:
             return await response.read()
 
     @asynccontextmanager

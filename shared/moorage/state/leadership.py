@@ -67,6 +67,7 @@ class Leadership:
     async def _keep(self, term: Term) -> NoReturn:
         while True:
             await asyncio.sleep(self._seconds / 5)
+            term.check()  # After a pause, calls that are still connecting must stop before Redis answers.
             if not await self._extend(term, take=False) and not self.problem:
                 raise DeposedError
             term.check()
