@@ -10,7 +10,7 @@ from typing import NoReturn, Protocol
 import structlog
 from prometheus_client import Counter
 
-from moorage.model.holds import Hold
+from moorage.model.holds import Attempt, Hold
 from moorage.model.kinds import ATTEMPT_KINDS, GRANT_KINDS
 from moorage.model.pod import Pod
 from moorage.model.storage.watched import CLAIMS
@@ -23,6 +23,8 @@ log = structlog.get_logger()
 
 PAUSE_SECONDS = 0.1
 """A bound pod's hold has stopped counting already, so nobody waits for this."""
+MISSING_SECONDS = 2
+"""For the watch to show a pod that was filtered, before the API server is asked whether it has gone."""
 
 EXPIRED = Counter("moorage_holds_expired", "Holds whose pod was neither bound nor failed in time.")
 
@@ -65,14 +67,25 @@ class Reaper:
     async def expire(self, now: float) -> None:
         cluster = self._replica.cluster
         for kind in ATTEMPT_KINDS:
-            for each in [
-                each for each in cluster.all(kind).values() if each.is_overdue(cluster, now, self._ttl)
-            ]:
-                if not self._provisioning.keeps(each, cluster, now) and await self._is_current(each.pod):
+            for each in [each for each in cluster.all(kind).values() if self._is_in_doubt(each, now)]:
+                # The watch may have shown its pod while the API server was asked about the one before.
+                if (
+                    self._is_in_doubt(each, now)
+                    and not self._provisioning.keeps(each, cluster, now)
+                    and await self._is_current(each.pod)
+                ):
                     await self._store.release(self._token, self._epoch, [(kind, each.pod.uid, each)])
-                    if isinstance(each, Hold):
+                    if isinstance(each, Hold) and each.is_overdue(cluster, now, self._ttl):
                         EXPIRED.inc()
                         log.info("a hold expired", pod=each.pod.key)
+
+    def _is_in_doubt(self, attempt: Attempt, now: float) -> bool:
+        """A pod that goes during a reload, or before it was published, is never seen to be deleted."""
+        cluster = self._replica.cluster
+        # One without a creation time was written by hand, and no watch will ever show it.
+        should_show = cluster.source is not None and cluster.source.live and bool(attempt.pod.created)
+        is_missing = now - attempt.at >= MISSING_SECONDS and cluster.watched(attempt.pod) is None
+        return (should_show and is_missing) or attempt.is_overdue(cluster, now, self._ttl)
 
     async def _is_current(self, pod: Pod) -> bool:
         cluster = self._replica.cluster
