@@ -21,6 +21,8 @@ from moorage_controller.duty import Duty
 from moorage_controller.writer import timestamp
 
 WOKEN_AT = "moorage.dev/woken-at"
+KUBE_SCHEDULER_WORDS = "nodes are available"
+"""As in "0/3 nodes are available". Volcano says "unavailable", and either can have any name."""
 
 BATCH = 32
 """Per owner and pass. One free seat should not wake a thousand pods."""
@@ -51,8 +53,7 @@ class Waking(Duty):
     """Pods whose wait may have been lost with Redis, or whose wake with the last leader."""
 
     async def act(self, cluster: Cluster) -> None:
-        # Volcano's pods need no waking: it tries them all in every cycle.
-        waiting = {pod.uid: pod for pod in cluster.find(UNSCHEDULABLE_PODS) if not pod.job}
+        waiting = {pod.uid: pod for pod in cluster.find(UNSCHEDULABLE_PODS) if _is_parked(pod)}
         if self._epoch != self.replica.epoch:
             self._epoch, self._sleepers, self._owed = self.replica.epoch, {}, set(waiting)
         self._sleepers = {uid: sleeper for uid, sleeper in self._sleepers.items() if uid in waiting}
@@ -108,6 +109,11 @@ class Waking(Duty):
             self._owed.discard(pod.uid)
 
 
+def _is_parked(pod: Pod) -> bool:
+    """Volcano tries all its pods in every cycle. But kube-scheduler can be given a PodGroup's pods too."""
+    return not pod.job or KUBE_SCHEDULER_WORDS in pod.unschedulable
+
+
 def _prospects(
     case: Case, wait: Wait | None, known: dict[Hashable, tuple[Set[str], bool]]
 ) -> tuple[Set[str], bool]:
@@ -116,6 +122,7 @@ def _prospects(
     shape = (
         pod.namespace,
         pod.owner,
+        pod.job,
         pod.labels.get("controller-revision-hash"),
         pod.priority,
         pod.uid if pod.nominated else "",
