@@ -8,7 +8,7 @@ INSTALLED := $(VENV)/.installed
 .DEFAULT_GOAL := help
 .DELETE_ON_ERROR:
 .PHONY: help setup binaries demo test test-unit test-integration test-e2e test-kubelet bench bench-volcano lint format wheel lock clean
-.PHONY: test-compose test-installer test-schedulers
+.PHONY: test-compose test-installer test-schedulers test-valkey chaos
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-17s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -42,6 +42,13 @@ test-installer: binaries ## Run the chart's installer, with a rollback, on a rea
 
 test-schedulers: binaries ## Run the installer's configs under old kube-schedulers (VERSIONS='1.18 1.22')
 	SCHEDULER_VERSIONS='$(or $(VERSIONS),1.18 1.20 1.22 1.24 1.34)' $(BIN)/pytest tests/deploy/test_schedulers.py $(ARGS)
+
+test-valkey: binaries ## Run the integration tests with Valkey in place of Redis
+	$(BIN)/python -m moorage_cli.binaries valkey-server
+	MOORAGE_REDIS_SERVER=valkey-server $(BIN)/pytest tests/integration $(ARGS)
+
+chaos: binaries ## Run 100 seeded faults and a ten-minute soak (ARGS=--help)
+	$(BIN)/python -m tests.chaos $(ARGS)
 
 bench: binaries ## Measure filter and prioritize at 5,000 nodes against an extender that does nothing
 	$(BIN)/python -m tests.bench.kube_scheduler $(ARGS)

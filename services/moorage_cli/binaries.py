@@ -35,6 +35,7 @@ _KUBERNETES_SERVER = Package("kubernetes-server", KUBERNETES_VERSION)
 
 PROGRAMS = {
     "redis-server": Package("redis-server", "8"),
+    "valkey-server": Package("valkey-server", "9"),
     "etcd": Package("etcd", "3"),
     "kube-apiserver": _KUBERNETES_SERVER,
     "kube-controller-manager": _KUBERNETES_SERVER,
@@ -44,7 +45,7 @@ PROGRAMS = {
     "docker-compose": Package("docker-compose", "5"),
 }
 
-_ONLY_FOR_OPT_IN_TESTS = {"docker-compose"}
+_ONLY_FOR_OPT_IN_TESTS = {"docker-compose", "valkey-server"}
 
 # Any recent Redis will do. The others have to match each other, so PATH is not asked for them.
 _TAKEN_FROM_PATH = {"redis-server"}

@@ -7,9 +7,21 @@ from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from moorage_cli.binaries import find_program
+from moorage.errors import UserError
+from moorage_cli.binaries import PROGRAMS, find_program
 from moorage_cli.ports import LOOPBACK, free_port
 from moorage_cli.processes import Command, serving
+
+SERVER_VARIABLE = "MOORAGE_REDIS_SERVER"
+_SERVERS = ("redis-server", "valkey-server")
+
+
+async def find_redis(*, from_path: bool = True) -> Path:
+    """Return Redis, or Valkey if the environment asks for it."""
+    name = os.environ.get(SERVER_VARIABLE) or _SERVERS[0]
+    if name not in _SERVERS:
+        raise UserError(f"{SERVER_VARIABLE}: expected {' or '.join(_SERVERS)}, found {name!r}")
+    return await find_program(name, None if from_path else PROGRAMS[name].version)
 
 
 @dataclass(frozen=True)
@@ -24,7 +36,7 @@ class PrivateRedis:
         return f"redis://{LOOPBACK}:{self.port}"
 
     async def command(self) -> Command:
-        program = await find_program("redis-server")
+        program = await find_redis()
         settings = ["--bind", LOOPBACK, "--port", str(self.port), "--save", "", "--dir", str(self.directory)]
         # Redis refuses to start under a locale that is not installed.
         environment = {**os.environ, "LC_ALL": "C"}

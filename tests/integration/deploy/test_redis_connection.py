@@ -1,7 +1,7 @@
 """Redis with a password, over TLS and behind real Sentinels."""
 
 import os
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 
 import pytest
 import trustme
@@ -9,9 +9,9 @@ import trustme
 from moorage.errors import UserError
 from moorage.state.connection import PASSWORD, SENTINEL_PASSWORD, connect
 from moorage.state.store import Store, StoreError
-from moorage_cli.binaries import find_program
 from moorage_cli.ports import free_port
 from moorage_cli.processes import Command, running
+from moorage_cli.redis_server import find_redis
 from moorage_cli.waiting import wait_until
 
 SECRET = "p@ss/word:#1"
@@ -38,7 +38,7 @@ async def start_redis(tmp_path):
             ]
             files = [f"tls-cert-file {pair}", f"tls-key-file {pair}", f"tls-ca-cert-file {ca}"]
             (directory / "conf").write_text("\n".join([*common, *files, *lines]))
-            arguments = [await find_program("redis-server", "8"), directory / "conf", *flags]
+            arguments = [await find_redis(from_path=False), directory / "conf", *flags]
             command = Command("redis", arguments, {**os.environ, "LC_ALL": "C"}, directory / "log")
             return port, await cleanup.enter_async_context(running(command))
 
@@ -114,6 +114,25 @@ async def test_sentinel_leads_to_the_new_primary(start_redis, monkeypatch):
 
         await until_working(store)
         assert (await redis.info("server"))["tcp_port"] == second
+
+
+async def test_a_primary_that_was_replaced_while_it_runs_is_left(start_redis):
+    """The old one never learns of it here, as behind a partition."""
+    (old, _), (new, _) = await start_redis(), await start_redis()
+    port, _ = await start_redis(f"sentinel monitor main 127.0.0.1 {old} 1", flags=["--sentinel"])
+    async with (
+        Store(f"rediss+sentinel://127.0.0.1:{port}/main{start_redis.query}") as store,
+        connect(f"rediss://127.0.0.1:{port}{start_redis.query}") as sentinel,
+    ):
+        await until_working(store)
+        await sentinel.execute_command("SENTINEL", "REMOVE", "main")
+        await sentinel.execute_command("SENTINEL", "MONITOR", "main", "127.0.0.1", new, 1)
+
+        async def has_lost_the_lease():
+            with suppress(StoreError):
+                return not await store.lease("test", "token", "renew", 60)
+
+        await wait_until(has_lost_the_lease, "the store to use the new primary", timeout=30)
 
 
 async def test_no_password_in_the_error_when_no_sentinel_answers(monkeypatch):
