@@ -61,8 +61,7 @@ class Trial:
         await self.burst.make_room((await self.checked_listing())["pods"].values())
 
     async def listing(self):
-        async with self.rig.server.session() as session:
-            return await take_listing(session)
+        return await take_listing(self.rig.session)
 
     async def checked_listing(self):
         listing = await self.listing()

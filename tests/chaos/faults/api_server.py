@@ -109,7 +109,7 @@ async def token_rotated(trial):
 
     async def is_refused():  # The server remembers a good token for ten seconds.
         headers = {"Authorization": f"Bearer {old}"}
-        async with rig.server.session() as session, session.get("/api", headers=headers) as response:
+        async with rig.session.get("/api", headers=headers) as response:
             return response.status == 401
 
     await wait_until(is_refused, "the API server to refuse the old token", interval=0.25)

@@ -5,8 +5,10 @@ import json
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
+import aiohttp
+
 from moorage_cli.sandbox.api_server import ApiServer, prepare_api_server
-from moorage_cli.sandbox.client import Client, connect
+from moorage_cli.sandbox.client import Client
 from moorage_cli.sandbox.control_loops import run_controller_manager
 from moorage_cli.sandbox.kubelets import run_kubelets
 from moorage_cli.sandbox.provisioner import run_provisioner
@@ -29,8 +31,9 @@ from tests.integration.topology.node import Kubelet, captured, short_directory, 
 class Rig:
     server: ApiServer
     api_process: Process
+    session: aiohttp.ClientSession
     client: Client
-    """Reaches the API server directly."""
+    """Both reach the API server directly."""
     account: Account
     redis: RedisGroup
     balancer: Balancer
@@ -67,7 +70,8 @@ async def run_rig(directory):
         server, command = await start(prepare_api_server(directory))
         api_process = await start(Process(command, server.is_ready))
         await api_process.wait_ready()
-        client = await start(connect(server))
+        session = await start(server.session())
+        client = Client(session)
         await install_crds(client)
         await estate.create(client)
 
@@ -95,7 +99,7 @@ async def run_rig(directory):
         await start(run_kubelets(server))
         await start(run_provisioner(server, balancer.url))
 
-        rig = Rig(server, api_process, client, account, redis, balancer, services, scheduler, proxy)
+        rig = Rig(server, api_process, session, client, account, redis, balancer, services, scheduler, proxy)
         await hook.wait_ready()
         await client.create(webhook_configuration(hook.url, server.certificate.read_bytes()))
         await asyncio.gather(rig.wait_ready(), estate.overcommit(client))
