@@ -9,9 +9,9 @@ from prometheus_client import Counter
 from moorage.engine.case import ENGINE, Case
 from moorage.engine.engine import Engine
 from moorage.engine.fit import Fit
-from moorage.engine.verdict import Verdict, assess, decide, outcome, preemptible
+from moorage.engine.verdict import Verdict, decide, outcome, preemptible
 from moorage.model.holds import Obstacle
-from moorage.model.kinds import ATTEMPT_KINDS
+from moorage.model.kinds import ATTEMPT_KINDS, HOLDS
 from moorage.model.pod import Pod
 from moorage.model.policy import Rejection
 from moorage.state.replica import Replica
@@ -21,6 +21,7 @@ from moorage.state.store import Outcome
 UNAVAILABLE = Rejection("Moorage cannot take a hold until its state is current")
 SUPERSEDED = Rejection("Moorage has answered a later attempt for the pod")
 CONTENDED = Rejection("Moorage's replicas are too busy to take a hold")
+TOO_MANY = Rejection("Moorage has as many open holds as holds.maxOpen allows")
 
 SHORTLIST_SECONDS = 3
 MOST_CONFLICTS = 200
@@ -43,12 +44,9 @@ class Placer:
         # Calls to one worker take turns, or each would keep spoiling the others' compare-and-append.
         self._turn = asyncio.Lock()
 
-    def ignores(self, pod: Pod) -> bool:
+    def ignores(self, case: Case) -> bool:
         """Whether there is nothing to decide and nothing on record to end."""
-        return not self._engine.case(pod, self._replica.cluster).concerned and not self._is_on_record(pod)
-
-    def try_out(self, pod: Pod, candidates: Set[str]) -> Verdict:
-        return assess(self._engine.case(pod, self._replica.cluster), candidates, self._clock())
+        return not case.concerned and not self._is_on_record(case.pod)
 
     async def place(self, pod: Pod, candidates: Set[str], attempt: int) -> Verdict:
         deadline = time.monotonic() + self._settings.max_wait
@@ -67,7 +65,7 @@ class Placer:
             await self._replica.changed(deadline - time.monotonic())
 
     async def preempt(self, pod: Pod, victims: Mapping[str, Set[str]]) -> list[str]:
-        if self.ignores(pod):
+        if self.ignores(self._engine.case(pod, self._replica.cluster)):
             return list(victims)
         await self._replica.catch_up()  # Another replica may have turned this pod away a moment ago.
         case = self._engine.case(pod, self._replica.cluster)
@@ -82,6 +80,8 @@ class Placer:
         for _ in range(MOST_CONFLICTS):
             now = self._clock()
             case = self._engine.case(pod, self._replica.cluster)
+            if is_one_too_many(case, self._settings.max_open):
+                return _refuse(TOO_MANY, candidates)
             verdict = decide(
                 case, candidates, now, self._settings.shortlist if now < self._shortlist_until else None
             )
@@ -105,12 +105,17 @@ class Placer:
         if not case.needs_hold and verdict.obstacle is not Obstacle.UNSEEN:
             return verdict
         if self._engine.config.on_failure == "allow":
-            return Verdict(Fit(set(candidates)))
+            return Verdict(Fit(candidates))
         return _refuse(UNAVAILABLE, candidates)
 
     def _is_on_record(self, pod: Pod) -> bool:
         return any(pod.uid in self._replica.cluster.all(kind) for kind in ATTEMPT_KINDS)
 
 
+def is_one_too_many(case: Case, most_holds: int) -> bool:
+    holds = case.cluster.all(HOLDS)
+    return len(holds) >= most_holds and case.needs_hold and case.pod.uid not in holds
+
+
 def _refuse(rejection: Rejection, candidates: Set[str]) -> Verdict:
-    return Verdict(Fit(set(), {(ENGINE, rejection): set(candidates)}))
+    return Verdict(Fit(set(), {(ENGINE, rejection): candidates}))

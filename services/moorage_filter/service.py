@@ -1,10 +1,13 @@
 """The filter worker."""
 
-import msgspec
+import time
+from functools import partial
+
 from prometheus_client import REGISTRY
 
 from moorage.config import Config
 from moorage.engine.engine import Engine
+from moorage.engine.verdict import assess
 from moorage.protocol import (
     FILTER,
     PREEMPT,
@@ -12,8 +15,10 @@ from moorage.protocol import (
     FilterRequest,
     PreemptAnswer,
     PreemptRequest,
+    as_raw,
     decode_names,
 )
+from moorage.service.preparing import keep_prepared
 from moorage.service.server import Address
 from moorage.service.worker import run_worker, verb
 from moorage.state.replica import Replica
@@ -33,31 +38,26 @@ class Verbs:
     async def filter(self, request: FilterRequest) -> FilterAnswer:
         pod = request.pod
         audits = {} if request.dry_run else self._engine.audits(pod, self._replica.cluster)
-        if not audits and self._placer.ignores(pod):
+        case = self._engine.case(pod, self._replica.cluster)
+        if not audits and self._placer.ignores(case):
             return FilterAnswer()
-        names = decode_names(request.nodes)
-        candidates = set(names)
+        candidates = case.node_list(decode_names(request.nodes))
         report_audits(audits, candidates)
         if request.dry_run:
-            verdict = self._placer.try_out(pod, candidates)
+            verdict = assess(case, candidates, time.time())
         else:
             verdict = await self._placer.place(pod, candidates, request.attempt)
             report(pod, verdict, self._replica.decisions)
-        scored = self._engine.case(pod, self._replica.cluster).scored
+        scored = case.scored or bool(case.refusal)  # What was unseen may have come during the call.
         if not verdict.fit.rejected:
             return FilterAnswer(scored=scored)
         reasons: dict[str, str] = {}
         for (_, rejection), nodes in verdict.fit.rejected.items():
             reasons |= dict.fromkeys(nodes, rejection.reason)
-        offered = [name for name in names if name not in reasons]
-        return FilterAnswer(_raw(offered), _raw(reasons), scored)
+        return FilterAnswer(as_raw(candidates.among(verdict.fit.nodes)), as_raw(reasons), scored)
 
     async def preempt(self, request: PreemptRequest) -> PreemptAnswer:
         return PreemptAnswer(await self._placer.preempt(request.pod, request.victims))
-
-
-def _raw(value: object) -> msgspec.Raw:
-    return msgspec.Raw(msgspec.json.encode(value))
 
 
 async def serve(address: Address, redis_url: str, config: Config) -> None:
@@ -70,6 +70,5 @@ async def serve(address: Address, redis_url: str, config: Config) -> None:
             FILTER: verb(replica, FilterRequest, verbs.filter),
             PREEMPT: verb(replica, PreemptRequest, verbs.preempt),
         }
-        await run_worker(
-            address, replica, routes | Tasks(replica, engine).routes() | volume_routes(replica, engine)
-        )
+        routes |= Tasks(replica, engine).routes() | volume_routes(replica, engine)
+        await run_worker(address, replica, routes, [partial(keep_prepared, replica, engine)])

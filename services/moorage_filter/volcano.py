@@ -17,7 +17,7 @@ from moorage.service.server import Handler
 from moorage.service.worker import verb
 from moorage.state.replica import Replica
 from moorage.state.store import MOST_CHANGES, GrantChange, Outcome
-from moorage_filter.placer import CONFLICTS, MOST_CONFLICTS, UNAVAILABLE
+from moorage_filter.placer import CONFLICTS, MOST_CONFLICTS, TOO_MANY, UNAVAILABLE, is_one_too_many
 from moorage_filter.reporting import REJECTIONS, count_rejections, report_audits
 
 Decide = Callable[[Case, Sequence[Sighting], Changes, int, float], Ruling]
@@ -87,6 +87,8 @@ class Tasks:
                 case = self._engine.case(pod, cluster)
                 if not case.concerned:
                     return None
+                if is_one_too_many(case, self._engine.config.holds.max_open) and not request.dry_run:
+                    return Fit(set(), {(ENGINE, TOO_MANY): nodes})
                 changes = reconcile(self._engine, cluster, pod, request.sightings, request.attempt, now)
                 ruling = decide(case, request.sightings, changes, request.attempt, now)
                 if request.dry_run or not case.needs_hold:

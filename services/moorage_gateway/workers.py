@@ -18,9 +18,11 @@ from moorage.protocol import (
     PreemptRequest,
     PrioritizeAnswer,
     PrioritizeRequest,
+    RankAnswer,
     TaskRequest,
     TrackRequest,
     Vote,
+    as_raw,
 )
 from moorage_gateway.pool import Pool
 from moorage_gateway.stamps import Stamps
@@ -47,11 +49,11 @@ class Workers:
             protocol.FILTER, lambda: FilterRequest(pod, nodes, self._stamps.next(), dry_run), FilterAnswer
         )
 
-    async def prioritize(self, pod: Pod, nodes: msgspec.Raw) -> Mapping[str, float]:
+    async def rank(self, pod: Pod, nodes: msgspec.Raw) -> Mapping[int, msgspec.Raw]:
         if pod.namespace in self._exempt:
             return {}
         request = PrioritizeRequest(pod, nodes)
-        return (await self._prioritizers.call(protocol.PRIORITIZE, lambda: request, PrioritizeAnswer)).scores
+        return (await self._prioritizers.call(protocol.RANK, lambda: request, RankAnswer)).nodes
 
     async def preempt(self, pod: Pod, victims: dict[str, frozenset[str]]) -> list[str]:
         if pod.namespace in self._exempt:
@@ -60,7 +62,10 @@ class Workers:
         return (await self._filters.call(protocol.PREEMPT, lambda: request, PreemptAnswer)).nodes
 
     async def score(self, pod: Pod, nodes: list[str]) -> Mapping[str, float]:
-        return await self.prioritize(pod, msgspec.Raw(msgspec.json.encode(nodes)))
+        if pod.namespace in self._exempt:
+            return {}
+        request = PrioritizeRequest(pod, as_raw(nodes))
+        return (await self._prioritizers.call(protocol.PRIORITIZE, lambda: request, PrioritizeAnswer)).scores
 
     async def judge(self, pod: Pod, sightings: list[Sighting], *, dry_run: bool = False) -> JudgeAnswer:
         if pod.namespace in self._exempt:

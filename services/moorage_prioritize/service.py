@@ -1,8 +1,20 @@
 """The prioritize worker."""
 
+from functools import partial
+
 from moorage.config import Config
 from moorage.engine.engine import Engine
-from moorage.protocol import PRIORITIZE, PrioritizeAnswer, PrioritizeRequest, decode_names
+from moorage.engine.scores import Scores
+from moorage.protocol import (
+    PRIORITIZE,
+    RANK,
+    PrioritizeAnswer,
+    PrioritizeRequest,
+    RankAnswer,
+    as_raw,
+    decode_names,
+)
+from moorage.service.preparing import keep_prepared
 from moorage.service.server import Address
 from moorage.service.worker import run_worker, verb
 from moorage.state.replica import Replica
@@ -13,8 +25,18 @@ async def serve(address: Address, redis_url: str, config: Config) -> None:
     async with Store(redis_url) as store:
         replica, engine = Replica(store, config.max_state_age), Engine(config)
 
-        async def prioritize(request: PrioritizeRequest) -> PrioritizeAnswer:
+        def scores(request: PrioritizeRequest) -> Scores:
             case = engine.case(request.pod, replica.cluster)
-            return PrioritizeAnswer(case.scores(set(decode_names(request.nodes))) if case.scored else {})
+            return case.scores(case.node_list(decode_names(request.nodes)))
 
-        await run_worker(address, replica, {PRIORITIZE: verb(replica, PrioritizeRequest, prioritize)})
+        async def prioritize(request: PrioritizeRequest) -> PrioritizeAnswer:
+            return PrioritizeAnswer(scores(request).by_name)
+
+        async def rank(request: PrioritizeRequest) -> RankAnswer:
+            return RankAnswer({score: as_raw(nodes) for score, nodes in scores(request).rounded().items()})
+
+        routes = {
+            PRIORITIZE: verb(replica, PrioritizeRequest, prioritize),
+            RANK: verb(replica, PrioritizeRequest, rank),
+        }
+        await run_worker(address, replica, routes, [partial(keep_prepared, replica, engine)])

@@ -16,6 +16,7 @@ REQUEST_ID = "X-Request-Id"
 FILTER = "/v1/filter"
 PREEMPT = "/v1/preempt"
 PRIORITIZE = "/v1/prioritize"
+RANK = "/v1/rank"
 
 # Volcano's placement verbs, for the filter worker.
 JUDGE = "/v1/judge"
@@ -57,6 +58,11 @@ class PrioritizeRequest(Record, frozen=True):
 class PrioritizeAnswer(Record, frozen=True):
     scores: dict[str, float]
     """From 0 to 10. Zeros are left out."""
+
+
+class RankAnswer(Record, frozen=True):
+    nodes: dict[int, msgspec.Raw]
+    """By whole score, from 10 to 1."""
 
 
 class PreemptRequest(Record, frozen=True):
@@ -130,3 +136,7 @@ class VictimsAnswer(Record, frozen=True):
 
 
 decode_names = msgspec.json.Decoder(list[str]).decode
+
+
+def as_raw(value: object) -> msgspec.Raw:
+    return msgspec.Raw(msgspec.json.encode(value))

@@ -2,16 +2,25 @@
 
 from collections.abc import Mapping
 from functools import partial
+from typing import NamedTuple
 
+import msgspec
 import structlog
 from aiohttp import web
 from prometheus_client import Gauge, Histogram
 
 from moorage.model.pod import Pod
-from moorage.protocol import decode_names
 from moorage.service.server import Handler, json_response
+from moorage_gateway.kube_scheduler.wire import (
+    Args,
+    filter_result,
+    offered,
+    priorities,
+    priorities_in_order,
+    read_args,
+    read_preemption,
+)
 from moorage_gateway.bodies import Bodies
-from moorage_gateway.kube_scheduler.wire import Args, HostPriority, filter_result, read_args, read_preemption
 from moorage_gateway.pool import NoWorkerError, leaving_it_to_the_scheduler
 from moorage_gateway.reading import is_dry_run
 from moorage_gateway.workers import Workers
@@ -29,12 +38,18 @@ MOST_CANDIDATES = Gauge("moorage_filter_most_candidates", "The most nodes offere
 LAST_CALL = Gauge("moorage_filter_last_call_timestamp_seconds", "When kube-scheduler last called.", ["form"])
 
 
+class Offer(NamedTuple):
+    pod: Pod
+    names: msgspec.Raw
+    scored: bool
+
+
 class KubeScheduler:
     def __init__(self, workers: Workers, bodies: Bodies) -> None:
         self._workers = workers
         self._bodies = bodies
         # A scheduler asks for scores right after filtering, so one pod is all there is to remember.
-        self._unscored: Pod | None = None
+        self._offer: Offer | None = None
         self._most_candidates = 0
 
     def routes(self) -> dict[str, Handler]:
@@ -49,31 +64,31 @@ class KubeScheduler:
     async def filter(self, request: web.Request) -> web.Response:
         dry_run = is_dry_run(request)
         args = await self._bodies.read(request, read_args, keeps_views=True)
+        count = len(args.checked_names())
         if not dry_run:
-            self._note_call(args)
+            self._note_call(args, count)
         try:
             answer = await self._workers.filter(args.pod, args.names, dry_run=dry_run)
         except NoWorkerError as error:
             log.error("cannot filter", pod=args.pod.key, cause=str(error))
             return json_response({"Error": str(error)})  # The scheduler's `ignorable` decides.
-        if not dry_run:
-            self._unscored = None if answer.scored else args.pod
+        self._offer = Offer(args.pod, offered(args, answer).copy(), answer.scored or dry_run)
         return json_response(filter_result(args, answer))
 
     async def prioritize(self, request: web.Request, every_node: bool = False) -> web.Response:
         """A missing host scores 0, so zeros are sent only to nodes-grouping's route and to people."""
         every_node |= is_dry_run(request)
         args = await self._bodies.read(request, read_args, keeps_views=True)
-        unscored, self._unscored = self._unscored, None
-        scores: Mapping[str, float] = {}
+        offer, self._offer = self._offer, None
+        is_that_offer = offer is not None and (offer.pod, offer.names) == (args.pod, args.names)
+        names = args.checked_names() if every_node or not is_that_offer else []
+        ranks: Mapping[int, msgspec.Raw] = {}
         try:
-            if args.pod != unscored:
-                scores = await self._workers.prioritize(args.pod, args.names)
+            if offer is None or offer.scored or not is_that_offer:
+                ranks = await self._workers.rank(args.pod, args.names)
         except NoWorkerError as error:
             log.error("cannot score", pod=args.pod.key, cause=str(error))
-        if every_node:
-            scores = {name: scores.get(name, 0) for name in decode_names(args.names)}
-        return json_response([HostPriority(name, int(score + 0.5)) for name, score in scores.items()])
+        return json_response(priorities_in_order(names, ranks) if every_node else priorities(ranks))
 
     async def preempt(self, request: web.Request) -> web.Response:
         pod, victims = await self._bodies.read(request, read_preemption, keeps_views=True)
@@ -81,9 +96,8 @@ class KubeScheduler:
         nodes = await self._workers.preempt(pod, uids)
         return json_response({"NodeNameToMetaVictims": {node: victims[node] for node in nodes}})
 
-    def _note_call(self, args: Args) -> None:
+    def _note_call(self, args: Args, count: int) -> None:
         form = "names" if args.whole_nodes is None else "nodes"
-        count = bytes(args.names).count(b'"') // 2  # Far cheaper than decoding, and no name has a quote.
         CANDIDATES.labels(form).observe(count)
         LAST_CALL.labels(form).set_to_current_time()
         if count > self._most_candidates:

@@ -1,6 +1,6 @@
 """kube-scheduler's requests and answers. Envelope keys are accepted in any case."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -8,7 +8,8 @@ import msgspec
 from moorage.kube.objects.meta import Identified
 from moorage.kube.objects.pod import reduce_pod
 from moorage.model.pod import Pod
-from moorage.protocol import NULL, FilterAnswer, decode_names
+from moorage.protocol import NULL, FilterAnswer, as_raw, decode_names
+from moorage.service.intake import LARGE_BODY
 from moorage_gateway.reading import check_candidates, fields, reading
 
 _decode_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
@@ -33,6 +34,12 @@ class Args:
     whole_nodes: Mapping[str, msgspec.Raw] | None
     """Set if the scheduler is not `nodeCacheCapable`."""
 
+    def checked_names(self) -> list[str]:
+        with reading("NodeNames"):
+            names = decode_names(self.names)
+        check_candidates(len(names))
+        return names
+
 
 def read_args(body: bytes | memoryview) -> Args:
     pod, envelope = _read_envelope(body)
@@ -45,16 +52,22 @@ def read_args(body: bytes | memoryview) -> Args:
             if "" in whole_nodes:
                 raise ValueError("a node has no metadata.name")
     if whole_nodes or (whole_nodes is not None and "nodenames" not in envelope):
-        return Args(pod, msgspec.Raw(msgspec.json.encode(list(whole_nodes))), whole_nodes)
+        return Args(pod, as_raw(list(whole_nodes)), whole_nodes)
     with reading("NodeNames"):
         if "nodenames" not in envelope:
             raise ValueError("the request has neither NodeNames nor Nodes")
-        check_candidates(len(decode_names(envelope["nodenames"])))
-    return Args(pod, envelope["nodenames"], None)
+    args = Args(pod, envelope["nodenames"], None)
+    if len(body) >= LARGE_BODY:
+        args.checked_names()  # Such a body is first read under a cap on memory, which must cover this too.
+    return args
+
+
+def offered(args: Args, answer: FilterAnswer) -> msgspec.Raw:
+    return args.names if answer.nodes == NULL else answer.nodes
 
 
 def filter_result(args: Args, answer: FilterAnswer) -> dict[str, object]:
-    names = args.names if answer.nodes == NULL else answer.nodes
+    names = offered(args, answer)
     nodes = None
     if args.whole_nodes is not None:
         # These replace the scheduler's own objects, so they go back exactly as they came.
@@ -67,6 +80,26 @@ def filter_result(args: Args, answer: FilterAnswer) -> dict[str, object]:
         "FailedAndUnresolvableNodes": answer.rejected,
         "Error": "",
     }
+
+
+def priorities(ranks: Mapping[int, msgspec.Raw]) -> msgspec.Raw:
+    """Rewrites each list of names in place, which is ten times as fast as building thousands of objects."""
+    entries = []
+    for score, raw in ranks.items():
+        names, tail = bytes(raw), b',"Score":%d}' % score
+        if b"\\" in names or names.startswith(b'[","'):  # Names that look like separators.
+            entries.append(
+                msgspec.json.encode([HostPriority(name, score) for name in decode_names(raw)])[1:-1]
+            )
+        else:
+            entries.append(b'{"Host":' + names[1:-1].replace(b'","', b'"%s,{"Host":"' % tail) + tail)
+    return msgspec.Raw(b"[%s]" % b",".join(entries))
+
+
+def priorities_in_order(names: Sequence[str], ranks: Mapping[int, msgspec.Raw]) -> list[HostPriority]:
+    """Zeros included."""
+    scores = {name: score for score, raw in ranks.items() for name in decode_names(raw)}
+    return [HostPriority(name, scores.get(name, 0)) for name in dict.fromkeys(names)]
 
 
 def read_preemption(body: bytes | memoryview) -> tuple[Pod, dict[str, Victims]]:

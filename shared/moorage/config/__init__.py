@@ -35,6 +35,7 @@ class HoldSettings(Section, frozen=True):
     max_wait: Duration = Duration(0.5)
     shortlist: Annotated[int, msgspec.Meta(ge=1)] = 16
     settle: Duration = Duration(3)
+    max_open: Annotated[int, msgspec.Meta(ge=1)] = 10_000
 
     def __post_init__(self) -> None:
         if self.ttl <= 0:

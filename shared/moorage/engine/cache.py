@@ -1,63 +1,115 @@
-"""Answers per demand and node, dropped when that node changes."""
+"""Answers per question and node, dropped when that node changes."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Set
-from itertools import filterfalse
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Hashable
+from typing import TypeVar, cast
 
+import numpy as np
+
+from moorage.engine.nodes import FEW, NodeSet, Roster
+from moorage.engine.tables import Likenesses, Table
 from moorage.model.cluster import Cluster
+from moorage.model.holds import Hold
+from moorage.model.kinds import HOLDS
 from moorage.model.node import Node
 
-A = TypeVar("A", bound=Hashable)
+T = TypeVar("T", bound=Table)
 
-MOST_ANSWERS = 500_000
-MOST_TABLES = 4096
-
-
-class Table(Generic[A]):
-    """One question's answers. Read them; never change them."""
-
-    def __init__(self, tick: int) -> None:
-        self.by_node: dict[str, A] = {}
-        self.by_answer: dict[A, set[str]] = {}
-        self.tick = tick
-
-    def put(self, node: str, answer: A) -> None:
-        self.by_node[node] = answer
-        self.by_answer.setdefault(answer, set()).add(node)
-
-    def drop(self, node: str) -> None:
-        if node in self.by_node:
-            answer = self.by_node.pop(node)
-            self.by_answer[answer].remove(node)
-            if not self.by_answer[answer]:
-                del self.by_answer[answer]
+MOST_BYTES = 48 * 2**20
+SPARE_HOLDS = 64
+SHORT_LIST_BYTES = 100
 
 
 class Cache:
-    def __init__(self, cluster: Cluster, most_answers: int = MOST_ANSWERS) -> None:
+    def __init__(self, cluster: Cluster, most_bytes: int = MOST_BYTES) -> None:
         self.cluster = cluster
-        self._tables: OrderedDict[Hashable, Table[Any]] = OrderedDict()
-        self._most_answers = most_answers
-        self._answers = 0
+        self.roster = Roster()
+        self.size = 0
+        """Roughly, in bytes."""
+        self._most_bytes = most_bytes
+        self._tables: OrderedDict[Hashable, tuple[Table, int]] = OrderedDict()
+        self._held: dict[int, tuple[Hold, NodeSet]] = {}
+        self._tick = -1
+        self._everywhere = NodeSet(self.roster)
+        self._changed_since: dict[int, int] = {}
 
-    def __len__(self) -> int:
-        return self._answers
+    @property
+    def is_worn(self) -> bool:
+        """Whether most slots are those of removed nodes. An autoscaler never uses a name twice."""
+        return len(self.roster) > 2 * len(self.cluster.nodes) + 1000
 
-    def table(self, question: Hashable, nodes: Set[str], answer: Callable[[Node], A]) -> Table[A]:
-        """A table that covers at least these nodes, all of which must be in the cluster."""
-        journal, known = self.cluster.journal, self.cluster.nodes
-        table: Table[Any] = self._tables.pop(question, Table(journal.tick))
-        self._answers -= len(table.by_node)
-        changed = journal.changed_since(table.tick)
-        for node in list(table.by_node) if changed is None else changed:
-            table.drop(node)
-        table.tick = journal.tick
-        if len(table.by_node) < len(known):
-            for node in list(filterfalse(table.by_node.__contains__, nodes)):
-                table.put(node, answer(known[node]))
-        self._tables[question] = table
-        self._answers += len(table.by_node)
-        while self._tables and (self._answers > self._most_answers or len(self._tables) > MOST_TABLES):
-            self._answers -= len(self._tables.popitem(last=False)[1].by_node)
+    def everywhere(self) -> NodeSet:
+        """The cluster's nodes. From this call on, each has a slot."""
+        journal, nodes = self.cluster.journal, self.cluster.nodes
+        if self._tick != journal.tick:
+            changed = journal.changed_since(self._tick)
+            present = list(nodes) if changed is None else [name for name in changed if name in nodes]
+            self.roster.add(present)
+            stale = -1 if changed is None else self.roster.of(changed).bits
+            bits = self._everywhere.bits & ~stale | self.roster.of(present).bits
+            self._everywhere, self._changed_since = NodeSet(self.roster, bits), {self._tick: stale}
+            self._tick = journal.tick
+        return self._everywhere
+
+    def held(self, hold: Hold) -> NodeSet:
+        """Its nodes. A hold can name thousands, and every call during its life reads them."""
+        roster = self.everywhere().roster
+        if len(hold.listed) < SHORT_LIST_BYTES:
+            return roster.of(hold.nodes)
+        if id(hold) not in self._held:
+            if len(self._held) >= SPARE_HOLDS + 2 * len(self.cluster.all(HOLDS)):
+                self._held.clear()
+            self._held[id(hold)] = hold, NodeSet(roster) | roster.of(hold.names())
+        return roster.of(self._held[id(hold)][1])
+
+    def table(
+        self,
+        form: type[T],
+        question: Hashable,
+        nodes: NodeSet,
+        answer: Callable[[Node], object],
+        alike: Callable[[NodeSet], Likenesses | None] | None = None,
+    ) -> T:
+        """It covers those of these nodes that are in the cluster. Of nodes that are alike, one is asked."""
+        wanted = nodes.bits & self.everywhere().bits
+        table, size = self._tables.pop(question, (form(self.roster), 0))
+        self.size -= size
+        if table.covered and table.tick != self._tick:
+            table.drop(self._changed(table.tick))
+        table.tick = self._tick
+        if missing := NodeSet(self.roster, wanted & ~table.covered):
+            self._fill(table, missing, answer, alike(missing) if alike and len(missing) > FEW else None)
+        self._keep(question, table)
+        return cast(T, table)
+
+    def once(self, form: type[T], nodes: NodeSet, answer: Callable[[Node], object]) -> T:
+        """A table that is not kept."""
+        table = form(self.roster)
+        self._fill(table, nodes & self.everywhere(), answer, None)
         return table
+
+    def _changed(self, tick: int) -> int:
+        if tick not in self._changed_since:
+            changed = self.cluster.journal.changed_since(tick)
+            self._changed_since[tick] = -1 if changed is None else self.roster.of(changed).bits
+        return self._changed_since[tick]
+
+    def _fill(
+        self, table: Table, missing: NodeSet, answer: Callable[[Node], object], alike: Likenesses | None
+    ) -> None:
+        asked = slots = missing.slots()
+        if alike is None:
+            choices = np.arange(len(slots))
+        else:
+            _, firsts, choices = np.unique(alike.values[slots], return_index=True, return_inverse=True)
+            asked = slots[firsts]
+        nodes = self.cluster.nodes
+        table.put(slots, [answer(nodes[name]) for name in self.roster.names[asked].tolist()], choices)
+        table.covered |= missing.bits
+
+    def _keep(self, question: Hashable, table: Table) -> None:
+        size = table.size()
+        self._tables[question] = table, size
+        self.size += size
+        while self.size > self._most_bytes:
+            self.size -= self._tables.popitem(last=False)[1][1]

@@ -1,21 +1,23 @@
 """One pod against one state of the cluster: where it fits, and how each node scores."""
 
 from collections.abc import Iterable, Mapping, Sequence, Set
-from functools import cached_property
 from typing import Any
 
-from moorage.engine.cache import Cache, Table
+import numpy as np
+
 from moorage.engine.fit import Fit
-from moorage.model.cluster import Cluster
+from moorage.engine.in_flight import InFlight
+from moorage.engine.nodes import NodeList, NodeSet
+from moorage.engine.questions import Questions
+from moorage.engine.scores import Scores
+from moorage.engine.tables import Pools
 from moorage.model.holds import Hold
-from moorage.model.kinds import NODES, NOMINATED_PODS
 from moorage.model.pod import Pod
 from moorage.model.policy import (
     MAX_SCORE,
     AnyPolicy,
     Census,
     NodePolicy,
-    NodeView,
     Quota,
     QuotaPolicy,
     Rejection,
@@ -31,14 +33,15 @@ _ROOM = Room()
 
 
 class Case:
-    def __init__(self, pod: Pod, policies: Sequence[AnyPolicy], cache: Cache) -> None:
+    def __init__(self, pod: Pod, policies: Sequence[AnyPolicy], questions: Questions) -> None:
         self.pod = pod
-        self.cluster = cache.cluster
+        self.cluster = questions.cluster
         self.refusal: tuple[str, Rejection] | None = None
         """A policy's name, and why it rules out every node."""
         self.demands: list[tuple[AnyPolicy, Any]] = []
-        self._cache = cache
-        self._policies = policies
+        self._questions = questions
+        self._cache = questions.cache
+        self._in_flight = InFlight(pod, policies, self.cluster)
         for policy in policies:
             demand = policy.demand(pod, self.cluster)
             if isinstance(demand, Rejection):
@@ -72,20 +75,23 @@ class Case:
         """What the scheduler's own checks ask of a node."""
         return _ROOM.demand(self.pod, self.cluster)
 
-    @cached_property
+    @property
     def holds(self) -> list[Hold]:
-        """Other pods' open holds, except those that a landing has narrowed. Its own is being replaced."""
+        """Other pods' holds that count against it."""
+        return self._in_flight.holds
 
-        def has_landed(hold: Hold) -> bool:
-            # A landing outside the hold is left from an earlier attempt, so both count for now.
-            landing = self._landings.get(hold.pod.uid)
-            return landing is not None and (not hold.nodes or landing.nodes <= hold.nodes)
+    @property
+    def everywhere(self) -> NodeSet:
+        return self._cache.everywhere()
 
-        return [
-            hold
-            for hold in self.cluster.open_holds()
-            if hold.pod.uid != self.pod.uid and not has_landed(hold)
-        ]
+    def node_set(self, names: Iterable[str]) -> NodeSet:
+        return self.everywhere.roster.of(names)
+
+    def node_list(self, names: Sequence[str]) -> NodeList:
+        return self.everywhere.roster.listed(names)
+
+    def held(self, hold: Hold) -> NodeSet:
+        return self._cache.held(hold)
 
     def fit(
         self,
@@ -96,109 +102,82 @@ class Case:
         overflow: bool = False,
     ) -> Fit:
         """Every candidate that fits, with these holds counted: by default, all that are open."""
-        fit = Fit(set(candidates))
+        fit = Fit(self.node_set(candidates))
         if self.refusal:
             name, rejection = self.refusal
-            fit.reject(name, type(rejection)(str(rejection)), candidates)
+            fit.reject(name, type(rejection)(str(rejection)), fit.nodes)
         elif self.demands:
-            fit.reject(ENGINE, UNSEEN_NODE, fit.nodes - self.cluster.derived(_node_names, NODES))
-            in_flight = [*(self.holds if holds is None else holds), *self._decided]
+            fit.reject(ENGINE, UNSEEN_NODE, fit.nodes - self.everywhere)
+            in_flight = [*(self.holds if holds is None else holds), *self._in_flight.decided]
             for policy, demand in self.demands:
-                if isinstance(policy, NodePolicy):
-                    self._filter_nodes(fit, policy, demand, in_flight, victims)
-                else:
+                if not isinstance(policy, NodePolicy):
                     self._filter_pools(fit, policy, demand, in_flight, victims, overflow)
+                elif policy.filters:
+                    self._filter_nodes(fit, policy, demand, in_flight, victims)
         return fit
 
-    def scores(self, candidates: Set[str]) -> dict[str, float]:
-        """The weighted mean over the scoring policies that the pod concerns. Zeros are left out."""
-        nodes = self._known(candidates)
-        weighed: list[tuple[float, Iterable[tuple[float, Set[str]]]]] = []
+    def scores(self, candidates: Set[str]) -> Scores:
+        """The weighted mean over the scoring policies that the pod concerns."""
+        nodes = self.node_set(candidates) & self.everywhere
+        totals, weighed = np.zeros(len(nodes.roster)), []
         for policy, demand in () if self.refusal else self.demands:
             if isinstance(policy, QuotaPolicy):
-                quota, pools = self._quota(policy, demand, [*self.holds, *self._decided], frozenset())
+                quota, pools = self._quota(
+                    policy, demand, [*self.holds, *self._in_flight.decided], frozenset()
+                )
                 if quota.scores is not None:
-                    by_pool = [
-                        (score, pools.by_answer.get(pool, set())) for pool, score in quota.scores.items()
-                    ]
-                    weighed.append((policy.weight, by_pool))
+                    by_slot = np.zeros(len(nodes.roster))
+                    for pool, score in quota.scores.items():
+                        by_slot[pools.nodes(pool).slots()] = score
+                    weighed.append((policy.weight, by_slot))
             elif policy.scores:
-                weighed.append((policy.weight, self._ask(policy, "score", demand, nodes).by_answer.items()))
+                weighed.append((policy.weight, self._questions.scores(policy, demand, nodes).values))
         total_weight = sum(weight for weight, _ in weighed)
-        totals: dict[str, float] = {}
-        for weight, answers in weighed:
-            parts: dict[str, float] = {}
-            for score, members in answers:
-                if score > 0:
-                    parts |= dict.fromkeys(nodes & members, min(score, MAX_SCORE) * weight / total_weight)
-            totals |= {node: totals.get(node, 0) + part for node, part in parts.items()} if totals else parts
-        return totals
-
-    def _known(self, candidates: Set[str]) -> Set[str]:
-        known = self.cluster.derived(_node_names, NODES)
-        return candidates if candidates <= known else candidates & known
+        for weight, by_slot in weighed:
+            totals += by_slot.clip(0, MAX_SCORE) * weight / (total_weight or 1)
+        return Scores(nodes.roster, totals * nodes.flags())
 
     def pools_of(self, nodes: Set[str]) -> dict[str, tuple[str, ...]]:
         """By policy name: the pools that these nodes are in."""
         return {
-            policy.name: _pools_among(self._pools(policy, demand), nodes)
+            policy.name: self._questions.pools(policy, demand).among(self.node_set(nodes))
             for policy, demand in self.demands
             if isinstance(policy, QuotaPolicy)
         }
 
     def room(self, nodes: Set[str]) -> Fit:
         """As the scheduler's own checks would probably have it."""
-        fit = Fit(set(nodes))
+        fit = Fit(self.node_set(nodes))
         self._filter_nodes(fit, _ROOM, self.needs, (), frozenset())
         return fit
 
-    def with_room(self, nodes: Set[str]) -> set[str]:
+    def with_room(self, nodes: Set[str]) -> Set[str]:
         return self.room(nodes).nodes
-
-    @cached_property
-    def _landings(self) -> dict[str, Hold]:
-        return {
-            pod.uid: Hold(0, pod, 0, nodes=frozenset({node}))
-            for policy in self._policies
-            for pod, node in policy.landings(self.cluster)
-            if pod.uid != self.pod.uid
-        }
-
-    @cached_property
-    def _decided(self) -> list[Hold]:
-        """Unbound pods that are charged to one node without a hold. Waiting would not end these."""
-        charged = {self.pod.uid, *self._landings, *(hold.pod.uid for hold in self.holds)}
-        # A node that was cleared for a pod is charged against pods that could not have preempted it.
-        nominated = [
-            Hold(0, pod, 0, nodes=frozenset({pod.nominated}))
-            for pod in self.cluster.find(NOMINATED_PODS)
-            if pod.priority >= self.pod.priority and pod.uid not in charged
-        ]
-        return [*self._landings.values(), *nominated]
 
     def _filter_nodes(
         self, fit: Fit, policy: NodePolicy[Any], demand: Any, in_flight: Sequence[Hold], victims: Set[str]
     ) -> None:
-        for held, nodes in self._by_held(policy, fit.nodes, in_flight if policy.counts else ()).items():
-            table = self._ask(policy, "filter", demand, nodes, held, victims)
-            for rejection, members in table.by_answer.items():
+        parts = self._by_held(policy, self.node_set(fit.nodes), in_flight if policy.counts else ())
+        for held, nodes in parts.items():
+            table, question = self._questions.rejections(policy, demand, nodes, held, victims)
+            for rejection, members in table.items():
                 if rejection is not None:
-                    fit.reject(policy.name, rejection, nodes & members, table.by_node)
+                    fit.reject(policy.name, rejection, nodes & members, question)
 
     def _by_held(
-        self, policy: NodePolicy[Any], nodes: Set[str], in_flight: Sequence[Hold]
-    ) -> Mapping[tuple[Any, ...], set[str]]:
+        self, policy: NodePolicy[Any], nodes: NodeSet, in_flight: Sequence[Hold]
+    ) -> Mapping[tuple[Any, ...], NodeSet]:
         """Nodes grouped by the demands held on them, so that a burst of replicas still hits the cache."""
-        parts: dict[tuple[Any, ...], set[str]] = {(): set(nodes)}
+        parts: dict[tuple[Any, ...], int] = {(): nodes.bits}
         for hold in in_flight:
-            demand = policy.charge(hold.pod, self.cluster) if hold.nodes else None
+            bits = self.held(hold).bits & nodes.bits
+            demand = policy.charge(hold.pod, self.cluster) if bits else None
             if demand is None:
                 continue
-            for held, moved in [(held, members & hold.nodes) for held, members in parts.items()]:
-                if moved:
-                    parts[held] -= moved
-                    parts.setdefault((*held, demand), set()).update(moved)
-        return {held: members for held, members in parts.items() if members}
+            for held, moved in [(held, members & bits) for held, members in parts.items() if members & bits]:
+                parts[held] ^= moved
+                parts[*held, demand] = parts.get((*held, demand), 0) | moved
+        return {held: NodeSet(nodes.roster, members) for held, members in parts.items() if members}
 
     def _filter_pools(
         self,
@@ -211,57 +190,27 @@ class Case:
     ) -> None:
         quota, pools = fit.quotas[policy.name] = self._quota(policy, demand, in_flight, victims)
         allowed = {*quota.open, *(quota.fallback if overflow else ())}
-        for pool, members in pools.by_answer.items():
+        for pool, members in pools.items():
             if pool not in allowed:
                 fit.reject(policy.name, quota.closed[pool], members)
 
     def _quota(
         self, policy: QuotaPolicy[Any], demand: Any, in_flight: Sequence[Hold], victims: Set[str]
-    ) -> tuple[Quota, Table[str | None]]:
-        pools = self._pools(policy, demand)
+    ) -> tuple[Quota, Pools]:
+        pools = self._questions.pools(policy, demand)
         pending = [
             (
                 hold.pod,
-                hold.pools.get(policy.name) or _pools_among(pools, {hold.node} if hold.node else hold.nodes),
+                hold.pools.get(policy.name)
+                or pools.among(self.node_set([hold.node]) if hold.node else self.held(hold)),
             )
             for hold in in_flight
         ]
         census = Census(
             self.cluster,
             pools.by_node,
-            [pool for pool in pools.by_answer if pool],
+            [pool for pool, _ in pools.items() if pool],
             pending,
             {self.pod.uid, *victims},
         )
         return policy.quota(demand, self.pod, census), pools
-
-    def _pools(self, policy: QuotaPolicy[Any], demand: Any) -> Table[str | None]:
-        return self._ask(policy, "pool", demand, self.cluster.nodes.keys())
-
-    def _ask(
-        self,
-        policy: AnyPolicy,
-        method: str,
-        demand: Any,
-        nodes: Set[str],
-        held: tuple[Any, ...] = (),
-        victims: Set[str] = frozenset(),
-    ) -> Table[Any]:
-        ask = getattr(policy, method)
-        # What a node is like without some victims is asked once, so it is not worth keeping.
-        cache = Cache(self.cluster) if victims else self._cache
-        return cache.table(
-            (policy.name, method, demand, held, self.cluster.version(*policy.depends_on)),
-            nodes,
-            lambda node: ask(demand, NodeView(node, self.cluster, policy, held, victims)),
-        )
-
-
-def _node_names(cluster: Cluster) -> frozenset[str]:
-    return frozenset(cluster.nodes)
-
-
-def _pools_among(pools: Table[str | None], nodes: Set[str]) -> tuple[str, ...]:
-    return tuple(
-        sorted(pool for pool, members in pools.by_answer.items() if pool and not members.isdisjoint(nodes))
-    )

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from moorage.engine.engine import Engine
 from moorage.model.cluster import Cluster
-from moorage.model.holds import Hold, Stage
+from moorage.model.holds import Hold, Stage, listed
 from moorage.model.kinds import HOLDS
 from moorage.model.pod import Pod
 from moorage.model.queues import POD_GROUPS, PODS_OF_JOB
@@ -60,8 +60,8 @@ def placed(engine: Engine, cluster: Cluster, pod: Pod, node: str, attempt: int, 
     case, last = engine.case(pod, cluster), cluster.all(HOLDS).get(pod.uid)
     if not case.needs_hold:
         return None
-    nodes = frozenset({node} if case.holds_nodes else ())
-    return replace(hold, nodes=nodes, pools=case.pools_of({node}), overflow=bool(last and last.overflow))
+    nodes = listed([node] if case.holds_nodes else ())
+    return replace(hold, listed=nodes, pools=case.pools_of({node}), overflow=bool(last and last.overflow))
 
 
 def after(changes: Mapping[str, Hold | None], holds: Iterable[Hold]) -> list[Hold]:

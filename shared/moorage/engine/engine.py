@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from moorage.config import Config
-from moorage.engine.cache import Cache
 from moorage.engine.case import Case
+from moorage.engine.questions import Questions
 from moorage.model.cluster import Cluster
 from moorage.model.pod import Pod
 from moorage.model.policy import AnyPolicy
@@ -14,7 +14,7 @@ class Engine:
     def __init__(self, config: Config, policies: Sequence[AnyPolicy] | None = None) -> None:
         self.config = config
         self.policies = config.policies() if policies is None else policies
-        self._cache = Cache(Cluster())
+        self._questions = Questions(Cluster())
 
     def case(self, pod: Pod, cluster: Cluster) -> Case:
         """What the enforced policies make of a pod. Valid until the cluster next changes."""
@@ -29,7 +29,16 @@ class Engine:
         cases = {each.name: self._case(pod, cluster, [each]) for each in self.policies if each.audit == audit}
         return {name: case for name, case in cases.items() if case.concerned}
 
+    def prepare(self, cluster: Cluster, most: int) -> bool:
+        """Look again at a few changed nodes, so that no call has to. False if none is left."""
+        return self._about(cluster).prepare(most)
+
     def _case(self, pod: Pod, cluster: Cluster, policies: Sequence[AnyPolicy]) -> Case:
-        if self._cache.cluster is not cluster:
-            self._cache = Cache(cluster)
-        return Case(pod, () if pod.namespace in self.config.exempt_namespaces else policies, self._cache)
+        is_exempt = pod.namespace in self.config.exempt_namespaces
+        return Case(pod, () if is_exempt else policies, self._about(cluster))
+
+    def _about(self, cluster: Cluster) -> Questions:
+        last = self._questions
+        if last.cluster is not cluster or last.cache.is_worn:
+            self._questions = Questions(cluster, last.lenses)
+        return self._questions

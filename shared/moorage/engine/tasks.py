@@ -20,7 +20,7 @@ from moorage.engine.verdict import (
     outcome,
     refuse_if_ahead_of_watch,
 )
-from moorage.model.holds import Attempt, Hold, Obstacle, Stage
+from moorage.model.holds import Attempt, Hold, Obstacle, Stage, listed
 from moorage.model.kinds import HOLDS, WAITS
 from moorage.model.sighting import Sighting
 
@@ -51,15 +51,13 @@ def judge(case: Case, sightings: Sequence[Sighting], changes: Changes, attempt: 
     if last:
         pools = {name: tuple(sorted({*each, *last.pools.get(name, ())})) for name, each in pools.items()}
     only = next(iter(passed)) if len(passed) == 1 and (last is None or {last.node} == passed) else ""
-    held: frozenset[str] = frozenset()
-    if case.holds_nodes:
-        held = last.nodes if last else held
-        if not passed <= held:
-            # Widening to every node that fits costs one write, not one for each.
-            held |= passed if only else case.fit(case.cluster.nodes.keys(), holds, overflow=overflow).nodes
-    if last and (last.node, last.nodes, last.pools) == (only, held, pools):
+    held = case.held(last) if last and case.holds_nodes else case.node_set(())
+    if case.holds_nodes and not passed <= held:
+        # Widening to every node that fits costs one write, not one for each.
+        held |= passed if only else case.fit(case.everywhere, holds, overflow=overflow).nodes
+    elif last and (last.node, last.pools) == (only, pools):
         return Ruling(fit)
-    return Ruling(fit, Hold(attempt, case.pod, now, held, pools, Stage.OPEN, only, overflow))
+    return Ruling(fit, Hold(attempt, case.pod, now, listed(held), pools, Stage.OPEN, only, overflow))
 
 
 def choose(case: Case, sightings: Sequence[Sighting], changes: Changes, attempt: int, now: float) -> Ruling:
@@ -69,9 +67,9 @@ def choose(case: Case, sightings: Sequence[Sighting], changes: Changes, attempt:
         return Ruling(fit)
     pools = narrow_to_one_pool(fit)
     if case.holds_nodes:
-        fit.nodes = set(best_nodes(case, fit.nodes, 1))
+        fit.nodes = best_nodes(case, fit.nodes, 1)
     only = next(iter(fit.nodes)) if len(fit.nodes) == 1 else ""
-    held = frozenset(fit.nodes if case.holds_nodes else ())
+    held = listed(fit.nodes if case.holds_nodes else ())
     return Ruling(fit, Hold(attempt, case.pod, now, held, pools, Stage.CHOSEN, only, overflow))
 
 
@@ -83,7 +81,7 @@ def _idle(sightings: Sequence[Sighting]) -> set[str]:
 def _counted(case: Case, changes: Changes) -> list[Hold]:
     """A peer's hold counts only on its one node: were it on another, that node's tasks would show it."""
     return [
-        replace(hold, nodes=frozenset()) if is_peer(hold, case.pod) and not hold.node else hold
+        replace(hold, listed=listed(())) if is_peer(hold, case.pod) and not hold.node else hold
         for hold in after(changes, case.holds)
     ]
 
@@ -111,7 +109,7 @@ def _wait_for_overflow(
     """
     if not any(quota.fallback for quota, _ in fit.quotas.values()):
         return None
-    has_room = case.with_room(case.fit(case.cluster.nodes.keys(), holds).nodes)
+    has_room = case.with_room(case.fit(case.everywhere, holds).nodes)
     obstacle = Obstacle.SAMPLE if has_room else Obstacle.FULL
     last = case.cluster.all(WAITS).get(case.pod.uid)
     return (

@@ -1,16 +1,19 @@
 """From where a pod fits to what the scheduler is offered, and what that holds."""
 
-import heapq
 import zlib
-from collections import Counter
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
+
+import numpy as np
 
 from moorage.engine.case import ENGINE, Case
 from moorage.engine.fit import Fit
-from moorage.model.holds import Attempt, Hold, Obstacle, Wait
+from moorage.engine.nodes import NodeSet
+from moorage.model.holds import Attempt, Hold, Obstacle, Wait, listed
 from moorage.model.kinds import WAITS
-from moorage.model.policy import Rejection, Unseen
+from moorage.model.policy import MAX_SCORE, Rejection, Unseen
 
 UNSEEN_POD = Unseen("Moorage has not seen the workload's newest pods yet")
 OTHER_POOL = Rejection("another node group is next in turn")
@@ -30,6 +33,8 @@ SMALLEST_SAMPLE = 100
 """A scheduler that found fewer feasible nodes than this has looked at all of them."""
 SAMPLED_PATIENCE = 6
 """Room that no sample shows in this many times the patience is not there: the estimate missed something."""
+TIE = 1e-6
+"""Scores closer than this are equal."""
 
 
 @dataclass
@@ -55,7 +60,7 @@ def assess(case: Case, candidates: Set[str], now: float) -> Verdict:
         old = [hold for hold in case.holds if now - hold.at >= YOUNG_HOLD_SECONDS]
         return Verdict(fit, obstacle=Obstacle.HOLDS, worth_waiting=bool(case.fit(candidates, old).nodes))
     sampled = len(candidates) >= SMALLEST_SAMPLE and bool(
-        case.with_room(case.fit(case.cluster.nodes.keys() - candidates).nodes)
+        case.with_room(case.fit(case.everywhere - candidates).nodes)
     )
     if has_run_out_of_patience(case, fit, now, sampled=sampled):
         fit = case.fit(candidates, overflow=True)
@@ -86,14 +91,14 @@ def decide(case: Case, candidates: Set[str], now: float, shortlist: int | None =
     # A pod that waits at Permit for its group would keep a wide hold open for as long.
     most = 1 if any(label in case.pod.labels for label in POD_GROUP_LABELS) else shortlist
     if case.holds_nodes and most is not None and len(fit.nodes) > most:
-        fit.reject(ENGINE, NOT_SHORTLISTED, fit.nodes.difference(best_nodes(case, fit.nodes, most)))
+        fit.reject(ENGINE, NOT_SHORTLISTED, fit.nodes - best_nodes(case, fit.nodes, most))
     return verdict
 
 
 def outcome(case: Case, verdict: Verdict, attempt: int, now: float) -> Attempt | None:
     """What to record: a hold, a wait, or (None) that the pod has neither."""
     if verdict.obstacle is None:
-        nodes = frozenset(verdict.fit.nodes if case.holds_nodes else ())
+        nodes = listed(verdict.fit.nodes if case.holds_nodes else ())
         return Hold(attempt, case.pod, now, nodes, verdict.pools) if case.needs_hold else None
     last = case.cluster.all(WAITS).get(case.pod.uid)
     full_since = last.full_since if last else None
@@ -127,27 +132,27 @@ def refuse_if_ahead_of_watch(case: Case, fit: Fit) -> Fit:
     source = case.cluster.source
     if source is None or not source.live or not any(quota.ahead_of_watch for quota, _ in fit.quotas.values()):
         return fit
-    return Fit(set(), {(ENGINE, UNSEEN_POD): fit.nodes.union(*fit.rejected.values())})
+    return Fit(set(), {(ENGINE, UNSEEN_POD): reduce(or_, fit.rejected.values(), fit.nodes)})
 
 
 def narrow_to_one_pool(fit: Fit) -> dict[str, tuple[str, ...]]:
     """Keep, for each quota, the best pool that has a node left. Returns those pools."""
     chosen: dict[str, tuple[str, ...]] = {}
     for name, (quota, pools) in fit.quotas.items():
-        members = pools.by_answer
-        best = next(
-            pool for pool in (*quota.open, *quota.fallback) if not fit.nodes.isdisjoint(members.get(pool, ()))
-        )
-        fit.reject(name, OTHER_POOL, fit.nodes - members[best])
+        best = next(pool for pool in (*quota.open, *quota.fallback) if fit.nodes & pools.nodes(pool))
+        fit.reject(name, OTHER_POOL, fit.nodes - pools.nodes(best))
         chosen[name] = (best,)
     return chosen
 
 
-def best_nodes(case: Case, nodes: Set[str], count: int) -> list[str]:
+def best_nodes(case: Case, nodes: Set[str], count: int) -> Set[str]:
     """Nodes that nobody holds come first, and each pod breaks ties its own way, so that a burst fans out."""
-    scores = case.scores(nodes)
-    held = Counter(node for hold in case.holds for node in hold.nodes)
-    seed = zlib.crc32(case.pod.uid.encode())
-    return heapq.nsmallest(
-        count, nodes, key=lambda node: (held[node], -scores.get(node, 0), hash((seed, node)))
-    )
+    known = case.node_set(nodes)
+    slots = known.slots()
+    holders = np.zeros(len(known.roster), np.intp)
+    for hold in case.holds:
+        holders += case.held(hold).flags()
+    ties = np.random.default_rng(zlib.crc32(case.pod.uid.encode())).random(len(slots))
+    ranks = holders[slots] * (MAX_SCORE + 1) - case.scores(known).by_slot[slots] + ties * TIE
+    best = slots[ranks.argpartition(count)[:count]] if count < len(slots) else slots
+    return NodeSet(known.roster, known.roster.bits(best))

@@ -1,9 +1,11 @@
 """What the filter records about a pod that is not bound yet: a hold if it passed, a wait if not."""
 
+from collections.abc import Iterable
 from enum import StrEnum
+from functools import cached_property
 from typing import TYPE_CHECKING
 
-from msgspec import field
+from msgspec import Raw, ValidationError, field, json
 
 from moorage.model.grant import Grant
 from moorage.model.pod import Pod
@@ -14,6 +16,15 @@ if TYPE_CHECKING:
 FAILURE_GRACE_SECONDS = 1
 """A scheduler can retry a pod before its own cache shows the last failure. That failure then looks
 newer than the version filtered, although the pod is about to be bound. This outlasts the binding."""
+
+_NO_NODES = Raw(b"[]")
+_decode_names = json.Decoder(list[str]).decode
+
+
+def listed(nodes: Iterable[str]) -> Raw:
+    """For `Hold.listed`."""
+    names = list(nodes)
+    return Raw(json.encode(names)) if names else _NO_NODES
 
 
 class Attempt(Grant, frozen=True):
@@ -41,11 +52,11 @@ class Stage(StrEnum):
     """It has shown the task on a node."""
 
 
-class Hold(Attempt, frozen=True):
+class Hold(Attempt, frozen=True, dict=True, gc=True):
     """A charge against everywhere the pod could land, until the watch shows where it did."""
 
-    nodes: frozenset[str] = frozenset()
-    """Empty if the pod consumes nothing that is counted per node."""
+    listed: Raw = field(default=_NO_NODES, name="nodes")
+    """Its `nodes`, as JSON. There can be thousands, and most holds end before a replica needs them."""
     pools: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """By policy name: the quotas it is charged to."""
     stage: Stage | None = None
@@ -55,6 +66,17 @@ class Hold(Attempt, frozen=True):
     overflow: bool = False
     expires: float = 0
     """Set when the cycle closes. Binds come after that, so closing only shortens a hold's life."""
+
+    @cached_property
+    def nodes(self) -> frozenset[str]:
+        """Empty if the pod consumes nothing that is counted per node."""
+        return frozenset(self.names())
+
+    def names(self) -> list[str]:
+        try:
+            return _decode_names(self.listed)
+        except ValidationError:  # Like any unreadable record, it must not fail other pods' calls.
+            return []
 
     def is_over(self, cluster: "Cluster", now: float) -> bool:
         # Volcano reports a cycle's failures while it may be binding the pod in the next.

@@ -61,6 +61,18 @@ class Policy(ABC, Generic[D]):
         """Unbound pods whose node is decided already. Every policy charges them there, hold or no hold."""
         return ()
 
+    def lens(self, demand: D, held: Sequence[D]) -> Hashable | None:
+        """The part of a demand that decides what is read of a node. None: judge every node on its own."""
+        return None
+
+    def likeness(self, lens: Any, node: "NodeView[D]") -> Hashable:
+        """All that an answer can depend on. A new demand is tried on one of the nodes that are alike.
+
+        It is cached until the node changes, and must not read `held`. It is also asked between calls,
+        with the lens that was used last, however old.
+        """
+        return node.name
+
 
 class NodePolicy(Policy[D]):
     """Judges each node on its own. Override `filter`, `score` or both."""
@@ -79,6 +91,10 @@ class NodePolicy(Policy[D]):
     def score(self, demand: D, node: "NodeView[D]") -> float:
         """From 0 to `MAX_SCORE`."""
         return 0
+
+    @property
+    def filters(self) -> bool:
+        return type(self).filter is not NodePolicy.filter
 
     @property
     def scores(self) -> bool:

@@ -1,8 +1,8 @@
 """What the workers share: a replica, the engine, and verbs that take and return structs."""
 
 import time
-from collections.abc import Awaitable, Callable, Mapping
-from typing import TypeVar
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
+from typing import Any, TypeVar
 
 import msgspec
 from aiohttp import web
@@ -31,7 +31,12 @@ def verb(replica: Replica, shape: type[Q], answer: Callable[[Q], Awaitable[objec
     return handle
 
 
-async def run_worker(address: Address, replica: Replica, routes: Mapping[str, Handler]) -> None:
+async def run_worker(
+    address: Address,
+    replica: Replica,
+    routes: Mapping[str, Handler],
+    tasks: Iterable[Callable[[], Coroutine[Any, Any, object]]] = (),
+) -> None:
     if not address.secret.values and not is_loopback(address.host):
         raise UserError(
             f"whoever reaches a worker on {address.host} could take holds: "
@@ -46,5 +51,9 @@ async def run_worker(address: Address, replica: Replica, routes: Mapping[str, Ha
     Gauge("moorage_state_sequence", "The last stream entry applied.").set_function(lambda: replica.seq)
     Gauge("moorage_holds", "Open holds.").set_function(lambda: len(replica.cluster.open_holds()))
     await run_service(
-        address, problem=replica.outage, routes=routes, tasks=[replica.follow], guard=address.secret.check
+        address,
+        problem=replica.outage,
+        routes=routes,
+        tasks=[replica.follow, *tasks],
+        guard=address.secret.check,
     )

@@ -52,7 +52,13 @@ async def test_a_hold_is_readable_in_redis(moorage):
 
 
 async def test_concurrent_calls_to_two_replicas_stay_exact(moorage):
-    answers = await asyncio.gather(*(moorage.ask(FILTER, args(f"pod-{number}")) for number in range(200)))
+    callers = asyncio.Semaphore(16)
+
+    async def ask(number):
+        async with callers:
+            return await moorage.ask(FILTER, args(f"pod-{number}"))
+
+    answers = await asyncio.gather(*map(ask, range(200)))
     assert Counter(answer["NodeNames"][0] for answer in answers) == {"a1": 100, "b1": 60, "c1": 40}
 
 

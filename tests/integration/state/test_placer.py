@@ -9,7 +9,7 @@ from moorage.model.duration import Duration
 from moorage.model.kinds import HOLDS, SOURCE, SOURCE_KEY
 from moorage.model.source import SourceStatus
 from moorage_cli.waiting import wait_until
-from moorage_filter.placer import PAUSES, SUPERSEDED, UNAVAILABLE, Placer
+from moorage_filter.placer import PAUSES, SUPERSEDED, TOO_MANY, UNAVAILABLE, Placer
 from tests.integration.state.feed import Feed, catch_up
 from tests.world import Slots, node, pod, reasons
 
@@ -39,6 +39,15 @@ async def test_a_stalled_replica_cannot_overwrite_the_answer_that_was_given(feed
     assert reasons(await stalled.place(pod(slots=1), {"n1"}, attempt=1)) == {SUPERSEDED.reason}
     await catch_up(replica)
     assert replica.cluster.all(HOLDS)["new"].nodes == {"n0"}
+
+
+async def test_past_the_most_open_holds_only_pods_that_have_one_or_need_none_pass(feed):
+    _, placer = await worker(feed, Config(holds=HoldSettings(max_open=2)))
+    for number in range(2):
+        await placer.place(pod(f"held-{number}", slots=1), {f"n{number}"}, 1)
+    assert reasons(await placer.place(pod("third", slots=1), {"n2"}, 1)) == {TOO_MANY.reason}
+    assert (await placer.place(pod("held-0", slots=1), {"n2"}, 2)).fit.nodes == {"n2"}
+    assert (await placer.place(pod("plain"), {"n2"}, 1)).fit.nodes == {"n2"}
 
 
 async def test_a_call_waits_for_a_young_hold_and_then_offers_a_shortlist(feed):

@@ -6,6 +6,7 @@ import pytest
 from moorage.config import Config
 from moorage.engine.cache import Cache
 from moorage.engine.engine import Engine
+from moorage.engine.tables import Partition
 from moorage.model.kinds import NODES, PODS
 from moorage.policies.spread.policy import Spread
 from tests.e2e.builders import five_three_two, group, spread_policy
@@ -42,10 +43,11 @@ def test_a_score_is_the_weighted_mean_of_the_policies_that_concern_the_pod():
 
 def test_is_bounded():
     cluster = World(*(node(f"n{number}") for number in range(10))).cluster
-    cache = Cache(cluster, most_answers=35)
-    for question in range(100):
-        cache.table(question, cluster.nodes.keys(), lambda node: node.name)
-    assert len(cache) == 30
+    cache, asked = Cache(cluster, most_bytes=10_000), []
+    for question in (*range(100), 99, 0):
+        cache.table(Partition, question, cache.everywhere(), asked.append)
+    assert 0 < cache.size <= 10_000
+    assert len(asked) == 101 * 10
 
 
 def test_survives_the_journal_forgetting_removed_nodes():

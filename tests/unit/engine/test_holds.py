@@ -55,7 +55,7 @@ def test_shortlists_take_the_best_nodes_and_let_a_burst_fan_out():
     slots.add(node("n7", slots=5, score=9))
     offers = [slots.filter(taker(name), shortlist=4).fit.nodes for name in "abc"]
     assert "n7" in offers[0]
-    assert len(set.union(*offers)) == 12
+    assert len(set().union(*offers)) == 12
 
 
 def test_a_pod_that_will_wait_at_permit_is_offered_one_node():

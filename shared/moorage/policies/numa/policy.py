@@ -1,6 +1,6 @@
 """The NUMA policy."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Literal, NamedTuple
@@ -66,7 +66,7 @@ class Numa(NodePolicy[Alignment]):
         if node.name in demand.avoided:
             return reasons.JUST_REFUSED
         ledger = current_ledger(node)
-        if self.require_report_on and _is_blank(ledger) and matches(self.require_report_on, node.labels):
+        if self.require_report_on and self._lacks_report(ledger, node):
             return reasons.NO_REPORT
         if ledger is None or not ledger.report.rejects:
             return None
@@ -98,6 +98,26 @@ class Numa(NodePolicy[Alignment]):
             else 0
         )
 
+    def lens(self, demand: Alignment, held: Sequence[Alignment]) -> Alignment:
+        return demand._replace(containers=())
+
+    def likeness(self, lens: Alignment, node: NodeView[Alignment]) -> Hashable:
+        ledger = current_ledger(node)
+        if node.name in lens.avoided or self._lacks_report(ledger, node) or (ledger and ledger.report.error):
+            return node.name
+        if ledger is None:
+            return None
+        report = ledger.report
+        is_stale = 0 < report.heartbeat <= lens.newest_stale_heartbeat
+        distances = self.strategy == "fewestZones" and tuple(
+            (zone.id, *zone.distances.items()) for zone in report.zones
+        )
+        return ledger.machine, ledger.free, ledger.unreported, is_stale, distances, report.most_zones
+
+    def _lacks_report(self, ledger: Ledger | None, node: NodeView[Alignment]) -> bool:
+        is_blank = ledger is None or not (ledger.report.zones or ledger.report.error)
+        return is_blank and bool(self.require_report_on) and matches(self.require_report_on, node.labels)
+
     def _matters_somewhere(self, containers: tuple[Pins, ...], cluster: Cluster) -> bool:
         indexes = [kinds.REPORTS_ENFORCING, kinds.TOPOLOGIES_ENFORCING]
         if self.strategy == "fewestZones":
@@ -125,7 +145,3 @@ class Numa(NodePolicy[Alignment]):
             ):
                 nodes.setdefault(pins_of(pod), set()).add(pod.node)
         return {containers: frozenset(names) for containers, names in nodes.items()}
-
-
-def _is_blank(ledger: Ledger | None) -> bool:
-    return ledger is None or not (ledger.report.zones or ledger.report.error)

@@ -1,6 +1,6 @@
 """The overcommit policies. The webhook makes the room; these refuse what the machine could not honour."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 from moorage.model.cluster import Cluster
@@ -16,8 +16,18 @@ TOO_LITTLE_MEMORY = "node has too little memory at its overcommit ratio"
 PINNED_MEMORY = "node overcommits memory that its kubelet pins"
 
 
+class _ByLedger(NodePolicy[Usage]):
+    """Reads nothing of a node but its ledger."""
+
+    def lens(self, demand: Usage, held: Sequence[Usage]) -> Hashable:
+        return ()
+
+    def likeness(self, lens: Hashable, node: NodeView[Usage]) -> Hashable:
+        return node.derived(ledger_of)
+
+
 @dataclass(frozen=True)
-class Overcommit(NodePolicy[Usage]):
+class Overcommit(_ByLedger):
     """Keeps what a kubelet pins physical."""
 
     name = "overcommit"
@@ -45,7 +55,7 @@ class Overcommit(NodePolicy[Usage]):
 
 
 @dataclass(frozen=True)
-class OvercommitRatio(NodePolicy[Usage]):
+class OvercommitRatio(_ByLedger):
     """Guards nodes that are draining or have an invalid ratio.
 
     It does not count, or one such node would make every pod in the cluster take a hold.

@@ -1,6 +1,6 @@
 """The two policies that PlacementRules make. They are apart so that a rule without a score dilutes none."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from moorage.model.cluster import Cluster
@@ -14,8 +14,18 @@ Demand = tuple[tuple[CompiledRule, Expression, Input], ...]
 """Each expression that applies, with what it reads of the pod."""
 
 
+class _ByInputs(NodePolicy[Demand]):
+    """Reads nothing of a node but what the expressions do."""
+
+    def lens(self, demand: Demand, held: Sequence[Demand]) -> tuple[Expression, ...]:
+        return tuple(expression for _, expression, _ in demand)
+
+    def likeness(self, lens: tuple[Expression, ...], node: NodeView[Demand]) -> tuple[Input, ...]:
+        return tuple(expression.input("node", node) for expression in lens)
+
+
 @dataclass(frozen=True)
-class Requirements(NodePolicy[Demand]):
+class Requirements(_ByInputs):
     name: str = "rules"
     audit: bool = False
 
@@ -43,7 +53,7 @@ class Requirements(NodePolicy[Demand]):
 
 
 @dataclass(frozen=True)
-class Scores(NodePolicy[Demand]):
+class Scores(_ByInputs):
     name: str = "rule-scores"
     weight: float = 1
 

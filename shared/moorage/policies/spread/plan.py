@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from moorage.model.cluster import Cluster
 from moorage.model.kinds import NODE_GROUPS
@@ -26,6 +27,14 @@ class Members:
 
     def include(self, name: str, labels: Mapping[str, str]) -> bool:
         return name in self.names or any(matches(selector, labels) for selector in self.selectors)
+
+
+class Reads(NamedTuple):
+    """What decides a node's group."""
+
+    keys: tuple[str, ...]
+    """Of labels."""
+    names: frozenset[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +62,11 @@ class Plan:
         """A node in several groups belongs to the one listed first."""
         pairs = zip(self.shares, self.members, strict=True)
         return next((share.name for share, members in pairs if members.include(name, labels)), None)
+
+    def reads(self) -> Reads:
+        selectors = [selector for each in self.members for selector in each.selectors]
+        keys = sorted({requirement.key for selector in selectors for requirement in selector})
+        return Reads(tuple(keys), frozenset().union(*(each.names for each in self.members)))
 
     def wanted(self, replicas: int) -> Mapping[str, int]:
         return _divide(self.shares, replicas)

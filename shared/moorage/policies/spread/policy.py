@@ -1,7 +1,7 @@
 """The spread policy: which groups may take the next pod of a cohort."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from moorage.model.cluster import Cluster
@@ -10,7 +10,7 @@ from moorage.model.policy import MAX_SCORE, Census, NodeView, Quota, QuotaPolicy
 from moorage.model.spread import PropagationPolicy
 from moorage.policies.spread.cohort import Cohort, revision
 from moorage.policies.spread.lookup import Governed, governing
-from moorage.policies.spread.plan import Plan
+from moorage.policies.spread.plan import Plan, Reads
 from moorage.policies.spread.webster import Share, Turn
 
 IN_NO_GROUP = Rejection("node is in none of the spread policy's groups")
@@ -48,6 +48,12 @@ class Spread(QuotaPolicy[Plan]):
 
     def pool(self, demand: Plan, node: NodeView[Plan]) -> str | None:
         return demand.group_of(node.name, node.labels)
+
+    def lens(self, demand: Plan, held: Sequence[Plan]) -> Reads:
+        return demand.reads()
+
+    def likeness(self, lens: Reads, node: NodeView[Plan]) -> Hashable:
+        return node.name if node.name in lens.names else tuple(map(node.labels.get, lens.keys))
 
     def quota(self, demand: Plan, pod: Pod, census: Census) -> Quota:
         found = governing(pod, census.cluster, audit=self.audit)

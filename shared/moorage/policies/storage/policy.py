@@ -1,6 +1,6 @@
 """The local storage policy."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -62,10 +62,10 @@ class LocalStorage(NodePolicy[Demand]):
             yield from ((pod, claim.selected_node) for pod in pods if len(pods) == 1 or pod.uid in holds)
         # The scheduler binds a pod up to a second after its volumes, and the hold must not widen meanwhile.
         for hold in holds.values():
-            if len(hold.nodes) > 1 and hold.pod.claims and not cluster.is_settled(hold):
+            if hold.pod.claims and not cluster.is_settled(hold):
                 for claim in claims_of(hold.pod, cluster):
                     volume = cluster.all(VOLUMES).get(claim.volume)
-                    if volume and volume.node == claim.selected_node and volume.node in hold.nodes:
+                    if volume and volume.node == claim.selected_node and {volume.node} < hold.nodes:
                         yield hold.pod, volume.node
 
     def filter(self, demand: Demand, node: NodeView[Demand]) -> Rejection | None:
@@ -91,6 +91,19 @@ class LocalStorage(NodePolicy[Demand]):
         if isinstance(found, Rejection):
             return 0
         return round(MAX_SCORE * suitability(own, found, stock.pools, self.strategy), 1)
+
+    def lens(self, demand: Demand, held: Sequence[Demand]) -> Version | None:
+        wants = (want for each in (demand, *held) for want in each.wants)
+        return None if any(want.claim or want.only_on for want in wants) else demand.version
+
+    def likeness(self, lens: Version, node: NodeView[Demand]) -> Hashable:
+        if lens != shared_version(node.cluster):
+            return node.name
+        stock = stock_of(node.name, node.cluster, self.capacity_lag, lens)
+        if stock.loose or stock.unclaimed or _lacks_baselines(stock, node.cluster):
+            return node.name
+        spdk = stock.report.spdk if stock.report else None
+        return stock.pools, spdk, tuple(stock.largest.items()), tuple(stock.same_as.items())
 
     def stock(self, node: str, cluster: Cluster) -> Stock:
         return stock_of(node, cluster, self.capacity_lag)
