@@ -11,6 +11,7 @@ from prometheus_client import Gauge, Histogram
 
 from moorage.model.pod import Pod
 from moorage.service.server import Handler, json_response
+from moorage_gateway.bodies import Bodies
 from moorage_gateway.kube_scheduler.wire import (
     Args,
     filter_result,
@@ -20,7 +21,6 @@ from moorage_gateway.kube_scheduler.wire import (
     read_args,
     read_preemption,
 )
-from moorage_gateway.bodies import Bodies
 from moorage_gateway.pool import NoWorkerError, leaving_it_to_the_scheduler
 from moorage_gateway.reading import is_dry_run
 from moorage_gateway.workers import Workers

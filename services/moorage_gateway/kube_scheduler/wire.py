@@ -37,7 +37,7 @@ class Args:
     def checked_names(self) -> list[str]:
         with reading("NodeNames"):
             names = decode_names(self.names)
-        check_candidates(len(names))
+            check_candidates(len(names))
         return names
 
 
