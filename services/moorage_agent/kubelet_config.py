@@ -98,7 +98,7 @@ def _settings_in(file: Path) -> dict[str, Any]:
     try:
         msgspec.convert(document, KubeletConfig)
     except msgspec.ValidationError as error:
-        raise UserError(f"{file}: {describe(error)}") from None
+        raise UserError(f"{file}: {describe(error, document)}") from None
     return document
 
 

@@ -1,16 +1,22 @@
 """Files as the source, followed as they change."""
 
 import asyncio
+import errno
+import fcntl
+import signal
+import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 import structlog
 from watchfiles import awatch
 
+from moorage.documents import read_documents
 from moorage.errors import UserError
-from moorage.kube.manifests import read_records
+from moorage.kube.manifests import Records, read_records
 from moorage.model.pod import Pod
 from moorage_watcher.outbox import Outbox
 from moorage_watcher.source import WatchedClaim, warn_if_invalid
@@ -20,8 +26,16 @@ log = structlog.get_logger()
 QUIET_MILLISECONDS = 100
 POLL_MILLISECONDS = 1000
 """Mounted volumes and symbolic links can change without an event."""
+STILL_SECONDS = 1.5
+"""For a file that has lost objects and was not replaced whole. A script may be appending them one by one."""
+PATIENCE_SECONDS = 60
+"""With a writer that keeps a file open and writes nothing."""
 
-Stamps = list[tuple[int, int, int] | None]
+
+class Stamp(NamedTuple):
+    size: int
+    modified: int
+    inode: int
 
 
 class FileSource:
@@ -29,12 +43,12 @@ class FileSource:
 
     def __init__(self, paths: Sequence[Path]) -> None:
         self._paths = paths
-        self._read: Stamps | None = None
-        self._listed = False
+        self._read: list[Stamp | None] | None = None
+        self._counts = [0] * len(paths)
         self._problem = ""
 
     async def run(self, outbox: Outbox) -> None:
-        await self._refresh(outbox)
+        await self.refresh(outbox)
         # Directories are watched, since editors and ConfigMaps replace a file by renaming another onto it.
         async for _ in awatch(
             *{path.absolute().parent for path in self._paths},
@@ -44,10 +58,10 @@ class FileSource:
             rust_timeout=POLL_MILLISECONDS,
             yield_on_timeout=True,
         ):
-            await self._refresh(outbox)
+            await self.refresh(outbox)
 
     def current_at(self) -> float | None:
-        return time.time() if self._listed else None
+        return None if self._read is None else time.time()
 
     def problem(self) -> str:
         return self._problem
@@ -55,36 +69,73 @@ class FileSource:
     async def confirms(self, asked: Pod, watched: Pod | None, *claims: WatchedClaim) -> bool:
         return True
 
-    async def _refresh(self, outbox: Outbox) -> None:
+    async def refresh(self, outbox: Outbox) -> None:
         stamps = self._stamps()
-        if stamps == self._read:
+        if stamps == self._read or any(map(_is_being_written, self._paths)):
             return
         try:
-            for path, now, before in zip(self._paths, stamps, self._read or stamps, strict=True):
-                if now and before and before[0] and not now[0]:
-                    raise UserError(f"{path}: the file is empty, as if it were being written")
-            records = await asyncio.to_thread(read_records, self._paths)
+            records, counts = await asyncio.to_thread(self._read_files)
         except UserError as error:
             if str(error) != self._problem:
                 log.error("keeping the last good state", cause=str(error))
             self._problem = str(error)
             return
+        for now, before, count, earlier in zip(stamps, self._read or (), counts, self._counts, strict=False):
+            if count < earlier and now and before and now.inode == before.inode:
+                await asyncio.sleep(STILL_SECONDS)
+                break
         if self._stamps() != stamps:
             return  # Caught half written. The write's own event brings us back.
         for kind, by_key in records.items():
             for key, record in by_key.items():
                 warn_if_invalid(kind, key, record)
             outbox.replace(kind, {key: msgspec.json.encode(record) for key, record in by_key.items()})
-        self._read, self._listed, self._problem = stamps, True, ""
+        self._read, self._counts, self._problem = stamps, counts, ""
         log.info("read the cluster's files", objects=sum(map(len, records.values())))
 
-    def _stamps(self) -> Stamps:
+    def _read_files(self) -> tuple[Records, list[int]]:
+        """With the number of objects in each file."""
+        records, counts = read_records(()), []
+        for path, earlier in zip(self._paths, self._counts, strict=True):
+            found = read_records([path])
+            counts.append(sum(map(len, found.values())))
+            if earlier and not counts[-1] and not _is_empty_list(path):
+                raise UserError(
+                    f"{path}: the file is empty of objects, as if it were being written; "
+                    "to remove them all, write []"
+                )
+            for kind, by_key in found.items():
+                records[kind] |= by_key
+        return records, counts
+
+    def _stamps(self) -> list[Stamp | None]:
         return [_stamp(path) for path in self._paths]
 
 
-def _stamp(path: Path) -> tuple[int, int, int] | None:
+def _stamp(path: Path) -> Stamp | None:
     try:
         found = path.stat()
     except OSError:
         return None
-    return found.st_size, found.st_mtime_ns, found.st_ino
+    return Stamp(found.st_size, found.st_mtime_ns, found.st_ino)
+
+
+def _is_empty_list(path: Path) -> bool:
+    return any(
+        each == [] or (isinstance(each, dict) and each.get("items") == []) for each in read_documents(path)
+    )
+
+
+def _is_being_written(path: Path) -> bool:
+    """Linux gives no lease on a file that is open for writing. Of another's file we cannot tell."""
+    if sys.platform != "linux":
+        return False
+    try:
+        if not path.is_file() or time.time() - path.stat().st_mtime > PATIENCE_SECONDS:
+            return False
+        with path.open("rb") as file:
+            fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # If a writer came just now, SIGIO would end us.
+            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+    except OSError as error:
+        return error.errno == errno.EAGAIN
+    return False

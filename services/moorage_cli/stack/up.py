@@ -32,9 +32,9 @@ def _check(settings: StackSettings) -> None:
     load_config(settings.config).policies()
     read_records(settings.cluster)
     if settings.kubeconfig:
-        from moorage.kube.connect import check_kubeconfig  # Takes most of a second to import.
+        from moorage.kube.kubeconfig import read_kubeconfig  # Takes most of a second to import.
 
-        check_kubeconfig(settings.kubeconfig)
+        read_kubeconfig([settings.kubeconfig])
     if settings.redis_url is not None:
         connect(settings.redis_url)  # It sends nothing.
     if len(set(settings.ports.values())) < len(settings.ports):

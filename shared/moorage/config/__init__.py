@@ -77,23 +77,36 @@ def load_config(path: Path | None) -> Config:
     documents = read_documents(path) if path else []
     if len(documents) > 1:
         raise UserError(f"{path}: expected one document, found {len(documents)}")
+    document = _as_meant(documents[0]) if documents else {}
     try:
-        return msgspec.convert(
-            _without_empty_sections(documents[0]) if documents else {}, Config, dec_hook=_decode
-        )
+        return msgspec.convert(document, Config, dec_hook=_decode)
     except msgspec.ValidationError as error:
-        raise UserError(f"{path}: {describe(error)}") from None
+        raise UserError(f"{path}: {describe(error, document)}") from None
 
 
-def _without_empty_sections(document: Any) -> Any:
-    """A section whose keys are all commented out reads as null."""
+def _as_meant(document: Any) -> Any:
     if not isinstance(document, dict):
         return document
-    sections = {
-        field.encode_name for field in msgspec.structs.fields(Config) if isinstance(field.default, Section)
-    }
-    sections.add("plugins")
-    return {key: value for key, value in document.items() if value is not None or key not in sections}
+    meant = _section(document, Config)
+    if isinstance(plugins := meant.get("plugins"), dict):
+        meant["plugins"] = {
+            name: _section({} if each is None else each, PluginSettings) for name, each in plugins.items()
+        }
+    return meant
+
+
+def _section(given: Any, shape: type[Section]) -> Any:
+    """A mapping whose keys are all commented out reads as null. `mode: Off` reads as false, also to Helm."""
+    if not isinstance(given, dict):
+        return given
+    meant = dict(given)
+    for field in msgspec.structs.fields(shape):
+        key, is_section = field.encode_name, isinstance(field.default, Section)
+        if meant.get(key) is None and (is_section or field.default_factory is dict):
+            meant.pop(key, None)
+        elif is_section:
+            meant[key] = _section(meant[key], type(field.default))
+    return meant | {"mode": "Off"} if meant.get("mode") is False else meant
 
 
 def _decode(wanted: type, value: object) -> Duration:

@@ -5,53 +5,13 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import msgspec
-
-from moorage.documents import describe, read_documents
 from moorage.errors import UserError
+from moorage.kube.kubeconfig import read_kubeconfig
 
 if TYPE_CHECKING:
     from kubernetes_asyncio.client import ApiClient
 
 EXEC_PLUGIN_SECONDS = 60
-
-
-class _Cluster(msgspec.Struct):
-    server: str
-
-
-class _Context(msgspec.Struct):
-    cluster: str
-
-
-class _NamedCluster(msgspec.Struct):
-    name: str
-    cluster: _Cluster
-
-
-class _NamedContext(msgspec.Struct):
-    name: str
-    context: _Context
-
-
-class _Kubeconfig(msgspec.Struct, rename="kebab"):
-    current_context: str
-    contexts: list[_NamedContext]
-    clusters: list[_NamedCluster]
-
-
-def check_kubeconfig(path: Path) -> None:
-    """Raises UserError unless the file leads to a server."""
-    documents = read_documents(path)
-    try:
-        config = msgspec.convert(documents[0] if documents else {}, _Kubeconfig)
-    except msgspec.ValidationError as error:
-        raise UserError(f"{path}: not a usable kubeconfig: {describe(error)}") from None
-    context = next((each.context for each in config.contexts if each.name == config.current_context), None)
-    if context is None:
-        raise UserError(f"{path}: current-context {config.current_context!r} is not among the contexts")
-    if all(each.name != context.cluster for each in config.clusters):
-        raise UserError(f"{path}: cluster {context.cluster!r} is not among the clusters")
 
 
 def find_kubeconfig(given: Path | None) -> str | None:
@@ -61,12 +21,19 @@ def find_kubeconfig(given: Path | None) -> str | None:
             return None
         named = os.environ.get("KUBECONFIG", "")
         if os.pathsep in named:
-            return named  # Only the merged files have to be complete.
+            read_kubeconfig(_files(named))
+            return named
         given = Path(named or "~/.kube/config").expanduser()
         if not named and not given.exists():
             raise UserError("no cluster to talk to: pass --kubeconfig, or run inside a pod")
-    check_kubeconfig(given)
+    read_kubeconfig([given])
     return str(given)
+
+
+def _files(kubeconfig: str) -> list[Path]:
+    """Of a list, those that are missing are skipped."""
+    listed = [Path(each).expanduser() for each in kubeconfig.split(os.pathsep) if each]
+    return [each for each in listed if each.exists()] or listed
 
 
 async def open_client(kubeconfig: str | None) -> "ApiClient":
@@ -79,8 +46,8 @@ async def open_client(kubeconfig: str | None) -> "ApiClient":
         config.load_incluster_config(client_configuration=configuration)
     else:
         async with asyncio.timeout(EXEC_PLUGIN_SECONDS):
-            await config.load_kube_config(
-                kubeconfig, client_configuration=configuration, persist_config=False
+            await config.load_kube_config_from_dict(
+                read_kubeconfig(_files(kubeconfig)), client_configuration=configuration
             )
     opened = client.ApiClient(configuration)
     opened.user_agent = "moorage"

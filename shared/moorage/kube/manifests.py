@@ -17,9 +17,9 @@ from moorage.model.record import Record, object_key
 Manifest = dict[str, Any]
 Records = dict[Kind[Any], dict[str, Record]]
 
-MOST_VALUES = 200_000
-"""In one object. Anchors can make a small file expand without end."""
+OWN_GROUP = "moorage.dev"
 
+_MAPS_OF_TEXT = ("labels", "annotations", "nodeSelector")
 _BY_KIND = {(resource.group, resource.kind): resource for resource in RESOURCES.values()}
 
 
@@ -43,7 +43,7 @@ def read_records(paths: Iterable[Path]) -> Records:
             try:
                 found = reduce_manifest(manifest)
             except (*MALFORMED, TypeError) as error:
-                raise UserError(f"{path}: {_title(manifest, number)}: {describe(error)}") from None
+                raise UserError(f"{path}: {_title(manifest, number)}: {describe(error, manifest)}") from None
             if found:
                 kind, key, record = found
                 records[kind][key] = record
@@ -54,6 +54,7 @@ def reduce_manifest(manifest: Manifest) -> tuple[Kind[Any], str, Record] | None:
     """The kind, key and record. None for a kind that Moorage does not read."""
     resource = _BY_KIND.get((api_group(manifest["apiVersion"]), manifest["kind"]))
     if resource is None:
+        _refuse_if_misspelt(manifest["apiVersion"], manifest["kind"])
         return None
     metadata = manifest.get("metadata", {})
     if not isinstance(metadata, dict) or not metadata.get("name"):
@@ -83,21 +84,40 @@ def _flatten(document: Any, place: str) -> Iterator[Manifest]:
         if not isinstance(document.get(field), str) or not document[field]:
             raise UserError(f"{place}: {field} is missing")
     try:
-        yield _without_nulls(document, iter(range(MOST_VALUES)))
-    except StopIteration:
-        raise UserError(f"{place}: the object has more than {MOST_VALUES} values") from None
+        yield _without_nulls(document, "")
+    except ValueError as error:
+        raise UserError(f"{place}: {error}") from None
 
 
-def _without_nulls(value: Any, budget: Iterator[int]) -> Any:
-    next(budget)
-    if isinstance(value, dict):
-        return {key: _without_nulls(item, budget) for key, item in value.items() if item is not None}
+def _without_nulls(value: Any, name: str) -> Any:
+    """But a label with nothing after its colon is there, and empty."""
     if isinstance(value, list):
-        return [_without_nulls(item, budget) for item in value]
-    return value
+        return [_without_nulls(item, "") for item in value]
+    if not isinstance(value, dict):
+        return value
+    kept = {}
+    for key, item in value.items():
+        if item is not None:
+            kept[key] = item if isinstance(item, str) else _without_nulls(item, key)
+        elif name == "matchLabels":  # An API server drops it from a custom resource, but not from others.
+            raise ValueError(f'matchLabels.{key} has no value; write "" for an empty one')
+        elif name in _MAPS_OF_TEXT and key not in ("matchLabels", "matchExpressions"):
+            kept[key] = ""
+    return kept
+
+
+def _refuse_if_misspelt(api_version: str, kind: str) -> None:
+    """Skipping it would be as if the policy or the node were not there."""
+    group = api_group(api_version).lower()
+    for resource in RESOURCES.values():
+        if resource.kind.lower() == kind.lower() and group in ("", resource.group, OWN_GROUP):
+            raise ValueError(f"write kind: {resource.kind} and apiVersion: {resource.api_version}")
+    if group == OWN_GROUP:
+        raise ValueError(f"there is no such kind in {api_version}")
 
 
 def _title(manifest: Manifest, number: int) -> str:
     metadata = manifest.get("metadata")
-    name = metadata.get("name") if isinstance(metadata, dict) else None
-    return f"{manifest['kind']} {name}" if name else f"object {number}, a {manifest['kind']}"
+    if not isinstance(metadata, dict) or not metadata.get("name"):
+        return f"object {number}, a {manifest['kind']}"
+    return f"{manifest['kind']} {object_key(str(metadata.get('namespace', '')), str(metadata['name']))}"

@@ -18,29 +18,36 @@ _SUFFIXES = {
     **{suffix: Fraction(1000) ** power for power, suffix in enumerate(["n", "u", "m", "", *"kMGTPE"], -3)},
     **{f"{letter}i": Fraction(1024) ** power for power, letter in enumerate("KMGTPE", 1)},
 }
-_FORM = re.compile(
-    r"([+-]?(?:\d{1,64}(?:\.\d{0,64})?|\.\d{1,64}))(?:[eE]([+-]?\d{1,3})|([a-zA-Z]{0,2}))", re.ASCII
-)
+_FORM = re.compile(r"([+-]?(?:\d+(?:\.\d*)?|\.\d+))(?:[eE]([+-]?\d{1,10})|([a-zA-Z]{0,2}))", re.ASCII)
+_LONGEST = 1000
 
 
 @lru_cache(maxsize=4096)
-def _parse(text: str) -> Fraction:
-    match = _FORM.fullmatch(text.strip())
+def thousandths(quantity: Quantity) -> int:
+    """As the API server keeps a resource: rounded away from zero. Raises ValueError."""
+    text = str(quantity)
+    match = _FORM.fullmatch(text.strip()) if len(text) <= _LONGEST else None
     if match is None or (match[2] is None and match[3] not in _SUFFIXES):
         raise ValueError(f"{text[:40]!r} is not a quantity, such as 500m or 2Gi")
-    return Fraction(match[1]) * (_SUFFIXES[match[3]] if match[2] is None else Fraction(10) ** int(match[2]))
+    if match[2] is None:
+        scale = _SUFFIXES[match[3]]
+    else:  # Beyond these bounds the result is the same, and would take minutes to work out.
+        scale = Fraction(10) ** max(-2 * _LONGEST, min(2 * _LONGEST, int(match[2])))
+    value = Fraction(match[1]) * scale * 1000
+    size = min(1000 * LARGEST, math.ceil(abs(value)))
+    return size if value >= 0 else -size
 
 
-def parse_quantity(quantity: Quantity) -> Fraction:
-    """The exact value. Raises ValueError."""
-    return _parse(str(quantity))
+def rounded(resource: str, exact: int) -> int:
+    """Thousandths in the unit of `Resources`, rounded away from zero as the scheduler does."""
+    size = min(LARGEST, abs(exact) if resource == "cpu" else -(-abs(exact) // 1000))
+    return size if exact >= 0 else -size
 
 
 @lru_cache(maxsize=4096)
 def amount(resource: str, quantity: Quantity) -> int:
-    """A quantity in the unit of `Resources`, rounded up as the scheduler does."""
-    value = parse_quantity(quantity) * (1000 if resource == "cpu" else 1)
-    return max(-LARGEST, min(LARGEST, math.ceil(value)))
+    """A quantity in the unit of `Resources`. Raises ValueError."""
+    return rounded(resource, thousandths(quantity))
 
 
 def format_amount(resource: str, value: int) -> str:

@@ -1,11 +1,14 @@
 """Label selectors."""
 
+import re
 from collections.abc import Mapping
 from typing import Literal
 
 from moorage.model.record import Record
 
 Operator = Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]
+
+_INTEGER = re.compile(r"[+-]?\d{1,63}", re.ASCII)
 
 
 class Requirement(Record, frozen=True):
@@ -25,11 +28,15 @@ class Requirement(Record, frozen=True):
             case "DoesNotExist":
                 return value is None
             case "Gt" | "Lt":
-                try:
-                    excess = int(value or "") - int(self.values[0])
-                except (ValueError, IndexError):
+                own, bound = _integer(value or ""), _integer(self.values[0] if len(self.values) == 1 else "")
+                if own is None or bound is None:
                     return False
-                return excess > 0 if self.operator == "Gt" else excess < 0
+                return own > bound if self.operator == "Gt" else own < bound
+
+
+def _integer(text: str) -> int | None:
+    """As Go reads one. Python would also take `1_000`, which is a valid label value."""
+    return int(text) if _INTEGER.fullmatch(text) and -(2**63) <= int(text) < 2**63 else None
 
 
 Selector = tuple[Requirement, ...]

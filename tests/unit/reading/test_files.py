@@ -5,7 +5,8 @@ import pytest
 
 from moorage.config import Config, load_config
 from moorage.errors import UserError
-from moorage.kube.connect import check_kubeconfig
+from moorage.kube.connect import find_kubeconfig, open_client
+from moorage.kube.kubeconfig import read_kubeconfig
 from moorage.kube.manifests import read_records
 from moorage.model.kinds import NODES
 from tests.e2e.builders import group, spread_policy
@@ -28,6 +29,7 @@ SAME = {
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "a byte-order mark": CLEAN.encode("utf-8-sig"),
     "UTF-16 from PowerShell": CLEAN.encode("utf-16"),
+    "files with byte-order marks, joined": f"\ufeff{CLEAN}\ufeff---\n\ufeff{CLEAN}",
     "comments and empty documents": f"# nodes\n---\n---\n{CLEAN}---\n",
     "nulls and a bare timestamp": CLEAN
     + "  annotations:\n  creationTimestamp: 2026-01-02T03:04:05Z\nspec:\n",
@@ -53,21 +55,34 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
     f"{new}: &{new} [{', '.join([f'*{old}'] * 9)}]\n" for old, new in zip("abcdefgh", "bcdefghi", strict=True)
 )
 BAD_CLUSTERS = {
-    "file.yaml:2:1: found character '\\t'": "a:\n\tb: 1\n",
+    "file.yaml:2:1: found a tab": "a:\n\tb: 1\n",
     'file.yaml:6:3: found duplicate key "name"': CLEAN + "  name: n2\n",
     "file.yaml: document 2: kind is missing": CLEAN + "---\napiVersion: v1\n",
     "file.yaml: document 1: expected a Kubernetes object, found str": "hello",
     "file.yaml: object 1, a Node: metadata.name is missing": "apiVersion: v1\nkind: Node\n",
-    "file.yaml: Node n1: metadata.labels[...]: Expected `str`, got `int`": CLEAN.replace(
-        "zone: a", "zone: 1"
+    "file.yaml: Node n1: metadata.labels.ssd: must be text, but reads as true; put it in": CLEAN.replace(
+        "zone: a", "zone: a, ssd: yes"
     ),
+    'file.yaml:6:1: found duplicate key "apiVersion"; put --- between objects': CLEAN + CLEAN,
+    "file.yaml: node n1: write kind: Node and apiVersion: v1": CLEAN.replace("Node", "node"),
+    "file.yaml: Spread n1: there is no such kind in moorage.dev/v1": CLEAN.replace(
+        "v1\nkind: Node", "moorage.dev/v1\nkind: Spread"
+    ),
+    "file.yaml: document 1: matchLabels.app has no value": CLEAN + "spec: {matchLabels: {app: }}",
+    "file.yaml:5:1: indented with U+00A0": CLEAN.replace("  labels", "\xa0\xa0labels"),
+    'file.yaml:6:11: << also sets "a"': CLEAN + "x: {a: 1, <<: {a: 2}}",
+    "file.yaml:6:5: a key must be text; is this a template": CLEAN + "x: {{ .Values.x }}",
+    "file.yaml:6:4: unknown tag !Ref": CLEAN + "x: !Ref y",
+    "file.yaml:1: found the character U+0000": CLEAN.encode("utf-16-le"),
+    "file.yaml:2:1: JSON has no comments": '{"kind": "Node",\n// a node\n"apiVersion": "v1"}',
     "file.yaml: Node n1: '8 cores' is not a quantity": CLEAN + "status: {allocatable: {cpu: 8 cores}}\n",
     "file.yaml: SpreadPolicy web: unknown key spec.groups[0].wieght": json.dumps(
         spread_policy(group("a", wieght=3))
     ),
     "file.yaml:1: not valid text": b"caf\xe9",
     "file.yaml: nested too deeply": "[" * 5000,
-    "file.yaml: document 1: the object has more than": CLEAN + BOMB,
+    "file.yaml:1:203: nested too deeply": "a: " + "[" * 500,
+    "aliases repeat more than 2000000 values": CLEAN + BOMB,
 }
 
 
@@ -75,6 +90,15 @@ BAD_CLUSTERS = {
 def test_a_bad_cluster_file_names_the_place(write, message, content):
     with pytest.raises(UserError, match=re.escape(message)):
         read_records([write(content)])
+
+
+def test_a_label_with_nothing_after_its_colon_is_empty(write):
+    assert read_records([write(CLEAN.replace("zone: a", "worker: "))])[NODES]["n1"].labels == {"worker": ""}
+
+
+def test_off_needs_no_quotes(write):
+    config = load_config(write("numa:\n  mode: Off\n  requireReportOn:\nplugins: {a: {mode: Off}, b: }"))
+    assert (config.numa.mode, config.plugins["a"].mode, config.plugins["b"].mode) == ("Off", "Off", "Enforce")
 
 
 def test_settings(write):
@@ -101,4 +125,25 @@ def test_a_bad_setting_names_the_key(write, message, content):
 
 def test_a_kubeconfig_that_leads_nowhere(write):
     with pytest.raises(UserError, match="current-context 'prod' is not among the contexts"):
-        check_kubeconfig(write("current-context: prod\ncontexts: []\nclusters: []"))
+        read_kubeconfig([write("current-context: prod\ncontexts: []\nclusters: []")])
+
+
+def kubeconfig(name):
+    return f"""
+current-context: {name}
+contexts: [{{name: {name}, context: {{cluster: {name}, user: {name}}}}}]
+clusters: [{{name: {name}, cluster: {{server: "https://{name}.invalid"}}}}]
+users: [{{name: {name}, user: {{tokenFile: token}}}}]
+---
+"""
+
+
+async def test_the_client_takes_the_first_kubeconfig_however_it_was_saved(tmp_path, monkeypatch):
+    (tmp_path / "token").write_text("beside-the-file")
+    (tmp_path / "test").write_text(kubeconfig("test"), "utf-16", newline="\r\n")
+    (tmp_path / "prod").write_text(kubeconfig("prod"))
+    monkeypatch.setenv("KUBECONFIG", ":".join(str(tmp_path / name) for name in ("absent", "test", "prod")))
+
+    async with await open_client(find_kubeconfig(None)) as client:
+        assert client.configuration.host == "https://test.invalid"
+        assert client.configuration.api_key["BearerToken"] == "Bearer beside-the-file"

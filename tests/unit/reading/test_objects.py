@@ -20,13 +20,15 @@ from tests.world import World, node, workload
         ("memory", "2E", 2 * 10**18),
         ("memory", "1500m", 2),
         ("memory", "9e99", 2**63 - 1),
+        ("memory", "1e999999999", 2**63 - 1),
+        ("memory", "1e-999999999", 1),
     ],
 )
 def test_quantities(resource, quantity, expected):
     assert amount(resource, quantity) == expected
 
 
-@pytest.mark.parametrize("quantity", ["", "Gi", "1GB", "1K", "1 Gi", "1e", "1e99999", "١"])  # noqa: RUF001
+@pytest.mark.parametrize("quantity", ["", "Gi", "1GB", "1K", "1 Gi", "1e", "1e12345678901", "١"])  # noqa: RUF001
 def test_what_is_not_a_quantity(quantity):
     with pytest.raises(ValueError, match="is not a quantity"):
         amount("memory", quantity)

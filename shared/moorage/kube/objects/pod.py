@@ -6,15 +6,23 @@ import msgspec
 
 from moorage.kube.objects.meta import Metadata, Part
 from moorage.model.pod import Container, InlineVolume, NodeTerm, Pod, Toleration
-from moorage.model.quantity import Quantity, Resources, add, parse_resources, peak
+from moorage.model.quantity import Quantity, Resources, add, parse_resources, peak, rounded, thousandths
 from moorage.model.selector import Requirement, match_labels
 
 SIZING_ATTRIBUTES = ("vgName", "size", "spdk")
 
 
+def _exact(quantities: dict[str, Quantity]) -> dict[str, int]:
+    return {name: thousandths(quantity) for name, quantity in quantities.items()}
+
+
 class Requirements(Part, frozen=True):
     requests: dict[str, Quantity] | None = None
     limits: dict[str, Quantity] | None = None
+
+    def requested(self) -> dict[str, Quantity]:
+        # The API server defaults requests to limits; hand-written files have not been through it.
+        return (self.limits or {}) | (self.requests or {})
 
     def are_guaranteed(self) -> bool:
         limits, requests = parse_resources(self.limits), parse_resources(self.requests)
@@ -29,8 +37,7 @@ class ContainerSpec(Part, frozen=True):
     restart_policy: str | None = None
 
     def requests(self) -> Resources:
-        # The API server defaults requests to limits; hand-written files have not been through it.
-        return parse_resources((self.resources.limits or {}) | (self.resources.requests or {}))
+        return parse_resources(self.resources.requested())
 
 
 class Term(Part, frozen=True):
@@ -90,17 +97,27 @@ class Spec(Part, frozen=True):
     volumes: list[Volume] | None = None
 
     def requests(self) -> Resources:
-        """As the scheduler sums them. A sidecar runs beside the app, and beside later init containers."""
+        """As the scheduler sums them, rounding last. A sidecar runs beside all that starts after it."""
         sidecars: Resources = {}
         starting: Resources = {}
         for container in self.init_containers or ():
-            running = add(sidecars, container.requests())
+            running = add(sidecars, _exact(container.resources.requested()))
             starting = peak(starting, running)
             if container.restart_policy == "Always":
                 sidecars = running
-        total = peak(starting, add(sidecars, *(container.requests() for container in self.containers or ())))
-        whole_pod = parse_resources(self.resources.requests if self.resources else None)
-        return add(total | whole_pod, parse_resources(self.overhead))
+        total = add(sidecars, *[_exact(each.resources.requested()) for each in self.containers or ()])
+        if starting:
+            total = peak(starting, total)
+        if self.resources:
+            # A pod's own limit stands in for its request unless its containers have one, or for huge pages.
+            limits = _exact(self.resources.limits or {})
+            total |= {
+                name: each for name, each in limits.items() if name not in total or "hugepages-" in name
+            }
+            total |= _exact(self.resources.requests or {})
+        if self.overhead:
+            total = add(total, _exact(self.overhead))
+        return {name: rounded(name, exact) for name, exact in total.items()}
 
     def is_guaranteed(self) -> bool:
         """For a hand-written pod, which has no `status.qosClass`."""
