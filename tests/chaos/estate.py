@@ -32,12 +32,19 @@ NODES = {
     )
 }
 
+
+def _adjustable(extra):
+    return (
+        spread_policy(group("a", max=3 + extra), group("b", max=3), group("c", max=2), app="web"),
+        queue_policy(class_limit("h100", 2 + extra)),
+    )
+
+
 _RULE = {"podSelector": {"matchLabels": {"app": "api"}}, "require": f'node.labels["{DISK}"] == "fast"'}
 _POLICIES = (
     five_three_two(app="api"),
-    spread_policy(group("a", max=4), group("b", max=3), group("c", max=2), app="web"),
+    *_adjustable(0),
     manifest("moorage.dev/v1alpha1", "PlacementRule", "api", spec=_RULE),
-    queue_policy(class_limit("h100", 3)),
     *(pod_group(name, gpus=None) for name in JOBS),
     storage_class("lvm", volumeType="LVM"),
     storage_class("named", volumeType="LVM", vgName="a"),
@@ -59,6 +66,12 @@ async def create(client):
     ):
         await client.create(made)
         await client.patch(made["kind"], f"{made['metadata']['name']}/status", {"status": made["status"]})
+
+
+async def set_limits(client, extra):
+    """Allow so many more pods than at the start, under a group's max and under the queue's quota."""
+    for policy in _adjustable(extra):
+        await client.patch(policy["kind"], policy["metadata"]["name"], {"spec": policy["spec"]})
 
 
 async def overcommit(client):

@@ -14,6 +14,7 @@ from tests.chaos.audit.listing import PATHS, take_listing
 from tests.chaos.audit.placement import unplaced
 from tests.chaos.audit.replicas import differences, leftover_holds
 from tests.chaos.burst import Burst
+from tests.chaos.estate import set_limits
 
 PLACEMENT_SECONDS = 60
 """Far below the five minutes after which the scheduler would retry a parked pod by itself."""
@@ -37,14 +38,17 @@ class Trial:
         self.random = Random(seed)
         self.burst = Burst(rig.client, self.random, str(seed))
         self.cleanup = AsyncExitStack()
+        self._extra = 0
 
     async def run(self, fault):
         """Raises AssertionError with what the auditor found."""
         async with self.cleanup:
-            self.cleanup.push_async_callback(self.burst.clear)
+            self.cleanup.push_async_callback(self._clear)
             await fault(self)
             over = time.monotonic()
             ready, placed = await asyncio.gather(_timed(self.rig.wait_ready()), _timed(self.all_placed()))
+            await self.raise_limits()
+            await self.all_placed()
             await self._until_none(self._unsettled, QUIET_SECONDS)
             assert not (lines := await self._unplaced()), lines
             for service in self.rig.services:
@@ -52,13 +56,15 @@ class Trial:
             return Timing(ready - over, placed - over)
 
     async def go_on(self):
-        """The second wave, after which some pods leave and those that wait have to be woken."""
+        """The second wave, after which some pods leave and those that wait get their room."""
         await self.burst.second_wave()
-        await self.make_room()
-
-    async def make_room(self):
         # Only pods that the auditor has counted leave, or their going could hide a limit that was passed.
         await self.burst.make_room((await self.checked_listing())["pods"].values())
+
+    async def raise_limits(self):
+        """The scheduler sees no event in this, so only the controller can get the waiting pods placed."""
+        self._extra += 1
+        await set_limits(self.rig.client, self._extra)
 
     async def listing(self):
         return await take_listing(self.rig.session)
@@ -70,6 +76,11 @@ class Trial:
 
     async def all_placed(self):
         await self._until_none(self._unplaced, PLACEMENT_SECONDS)
+
+    async def _clear(self):
+        await self.burst.clear()
+        await set_limits(self.rig.client, 0)
+        await self._until_none(self._unsettled, QUIET_SECONDS)  # Or the next burst could outrun that.
 
     async def _unplaced(self):
         return unplaced(await self.checked_listing())

@@ -65,7 +65,7 @@ async def watch_hung(trial):
 
 
 async def write_hung(trial):
-    """The controller's next wake is never answered."""
+    """A wake is never answered, and more pods are due to be woken behind it."""
     proxy, struck = (await trial.rig.leader("controller")).proxy, asyncio.Event()
 
     async def swallow(request):
@@ -73,14 +73,16 @@ async def write_hung(trial):
             struck.set()
             await asyncio.Future()
 
+    async def was_struck():
+        return struck.is_set()
+
+    await trial.burst.begin()
+    await trial.burst.second_wave()
+    await trial.all_placed()
     with proxy.intercepting(swallow):
-        await trial.burst.begin()
-        await trial.go_on()
-        while not struck.is_set():  # Some pod has to be waiting for the room that is made.
-            await trial.make_room()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(struck.wait(), 1)
-    await trial.make_room()
+        await trial.raise_limits()
+        await wait_until(was_struck, "the controller to wake a pod")
+    await trial.raise_limits()
 
 
 async def throttled(trial):
