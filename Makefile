@@ -50,8 +50,8 @@ test-valkey: binaries ## Run the integration tests with Valkey in place of Redis
 chaos: binaries ## Run 100 seeded faults and a ten-minute soak (ARGS=--help)
 	$(BIN)/python -m tests.chaos $(ARGS)
 
-bench: binaries ## Measure filter and prioritize at 5,000 nodes against an extender that does nothing
-	$(BIN)/python -m tests.bench.kube_scheduler $(ARGS)
+bench: binaries ## Measure latency, memory and pods per second against an extender that does nothing
+	$(BIN)/python -m tests.bench $(ARGS)
 
 bench-volcano: binaries ## Measure Volcano's predicate and prioritize against a process that only reads
 	$(BIN)/python -m tests.bench.volcano $(ARGS)

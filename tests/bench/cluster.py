@@ -11,7 +11,7 @@ from tests.unit.topology import builders as topology
 from tests.world import owned, workload
 
 PODS_PER_NODE = 30
-SPREAD_APPS = 32
+SPREAD_APPS = 61
 DEVICE = "example.com/vf"
 POLICIES = ("spread", "storage", "numa", "overcommit", "rule")
 
@@ -79,7 +79,7 @@ def objects(fleet):
     }
 
 
-def resident(fleet, number, version=1):
+def resident(fleet, number, generation=0):
     """One of the pods that run already, in workloads of 30. It is as large as a real one."""
     app = f"app-{number // PODS_PER_NODE}"
     name, node = f"{app}-5f6d7c8b9-{number:06}", fleet[number % len(fleet)].name
@@ -87,8 +87,8 @@ def resident(fleet, number, version=1):
     meta = {
         "name": name,
         "namespace": f"team-{number // 3000}",
-        "uid": f"{number:036}",
-        "resourceVersion": str(version),
+        "uid": f"{generation:018}{number:018}",
+        "resourceVersion": str(generation + 1),
         "labels": labels,
     }
     meta |= {
@@ -109,7 +109,7 @@ def asking(name, policies, size):
     """A pod that concerns these policies. Each `size`, below SPREAD_APPS, is another demand."""
     requests, labels, volumes = {"memory": "1Gi"}, {"app": "plain"}, []
     if "storage" in policies:
-        attributes = {"vgName": "pool", "size": f"{100 + 5 * size}Gi"}
+        attributes = {"vgName": "pool", "size": f"{100 + size}Gi"}
         volumes = [{"name": "data", "csi": {"driver": storage.OPEN_LOCAL, "volumeAttributes": attributes}}]
     requests |= {DEVICE: str(16 + size)} if "numa" in policies else {}
     requests |= {"cpu": str(8 + size)} if "overcommit" in policies else {}
@@ -132,18 +132,28 @@ def asking(name, policies, size):
     return owned(made, f"ReplicaSet/web-{size}") if "spread" in policies else made
 
 
-def expected(fleet, policies, size, *, held):
-    def fits(each):
-        checks = {
-            "spread": not held or each.name[0] == "a",
-            "storage": each.gibibytes >= 100 + 5 * size,
-            "numa": max(each.devices) >= 16 + size,
-            "overcommit": 2 * each.cpus - PODS_PER_NODE / 2 >= 8 + size,
-            "rule": each.tier >= 10 + size,
-        }
-        return all(checks[policy] for policy in policies)
+def fits(machine, policies, size, *, held):
+    checks = {
+        "spread": not held or machine.name[0] == "a",
+        "storage": machine.gibibytes >= 100 + size,
+        "numa": max(machine.devices) >= 16 + size,
+        "overcommit": 2 * machine.cpus - PODS_PER_NODE / 2 >= 8 + size,
+        "rule": machine.tier >= 10 + size,
+    }
+    return all(checks[policy] for policy in policies)
 
-    return [each.name for each in fleet if fits(each)]
+
+def score(machine, policies, size):
+    """Of a machine that fits, before rounding."""
+    spare = ((free - 16 - size) * 100 // free for free in machine.devices)
+    scores = {
+        "spread": {"a": 6, "b": 3, "c": 0}[machine.name[0]],
+        "storage": round(10 * (1 - (machine.gibibytes - 100 - size) / machine.gibibytes), 1),
+        "numa": min((percent for percent in spare if percent > 0), default=0) / 10,
+        "rule": machine.tier // 10,
+    }
+    given = [scores[policy] for policy in policies if policy in scores]
+    return sum(given) / (len(given) or 1)
 
 
 def _in_default(made):

@@ -6,6 +6,7 @@ A real API server with 150,000 pods would take both cores from what is being mea
 import asyncio
 import itertools
 import sys
+from collections import defaultdict
 from contextlib import suppress
 
 import msgspec
@@ -22,13 +23,13 @@ class Feeder:
         self.fleet = machines(nodes)
         self.objects = objects(self.fleet)
         self.pods = nodes * PODS_PER_NODE
-        self.events = asyncio.Queue()
-        self.churn = None
+        self.events = defaultdict(asyncio.Queue)
+        self.churn, self.generations = None, itertools.count(1)
 
     async def collection(self, request):
         plural, query = request.path.rpartition("/")[2], request.query
         if "watch" in query:
-            return await self.watch(request, self.events if plural == "pods" else asyncio.Queue())
+            return await self.watch(request, self.events[plural])
         start = int(query.get("continue", 0))
         total = self.pods if plural == "pods" else len(self.objects.get(plural, ()))
         numbers = range(start, min(total, start + int(query.get("limit", 1))))
@@ -48,7 +49,7 @@ class Feeder:
         return response
 
     async def emit(self, request):
-        self.events.put_nowait(await request.read() + b"\n")
+        self.events[request.match_info["plural"]].put_nowait(await request.read() + b"\n")
         return web.Response()
 
     async def set_churn(self, request):
@@ -59,14 +60,15 @@ class Feeder:
         return web.Response()
 
     async def change_pods(self, rate):
-        loop, versions = asyncio.get_running_loop(), itertools.count(2)
+        """Each change replaces a pod by another of its size, so what fits stays the same."""
+        loop = asyncio.get_running_loop()
         due = loop.time()
         while True:
             changed = (
-                resident(self.fleet, 7919 * version % self.pods, version)
-                for version in itertools.islice(versions, round(rate * TICK_SECONDS))
+                resident(self.fleet, 7919 * generation % self.pods, generation)
+                for generation in itertools.islice(self.generations, round(rate * TICK_SECONDS))
             )
-            self.events.put_nowait(
+            self.events["pods"].put_nowait(
                 b"".join(msgspec.json.encode({"type": "MODIFIED", "object": pod}) + b"\n" for pod in changed)
             )
             due += TICK_SECONDS
@@ -79,7 +81,7 @@ async def accept(request):
 
 if __name__ == "__main__":
     feeder, app = Feeder(int(sys.argv[2])), web.Application()
-    app.add_routes([web.post("/emit", feeder.emit), web.post("/churn/{rate}", feeder.set_churn)])
+    app.add_routes([web.post("/emit/{plural}", feeder.emit), web.post("/churn/{rate}", feeder.set_churn)])
     app.add_routes([web.get("/{path:.*}", feeder.collection), web.route("*", "/{path:.*}", accept)])
     web.run_app(
         app,

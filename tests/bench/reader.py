@@ -1,4 +1,4 @@
-"""The baseline: one process that reads each body and answers `{}`. Usage: python reader.py PORT"""
+"""The baseline: one process that reads each body and has no objection. Usage: python reader.py PORT"""
 
 import sys
 
@@ -8,7 +8,7 @@ from aiohttp import web
 
 async def read(request):
     await request.read()
-    return web.Response(body=b"{}")
+    return web.Response(body=b'{"nodeScore":{}}' if request.path == "/prioritize" else b"{}")
 
 
 if __name__ == "__main__":

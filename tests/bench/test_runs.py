@@ -1,6 +1,9 @@
 """The benchmarks still run. Nothing is timed here."""
 
-from tests.bench import kube_scheduler, volcano
+from xml.etree import ElementTree
+
+from tests.bench import latency, plot, scale, throughput, volcano
+from tests.bench.rig import run_rig
 
 
 async def test_volcano(capsys):
@@ -8,6 +11,17 @@ async def test_volcano(capsys):
     assert capsys.readouterr().out.count("ratio") == 2
 
 
-async def test_kube_scheduler(capsys):
-    await kube_scheduler.main(nodes=60, rounds=2)
-    assert "| all five |" in capsys.readouterr().out
+async def test_latency_and_scale(tmp_path, capsys):
+    async with run_rig(tmp_path, nodes=60) as rig:
+        rows = await latency.report(rig, rounds=2, only=["all five"])
+        costs = await scale.costs(rig, rounds=1)
+        scale.report_growth(costs, costs)
+        await scale.report_delay(rig, rounds=1)
+        await scale.report_pauses(rig)
+    assert "all five" in ElementTree.fromstring(plot.draw(rows)).itertext()
+    assert "Peak MB" in capsys.readouterr().out
+
+
+async def test_throughput(tmp_path, capsys):
+    await throughput.report(tmp_path, nodes=20, pods=10, rounds=1, kinds=["storage"])
+    assert "| storage |" in capsys.readouterr().out

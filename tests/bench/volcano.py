@@ -6,9 +6,7 @@ Bodies are built from one that a real vc-scheduler sent. Every answer that is ti
 import argparse
 import asyncio
 import json
-import os
 import statistics
-import sys
 import tempfile
 import time
 import zlib
@@ -16,10 +14,8 @@ from pathlib import Path
 
 import uvloop
 
-from moorage_cli.ports import free_port
-from moorage_cli.processes import Command, serving
-from moorage_cli.sandbox.api_server import answers
 from tests.bench.caller import caller
+from tests.bench.rig import run_program
 from tests.e2e.builders import five_three_two
 from tests.running import FIXTURES, run_on_files
 from tests.world import deployment, node, pod_manifest
@@ -120,14 +116,9 @@ async def main(quick):
         *deployment(10_000),
         five_three_two(),
     ]
-    port = free_port()
-    reader = Command(
-        "baseline", [sys.executable, Path(__file__).with_name("reader.py"), str(port)], os.environ
-    )
-    baseline = f"http://127.0.0.1:{port}"
     with tempfile.TemporaryDirectory() as directory:
         async with (
-            serving(reader, lambda: answers(f"{baseline}/ready")),
+            run_program("reader") as baseline,
             run_on_files(Path(directory), *cluster, log_level="info") as moorage,
         ):
             await measure_predicate(moorage, baseline, *((1, 1) if quick else (7, 30)))

@@ -9,6 +9,7 @@ from moorage_cli.sandbox.nodes import made_up_node
 from moorage_cli.volcano_config import volcano_config
 from moorage_cli.waiting import wait_until
 from tests.e2e.builders import GROUP, deployment, five_three_two, group, pod, spread_policy
+from tests.e2e.volcano.scheduler import for_volcano
 from tests.volcano import GPU, MODEL, class_limit, pod_group, queue_policy
 
 
@@ -36,13 +37,6 @@ def with_job_ready(url):
 CONFIGS = pytest.mark.parametrize(
     "config", [volcano_config, guide_sample], ids=["generated", "guide's sample"]
 )
-
-
-def for_volcano(template, job, requests):
-    template["metadata"]["annotations"] = {"scheduling.k8s.io/group-name": job}
-    template["spec"]["schedulerName"] = "volcano"
-    template["spec"]["containers"][0]["resources"] = {"requests": requests, "limits": requests}
-    return template
 
 
 async def add_deployment(site, replicas, *, gang=1):
