@@ -47,7 +47,6 @@ class Document:
         self._text = text.removeprefix(_MARK).replace("\r\n", "\n")
         self._is_json = False
         self.data: Any = self._parse()
-        self._unchanged = self._parse()
 
     def view(self, shape: type[T]) -> T:
         """The fields that an edit relies on, checked. Raises UserError, naming the key."""
@@ -60,7 +59,7 @@ class Document:
 
     def render(self) -> bytes:
         """The very same bytes if nothing has changed."""
-        if self.data == self._unchanged:
+        if self.data == self._parse():
             return self._content
         text = json.dumps(self.data, indent=2) + "\n" if self._is_json else self._dump()
         content = (self._mark + text.replace("\n", self._newline)).encode()

@@ -5,7 +5,7 @@ from pathlib import Path, PurePosixPath
 
 from moorage_cli.errors import CommandError
 from moorage_cli.installer.files import Change, apply, locked, remove_empty_directories, undo
-from moorage_cli.installer.health import Reading, read_health, wait_until_healthy
+from moorage_cli.installer.health import read_health, wait_until_healthy
 from moorage_cli.installer.node import Contents, Node
 from moorage_cli.installer.run import Run, say
 from moorage_cli.installer.unwiring import uninstall_plan
@@ -32,14 +32,14 @@ async def install(
         contents, warnings = install_plan(node, wiring)
         for warning in warnings:
             say(f"Warning: {warning}.")
-        if await _carry_out(node, contents, run):
+        if await _carry_out(node, contents, run, is_removal=False):
             say(f"The scheduler's configuration calls Moorage at {wiring.gateway.url}.")
 
 
 async def uninstall(directory: Path, host_directory: PurePosixPath | None, run: Run) -> None:
     with locked(directory):
         node = _open(directory, host_directory)
-        if await _carry_out(node, uninstall_plan(node), run):
+        if await _carry_out(node, uninstall_plan(node), run, is_removal=True):
             say("The scheduler's configuration no longer calls Moorage.")
 
 
@@ -50,7 +50,7 @@ def _open(directory: Path, host_directory: PurePosixPath | None) -> Node:
     return node
 
 
-async def _carry_out(node: Node, contents: Contents, run: Run) -> bool:
+async def _carry_out(node: Node, contents: Contents, run: Run, *, is_removal: bool) -> bool:
     """Return whether anything was changed."""
     manifest = node.local(node.manifest_path)
     wanted = (Change(node.local(path), node.read(path), content) for path, content in contents.items())
@@ -71,7 +71,7 @@ async def _carry_out(node: Node, contents: Contents, run: Run) -> bool:
         return False
     try:
         if run.wait and any(_restarts(node, each) for each in writes if each.path == manifest):
-            await _restart(writes, node.manifest().health_url, run.timeout)
+            await _restart(writes, node.manifest().health_url, run.timeout, is_removal=is_removal)
         else:
             apply(writes)
         apply(removals)
@@ -84,7 +84,7 @@ def _restarts(node: Node, change: Change) -> bool:
     return bool(node.manifest(change.before).document.data != node.manifest(change.after).document.data)
 
 
-async def _restart(writes: list[Change], url: str, timeout: float) -> None:
+async def _restart(writes: list[Change], url: str, timeout: float, *, is_removal: bool) -> None:
     old = await read_health(url)
     apply(writes)
     try:
@@ -94,15 +94,15 @@ async def _restart(writes: list[Change], url: str, timeout: float) -> None:
         _roll_back(writes, "interrupted")
         say("Interrupted, and rolled back.")
         raise
-    if problem:
-        await _recover(
-            writes, url, timeout, old, f"the new scheduler was not healthy in {timeout:g} s ({problem})"
-        )
-
-
-async def _recover(writes: list[Change], url: str, timeout: float, old: Reading, failure: str) -> None:
-    if old.problem:
+    if not problem:
+        return
+    failure = f"the new scheduler was not healthy in {timeout:g} s ({problem})"
+    if is_removal and old.problem:  # Moorage's entry may be what broke it, so it must not come back.
         raise CommandError(f"{failure}; the change stays, since the old one was unhealthy too")
+    await _recover(writes, url, timeout, failure)
+
+
+async def _recover(writes: list[Change], url: str, timeout: float, failure: str) -> None:
     say(f"Rolling back: {failure}.")
     _roll_back(writes, failure)
     if problem := await wait_until_healthy(url, timeout):

@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import asynccontextmanager
 from functools import partial
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -97,3 +98,28 @@ async def test_health_of_the_old_process_does_not_count(sandbox, node):
             await node.install(Gateway(sandbox.moorage.gateway_url), run=Run(False, True, 1))
 
     assert node.tree() == original
+
+
+async def test_if_the_old_scheduler_was_down_an_install_is_undone_and_an_uninstall_stays(sandbox, node):
+    node.manifest.write_text(node.manifest.read_text().replace("scheme: HTTPS", "scheme: HTTP"))
+    port, original = urlsplit(Node(node.directory).manifest().health_url).port, node.tree()
+    gateway, impatient = Gateway(sandbox.moorage.gateway_url), Run(False, True, 0)
+
+    async def pass_the_first_check_and_die(reader, writer):
+        scheduler.close()
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"HTTP/1.0 200 OK\r\n\r\n")
+        writer.close()
+
+    scheduler = await asyncio.start_server(pass_the_first_check_and_die, "127.0.0.1", port)
+    with pytest.raises(CommandError, match="rolled back, but THE SCHEDULER IS DOWN"):
+        await node.install(gateway, run=impatient)
+    assert node.tree() == original
+
+    await node.install(gateway)
+    with pytest.raises(CommandError, match="the change stays"):
+        await node.uninstall(impatient)
+    assert [file.read_bytes() for file in (node.manifest, node.config)] == [
+        original[node.manifest],
+        original[node.config],
+    ]
