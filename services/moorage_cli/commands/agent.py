@@ -9,7 +9,7 @@ import typer
 from typer.core import TyperCommand
 
 from moorage.errors import UserError
-from moorage_cli.commands.services import (
+from moorage_cli.commands.options import (
     LOOPBACK,
     PANEL,
     Format,
@@ -19,9 +19,9 @@ from moorage_cli.commands.services import (
     LogFormat,
     LogLevel,
     Port,
-    runner,
     seconds,
 )
+from moorage_cli.commands.running import runner
 
 if TYPE_CHECKING:
     from moorage_agent.settings import Configz

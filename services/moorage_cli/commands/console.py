@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from moorage.errors import UserError
-from moorage_cli.commands.services import (
+from moorage_cli.commands.options import (
     LOCAL_REDIS,
     LOOPBACK,
     PANEL,
@@ -19,8 +19,8 @@ from moorage_cli.commands.services import (
     LogLevel,
     Port,
     RedisUrl,
-    runner,
 )
+from moorage_cli.commands.running import runner
 
 PORT = 8714
 

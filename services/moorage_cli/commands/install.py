@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from moorage.errors import UserError
-from moorage_cli.commands.services import Kubeconfig, seconds
+from moorage_cli.commands.options import GatewayCaFile, GatewayName, Kubeconfig, seconds
 from moorage_cli.scheduler_config import SchedulerSettings
 
 KUBERNETES_DIR = Path("/etc/kubernetes")
@@ -55,12 +55,10 @@ def static_pod(
     kubernetes_version: Annotated[
         str | None, typer.Option(help="The scheduler's version, if its image's tag does not say.")
     ] = None,
-    tls_ca_file: Annotated[Path | None, typer.Option(help="Who signed the gateway's certificate.")] = None,
+    tls_ca_file: GatewayCaFile = None,
     tls_cert_file: Annotated[Path | None, typer.Option(help="The scheduler's client certificate.")] = None,
     tls_key_file: Annotated[Path | None, typer.Option(help="Its private key.")] = None,
-    tls_server_name: Annotated[
-        str | None, typer.Option(help="The name in the gateway's certificate, if it is not the URL's.")
-    ] = None,
+    tls_server_name: GatewayName = None,
     dry_run: DryRun = False,
     wait: Wait = True,
     timeout: Timeout = TIMEOUT,

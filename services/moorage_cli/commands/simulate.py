@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 from moorage.errors import UserError
-from moorage.model.duration import Duration
-from moorage_cli.commands.services import ConfigFile
+from moorage_cli.commands.options import ConfigFile, seconds
 from moorage_cli.commands.viewing import Output
 
 
@@ -30,14 +29,11 @@ def simulate(
     from moorage_cli.simulate.scenario import read_scenario
     from moorage_cli.viewing.text import printable
 
-    try:
-        seconds = Duration.parse(f"{timeout}s" if timeout.isdecimal() else timeout)
-    except ValueError as error:
-        raise UserError(f"--timeout: {error}") from None
-    if seconds <= 0:
+    patience = seconds("--timeout", f"{timeout}s" if timeout.isdecimal() else timeout)
+    if patience <= 0:
         raise UserError("--timeout must be above zero")
     try:
         scenario = read_scenario(cluster, apply, config, scheduler_name or ())
-        raise typer.Exit(run_simulation(scenario, seconds, as_json=output is Output.JSON))
+        raise typer.Exit(run_simulation(scenario, patience, as_json=output is Output.JSON))
     except UserError as error:  # It quotes the files.
         raise UserError(printable(str(error))) from None

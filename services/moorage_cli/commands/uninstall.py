@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from moorage_cli.commands import install
-from moorage_cli.commands.services import Kubeconfig, seconds
+from moorage_cli.commands.options import Kubeconfig, seconds
 
 
 def register(app: typer.Typer) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from moorage_cli.commands import console
-from moorage_cli.commands.services import (
+from moorage_cli.commands.options import (
     PORTS,
     ClusterFiles,
     ConfigFile,

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from moorage_cli.commands.services import (
+from moorage_cli.commands.options import (
     LOOPBACK,
     PANEL,
     Format,
@@ -15,8 +15,8 @@ from moorage_cli.commands.services import (
     LogFormat,
     LogLevel,
     Port,
-    runner,
 )
+from moorage_cli.commands.running import runner
 
 PORT = 8727
 

@@ -2,11 +2,7 @@
 
 import asyncio
 import shlex
-import shutil
 import sysconfig
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from rich.console import Console
@@ -15,16 +11,16 @@ from moorage_cli.binaries import KUBERNETES_VERSION, find_program
 from moorage_cli.demo.cluster import NODES
 from moorage_cli.demo.scenes import SCENES
 from moorage_cli.demo.stage import Stage
-from moorage_cli.errors import CommandError
 from moorage_cli.sandbox.run import Sandbox, SandboxSettings, run_sandbox
 from moorage_cli.sandbox.webhook import run_webhook
 from moorage_cli.signals import run_until_signal
+from moorage_cli.workspace import workspace
 
 
 def run_demo(*, keep: bool) -> int:
     """Return the exit code: a signal is the normal end of a kept sandbox, but cuts the scenes short."""
     finished = asyncio.Event()
-    with _sandbox_directory() as directory:
+    with workspace("demo") as directory:
         signal_number = run_until_signal(_play(directory, finished, keep=keep))
     return 128 + signal_number if signal_number and not finished.is_set() else 0
 
@@ -65,17 +61,3 @@ In another terminal:
   export MOORAGE_REDIS_URL={sandbox.moorage.redis_url}
   kubectl get spreadpolicies
   moorage state"""
-
-
-@contextmanager
-def _sandbox_directory() -> Iterator[Path]:
-    """A temporary directory, which is left behind only if its logs can explain a failure."""
-    directory = Path(tempfile.mkdtemp(prefix="moorage-demo-"))
-    failed = False
-    try:
-        yield directory
-    except CommandError as error:
-        failed = True
-        raise CommandError(f"{error} (logs are in {directory})") from error
-    finally:
-        shutil.rmtree(directory / "etcd" if failed else directory, ignore_errors=True)

@@ -1,11 +1,16 @@
 """What the gateway's /readyz and /metrics say."""
 
+import ssl
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
 import aiohttp
 from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.samples import Sample
+
+from moorage.errors import UserError
 
 _TIMEOUT = aiohttp.ClientTimeout(total=10, connect=3)
 _REQUESTS = "moorage_request_duration_seconds"
@@ -55,29 +60,54 @@ class Gateway:
         return [each for each in self.samples if each.name == name and each.labels["route"] in routes]
 
 
-async def read_gateways(urls: Sequence[str]) -> Gateway | str:
+@dataclass(frozen=True)
+class Trust:
+    """How to know a gateway that serves TLS. Its health and metrics ask for no client certificate."""
+
+    context: ssl.SSLContext | bool = True
+    server_name: str | None = None
+
+    @classmethod
+    def of(cls, ca_file: Path | None, server_name: str | None) -> "Trust":
+        try:
+            return cls(ssl.create_default_context(cafile=ca_file) if ca_file else True, server_name)
+        except ssl.SSLError:
+            raise UserError(f"--tls-ca-file: {ca_file} holds no PEM certificate") from None
+        except OSError as error:
+            raise UserError(f"--tls-ca-file: {ca_file}: {error.strerror}") from None
+
+
+async def read_gateways(urls: Sequence[str], trust: Trust) -> Gateway | str:
     """All replicas as one, or why one of them is not there."""
     replicas = []
     for url in urls:
-        if isinstance(found := await _read(url), str):
+        if isinstance(found := await _read(url, trust), str):
             return f"No gateway at {url}: {found}"
         replicas.append(found)
     problem = "; ".join(sorted({each.problem for each in replicas} - {""}))
     return Gateway(problem, [sample for each in replicas for sample in each.samples], len(replicas))
 
 
-async def _read(url: str) -> Gateway | str:
+async def _read(url: str, trust: Trust) -> Gateway | str:
     try:
         async with aiohttp.ClientSession(timeout=_TIMEOUT) as session:
-            async with session.get(f"{url}/readyz", allow_redirects=False) as answer:
+            get = partial(
+                session.get, allow_redirects=False, ssl=trust.context, server_hostname=trust.server_name
+            )
+            async with get(f"{url}/readyz") as answer:
                 text = (await answer.text(errors="replace"))[:1000].strip()
                 problem = "" if answer.ok else "; ".join(text.splitlines()) or f"status {answer.status}"
-            async with session.get(f"{url}/metrics", allow_redirects=False) as answer:
+            async with get(f"{url}/metrics") as answer:
                 if not answer.ok:
                     return f"/metrics answered {answer.status}"
                 metrics = await answer.text(errors="replace")
         if "moorage_filter_most_candidates" not in metrics:
             return "what answers there is not Moorage's gateway"
         return Gateway.of(metrics, problem)
+    except aiohttp.ClientConnectorCertificateError as error:
+        cause = str(getattr(error.certificate_error, "verify_message", error)).rstrip(".")
+        return f"its certificate was not accepted ({cause}); see --tls-ca-file and --tls-server-name"
+    except aiohttp.ServerDisconnectedError:
+        return "it hung up" + ", as one with TLS does unless the URL says https://" * url.startswith("http:")
     except (aiohttp.ClientError, TimeoutError, ValueError) as error:
         return str(error) or "timed out"

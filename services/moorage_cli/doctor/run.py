@@ -17,7 +17,7 @@ from moorage.kube.connect import find_kubeconfig
 from moorage_cli.doctor.checks import examine
 from moorage_cli.doctor.evidence import Evidence
 from moorage_cli.doctor.finding import Level
-from moorage_cli.doctor.gateway import read_gateways
+from moorage_cli.doctor.gateway import Trust, read_gateways
 from moorage_cli.doctor.listing import read_cluster
 from moorage_cli.doctor.report import print_findings
 from moorage_cli.doctor.scheduler_file import read_scheduler_file
@@ -29,11 +29,12 @@ def run_doctor(
     kubeconfig: Path | None,
     scheduler_config: Path | None,
     config: Path | None,
+    trust: Trust,
     *,
     as_json: bool,
 ) -> int:
     """Return the exit code."""
-    findings = examine(asyncio.run(gather(urls, kubeconfig, scheduler_config, config)))
+    findings = examine(asyncio.run(gather(urls, kubeconfig, scheduler_config, config, trust)))
     listed = [{"check": check, **asdict(each)} for check, found in findings.items() for each in found]
     is_ok = all(each["level"] != Level.ERROR for each in listed)
     if as_json:
@@ -48,13 +49,14 @@ async def gather(
     kubeconfig: Path | None,
     scheduler_config: Path | None = None,
     config: Path | None = None,
+    trust: Trust | None = None,
 ) -> Evidence:
     """Raises UserError for a bad flag or file. What cannot be reached is evidence too."""
     urls, settings = list(dict.fromkeys(map(_checked, urls))), load_config(config)
     file = read_scheduler_file(scheduler_config) if scheduler_config else None
     has_kubeconfig = _has_credentials(kubeconfig)
     credentials = find_kubeconfig(kubeconfig) if has_kubeconfig else None
-    now, gateway = time.time(), await read_gateways(urls)
+    now, gateway = time.time(), await read_gateways(urls, trust or Trust())
     listing = await read_cluster(credentials) if has_kubeconfig else "there is no kubeconfig"
     return Evidence(", ".join(urls), gateway, listing, has_kubeconfig, file, settings, now)
 

@@ -1,7 +1,7 @@
 """Puts the whole sandbox together: the control plane, with Moorage wired into its scheduler."""
 
 import json
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Any
 
 from moorage.kube.manifests import read_manifests
 from moorage_cli.sandbox.api_server import ApiServer, run_api_server
-from moorage_cli.sandbox.client import Client, connect
+from moorage_cli.sandbox.client import Client, Object, connect
 from moorage_cli.sandbox.control_loops import run_controller_manager, run_scheduler
 from moorage_cli.sandbox.delay_proxy import DelayProxy
 from moorage_cli.sandbox.kubelets import run_kubelets
@@ -62,12 +62,13 @@ async def run_sandbox(directory: Path, settings: SandboxSettings) -> AsyncIterat
         yield Sandbox(server, client, moorage, proxy)
 
 
-async def install_crds(client: Client) -> None:
-    """Install every CRD that Moorage ships, and wait until its kind is served."""
-    crds = [crd for file in crd_files(upstream=True) for crd in read_manifests(file)]
-    await client.create_all(crds)
-    for crd in crds:
-        await client.wait_for_kind(crd["spec"]["names"]["kind"])
+async def install_crds(client: Client, stand_ins: Iterable[Object] = ()) -> None:
+    """Install every CRD that Moorage ships, and the stand-ins for other kinds. Wait until all are served."""
+    shipped = (crd for file in crd_files(upstream=True) for crd in read_manifests(file))
+    crds = {crd["spec"]["names"]["kind"]: crd for crd in (*stand_ins, *shipped)}
+    await client.create_all(crds.values())
+    for kind in crds:
+        await client.wait_for_kind(kind)
 
 
 def _stack_settings(

@@ -7,10 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from http import HTTPStatus
 
 from moorage.errors import UserError
-from moorage.kube.manifests import read_manifests
 from moorage.kube.resource import Resource
 from moorage_cli.sandbox.client import ApiError, Client, Object
-from moorage_cli.shipped import crd_files
 from moorage_cli.simulate.objects import CUSTOM_RESOURCES, Name, is_taken, name_of, of_kind, owner_name
 
 ABSENT_OWNERS = "absent.moorage.dev/v1"
@@ -31,14 +29,9 @@ _ADMISSION_TRIES = 20
 _UID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
-async def install_crds(client: Client) -> None:
-    """Those that Moorage ships, and one without a schema for each other kind that it reads."""
-    shipped = [crd for file in crd_files(upstream=True) for crd in read_manifests(file)]
-    crds = {each.kind: _schemaless(each) for each in CUSTOM_RESOURCES}
-    crds |= {crd["spec"]["names"]["kind"]: crd for crd in shipped}
-    await client.create_all(crds.values())
-    for kind in crds:
-        await client.wait_for_kind(kind)
+def stand_in_crds() -> list[Object]:
+    """One without a schema for each kind that Moorage reads."""
+    return [_schemaless(each) for each in CUSTOM_RESOURCES]
 
 
 class Loader:

@@ -2,12 +2,9 @@
 
 import asyncio
 import json
-import shutil
 import sys
-import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 import msgspec
@@ -19,17 +16,18 @@ from moorage.model.topology.keys import MANAGED, POOL
 from moorage.service.logs import configure_logging
 from moorage_cli.binaries import KUBERNETES_VERSION
 from moorage_cli.doctor.policies import invalid_objects
-from moorage_cli.errors import FAILED, CommandError
+from moorage_cli.errors import FAILED
 from moorage_cli.sandbox.api_server import ApiServer, run_api_server
 from moorage_cli.sandbox.client import Client, connect
 from moorage_cli.sandbox.control_loops import run_controller_manager, run_scheduler
 from moorage_cli.sandbox.kubelets import run_kubelets
 from moorage_cli.sandbox.provisioner import run_provisioner
+from moorage_cli.sandbox.run import install_crds
 from moorage_cli.sandbox.webhook import run_webhook
 from moorage_cli.scheduler_config import SchedulerSettings
 from moorage_cli.signals import run_until_signal
 from moorage_cli.simulate.applying import apply_change
-from moorage_cli.simulate.loading import Loader, install_crds
+from moorage_cli.simulate.loading import Loader, stand_in_crds
 from moorage_cli.simulate.mirror import Mirror, run_mirror
 from moorage_cli.simulate.objects import of_kind
 from moorage_cli.simulate.outcome import Outcome, add_groups, compare, sum_up
@@ -42,6 +40,7 @@ from moorage_cli.stack.plan import StackSettings
 from moorage_cli.stack.run import run_stack
 from moorage_cli.viewing.text import printable
 from moorage_cli.waiting import wait_until
+from moorage_cli.workspace import workspace
 
 _READY_SECONDS = 300
 _POLL_SECONDS = 0.25
@@ -55,7 +54,7 @@ def run_simulation(scenario: Scenario, timeout: float, *, as_json: bool) -> int:
     async def play(directory: Path) -> None:
         outcomes.append(await _play(scenario, directory, timeout))
 
-    with _directory() as directory:
+    with workspace("simulate") as directory:
         if signal_number := run_until_signal(play(directory)):
             return 128 + signal_number
     if as_json:
@@ -72,7 +71,7 @@ async def _play(scenario: Scenario, directory: Path, timeout: float) -> Outcome:
         progress.step(f"Starting Kubernetes {KUBERNETES_VERSION} on this machine")
         server = await start(run_api_server(directory))
         client = await start(connect(server))
-        await install_crds(client)
+        await install_crds(client, stand_in_crds())
 
         progress.step(f"Loading {total} objects")
         loader = Loader(client)
@@ -149,17 +148,3 @@ async def _as_moorage_sees_it(client: Client) -> Cluster:
             key = object_key(item["metadata"].get("namespace", ""), item["metadata"]["name"])
             cluster.put(kind, key, resource.reduce(msgspec.json.encode(item)))
     return cluster
-
-
-@contextmanager
-def _directory() -> Iterator[Path]:
-    """It is left behind only if its logs can explain a failure."""
-    directory = Path(tempfile.mkdtemp(prefix="moorage-simulate-"))
-    failed = False
-    try:
-        yield directory
-    except CommandError as error:
-        failed = True
-        raise CommandError(f"{printable(str(error))} (logs are in {directory})") from error
-    finally:
-        shutil.rmtree(directory / "etcd" if failed else directory, ignore_errors=True)

@@ -1,24 +1,33 @@
 """doctor against a real gateway, scheduler and API server."""
 
 import json
+import re
+from base64 import b64decode
 
 import aiohttp
+import pytest
 from ruamel.yaml import YAML
 
+from moorage.errors import UserError
 from moorage_cli.doctor.checks import examine
+from moorage_cli.doctor.gateway import Trust, read_gateways
 from moorage_cli.doctor.run import gather
 from moorage_cli.doctor.scheduler import check_node_cache
+from moorage_cli.ports import free_port
 from moorage_cli.scheduler_config import SchedulerSettings, kube_scheduler_config
 from moorage_cli.shipped import EXAMPLES
+from tests.deploy.secured import secured_gateway
 from tests.e2e.builders import deployment, manifest, node_group, pod, propagation_policy
+from tests.e2e.deploy.accounts import NAMESPACE
 from tests.e2e.tools.pages import blocks, run
 from tests.e2e.topology.agent import grant
+from tests.unit.deploy.chart import render
 
 STOCK_VOLCANO = "actions: allocate, backfill\ntiers:\n- plugins: [{name: gang}]\n"
 
 
 async def test_documented_commands_pass_a_sound_cluster_and_name_what_is_then_broken(site, sandbox, tmp_path):
-    bare, with_file = blocks("doctor.md")
+    bare, with_file, _ = blocks("doctor.md")
     await site.add_nodes(a=1)
     await site.create(deployment(1))
     await site.expect(a=1)
@@ -64,6 +73,33 @@ async def test_documented_commands_pass_a_sound_cluster_and_name_what_is_then_br
     }.items():
         assert any(each["check"] == check and words in each["message"] for each in faults), faults
     await site.client.delete("PropagationPolicy", "web", site.namespace)
+
+
+async def test_documented_commands_reach_a_gateway_with_the_charts_certificate(site, sandbox, tmp_path):
+    chart, port = (
+        await render({"gateway": {"tls": {"enabled": True}}}, f"--namespace={NAMESPACE}"),
+        free_port(),
+    )
+    await sandbox.client.create(chart["Secret", "moorage-client-tls"])
+    files = [tmp_path / f"gateway-{key}" for key in ("ca.crt", "tls.crt", "tls.key")]
+    for file in files:
+        file.write_bytes(
+            b64decode(chart["Secret", "moorage-gateway-tls"]["data"][file.name.removeprefix("gateway-")])
+        )
+    script = blocks("doctor.md")[2].replace(":8713", f":{port}")
+
+    async with secured_gateway(sandbox.moorage, tmp_path, port, *files):
+        result = await run(script, tmp_path, sandbox)
+        untrusted = await read_gateways([f"https://127.0.0.1:{port}"], Trust())
+        misnamed = await read_gateways([f"https://127.0.0.1:{port}"], Trust.of(files[0], None))
+        plain = await read_gateways([f"http://127.0.0.1:{port}"], Trust())
+
+    assert re.match(r"ok +gateway ", result.stdout), result.stdout + result.stderr
+    assert "--tls-ca-file" in untrusted
+    assert "mismatch" in misnamed
+    assert "https://" in plain
+    with pytest.raises(UserError, match="holds no PEM certificate"):
+        Trust.of(files[2], None)
 
 
 async def test_gateway_tells_how_it_was_last_called_and_ignores_dry_runs(site, sandbox):
