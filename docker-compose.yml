@@ -101,9 +101,9 @@ services:
       - console
       - --no-token  # Its port is published on loopback only.
       - --service-url=gateway=http://gateway:8713
-      - --service-url=filter=http://filter:8713
-      - --service-url=prioritize=http://prioritize:8713
-      - --service-url=queue-policy=http://queue-policy:8713
+      - --service-url=filter=dns+http://filter:8713
+      - --service-url=prioritize=dns+http://prioritize:8713
+      - --service-url=queue-policy=dns+http://queue-policy:8713
       - --service-url=watcher=http://watcher:8713
     ports: ["127.0.0.1:${MOORAGE_CONSOLE_PORT:-8714}:8713"]
 

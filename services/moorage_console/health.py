@@ -3,38 +3,55 @@
 import asyncio
 import re
 from collections.abc import Sequence
+from urllib.parse import urlsplit
 
 import aiohttp
 
 from moorage.errors import UserError
+from moorage.service.discovery import Discovery
 from moorage.state.replica import Replica
 from moorage.views.tables import Row
 
 TIMEOUT = aiohttp.ClientTimeout(total=1.5)
 
 
-def parse_services(flags: Sequence[str]) -> list[tuple[str, str]]:
+Service = tuple[str, Discovery]
+
+
+def parse_services(flags: Sequence[str]) -> list[Service]:
     services = []
     for flag in flags:
-        found = re.fullmatch(r"([\w.-]+)=(https?://[^\s/]+)/?", flag)
+        found = re.fullmatch(r"([\w.-]+)=((?:dns\+)?https?://[^\s/]+)/?", flag)
         if found is None:
             raise UserError(f"--service-url: expected NAME=http://HOST:PORT, found {flag!r}")
-        services.append((found[1], found[2]))
+        services.append((found[1], Discovery("--service-url", [found[2]])))
     return services
 
 
-async def health(
-    services: Sequence[tuple[str, str]], session: aiohttp.ClientSession, replica: Replica
-) -> list[Row]:
+async def follow_services(services: Sequence[Service]) -> None:
+    """Keep the replicas of each `dns+` name current, for as long as the console runs."""
+
+    async def follow(replicas: Discovery) -> None:
+        async for _ in replicas.follow():
+            pass
+
+    await asyncio.gather(*(follow(replicas) for _, replicas in services), asyncio.Event().wait())
+
+
+async def health(services: Sequence[Service], session: aiohttp.ClientSession, replica: Replica) -> list[Row]:
+    async def ask_all(name: str, replicas: Discovery) -> list[Row]:
+        urls = replicas.urls()
+        titles = [f"{name} {urlsplit(url).hostname}" if len(urls) > 1 else name for url in urls]
+        return await asyncio.gather(*map(ask, titles, urls)) or [_row(name, replicas.problem)]
+
     async def ask(name: str, url: str) -> Row:
-        row: Row = {"service": name, "status": "", "seconds": "", "entriesBehind": ""}
-        seen = replica.seq
+        row, seen = _row(name, ""), replica.seq
         try:
             async with session.get(f"{url}/readyz", timeout=TIMEOUT) as response:
                 row["status"] = (
                     "ready" if response.ok else (await response.text(errors="replace")).strip()[:300]
                 )
-            if name != "gateway":  # It has no state, and its metrics can be large.
+            if not name.startswith("gateway"):  # It has no state, and its metrics can be large.
                 async with session.get(f"{url}/metrics", timeout=TIMEOUT) as response:
                     found = re.search(
                         r"^moorage_state_sequence ([\d.e+]+)$", await response.text(), re.MULTILINE
@@ -44,5 +61,9 @@ async def health(
             row["status"] = f"not answering: {str(error) or 'timed out'}"
         return row
 
-    own = {"service": "console", "status": replica.outage() or "ready", "seconds": "", "entriesBehind": ""}
-    return [*await asyncio.gather(*(ask(name, url) for name, url in services)), own]
+    asked = await asyncio.gather(*(ask_all(*each) for each in services))
+    return [*(row for rows in asked for row in rows), _row("console", replica.outage() or "ready")]
+
+
+def _row(service: str, status: str) -> Row:
+    return {"service": service, "status": status, "seconds": "", "entriesBehind": ""}

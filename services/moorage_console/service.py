@@ -15,7 +15,7 @@ from moorage.service.viewer import NotFoundError, Viewer
 from moorage.state.replica import Replica
 from moorage.state.store import Store, StoreError
 from moorage_console.access import Check
-from moorage_console.health import health, parse_services
+from moorage_console.health import follow_services, health, parse_services
 
 PAGE = {
     "/": ("index.html", "text/html"),
@@ -94,4 +94,5 @@ async def serve(
             engine, lambda: replica.cluster, replica.decisions, partial(health, services, session, replica)
         )
         routes = Routes(viewer, replica, check).all()
-        await run_service(address, problem=replica.outage, routes=routes, tasks=[replica.follow])
+        looking_up = partial(follow_services, services)
+        await run_service(address, problem=replica.outage, routes=routes, tasks=[replica.follow, looking_up])

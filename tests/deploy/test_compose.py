@@ -83,6 +83,12 @@ async def test_on_the_example_cluster(compose):
 
     await compose("docker compose up --wait --scale filter=3")
     await until_ready_filters(3)
+
+    async def console_shows_each():
+        rows = json.loads(await compose("curl --fail http://127.0.0.1:8714/api/state/lag"))["rows"]
+        return [row["status"] for row in rows if row["service"].startswith("filter ")] == ["ready"] * 3
+
+    await wait_until(console_shows_each, "the console to show three filters")
     await compose("docker stop moorage-filter-1")
     await until_ready_filters(2)
     assert json.loads(await compose(documented("curl")[0]))["NodeNames"] == ["spot-1", "spot-2"]

@@ -1,16 +1,21 @@
 """`moorage explain` and `moorage state`, the console's API, and what the docs say is in Redis."""
 
 import json
+import os
 import re
 import subprocess
-from asyncio import to_thread
+from asyncio import create_task, to_thread
 
 import pytest
 from aiohttp import encode_basic_auth
 
+from moorage.documents import read_documents
 from moorage.model.kinds import KINDS
+from moorage.state.replica import Replica
+from moorage.state.store import Store
 from moorage_cli.ports import free_port
 from moorage_cli.waiting import wait_until
+from moorage_console.health import follow_services, health, parse_services
 from tests.e2e.builders import group, spread_policy
 from tests.e2e.commands import CHECKOUT, MOORAGE, launch
 from tests.world import deployment, node, pod_manifest
@@ -69,6 +74,42 @@ async def test_the_page_on_redis_names_every_key_and_no_other(contended):
     documented = set(re.findall(r"`([^`]+)`", " ".join(rows)))
     present = {key.decode().removeprefix("moorage:v1:") for key in await contended.redis.keys()}
     assert documented == {*KINDS, *present, "leader:controller"}
+
+
+async def test_the_readmes_commands_on_the_example_cluster(moorage):
+    await moorage.load(*read_documents(CHECKOUT / "examples/cluster.yaml"))
+    (block,) = re.findall(r"(?s)```sh\n(curl .*?)```", (CHECKOUT / "README.md").read_text())
+    script = block.replace("http://127.0.0.1:8713", moorage.stack.gateway_url).replace(
+        ".venv/bin/moorage", str(MOORAGE)
+    )
+    variables = {"PATH": os.environ["PATH"], "MOORAGE_CONSOLE_URL": moorage.stack.urls["console"]}
+
+    printed = await to_thread(
+        subprocess.check_output, ["sh", "-ec", script], cwd=CHECKOUT, env=variables, text=True
+    )
+
+    assert json.JSONDecoder().raw_decode(printed)[0]["NodeNames"] == ["spot-1", "spot-2"]
+    assert re.search(r"SpreadPolicy web +default/web +spot +\d+/\d+", printed)
+
+
+async def test_health_of_a_service_that_is_found_by_its_name(moorage):
+    url = moorage.stack.urls["filter"].replace("http://127.0.0.1", "dns+http://localhost")
+    services = parse_services([f"filter={url}"])
+
+    async def status():
+        rows = await health(services, moorage.session, Replica(store, 30))
+        return [row["status"] for row in rows if row["service"] == "filter"]
+
+    async def is_ready():
+        return await status() == ["ready"]
+
+    async with Store(moorage.stack.redis_url) as store:
+        assert await status() == ["not looked up yet"]
+        following = create_task(follow_services(services))
+        try:
+            await wait_until(is_ready, "the filter to be found")
+        finally:
+            following.cancel()
 
 
 async def test_who_may_look(moorage, tmp_path):
