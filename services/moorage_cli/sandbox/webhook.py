@@ -6,6 +6,7 @@ import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import partial
+from pathlib import Path
 
 import aiohttp
 
@@ -45,14 +46,16 @@ def webhook_configuration(url: str, certificate: bytes) -> Object:
 
 
 @asynccontextmanager
-async def run_webhook(server: ApiServer, client: Client) -> AsyncIterator[str]:
+async def run_webhook(
+    server: ApiServer, client: Client, kubeconfig: Path | None = None
+) -> AsyncIterator[str]:
     """Yield its URL. It borrows the API server's certificate, which is for the same address."""
     port = free_port()
     url = f"https://{LOOPBACK}:{port}"
     flags = {
         "host": LOOPBACK,
         "port": port,
-        "kubeconfig": server.kubeconfig,
+        "kubeconfig": kubeconfig or server.kubeconfig,
         "tls-cert-file": server.certificate,
         "tls-key-file": server.certificate.with_suffix(".key"),
     }

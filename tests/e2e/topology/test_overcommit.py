@@ -9,6 +9,7 @@ from moorage.policies.overcommit.policy import TOO_LITTLE_CPU
 from moorage_cli.sandbox.reports import announce_report
 from moorage_cli.sandbox.webhook import run_webhook
 from tests.e2e.builders import pod
+from tests.e2e.deploy.accounts import NAMESPACE, token_of
 from tests.e2e.topology.steps import (
     add_machines,
     expect_cpus,
@@ -17,13 +18,24 @@ from tests.e2e.topology.steps import (
     shown_cpus,
     warning_about,
 )
+from tests.unit.deploy.chart import render
 from tests.unit.topology.builders import config, fixed, flexible, katalyst, pod_spec, report
 
 
 @pytest.fixture(scope="module", autouse=True)
 async def _webhook(sandbox):
-    async with run_webhook(sandbox.api_server, sandbox.client):
+    """With the rights that the chart gives it, and no others."""
+    server, chart = (
+        sandbox.api_server,
+        await render({"webhook": {"enabled": True}}, f"--namespace={NAMESPACE}"),
+    )
+    for kind in ("ServiceAccount", "ClusterRole", "ClusterRoleBinding"):
+        await sandbox.client.create(chart[kind, "moorage-webhook"])
+    kubeconfig = server.directory / "webhook.kubeconfig"
+    server.write_kubeconfig(kubeconfig, server.port, await token_of(sandbox.client, "webhook"))
+    async with run_webhook(server, sandbox.client, kubeconfig):
         yield
+    assert "forbidden" not in (server.directory / "webhook.log").read_text()
 
 
 async def set_ratio(site, ratio):

@@ -11,6 +11,8 @@ from redis.exceptions import AuthenticationError
 
 from moorage.service.certificate import Certificate
 from moorage_cli.binaries import find_program
+from moorage_cli.commands.install import VOLCANO_CONFIGMAP, VOLCANO_KEY, VOLCANO_NAMESPACE
+from moorage_cli.installer import volcano
 from moorage_cli.installer.gateway import Gateway
 from moorage_cli.ports import free_port
 from moorage_cli.processes import Command, running
@@ -19,7 +21,10 @@ from moorage_cli.sandbox.client import connect
 from moorage_cli.sandbox.nodes import made_up_node
 from moorage_cli.waiting import wait_until
 from tests.e2e.builders import manifest
+from tests.e2e.deploy.accounts import token_of
+from tests.integration.deploy.test_volcano_install import STOCK
 from tests.unit.deploy.chart import CHART, WITH_TLS, WITH_VOLCANO, HelmError, helm, render
+from tests.unit.deploy.control_plane import UNCHECKED, URL
 
 ROLE = "node-role.kubernetes.io/control-plane"
 
@@ -92,9 +97,28 @@ async def test_install_upgrade_rewire_and_uninstall(cluster, tmp_path):
     ran = await cluster.helm(*upgrade, values=WITH_VOLCANO)
     assert ran == ["uninstall cp-1", "uninstall cp-2", "install volcano"]
 
+    await check_the_role_of_volcanos_installer(cluster, tmp_path)
+
     assert await cluster.helm("uninstall", "moorage") == ["uninstall volcano"]
     assert await cluster.client.list("Deployment") == []
     assert await cluster.client.list("CustomNodeResource") == []
+
+
+async def check_the_role_of_volcanos_installer(cluster, directory):
+    target = volcano.Target(directory / "installer", VOLCANO_NAMESPACE, VOLCANO_CONFIGMAP, VOLCANO_KEY)
+    token = await token_of(cluster.client, "installer", "default")
+    cluster.server.write_kubeconfig(target.kubeconfig, cluster.server.port, token)
+    config_map = manifest("v1", "ConfigMap", target.name, data={VOLCANO_KEY: STOCK})
+    config_map["metadata"]["namespace"] = VOLCANO_NAMESPACE
+    await cluster.client.create(config_map)
+
+    async def text():
+        return (await cluster.client.get("ConfigMap", target.name, VOLCANO_NAMESPACE))["data"][VOLCANO_KEY]
+
+    await volcano.install(target, Gateway(URL), UNCHECKED, ignorable=True, replace=False)
+    assert URL in await text()
+    await volcano.uninstall(target, UNCHECKED)
+    assert await text() == STOCK
 
 
 def check_certificates(secrets, directory):
