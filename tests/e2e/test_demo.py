@@ -15,6 +15,7 @@ from moorage_cli.errors import CommandError
 from moorage_cli.waiting import wait_until
 from tests.e2e.builders import GROUP
 from tests.e2e.commands import CHECKOUT, launch, wait_until_gone
+from tests.e2e.installing import built_wheel, install
 
 
 def commands_in(page):
@@ -22,10 +23,12 @@ def commands_in(page):
 
 
 async def test_kept_sandbox_answers_the_printed_and_the_documented_commands_until_ctrl_c(tmp_path):
+    """From an installed wheel, so that the one full run also shows that the wheel lacks nothing."""
+    installed = install(built_wheel(tmp_path / "dist"), tmp_path / "environment")
     own_kubeconfig = tmp_path / "own-kubeconfig"
     own_kubeconfig.write_text("not even YAML: [")
 
-    async with launch(tmp_path, "demo", "--keep", KUBECONFIG=str(own_kubeconfig)) as demo:
+    async with launch(tmp_path, "demo", "--keep", program=installed, KUBECONFIG=str(own_kubeconfig)) as demo:
         exports = await demo.printed(
             r"(?s)In another terminal:\n(.*)  kubectl get .*moorage state\n", timeout=240
         )
@@ -38,13 +41,17 @@ async def test_kept_sandbox_answers_the_printed_and_the_documented_commands_unti
 
         table = await run("kubectl get spreadpolicies")
         pages = {page: await run(commands_in(page)) for page in ("explain", "rules", "state")}
+        doctor = await run("moorage doctor")
         children = demo.children()
         os.kill(demo.process.pid, signal.SIGINT)
 
         assert await demo.process.wait() == 0
+    assert str(installed.parent) in exports
+    assert re.search(r"zone-a +100 .*\n +zone-b +60 .*\n +zone-c +40 ", demo.output)
     assert re.search(r"web +Enforce +True .* zone-a 25/25, zone-b 15/15, zone-c 10/10", table)
     assert "PlacementRule training reads a key that is missing: gpu-memory" in pages["explain"]
     assert re.search(r"training +Enforce +True", pages["rules"])
+    assert re.search(r"(?m)^ok +calls ", doctor)
     assert '"capacity":"spot"' in pages["state"]
     await wait_until_gone(children)
     assert "Traceback" not in demo.output
