@@ -6,18 +6,16 @@ from contextlib import asynccontextmanager
 
 from selenium import webdriver
 
-from moorage_cli.binaries import PROGRAMS, Package, find_program
+from moorage_cli.binaries import Package, find_package
 
+FIREFOX, DRIVER = Package("firefox", "157"), Package("geckodriver", "0")
 # Firefox's package counts on a desktop's GTK and sound library, which a server lacks.
-LIBRARIES = {"gtk-launch": Package("gtk3", "3"), "aserver": Package("alsa-lib", "1")}
-PROGRAMS.update(
-    {"firefox": Package("firefox", "157"), "geckodriver": Package("geckodriver", "0"), **LIBRARIES}
-)
+GTK, ALSA = Package("gtk3", "3"), Package("alsa-lib", "1")
 
 
 @asynccontextmanager
 async def firefox():
-    prefix, gtk, alsa = [(await find_program(name)).parents[1] for name in ("firefox", *LIBRARIES)]
+    prefix, driver, gtk, alsa = [await find_package(each) for each in (FIREFOX, DRIVER, GTK, ALSA)]
     options = webdriver.FirefoxOptions()
     options.binary_location = str(prefix / "bin" / "FirefoxApp" / "firefox")
     options.add_argument("-headless")
@@ -27,7 +25,7 @@ async def firefox():
         "LD_LIBRARY_PATH": f"{prefix}/lib:{gtk}/lib:{alsa}/lib",
         "FONTCONFIG_PATH": str(gtk / "etc" / "fonts"),
     }
-    service = webdriver.FirefoxService(str(await find_program("geckodriver")), env=environment)
+    service = webdriver.FirefoxService(str(driver / "bin" / "geckodriver"), env=environment)
     browser = await asyncio.to_thread(webdriver.Firefox, options, service)
     try:
         yield browser

@@ -62,6 +62,11 @@ async def find_program(name: str, version: str | None = None) -> Path:
     if name in _TAKEN_FROM_PATH and not version and (found := shutil.which(name)):
         return Path(found)
     package = Package(PROGRAMS[name].name, version) if version else PROGRAMS[name]
+    return await find_package(package) / "bin" / name
+
+
+async def find_package(package: Package) -> Path:
+    """Return its prefix, fetching it if the cache lacks it."""
     prefix = cache_directory() / f"{package.name}-{package.version}"
     try:
         await _install_once(package, prefix)
@@ -69,7 +74,7 @@ async def find_program(name: str, version: str | None = None) -> Path:
         raise UserError(
             f"cannot write to {prefix.parent}: {error.strerror}; set MOORAGE_CACHE_DIR to another directory"
         ) from error
-    return prefix / "bin" / name
+    return prefix
 
 
 async def _install_once(package: Package, prefix: Path) -> None:
