@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from moorage.kube.manifests import read_manifests
 from moorage_cli.binaries import find_program
 from moorage_cli.installer.health import read_health, wait_until_healthy
 from moorage_cli.ports import free_port
@@ -89,6 +90,8 @@ async def test_a_forced_rollback_an_install_and_an_uninstall(tmp_path, monkeypat
         client = await start(connect(server))
         await start(run_controller_manager(server))
         await upgrade()
+        # A site removes its NodeGroups afterwards, and the chart does not install that kind.
+        await client.create_all(read_manifests(CHART / "upstream-crds/nodegroups.group.kubeedge.io.yaml"))
         stack = await start(run_stack(StackSettings(kubeconfig=server.kubeconfig, log_directory=tmp_path)))
         await start(secured_gateway(stack, tmp_path, port, *await gateway_files(client, tmp_path)))
         node = control_plane(server)
