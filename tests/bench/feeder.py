@@ -28,6 +28,8 @@ class Feeder:
 
     async def collection(self, request):
         plural, query = request.path.rpartition("/")[2], request.query
+        if "/namespaces/" in request.path:  # One object, which only a hold that is overdue makes anyone ask for.
+            raise web.HTTPServiceUnavailable
         if "watch" in query:
             return await self.watch(request, self.events[plural])
         start = int(query.get("continue", 0))
@@ -42,7 +44,7 @@ class Feeder:
     async def watch(self, request, events):
         response = web.StreamResponse()
         await response.prepare(request)
-        with suppress(TimeoutError):
+        with suppress(TimeoutError, ConnectionError):
             async with asyncio.timeout(int(request.query["timeoutSeconds"])):
                 while True:
                     await response.write(await events.get())
