@@ -17,8 +17,10 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16-le"),
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
+_LIKE_JSON = re.compile(r"\s*(?:[{\[]|/[/*])")
 _NOT_BLANK = re.compile(r"\S")
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _STEP = re.compile(r"\[(\d+|\.\.\.)\]|([^.\[]+)")
 _NOT_TEXT = re.compile(r"Expected `str(?: \| null)?`, got `(?:int|float|bool)`")
 
@@ -30,19 +32,22 @@ def read_documents(path: Path) -> list[Any]:
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}") from None
     # Files that were joined have a byte-order mark at the start of each.
-    text = decode_text(path, content)[0].removeprefix("\ufeff").replace("\n\ufeff", "\n")
+    text = decode_text(path, content).removeprefix("\ufeff").replace("\n\ufeff", "\n")
     try:
-        documents = _json_or_yaml(path, text) if text.lstrip()[:1] in ("{", "[") else _yaml(path, text)
+        documents = (_json_or_yaml if _LIKE_JSON.match(text) else _yaml)(path, text)
     except RecursionError:
         raise UserError(f"{path}: nested too deeply") from None
     return [document for document in documents if document is not None]
 
 
-def decode_text(name: object, content: bytes) -> tuple[str, str]:
-    """The text, with its byte-order mark if it has one, and the encoding. Raises UserError."""
-    encoding = next((encoding for mark, encoding in _MARKS if content.startswith(mark)), "utf-8")
+def encoding_of(content: bytes) -> str:
+    return next((encoding for mark, encoding in _MARKS if content.startswith(mark)), "utf-8")
+
+
+def decode_text(name: object, content: bytes) -> str:
+    """With its byte-order mark, if it has one. Raises UserError."""
     try:
-        return content.decode(encoding), encoding
+        return content.decode(encoding_of(content))
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise UserError(f"{name}:{line}: not valid text; save the file as UTF-8") from None
@@ -84,7 +89,7 @@ def _json_or_yaml(path: Path, text: str) -> list[Any]:
     except json.JSONDecodeError as error:
         if text.startswith(("//", "/*"), error.pos):  # YAML would take it for the start of a key.
             raise UserError(f"{path}:{error.lineno}:{error.colno}: JSON has no comments") from None
-    except ValueError:  # A duplicate key, or a number out of range. The other parser gives the line.
+    except ValueError:  # Such as a duplicate key. The other parser gives the line.
         pass
     return _yaml(path, text)
 
@@ -106,9 +111,11 @@ def _json_values(text: str) -> Iterator[Any]:
     decoder = json.JSONDecoder(
         object_pairs_hook=_without_duplicates, parse_float=number, parse_constant=number
     )
-    end = 0
+    end, has_surrogates = 0, _SURROGATE.search(text)
     while start := _NOT_BLANK.search(text, end):
         value, end = decoder.raw_decode(text, start.start())
+        if has_surrogates:
+            json.dumps(value, ensure_ascii=False).encode()  # Raises if one is without its other half.
         yield value
 
 

@@ -26,6 +26,7 @@ _WORDS: dict[str, bool | None] = {
 _INTEGER = re.compile(r"[-+]?(?:0[xX][\da-fA-F]+|0[oO]?[0-7]+|0[bB][01]+|[1-9]\d{0,18}|0)", re.ASCII)
 _FLOAT = re.compile(r"[-+]?(?:\.\d+|\d+(?:\.\d*)?)(?:[eE][-+]?\d+)?", re.ASCII)
 _NOT_FINITE = re.compile(r"[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)")
+_FALSE_SPACE = re.compile(r"(?:^[ -]*|:)[^\S \t]")
 _TYPE_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
 _TEXT_TAGS = ("!", "tag:yaml.org,2002:str", "tag:yaml.org,2002:timestamp")
 
@@ -41,13 +42,24 @@ def yaml_values(text: str) -> list[Any]:
     try:
         return list(_Builder(text).documents())
     except yaml.MarkedYAMLError as error:
-        mark, cause = error.problem_mark, error.problem or ""
-        line = "".join(text.splitlines()[mark.line : mark.line + 1]) if mark else ""
-        if line.lstrip(" ").startswith("\t"):
-            cause = "found a tab, and YAML is indented with spaces"
-        elif error.context and error.context_mark:
-            cause += f" ({error.context} from line {error.context_mark.line + 1})"
-        raise YamlError(mark, cause) from None
+        raise _explained(error, text.splitlines()) from None
+
+
+def _explained(error: Any, lines: list[str]) -> YamlError:
+    """The parser's own words say little about the commonest slips."""
+    mark, cause = error.problem_mark, error.problem or ""
+    line = "".join(lines[mark.line : mark.line + 1])
+    for at in range(max(0, mark.line - 1), min(len(lines), mark.line + 1)):
+        if found := _FALSE_SPACE.search(lines[at]):
+            where = yaml.Mark("", 0, at, found.end() - 1, None, 0)
+            return YamlError(where, f"found U+{ord(found[0][-1]):04X}, which is not a plain space")
+    if line.lstrip(" ").startswith("\t"):
+        cause = "found a tab, and YAML is indented with spaces"
+    elif line.startswith("```"):
+        cause = "found Markdown's ```, which is no part of the file"
+    elif error.context and error.context_mark:
+        cause += f" ({error.context} from line {error.context_mark.line + 1})"
+    return YamlError(mark, cause)
 
 
 def number(text: str) -> int | float:

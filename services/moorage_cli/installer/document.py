@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.representer import RoundTripRepresenter
 
-from moorage.documents import describe
+from moorage.documents import decode_text, describe, encoding_of
 from moorage.errors import UserError
 
 T = TypeVar("T")
@@ -38,10 +38,7 @@ class Document:
     def __init__(self, name: object, content: bytes) -> None:
         self.name = name
         self._content = content
-        try:
-            text = content.decode()
-        except UnicodeDecodeError:
-            raise UserError(f"{name}: not valid text; save the file as UTF-8") from None
+        text = decode_text(name, content)
         self._mark = _MARK if text.startswith(_MARK) else ""
         self._newline = "\r\n" if "\r\n" in text else "\n"
         self._text = text.removeprefix(_MARK).replace("\r\n", "\n")
@@ -62,7 +59,7 @@ class Document:
         if self.data == self._parse():
             return self._content
         text = json.dumps(self.data, indent=2) + "\n" if self._is_json else self._dump()
-        content = (self._mark + text.replace("\n", self._newline)).encode()
+        content = (self._mark + text.replace("\n", self._newline)).encode(encoding_of(self._content))
         if Document(self.name, content).data != self.data:
             raise UserError(f"{self.name}: cannot be rewritten without changing its meaning")
         return content

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from moorage.documents import encoding_of
 from moorage.errors import UserError
 from moorage_cli.errors import CommandError
 
@@ -29,16 +30,20 @@ class Change:
         return Change(self.path, self.after, self.before)
 
     def diff(self) -> str:
-        if any(b"PRIVATE KEY" in (each or b"") for each in (self.before, self.after)):
+        if any("PRIVATE KEY" in _text(each or b"") for each in (self.before, self.after)):
             return f"{self.path} changes. It holds a private key, so it is not shown.\n"
         return diff(str(self.path), self.before, self.after)
 
 
 def diff(name: str, before: bytes | None, after: bytes | None) -> str:
-    old, new = ((each or b"").decode(errors="replace").splitlines() for each in (before, after))
+    old, new = (_text(each or b"").splitlines() for each in (before, after))
     old_name, new_name = (os.devnull if each is None else name for each in (before, after))
     lines = difflib.unified_diff(old, new, old_name, new_name, lineterm="")
     return "".join(_INLINE_KEY.sub(r"\1(not shown)", line) + "\n" for line in lines)
+
+
+def _text(content: bytes) -> str:
+    return content.decode(encoding_of(content), errors="replace")
 
 
 def read(path: Path) -> bytes | None:

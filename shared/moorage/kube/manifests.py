@@ -1,14 +1,17 @@
 """Kubernetes objects from files, as kubectl prints them or as people write them."""
 
 from collections.abc import Iterable, Iterator
+from difflib import SequenceMatcher
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import msgspec
 
 from moorage.documents import describe, read_documents
 from moorage.errors import UserError
-from moorage.kube.objects.meta import MALFORMED, api_group
+from moorage.kube.objects.meta import MALFORMED, Identified, api_group
 from moorage.kube.objects.unknown_keys import unknown_keys
 from moorage.kube.resources import RESOURCES
 from moorage.model.kind import Kind
@@ -59,13 +62,14 @@ def reduce_manifest(manifest: Manifest) -> tuple[Kind[Any], str, Record] | None:
     metadata = manifest.get("metadata", {})
     if not isinstance(metadata, dict) or not metadata.get("name"):
         raise ValueError("metadata.name is missing")
-    namespace = (metadata.get("namespace") or "default") if resource.namespaced else ""
+    named = msgspec.convert(manifest, Identified).metadata
+    namespace = (named.namespace or "default") if resource.namespaced else ""
     record = resource.reduce(
         msgspec.json.encode(manifest | {"metadata": metadata | {"namespace": namespace}})
     )
     if resource.spec and (unknown := next(unknown_keys(manifest.get("spec"), resource.spec, "spec"), None)):
         raise ValueError(f"unknown key {unknown}")
-    return resource.records, object_key(namespace, metadata["name"]), record
+    return resource.records, object_key(namespace, named.name), record
 
 
 def _flatten(document: Any, place: str) -> Iterator[Manifest]:
@@ -106,11 +110,14 @@ def _without_nulls(value: Any, name: str) -> Any:
     return kept
 
 
+@lru_cache(maxsize=256)
 def _refuse_if_misspelt(api_version: str, kind: str) -> None:
     """Skipping it would be as if the policy or the node were not there."""
     group = api_group(api_version).lower()
     for resource in RESOURCES.values():
-        if resource.kind.lower() == kind.lower() and group in ("", resource.group, OWN_GROUP):
+        likeness = SequenceMatcher(None, resource.kind.lower(), normalize("NFKC", kind[:100]).lower()).ratio()
+        is_a_slip = likeness > 0.85 and abs(len(kind) - len(resource.kind)) < 2
+        if is_a_slip and group in ("", resource.group, OWN_GROUP):
             raise ValueError(f"write kind: {resource.kind} and apiVersion: {resource.api_version}")
     if group == OWN_GROUP:
         raise ValueError(f"there is no such kind in {api_version}")

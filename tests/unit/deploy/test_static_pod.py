@@ -208,6 +208,7 @@ async def test_uninstall_works_without_its_backups(configured):
 SAVED_AS = {
     "CRLF": lambda text, _: text.replace("\n", "\r\n"),
     "a byte-order mark": lambda text, _: "\ufeff" + text,
+    "UTF-16 from PowerShell": lambda text, _: text.replace("\n", "\r\n").encode("utf-16"),
     "markers and comments": lambda text, _: f"# Ours.\n---\n{text}---\n",
     "JSON with tabs": lambda _, pod: json.dumps(pod, indent="\t"),
     "args": lambda text, _: text.replace("    - --authe", "    args:\n    - --authe"),
@@ -217,7 +218,8 @@ SAVED_AS = {
 
 @pytest.mark.parametrize("save", SAVED_AS.values(), ids=SAVED_AS.keys())
 async def test_manifests_as_people_save_them(stock, save):
-    stock.manifest.write_bytes(save(kubeadm_manifest(), stock.pod()).encode())
+    saved = save(kubeadm_manifest(), stock.pod())
+    stock.manifest.write_bytes(saved if isinstance(saved, bytes) else saved.encode())
     original, before = stock.tree(), stock.pod()["spec"]
     await stock.install()
 
