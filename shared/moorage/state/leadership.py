@@ -44,10 +44,12 @@ class Leadership:
 
     async def run(self, lead: Callable[[Term], Coroutine[Any, Any, None]]) -> NoReturn:
         """Run `lead` whenever this replica has the lease, and cancel it when the lease is lost."""
+        term = Term()
         while True:
-            term = Term()
+            # The token stays until it has led. A call that timed out may have taken the lease with it.
             if await self._extend(term, take=True):
                 await self._serve(term, lead)
+                term = Term()
             await asyncio.sleep(POLL_SECONDS)
 
     async def _serve(self, term: Term, lead: Callable[[Term], Coroutine[Any, Any, None]]) -> None:

@@ -1,4 +1,6 @@
 import asyncio
+import os
+import signal
 
 import pytest
 
@@ -6,6 +8,7 @@ from moorage.model.kinds import PODS
 from moorage.state.leadership import Leadership
 from moorage.state.replica import Replica
 from moorage.state.store import STREAM, DeposedError
+from moorage_cli.waiting import wait_until
 from tests.integration.state.feed import Feed, catch_up
 from tests.world import node, pod
 
@@ -96,6 +99,29 @@ async def test_a_leader_that_loses_its_lease_stops(store, redis):
         with pytest.raises(DeposedError):
             term.check()
     finally:
+        running.cancel()
+        await asyncio.wait([running])
+
+
+async def test_a_lease_that_a_stalled_redis_grants_late_is_used(store, redis):
+    await store.lease("warm", "up", "take", 1)  # The script is loaded, and the connection open.
+    leadership, leads = Leadership(store, "test", lease_seconds=3600), asyncio.Event()
+
+    async def lead(_):
+        leads.set()
+
+    async def has_timed_out():
+        return "Timeout" in leadership.problem
+
+    pid = (await redis.info("server"))["process_id"]
+    os.kill(pid, signal.SIGSTOP)
+    running = asyncio.create_task(leadership.run(lead))
+    try:
+        await wait_until(has_timed_out, "the first call to time out")
+        os.kill(pid, signal.SIGCONT)
+        await asyncio.wait_for(leads.wait(), 30)
+    finally:
+        os.kill(pid, signal.SIGCONT)
         running.cancel()
         await asyncio.wait([running])
 
