@@ -3,6 +3,7 @@
 import asyncio
 
 from moorage.kube.api import Api, ApiError
+from moorage.kube.objects.meta import MALFORMED
 from moorage.kube.objects.pod import reduce_pod
 from moorage.kube.objects.storage.claim import reduce_claim
 from moorage.kube.resources import RESOURCES
@@ -38,10 +39,13 @@ class ApiSource:
 
     async def confirms(self, asked: Pod, watched: Pod | None, *claims: WatchedClaim) -> bool:
         """Ask the API server. A watch cannot say how far behind it is, and expiries are rare."""
-        if not await self._confirms_pod(asked, watched):
+        try:
+            # A claim's selected node takes over from the hold, and comes by another watch.
+            return await self._confirms_pod(asked, watched) and all(
+                [await self._confirms_claim(asked.namespace, name, claim) for name, claim in claims]
+            )
+        except MALFORMED:  # The hold stays, as it does without an answer.
             return False
-        # A claim's selected node takes over from the hold, and comes by another watch.
-        return all([await self._confirms_claim(asked.namespace, name, claim) for name, claim in claims])
 
     async def _confirms_pod(self, asked: Pod, watched: Pod | None) -> bool:
         try:
