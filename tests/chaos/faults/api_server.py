@@ -21,7 +21,6 @@ async def restarted(trial):
     rig = trial.rig
     watched = rig.scheduler_proxy.watches()
     await trial.burst.begin()
-    await trial.go_on()
     await rig.api_process.kill()
     await rig.api_process.start()
     await rig.api_process.wait_ready()
@@ -30,6 +29,8 @@ async def restarted(trial):
         return rig.scheduler_proxy.watches() >= watched
 
     await wait_until(is_back, "the scheduler to watch again")
+    # No pod leaves. A ReplicaSet whose controller never sees a pod that it made waits five minutes for it.
+    await trial.burst.second_wave()
 
 
 async def watch_expired(trial):
@@ -65,11 +66,11 @@ async def watch_hung(trial):
 
 
 async def write_hung(trial):
-    """A wake is never answered, and more pods are due to be woken behind it."""
+    """The wakes for a raised limit are never answered."""
     proxy, struck = (await trial.rig.leader("controller")).proxy, asyncio.Event()
 
     async def swallow(request):
-        if not struck.is_set() and b"woken-at" in await request.read():
+        if b"woken-at" in await request.read():
             struck.set()
             await asyncio.Future()
 
@@ -82,7 +83,7 @@ async def write_hung(trial):
     with proxy.intercepting(swallow):
         await trial.raise_limits()
         await wait_until(was_struck, "the controller to wake a pod")
-    await trial.raise_limits()
+        await asyncio.sleep(1)  # One wake that got through would stir up every other pod.
 
 
 async def throttled(trial):

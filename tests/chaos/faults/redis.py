@@ -18,6 +18,14 @@ async def restarted(trial):
         await redis.start(redis.primary)
 
 
+async def paused(trial):
+    """When it wakes, it runs scripts whose callers have given up."""
+    redis = trial.rig.redis
+    await trial.burst.begin()
+    with redis.processes[redis.primary].paused():
+        await asyncio.gather(trial.go_on(), asyncio.sleep(trial.random.uniform(1.5, 6)))
+
+
 async def flushed(trial):
     await trial.burst.begin()
     await trial.rig.redis.primary.ask("FLUSHALL")

@@ -2,7 +2,9 @@
 
 import asyncio
 from contextlib import AsyncExitStack
+from functools import partial
 
+from moorage_cli.sandbox.api_server import answers
 from moorage_cli.waiting import wait_until
 from tests.chaos.faults.witnesses import calling, writes_under
 from tests.chaos.rig.services import LEADERS
@@ -18,6 +20,19 @@ async def killed(kind, trial):
 
 async def all_killed(kind, trial):
     await _kill(trial, trial.rig.replicas(kind))
+
+
+async def everything_killed(trial):
+    """Redis too, so nobody is left to write a hold back."""
+    rig = trial.rig
+    await trial.burst.begin()
+    await asyncio.gather(*(each.kill() for each in (*rig.services, rig.redis.processes[rig.redis.primary])))
+    await trial.go_on()
+    await rig.redis.start(rig.redis.primary)
+    for service in rig.services:
+        await service.start()
+    for service in rig.services:
+        await wait_until(partial(answers, f"{service.url}/healthz"), f"{service.name} to listen")
 
 
 async def _kill(trial, victims):
