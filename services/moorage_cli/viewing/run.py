@@ -30,7 +30,11 @@ async def run_explain(where: Where, subject: str, *, as_json: bool) -> None:
 
 async def run_state(where: Where, names: Sequence[str], search: str, limit: int, *, as_json: bool) -> None:
     async with open_viewer(where) as viewer:
-        tables = {name: await viewer.table(name, search=search, limit=limit) for name in names}
+        # Every service is shown, or the one that is down could be cut off.
+        tables = {
+            name: await viewer.table(name, search=search, limit=0 if name == "lag" else limit)
+            for name in names
+        }
     if as_json:
         print(json.dumps(tables if len(names) > 1 else tables[names[0]], indent=2))
     elif len(names) == 1:

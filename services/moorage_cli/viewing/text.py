@@ -1,5 +1,6 @@
 """Explanations and tables as plain text."""
 
+import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -17,7 +18,7 @@ def printable(text: str) -> str:
 
 def table_lines(rows: Sequence[Mapping[str, Any]], *, heading: bool = True) -> Iterator[str]:
     columns = [name for name in rows[0] if name != "id"]
-    cells = [[name.upper() for name in columns]] * heading + [
+    cells = [[re.sub("(?<=[a-z])(?=[A-Z])", " ", name).upper() for name in columns]] * heading + [
         [_cell(row[name]) for name in columns] for row in rows
     ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

@@ -97,6 +97,7 @@ function drawExplanation(subject, found) {
     ...titled("Holds in the way", found.holds, table),
     ...titled("Best nodes", found.scores, (scores) => table(scores.map(({ policies, ...rest }) => ({ ...rest, ...policies })))),
     ...titled("What would make it fit", found.remedies, list),
+    ...titled("The scheduler last said", found.schedulerSays, (text) => element("p", {}, text)),
     ...(found.notes ?? []).map((note) => element("p", { className: "quiet" }, note)),
   );
 }

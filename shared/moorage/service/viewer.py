@@ -72,7 +72,7 @@ class Viewer:
                 rows = [
                     row async for row in in_slices(table.rows(self._engine, self._cluster(), time.time()))
                 ]
-                rows.sort(key=table.order)
+                table.sort(rows)
                 # A table that is slow to work out is kept for longer.
                 self._tables[name] = (started + max(FRESH_SECONDS, 10 * (time.monotonic() - started)), rows)
             return rows

@@ -37,6 +37,15 @@ class Table:
     rows: Callable[[Engine, Cluster, float], Iterator[Row]]
     """The cluster may change between one row and the next."""
     order: Callable[[Row], Any]
+    together: str = ""
+    """Rows that agree in this column stay in their order, at the place of the most notable of them."""
+
+    def sort(self, rows: list[Row]) -> None:
+        if not self.together:
+            rows.sort(key=self.order)
+            return
+        places = {row[self.together]: self.order(row) for row in sorted(rows, key=self.order, reverse=True)}
+        rows.sort(key=lambda row: (places[row[self.together]], row[self.together]))
 
 
 def _waiting(engine: Engine, cluster: Cluster, now: float) -> Iterator[Row]:
@@ -114,7 +123,7 @@ def _queues(engine: Engine, cluster: Cluster, now: float) -> Iterator[Row]:
             limit = rule.limit
             about = {
                 "policy": rule.policy.name,
-                "limit": rule.index,
+                "entry": f"limits[{rule.index}]",
                 "per": limit.label or limit.per,
                 "subject": subject,
             }
@@ -131,7 +140,7 @@ def _holds(engine: Engine, cluster: Cluster, now: float) -> Iterator[Row]:
 
 TABLES = {
     "waiting": Table(_waiting, lambda row: (not row["obstacle"], row["pod"])),
-    "groups": Table(_groups, lambda row: row["workload"]),
+    "groups": Table(_groups, lambda row: -abs(row["pods"]["used"] - row["pods"]["of"]), "workload"),
     "queues": Table(_queues, lambda row: -fullness(row)),
     "storage": Table(_storage, lambda row: (-fullness(row), row["node"])),
     "numa": Table(_numa, lambda row: (-fullness(row), row["node"])),

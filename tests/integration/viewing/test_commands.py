@@ -53,7 +53,8 @@ async def test_explain_through_the_console_and_through_redis(contended):
 
 async def test_state_and_the_tail_of_decisions(contended, tmp_path):
     console = f"--console-url={contended.stack.urls['console']}"
-    tables = json.loads((await command("state", console, "-o", "json")).stdout)
+    tables = json.loads((await command("state", console, "--limit=1", "-o", "json")).stdout)
+    assert len(tables["lag"]["rows"]) == tables["lag"]["total"] > 1
     assert tables["waiting"]["rows"] == [
         {"pod": "default/second", "obstacle": "holds", "reason": "node's group is at its max"}
     ]

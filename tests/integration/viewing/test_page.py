@@ -57,6 +57,7 @@ async def test_the_page(moorage):
 
         browser.find_element(By.LINK_TEXT, "default/stuck").click()
         await shows("explanation", f"5000 rules {MARKUP}")
+        await shows("explanation", f"The scheduler last said {MARKUP}")
         assert await run("return [document.title, document.images.length]") == ["Moorage", 0]
 
         await moorage.load(*cluster(bound=3))
