@@ -80,6 +80,8 @@ class Placer:
         for _ in range(MOST_CONFLICTS):
             now = self._clock()
             case = self._engine.case(pod, self._replica.cluster)
+            if self._is_outdated(pod):
+                return _refuse(SUPERSEDED, candidates)
             if is_one_too_many(case, self._settings.max_open):
                 return _refuse(TOO_MANY, candidates)
             verdict = decide(
@@ -107,6 +109,16 @@ class Placer:
         if self._engine.config.on_failure == "allow":
             return Verdict(Fit(candidates))
         return _refuse(UNAVAILABLE, candidates)
+
+    def _is_outdated(self, pod: Pod) -> bool:
+        """A gateway that was paused forwards an old call under a new stamp. Only its pod gives it away."""
+        hold = self._replica.cluster.all(HOLDS).get(pod.uid)
+        return (
+            hold is not None
+            and pod.version.isdecimal()
+            and hold.pod.version.isdecimal()
+            and hold.pod.is_newer_than(pod)
+        )
 
     def _is_on_record(self, pod: Pod) -> bool:
         return any(pod.uid in self._replica.cluster.all(kind) for kind in ATTEMPT_KINDS)

@@ -37,13 +37,23 @@ class Outbox:
         self._pending[kind.name, key] = value
         self.filled.set()
 
-    def replace(self, kind: Kind[Any], listing: Mapping[str, bytes]) -> None:
-        """What is gone goes first and what is new last, so a replacement never shows beside its original."""
+    def is_blank(self, kind: Kind[Any]) -> bool:
+        return not self._digests.get(kind.name)
+
+    def has(self, kind: Kind[Any], key: str, value: bytes) -> bool:
+        return self._digests.get(kind.name, {}).get(key) == hash(value)
+
+    def replace(self, kind: Kind[Any], listing: Mapping[str, bytes | None]) -> None:
+        """What is gone goes first and what is new last, so a replacement never shows beside its original.
+
+        None stands for a value that it `has`.
+        """
         known = self._digests.get(kind.name, {})
         for key in known.keys() - listing.keys():
             self.put(kind, key, NULL)
-        for key in sorted(listing, key=known.__contains__, reverse=True):
-            self.put(kind, key, listing[key])
+        changed = {key: value for key, value in listing.items() if value is not None}
+        for key in sorted(changed, key=known.__contains__, reverse=True):
+            self.put(kind, key, changed[key])
 
     def take(self, most: int) -> list[Change]:
         keys = list(islice(self._pending, most))

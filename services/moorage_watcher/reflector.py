@@ -103,13 +103,16 @@ class Reflector:
     async def _list(self, outbox: Outbox) -> None:
         # No resourceVersion: a cached listing could be older than what the last leader published.
         query = {"limit": str(self._page_size)}
-        listing = {}
+        listing: dict[str, bytes | None] = {}
+        is_first = outbox.is_blank(self._kind)
         while True:
             page = msgspec.json.decode(await self._api.get(self._resource.path(), query), type=Page)
             for raw in page.items or ():
                 key = _key(_decode_identity(raw).metadata)
                 if (value := self._reduce(key, raw)) != NULL:
-                    listing[key] = value
+                    if is_first:  # It replaces nothing, so it need not wait in memory for the last page.
+                        outbox.put(self._kind, key, value)
+                    listing[key] = None if outbox.has(self._kind, key, value) else value
             if not page.metadata.next_page:
                 break
             query["continue"] = page.metadata.next_page

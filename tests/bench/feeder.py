@@ -28,7 +28,7 @@ class Feeder:
 
     async def collection(self, request):
         plural, query = request.path.rpartition("/")[2], request.query
-        if "/namespaces/" in request.path:  # One object, which only a hold that is overdue makes anyone ask for.
+        if "/namespaces/" in request.path:  # One object, which is asked for only when a hold is overdue.
             raise web.HTTPServiceUnavailable
         if "watch" in query:
             return await self.watch(request, self.events[plural])

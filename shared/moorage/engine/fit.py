@@ -1,7 +1,7 @@
 """Which candidates are left for a pod, and why the others are not."""
 
 from collections.abc import Iterator, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from moorage.engine.questions import Question
 from moorage.engine.tables import Pools
@@ -29,8 +29,9 @@ class Fit:
     def details(self) -> Iterator[tuple[str, str, Rejection]]:
         """The policy, node and rejection, with each node's own numbers. Ask before the cluster changes."""
         for policy, rejection, nodes, question in self._steps:
+            in_full = question and replace(question, brief=False)
             for node in nodes:
-                own = question.answer(question.cluster.nodes[node]) if question else None
+                own = in_full.answer(in_full.cluster.nodes[node]) if in_full else None
                 yield policy, node, own or rejection
 
     def tally(self) -> dict[str, int]:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from moorage.engine.cache import Cache
-from moorage.engine.nodes import NodeSet
+from moorage.engine.nodes import FEW, NodeSet
 from moorage.engine.tables import Likenesses, Numbers, Partition, Pools, Table
 from moorage.model.cluster import Cluster
 from moorage.model.node import Node
@@ -25,9 +25,11 @@ class Question:
     demand: Any
     held: tuple[Any, ...] = ()
     victims: Set[str] = frozenset()
+    brief: bool = False
 
     def answer(self, node: Node) -> Any:
-        return self.method(self.demand, NodeView(node, self.cluster, self.policy, self.held, self.victims))
+        view = NodeView(node, self.cluster, self.policy, self.held, self.victims, self.brief)
+        return self.method(self.demand, view)
 
 
 class Questions:
@@ -40,8 +42,8 @@ class Questions:
     def rejections(
         self, policy: NodePolicy[Any], demand: Any, nodes: NodeSet, held: tuple[Any, ...], victims: Set[str]
     ) -> tuple[Partition[Rejection | None], Question]:
-        """The table keeps one node's numbers for each reason. The question gives any other's."""
-        question = Question(self.cluster, policy, policy.filter, demand, held, victims)
+        """The table keeps only reasons. The question gives any node's numbers."""
+        question = Question(self.cluster, policy, policy.filter, demand, held, victims, len(nodes) > FEW)
         if victims:  # What a node is like without them is asked once, so it is not worth keeping.
             return self.cache.once(Partition, nodes, question.answer), question
         return self._ask(Partition, question, nodes), question

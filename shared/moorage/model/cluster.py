@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 from moorage.model.holds import Attempt, Hold
 from moorage.model.journal import NodeJournal
 from moorage.model.kind import Index, Kind, R
-from moorage.model.kinds import HOLDS, KINDS, NODES, PODS, SOURCE, SOURCE_KEY, WORKLOAD_KINDS
+from moorage.model.kinds import HOLDS, KINDS, NODES, PODS, PODS_ON_NODE, SOURCE, SOURCE_KEY, WORKLOAD_KINDS
 from moorage.model.node import Node
 from moorage.model.pod import Owner, Pod
 from moorage.model.queues import PLACED_PODS_OF_JOB, PodGroup
@@ -39,6 +39,8 @@ class Cluster:
         """By key. Their pods count against queue limits until they have gone too."""
         self.derived_by_node: dict[str, dict[Callable[..., Any], Any]] = {}
         """See `NodeView.derived`."""
+        self.fixed_by_node: dict[str, dict[Callable[..., Any], Any]] = {}
+        """See `NodeView.fixed`."""
         self.nodes: Mapping[str, Node] = self._tables[NODES]
         self.journal = NodeJournal()
 
@@ -115,8 +117,11 @@ class Cluster:
             table[key] = record
         self._versions[kind] += 1
         for index in kind.indexes:
-            self._reindex(index, key, old, record)
-        if isinstance(old, Pod | PodGroup) and old.uid != getattr(record, "uid", None):
+            was = None if old is None else index.key(old)
+            now = None if record is None else index.key(record)
+            if was is not None or now is not None:
+                self._reindex(index, key, record, index.keys(was), index.keys(now))
+        if isinstance(old, (Pod, PodGroup)) and old.uid != getattr(record, "uid", None):
             self._note_deletion(old)
         if record is None and len(self.journal) > 2 * len(self.nodes) + 1000:
             self.journal.keep_only(self.nodes)
@@ -132,9 +137,10 @@ class Cluster:
         if isinstance(gone, Pod) and gone.phase == "Failed" and gone.node and gone.reason:
             self.deleted_failures.append(gone)
 
-    def _reindex(self, index: Index[R], key: str, old: R | None, new: R | None) -> None:
+    def _reindex(
+        self, index: Index[R], key: str, new: R | None, was: Collection[Any], now: Collection[Any]
+    ) -> None:
         buckets = self._indexes[index]
-        was, now = index.keys(old), index.keys(new)
         for bucket in was:
             if bucket not in now:
                 del buckets[bucket][key]
@@ -144,5 +150,7 @@ class Cluster:
             buckets.setdefault(bucket, {})[key] = new
         if index.by_node:
             for node in {*was, *now}:
-                self.journal.touch(cast(str, node))
-                self.derived_by_node.pop(cast(str, node), None)
+                self.journal.touch(node)
+                self.derived_by_node.pop(node, None)
+                if index is not PODS_ON_NODE:
+                    self.fixed_by_node.pop(node, None)

@@ -1,6 +1,6 @@
 """A kind of record, and the indexes over it."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -18,8 +18,8 @@ class Index(Generic[R]):
     many: bool = False
     """`key` gives any number of keys."""
 
-    def keys(self, record: R | None) -> Iterable[Hashable]:
-        key = None if record is None else self.key(record)
+    def keys(self, key: Any) -> Collection[Hashable]:
+        """From what `key` gave."""
         if key is None:
             return ()
         return set(key) if self.many else (key,)

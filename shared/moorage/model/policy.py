@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar
 
 from moorage.model.cluster import Cluster
 from moorage.model.kind import Index, Kind, R
@@ -111,12 +111,15 @@ class NodeView(Generic[D]):
         policy: Policy[D],
         held: Sequence[D] = (),
         without: Set[str] = frozenset(),
+        brief: bool = False,
     ) -> None:
         self.name = node.name
         self.labels: Mapping[str, str] = node.labels
         self.annotations: Mapping[str, str] = node.annotations
         self.allocatable: Mapping[str, int] = node.allocatable
         self.taints = node.taints
+        self.brief = brief
+        """Nobody will read a rejection's detail, so one that is costly to write may be left out."""
         self.held = held
         """The demands of pods that are not bound yet, but could land here."""
         self.cluster = cluster
@@ -131,15 +134,23 @@ class NodeView(Generic[D]):
         """`compute(node)`, shared by all demands until the node changes. It must not read `held`."""
         if self._without:
             return compute(self)
-        known = self.cluster.derived_by_node.setdefault(self.name, {})
+        return self._once(compute, self.cluster.derived_by_node)
+
+    def fixed(self, compute: Callable[["NodeView[Any]"], T]) -> T:
+        """The same for what does not read its pods either, and so outlasts their coming and going."""
+        return self._once(compute, self.cluster.fixed_by_node)
+
+    def _once(self, compute: Callable[["NodeView[Any]"], T], by_node: dict[str, dict[Any, Any]]) -> T:
+        known: dict[object, T] = by_node.setdefault(self.name, {})
         if compute not in known:
             known[compute] = compute(self)
-        return cast(T, known[compute])
+        return known[compute]
 
     @cached_property
     def pods(self) -> list[Pod]:
         """Bound and not finished. When preemption is judged, the victims are left out."""
-        return [pod for pod in self.find(PODS_ON_NODE) if pod.uid not in self._without]
+        pods = self.find(PODS_ON_NODE)
+        return [pod for pod in pods if pod.uid not in self._without] if self._without else list(pods)
 
     @cached_property
     def requested(self) -> Resources:

@@ -1,17 +1,25 @@
-"""Between calls, goes over the nodes that have changed, so that a call after a quiet spell need not."""
+"""Between calls, does the work that would slow the next one, such as going over changed nodes."""
 
 import asyncio
+import sys
+from importlib import import_module
 from typing import NoReturn
 
 from moorage.engine.engine import Engine
+from moorage.model.rules import PLACEMENT_RULES
 from moorage.state.replica import Replica
 
-REST_SECONDS = 0.25
-NODES_AT_ONCE = 8
+GATHER_SECONDS = 0.02
+NODES_AT_ONCE = 16
 """About half a millisecond, which is what a call may have to wait."""
 
 
 async def keep_prepared(replica: Replica, engine: Engine) -> NoReturn:
     while True:
-        has_more = engine.prepare(replica.cluster, NODES_AT_ONCE)
-        await asyncio.sleep(0 if has_more else REST_SECONDS)
+        if replica.cluster.all(PLACEMENT_RULES) and "cel" not in sys.modules:
+            await asyncio.to_thread(import_module, "cel")  # It takes half a second.
+        if engine.prepare(replica.cluster, NODES_AT_ONCE):
+            await asyncio.sleep(0)
+        else:
+            await replica.changed(timeout=1)
+            await asyncio.sleep(GATHER_SECONDS)

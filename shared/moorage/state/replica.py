@@ -136,7 +136,7 @@ class Replica:
         fresh.epoch, fresh.seq, fresh._in_step = epoch, seq, True
         for kind in KINDS.values():
             async for page in self._store.scan(kind):
-                apply_changes(fresh.cluster, page)
+                apply_changes(fresh.cluster, page, self.cluster)
         end = await self._store.position()
         if end is not None and end.epoch == epoch:
             await fresh._read_up_to(end.seq)
@@ -144,10 +144,7 @@ class Replica:
                 self.cluster, self.epoch, self.seq, self._in_step = fresh.cluster, epoch, fresh.seq, True
                 log.info("loaded the cluster's state", epoch=epoch, nodes=len(self.cluster.nodes))
                 self._announce()
-                # A full collection would walk all of this, in the middle of some call.
-                gc.unfreeze()
-                gc.collect()
-                gc.freeze()
+                gc.freeze()  # A full collection would walk all of this, in the middle of some call.
 
     async def _read_up_to(self, seq: int) -> None:
         while self._in_step and self.seq < seq:
@@ -181,7 +178,8 @@ class Replica:
         self._trouble = trouble
 
 
-def apply_changes(cluster: Cluster, changes: Iterable[Change]) -> None:
+def apply_changes(cluster: Cluster, changes: Iterable[Change], earlier: Cluster | None = None) -> None:
+    """Records that `earlier` has too are shared with it, so that a reload does not double the memory."""
     for name, key, value in changes:
         if name not in KINDS:
             continue  # From a later release, during an upgrade.
@@ -189,5 +187,10 @@ def apply_changes(cluster: Cluster, changes: Iterable[Change]) -> None:
             record = None if value == NULL else _DECODERS[name].decode(value)
         except (msgspec.DecodeError, RecursionError) as error:
             log.error("skipped an unreadable record in Redis", kind=name, key=key, cause=str(error))
-        else:
-            cluster.put(KINDS[name], key, with_shared_values(record) if isinstance(record, Pod) else record)
+            continue
+        kind = KINDS[name]
+        if earlier and (known := earlier.all(kind).get(key)) == record:
+            record = known
+        elif isinstance(record, Pod):
+            record = with_shared_values(record)
+        cluster.put(kind, key, record)

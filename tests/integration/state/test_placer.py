@@ -41,6 +41,14 @@ async def test_a_stalled_replica_cannot_overwrite_the_answer_that_was_given(feed
     assert replica.cluster.all(HOLDS)["new"].nodes == {"n0"}
 
 
+async def test_a_call_about_an_older_version_of_the_pod_cannot_overwrite_its_hold(feed):
+    replica, placer = await worker(feed)
+    await placer.place(pod(slots=1, fields={"version": "10"}), {"n0"}, attempt=1)
+    late = await placer.place(pod(slots=1, fields={"version": "9"}), {"n1"}, attempt=2)
+    assert reasons(late) == {SUPERSEDED.reason}
+    assert replica.cluster.all(HOLDS)["new"].nodes == {"n0"}
+
+
 async def test_past_the_most_open_holds_only_pods_that_have_one_or_need_none_pass(feed):
     _, placer = await worker(feed, Config(holds=HoldSettings(max_open=2)))
     for number in range(2):

@@ -117,9 +117,9 @@ def test_answers_equal_those_from_asking_about_every_node(seed):
         with ExitStack() as patches:
             for policy in {type(each) for each in world.engine.policies}:
                 patches.enter_context(patch.object(policy, "lens", return_value=None))
-            derived, world.cluster.derived_by_node = world.cluster.derived_by_node, {}
+            for cached in ("derived_by_node", "fixed_by_node"):
+                patches.enter_context(patch.object(world.cluster, cached, {}))
             assert quick == answers(Engine(world.engine.config), asking, world.cluster)
-            world.cluster.derived_by_node = derived
         asked |= quick.keys()
     assert {"spread", "local-storage", "storage-anti-affinity", "numa", "overcommit", "rules"} <= asked
 

@@ -166,7 +166,7 @@ def test_rejection_gives_the_numbers():
     )
 
     assert world.rejection(pod(fixed(4, "2Gi"))).detail == (
-        "needs 4 cpu and 2Gi memory under single-numa-node; free in zone 0: 4 cpu and 8Gi memory,"
+        "needs 4 cpu and 2Gi memory under single-numa-node; free in zone 0: 0 cpu and 8Gi memory,"
         " in zone 1: 3 cpu and 7.5Gi memory; pods not reported yet: 1"
     )
 

@@ -69,10 +69,10 @@ def current_ledger(node: NodeView[Any]) -> Ledger | None:
 
 def ledger_of(node: NodeView[Any]) -> Ledger | None:
     """None without a report."""
-    report = report_of(node.cluster, node.name)
-    if report is None:
+    layout = node.fixed(_layout)
+    if layout is None:
         return None
-    machine = machine_of(report)
+    report, machine = layout
     if report.names_pods:
         used, unreported = _by_name(report, node.pods)
     else:
@@ -85,13 +85,19 @@ def ledger_of(node: NodeView[Any]) -> Ledger | None:
     return Ledger(report, machine, free, tuple(filter(None, plans)), exporter_period(node.cluster))
 
 
+def _layout(node: NodeView[Any]) -> tuple[Report, Machine] | None:
+    report = report_of(node.cluster, node.name)
+    return None if report is None else (report, machine_of(report))
+
+
 def _age(pod: Pod) -> tuple[bool, str, str]:
     return not pod.started, pod.started, pod.created
 
 
 def _by_name(report: Report, pods: Sequence[Pod]) -> tuple[list[Resources], list[tuple[Pins, ...]]]:
     """A consumer whose pod is gone no longer counts. One without a UID does, since no watch can tell."""
-    uids = {pod.uid for pod in pods} | {pod.annotations[MIRROR] for pod in pods if MIRROR in pod.annotations}
+    uids = {pod.uid for pod in pods}
+    uids.update([pod.annotations[MIRROR] for pod in pods if MIRROR in pod.annotations])
     used = []
     named: dict[str, set[str]] = {}
     for zone in report.zones:
@@ -103,7 +109,7 @@ def _by_name(report: Report, pods: Sequence[Pod]) -> tuple[list[Resources], list
                 counted.append(amounts)
         used.append(add(*counted))
     unreported = []
-    for pod in sorted((pod for pod in pods if pod.containers), key=_age):
+    for pod in sorted([pod for pod in pods if pod.containers], key=_age):
         entries = [named[name] for name in (pod.uid, pod.key, pod.annotations.get(MIRROR)) if name in named]
         if not entries:
             unreported.append(pins_of(pod))

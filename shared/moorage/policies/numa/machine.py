@@ -1,6 +1,6 @@
 """A node's fixed NUMA layout, and the steps in which its kubelet would admit a pod."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import combinations, islice
 from operator import ge
@@ -66,7 +66,7 @@ def plan(machine: Machine, containers: tuple[Pins, ...]) -> tuple[Step, ...]:
     steps = _narrow_steps(machine.resources, machine.scope, containers)
     for step in steps:
         if not one_holds(machine.sizes, step.need):
-            return tuple(each._replace(width=_width(machine, each.need)) for each in steps)
+            return tuple([Step(each.need, _width(machine, each.need), *each[2:]) for each in steps])
     return steps
 
 
@@ -101,7 +101,10 @@ def holds(zones: Zones, mask: Mask, need: Vector) -> bool:
 
 
 def one_holds(zones: Zones, need: Vector) -> bool:
-    return any(all(map(ge, zone, need)) for zone in zones)
+    for zone in zones:  # noqa: SIM110  A generator would double the cost of the most frequent check.
+        if all(map(ge, zone, need)):
+            return True
+    return False
 
 
 def fewest_zones(zones: Zones, need: Vector) -> int:
@@ -118,12 +121,12 @@ def fewest_zones(zones: Zones, need: Vector) -> int:
 
 def widths(machine: Machine, need: Vector) -> set[int]:
     """The fewest zones of the empty machine that each of the kubelet's managers would settle for."""
-    return {fewest_zones(machine.sizes, part) for part in _by_manager(machine, need)}
+    return {fewest_zones(machine.sizes, part) for part in _by_manager(machine.memory, need)}
 
 
 def _width(machine: Machine, need: Vector) -> int:
     if machine.policy == "single-numa-node":
-        return int(all(one_holds(machine.sizes, part) for part in _by_manager(machine, need)))
+        return int(all(one_holds(machine.sizes, part) for part in _by_manager(machine.memory, need)))
     if machine.policy != "restricted":
         return fewest_zones(machine.sizes, need)
     # One set of zones has to be the narrowest possible for every manager.
@@ -131,9 +134,12 @@ def _width(machine: Machine, need: Vector) -> int:
     return 0 if others else width
 
 
-def _by_manager(machine: Machine, need: Vector) -> Iterator[Vector]:
+@lru_cache(maxsize=1024)
+def _by_manager(memory: tuple[int, ...], need: Vector) -> Sequence[Vector]:
     """Memory and huge pages are judged together, and every other resource alone."""
     positions = range(len(need))
-    for group in (machine.memory, *((each,) for each in positions if each not in machine.memory)):
-        if any(need[each] for each in group):
-            yield tuple(need[each] if each in group else 0 for each in positions)
+    return [
+        tuple(need[each] if each in group else 0 for each in positions)
+        for group in (memory, *((each,) for each in positions if each not in memory))
+        if any(need[each] for each in group)
+    ]

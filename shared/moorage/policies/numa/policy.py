@@ -14,9 +14,9 @@ from moorage.model.timestamp import unix_time
 from moorage.model.topology import kinds
 from moorage.model.topology.pinning import Pins, pins_of
 from moorage.policies.numa import reasons
-from moorage.policies.numa.admission import admits
+from moorage.policies.numa.admission import Plan, admits
 from moorage.policies.numa.ledger import Ledger, current_ledger, exporter_period
-from moorage.policies.numa.machine import plan
+from moorage.policies.numa.machine import Machine, plan
 from moorage.policies.numa.scores import FULL_MARKS, Strategy, score
 
 WhenStale = Literal["use", "reject", "ignore"]
@@ -80,12 +80,11 @@ class Numa(NodePolicy[Alignment]):
             return reasons.stale(report) if self.when_stale == "reject" else None
         for step in steps:
             if not step.width:
-                return reasons.never_fits(ledger, step)
-        plans = [plan(machine, other.containers) for other in node.held]
-        held = [each for each in plans if each and all(step.width for step in each)]
+                return reasons.never_fits(ledger, step, brief=node.brief)
+        held = _plans_of(node.held, machine) if node.held else ()
         if admits(machine, ledger.free, steps, ledger.unreported, held):
             return None
-        return reasons.no_room(ledger, steps, len(held))
+        return reasons.no_room(ledger, steps, len(held), brief=node.brief)
 
     def score(self, demand: Alignment, node: NodeView[Alignment]) -> float:
         ledger = current_ledger(node)
@@ -93,7 +92,7 @@ class Numa(NodePolicy[Alignment]):
             return 0
         steps = plan(ledger.machine, demand.containers)
         return (
-            score(self.strategy, self.resource_weights, ledger, steps) * MAX_SCORE / FULL_MARKS
+            score(self.strategy, tuple(self.resource_weights.items()), ledger, steps) * MAX_SCORE / FULL_MARKS
             if steps
             else 0
         )
@@ -145,3 +144,9 @@ class Numa(NodePolicy[Alignment]):
             ):
                 nodes.setdefault(pins_of(pod), set()).add(pod.node)
         return {containers: frozenset(names) for containers, names in nodes.items()}
+
+
+def _plans_of(held: Sequence[Alignment], machine: Machine) -> list[Plan]:
+    """Of those that this kubelet would align and could admit."""
+    plans = (plan(machine, other.containers) for other in held)
+    return [each for each in plans if each and all(step.width for step in each)]

@@ -19,18 +19,21 @@ NO_REPORT = Rejection("node has no topology report yet")
 JUST_REFUSED = Rejection("node's kubelet has just failed to align a pod like this one")
 
 
-def no_room(ledger: Ledger, steps: Sequence[Step], held: int) -> Rejection:
+def no_room(ledger: Ledger, steps: Sequence[Step], held: int, *, brief: bool) -> Rejection:
+    if brief:
+        return Rejection(NO_ROOM)
     waiting = ((len(ledger.unreported), "not reported yet"), (held, "on their way"))
     notes = "".join(f"; pods {what}: {count}" for count, what in waiting if count)
     return Rejection(
-        NO_ROOM, f"{_needs(ledger.machine, steps)}; free in {_zones(ledger, ledger.free, steps)}{notes}"
+        NO_ROOM,
+        f"{_needs(ledger.machine, steps)}; free in {_zones(ledger, ledger.likely_free, steps)}{notes}",
     )
 
 
-def never_fits(ledger: Ledger, step: Step) -> Rejection:
+def never_fits(ledger: Ledger, step: Step, *, brief: bool) -> Rejection:
     machine = ledger.machine
     uneven = machine.policy == "restricted" and 0 not in widths(machine, step.need)
-    detail = f"{_needs(machine, [step])}; in all in {_zones(ledger, machine.sizes, [step])}"
+    detail = "" if brief else f"{_needs(machine, [step])}; in all in {_zones(ledger, machine.sizes, [step])}"
     return Rejection(UNEVEN if uneven else TOO_SMALL, detail)
 
 

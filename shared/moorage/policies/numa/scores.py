@@ -1,6 +1,7 @@
 """Scores from 0 to 100, by the formulas of scheduler-plugins' NodeResourceTopologyMatch."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from typing import Literal
 
 from moorage.model.topology.report import Report
@@ -13,6 +14,8 @@ Strategy = Literal["leastAllocated", "mostAllocated", "balanced", "fewestZones"]
 FULL_MARKS = 100
 UNKNOWN_DISTANCE = 255
 
+Weights = tuple[tuple[str, int], ...]
+"""By resource."""
 Asked = Sequence[tuple[int, int, int]]
 """For each requested resource: its position in a vector, the request, and its weight."""
 
@@ -51,17 +54,30 @@ _BY_ZONE: dict[Strategy, Callable[[Asked, Vector], int]] = {
 }
 
 
-def score(strategy: Strategy, weights: Mapping[str, int], ledger: Ledger, steps: Sequence[Step]) -> int:
+def score(strategy: Strategy, weights: Weights, ledger: Ledger, steps: Sequence[Step]) -> int:
     if strategy == "fewestZones":
         return _fewest_zones(ledger, steps)
     if not ledger.report.rejects:
         return 0
-    of_zone, resources, total = _BY_ZONE[strategy], ledger.machine.resources, 0
+    total = 0
     for step in steps:
-        asked = [(each, need, weights.get(resources[each], 1)) for each, need in enumerate(step.need) if need]
+        of_zone, worst = _zone_scorer(strategy, weights, ledger.machine.resources, step.need), 0
         # The kubelet picks the zone, so only the worst can be promised.
-        total += min(filter(None, [of_zone(asked, zone) for zone in ledger.likely_free]), default=0)
+        for marks in map(of_zone, ledger.likely_free):
+            if marks and (marks < worst or not worst):
+                worst = marks
+        total += worst
     return total // len(steps)
+
+
+@lru_cache(maxsize=16)
+def _zone_scorer(
+    strategy: Strategy, weights: Weights, resources: tuple[str, ...], needs: Vector
+) -> Callable[[Vector], int]:
+    """It remembers its answers, since far more zones are alike than whole nodes."""
+    weight_of = dict(weights)
+    asked = [(each, need, weight_of.get(resources[each], 1)) for each, need in enumerate(needs) if need]
+    return lru_cache(maxsize=1024)(partial(_BY_ZONE[strategy], asked))
 
 
 def _fewest_zones(ledger: Ledger, steps: Sequence[Step]) -> int:

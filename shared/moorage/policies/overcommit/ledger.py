@@ -22,8 +22,13 @@ class Usage(NamedTuple):
     memory: int = 0
 
 
-def usage_of(pod: Pod) -> Usage:
-    return Usage(pod.requests.get("cpu", 0), exclusive_cpu(pod), pod.requests.get("memory", 0))
+def usage_of(*pods: Pod) -> Usage:
+    cpu = exclusive = memory = 0
+    for pod in pods:
+        cpu += pod.requests.get("cpu", 0)
+        exclusive += exclusive_cpu(pod) if pod.guaranteed else 0
+        memory += pod.requests.get("memory", 0)
+    return Usage(cpu, exclusive, memory)
 
 
 def total(usages: Iterable[Usage]) -> Usage:
@@ -50,13 +55,16 @@ class Ledger:
 
 def ledger_of(node: NodeView[Any]) -> Ledger | Rejection | None:
     """None if there is nothing to guard. Ask through `node.derived`."""
+    supplies = node.fixed(_supplies)
+    return Ledger(*supplies, usage_of(*node.pods)) if isinstance(supplies, tuple) else supplies
+
+
+def _supplies(node: NodeView[Any]) -> tuple[Supply, Supply] | Rejection | None:
     try:
         cpu, memory = _supply(node, "cpu"), _supply(node, "memory")
     except ValueError as error:
         return Rejection(INVALID, str(error))
-    if not (cpu.guarded or memory.guarded):
-        return None
-    return Ledger(cpu, memory, total(map(usage_of, node.pods)))
+    return (cpu, memory) if cpu.guarded or memory.guarded else None
 
 
 def _supply(view: NodeView[Any], resource: str) -> Supply:
