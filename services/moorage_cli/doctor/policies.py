@@ -13,7 +13,7 @@ from moorage.model.topology.kinds import NODE_REPORTS
 from moorage.policies.rules.compiled import compiled_rules
 from moorage.policies.spread.lookup import plans
 from moorage.policies.spread.plan import Plan
-from moorage.policies.spread.survey import groups_by_node
+from moorage.policies.spread.survey import grouping
 from moorage_cli.doctor.evidence import Evidence
 from moorage_cli.doctor.finding import Finding, Level, or_ok
 from moorage_cli.doctor.text import some
@@ -54,7 +54,7 @@ def check_policies(evidence: Evidence) -> list[Finding]:
 def _idle_plans(cluster: Cluster, exempt_namespaces: Set[str]) -> Iterator[Finding]:
     exempt, empty = [], []
     for plan in _plans(cluster):
-        peopled = set(groups_by_node(plan, cluster).values())
+        peopled = grouping(plan, cluster).sizes
         # A PropagationPolicy can select workloads of other namespaces.
         if isinstance(plan.policy, SpreadPolicy) and plan.policy.namespace in exempt_namespaces:
             exempt.append(_title(plan))

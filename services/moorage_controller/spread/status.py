@@ -1,13 +1,12 @@
 """The status of spread policies and node groups. Pure."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from moorage.model.cluster import Cluster
 from moorage.model.kinds import NODE_GROUPS
 from moorage.policies.spread.plan import Members, Plan
-from moorage.policies.spread.survey import Standing, groups_by_node
+from moorage.policies.spread.survey import Standing, grouping
 from moorage_controller.conditions import Condition, conditions, ready
 
 MOST_WORKLOADS = 100
@@ -17,7 +16,7 @@ MOST_WORKLOADS = 100
 def policy_status(
     plan: Plan, standings: Sequence[Standing], cluster: Cluster, *, exempt: bool
 ) -> dict[str, Any]:
-    nodes = Counter(groups_by_node(plan, cluster).values())
+    nodes = grouping(plan, cluster).sizes
     groups = [
         {
             "name": share.name,

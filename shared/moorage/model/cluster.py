@@ -59,7 +59,7 @@ class Cluster:
 
     def version(self, *kinds: Kind[Any]) -> int:
         """A number that grows whenever a record of these kinds changes."""
-        return sum(self._versions[kind] for kind in kinds)
+        return sum(map(self._versions.__getitem__, kinds))
 
     def derived(self, compute: Callable[["Cluster"], T], *kinds: Kind[Any]) -> T:
         """`compute(cluster)`, remembered until a record of the kinds that it reads changes."""

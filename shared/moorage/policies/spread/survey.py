@@ -1,9 +1,10 @@
 """Where governed pods are, against where their policies want them."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Hashable, Iterator, Mapping, Set
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from moorage.model.cluster import Cluster
 from moorage.model.kinds import NODES, PODS_OF_OWNER, WORKLOAD_KINDS
@@ -44,26 +45,32 @@ class Standing:
 
 def survey(cluster: Cluster, exempt_namespaces: Set[str], *, audit: bool = False) -> Iterator[Standing]:
     """Every cohort that has pods. The cluster may change between one item and the next."""
-    seen = set()
-    for key in list(cluster.grouped(PODS_OF_OWNER)):
-        if key[0] in exempt_namespaces or key[0] not in plans(cluster):
-            continue
+    seen, namespaces = set(), plans(cluster).keys() - exempt_namespaces
+    for key in [key for key in cluster.grouped(PODS_OF_OWNER) if key[0] in namespaces]:
         found = [governing(pod, cluster, audit=audit) for pod in _representatives(cluster, key)]
         for each in found:
             if isinstance(each, Governed) and not each.plan.error and each not in seen:
                 seen.add(each)
                 active = [pod for pod in each.cohort.pods(cluster) if pod.active]
-                yield Standing(each.plan, each.cohort, active, groups_by_node(each.plan, cluster))
+                yield Standing(each.plan, each.cohort, active, grouping(each.plan, cluster).by_node)
 
 
-def groups_by_node(plan: Plan, cluster: Cluster) -> Mapping[str, str | None]:
-    known = cluster.derived(_no_groups_yet, NODES, *PLAN_KINDS)
-    if plan not in known:
-        known[plan] = {name: plan.group_of(name, node.labels) for name, node in cluster.nodes.items()}
-    return known[plan]
+class Grouping(NamedTuple):
+    by_node: Mapping[str, str | None]
+    sizes: Counter[str | None]
 
 
-def _no_groups_yet(_: Cluster) -> dict[Plan, Mapping[str, str | None]]:
+def grouping(plan: Plan, cluster: Cluster) -> Grouping:
+    """Policies with the same groups share one."""
+    known = cluster.derived(_no_groupings_yet, NODES, *PLAN_KINDS)
+    key = tuple(share.name for share in plan.shares), plan.members
+    if key not in known:
+        by_node = {name: plan.group_of(name, node.labels) for name, node in cluster.nodes.items()}
+        known[key] = Grouping(by_node, Counter(by_node.values()))
+    return known[key]
+
+
+def _no_groupings_yet(_: Cluster) -> dict[Hashable, Grouping]:
     return {}
 
 
