@@ -48,8 +48,11 @@ def yaml_values(text: str) -> list[Any]:
 def _explained(error: Any, lines: list[str]) -> YamlError:
     """The parser's own words say little about the commonest slips."""
     mark, cause = error.problem_mark, error.problem or ""
-    line = "".join(lines[mark.line : mark.line + 1])
-    for at in range(max(0, mark.line - 1), min(len(lines), mark.line + 1)):
+    if mark.line >= len(lines):
+        mark = yaml.Mark("", 0, len(lines) - 1, len(lines[-1]), None, 0)
+        cause = f"the file ends too soon: {cause}"
+    line = lines[mark.line]
+    for at in range(max(0, mark.line - 1), mark.line + 1):
         if found := _FALSE_SPACE.search(lines[at]):
             where = yaml.Mark("", 0, at, found.end() - 1, None, 0)
             return YamlError(where, f"found U+{ord(found[0][-1]):04X}, which is not a plain space")
@@ -57,7 +60,7 @@ def _explained(error: Any, lines: list[str]) -> YamlError:
         cause = "found a tab, and YAML is indented with spaces"
     elif line.startswith("```"):
         cause = "found Markdown's ```, which is no part of the file"
-    elif error.context and error.context_mark:
+    elif error.context and error.context_mark and error.context_mark.line < mark.line:
         cause += f" ({error.context} from line {error.context_mark.line + 1})"
     return YamlError(mark, cause)
 

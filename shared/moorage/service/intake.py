@@ -5,8 +5,10 @@ only if the room is taken by calls that are being worked on. So a slow client ha
 """
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from typing import NoReturn
 
 from aiohttp import hdrs, web
 
@@ -18,6 +20,8 @@ LARGE_BODY = 4 * MIB
 """A pod and the names of 5,000 nodes are smaller."""
 LARGE_ANSWER = MIB
 """The kernel takes a smaller one off our hands, even if nobody reads it."""
+
+_GAVE_WAY = "other calls needed the room, and this one's body was the slowest to arrive"
 
 
 @dataclass(frozen=True)
@@ -36,8 +40,8 @@ class Intake:
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
         self.calls: set[Call] = set()
-        self.waiting: dict[Call, asyncio.Timeout] = {}
-        """The calls that wait for their clients, longest first."""
+        self.waiting: dict[Call, float] = {}
+        """The calls that wait for their clients, longest first, and since when."""
         self.body_bytes = 0
 
     def admit(self, request: web.Request) -> "Call":
@@ -45,35 +49,46 @@ class Intake:
         if len(self.calls) >= self.limits.calls:
             if not self.waiting:
                 raise _busy(f"{self.limits.calls} calls are in progress")
-            next(iter(self.waiting)).give_way()
+            next(iter(self.waiting)).cut_short(_GAVE_WAY)
         call = request[_CALL] = Call(self)
         self.calls.add(call)
         return call
 
+    async def end_overdue_calls(self) -> NoReturn:
+        """One loop costs a call less than a timer of its own would."""
+        seconds = self.limits.client_seconds
+        while True:
+            await asyncio.sleep(min(1, seconds))
+            overdue = time.monotonic() - seconds
+            for call in [call for call, since in self.waiting.items() if since < overdue]:
+                call.cut_short(f"the body did not arrive within {seconds:g}s")
+
 
 class Call:
-    __slots__ = ("_intake", "_size")
+    __slots__ = ("_cut_short", "_intake", "_size", "_task")
 
     def __init__(self, intake: Intake) -> None:
         self._intake = intake
         self._size = 0
+        self._task: asyncio.Task[object] | None = None
+        self._cut_short = ""
 
     def end(self) -> None:
         self._intake.calls.discard(self)
         self._intake.body_bytes -= self._size
         self._size = 0
 
-    def give_way(self) -> None:
-        deadline = self._intake.waiting.pop(self)
-        if not deadline.expired():
-            deadline.reschedule(0)
+    def cut_short(self, cause: str) -> None:
+        """End its wait for the client."""
+        assert self._task is not None
+        del self._intake.waiting[self]
+        self._cut_short = cause
+        self._task.cancel()
         self.end()
 
     def take(self, size: int) -> None:
-        """Count so many more bytes of this call's body. Raises 408, 413 or 503."""
+        """Count so many more bytes of this call's body. Raises 413 or 503."""
         intake, limits = self._intake, self._intake.limits
-        if self not in intake.calls:
-            raise self._too_slow()
         self._size += size
         intake.body_bytes += size
         _check_size(self._size)
@@ -82,15 +97,18 @@ class Call:
             slowest = next((each for each in intake.waiting if each._size), self)
             if slowest is self:
                 raise _busy(f"the bodies of calls in progress take {room // MIB} MiB")
-            slowest.give_way()
+            slowest.cut_short(_GAVE_WAY)
 
     async def wait_for_client(self, transfer: Awaitable[None]) -> None:
         """Raises 408, or 400 if the client is gone."""
+        task = self._task = asyncio.current_task()
+        self._intake.waiting[self] = time.monotonic()
         try:
-            async with asyncio.timeout(self._intake.limits.client_seconds) as self._intake.waiting[self]:
-                await transfer
-        except TimeoutError:
-            raise self._too_slow() from None
+            await transfer
+        except asyncio.CancelledError:
+            if task and self._cut_short and not task.uncancel():
+                raise web.HTTPRequestTimeout(text=f"{self._cut_short}\n") from None
+            raise
         except (OSError, web.RequestPayloadError):
             raise web.HTTPBadRequest(text="the transfer broke off\n") from None
         finally:
@@ -118,13 +136,6 @@ class Call:
                 request.transport.abort()
         return stream
 
-    def _too_slow(self) -> web.HTTPException:
-        if self in self._intake.calls:
-            cause = f"the body did not arrive within {self._intake.limits.client_seconds:g}s"
-        else:
-            cause = "other calls needed the room, and this one's body was the slowest to arrive"
-        return web.HTTPRequestTimeout(text=f"{cause}\n")
-
 
 _CALL = web.RequestKey("call", Call)
 
@@ -136,8 +147,11 @@ async def read_body(request: web.Request) -> bytes:
         request[_CALL].take(len(body))
         return body
     chunks: list[bytes] = []
-    await stream_body(request, chunks.append)
-    return b"".join(chunks)
+    try:
+        await stream_body(request, chunks.append)
+        return b"".join(chunks)
+    finally:
+        chunks.clear()  # A refusal's traceback would keep them while the connection lingers.
 
 
 async def stream_body(request: web.Request, keep: Callable[[bytes], object]) -> None:
@@ -151,6 +165,7 @@ async def stream_body(request: web.Request, keep: Callable[[bytes], object]) -> 
         while chunk := await request.content.readany():
             call.take(len(chunk))
             keep(chunk)
+            del chunk  # Nor may a traceback keep this one.
 
     await call.wait_for_client(receive())
 

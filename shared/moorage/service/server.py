@@ -107,6 +107,7 @@ async def run_service(
     async with asyncio.TaskGroup() as group:
         running = [group.create_task(task()) for task in tasks]
         running.append(group.create_task(door.connections.limit(runner.server)))
+        running.append(group.create_task(door.intake.end_overdue_calls()))
         try:
             await stop.wait()
             await _drain(address.drain_seconds)

@@ -119,10 +119,14 @@ async def gateway(small_gateway):
 
 
 async def test_stalled_calls_give_way_to_the_scheduler(gateway):
-    stalled = [await gateway.stall() for _ in range(12)]
+    stalled, before = [await gateway.stall() for _ in range(4)], gateway.process.memory_info().rss
 
-    status, cause = await answer(stalled[0])
-    assert (status, cause[:27]) == (408, "other calls needed the room")
+    for oldest in range(24):
+        stalled.append(await gateway.stall(promised=LARGE_BODY - 1, sent=3 * MIB))
+        status, cause = await answer(stalled[oldest])
+        assert (status, cause[:27]) == (408, "other calls needed the room")
+
+    assert gateway.process.memory_info().rss - before < 40 * MIB
     assert await gateway.serves_the_scheduler()
 
 
@@ -211,7 +215,7 @@ async def test_the_gateway_stays_within_the_charts_memory_limit(tmp_path):
         # The kernel's cap does not cover the bodies, which are files in memory. The samples do.
         gateway.process.rlimit(resource.RLIMIT_DATA, (cap // 2, cap // 2))
         following = asyncio.create_task(follow_memory(gateway.process))
-        stalled = [await gateway.stall(promised=LARGEST_BODY, sent=150 * MIB) for _ in range(8)]
+        stalled = [await gateway.stall(promised=LARGEST_BODY, sent=150 * MIB) for _ in range(7)]
         assert (await answer(stalled[0]))[0] == 408
 
         status, text = await gateway.post(FILTER, {"Pod": POD, "Nodes": {"items": nodes}})
