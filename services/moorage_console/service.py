@@ -89,7 +89,7 @@ async def serve(
 ) -> None:
     services, engine = parse_services(service_urls), Engine(config)
     async with Store(redis_url) as store, aiohttp.ClientSession() as session:
-        replica = Replica(store, config.max_state_age)
+        replica = Replica(store, config.max_state_age, pace=0.1)
         viewer = Viewer(
             engine, lambda: replica.cluster, replica.decisions, partial(health, services, session, replica)
         )

@@ -42,7 +42,7 @@ PROBE_SECONDS = 3
 
 class Controller:
     def __init__(self, api: Api, store: Store, config: Config) -> None:
-        self.replica = Replica(store, config.max_state_age)
+        self.replica = Replica(store, config.max_state_age, pace=0.05)
         self._api = api
         self._engine = Engine(config)
         self._leadership = Leadership(store, "controller")

@@ -51,10 +51,11 @@ class Verbs:
         scored = case.scored or bool(case.refusal)  # What was unseen may have come during the call.
         if not verdict.fit.rejected:
             return FilterAnswer(scored=scored)
-        reasons: dict[str, str] = {}
+        by_reason: dict[str, list[str]] = {}
         for (_, rejection), nodes in verdict.fit.rejected.items():
-            reasons |= dict.fromkeys(nodes, rejection.reason)
-        return FilterAnswer(as_raw(candidates.among(verdict.fit.nodes)), as_raw(reasons), scored)
+            by_reason.setdefault(rejection.reason, []).extend(nodes)
+        rejected = {reason: as_raw(names) for reason, names in by_reason.items() if names}
+        return FilterAnswer(as_raw(candidates.among(verdict.fit.nodes)), rejected, scored)
 
     async def preempt(self, request: PreemptRequest) -> PreemptAnswer:
         return PreemptAnswer(await self._placer.preempt(request.pod, request.victims))

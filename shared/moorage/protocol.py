@@ -44,8 +44,8 @@ class FilterRequest(Record, frozen=True):
 class FilterAnswer(Record, frozen=True):
     nodes: msgspec.Raw = NULL
     """Null if every candidate passed."""
-    rejected: msgspec.Raw = msgspec.Raw(b"{}")
-    """Reasons by node name."""
+    rejected: dict[str, msgspec.Raw] = msgspec.field(default_factory=dict)
+    """The nodes of each reason."""
     scored: bool = False
     """Whether any policy has a score for this pod."""
 

@@ -1,17 +1,14 @@
 """kube-scheduler's filter, prioritize and preempt verbs."""
 
-from collections.abc import Mapping
 from functools import partial
-from typing import NamedTuple
 
-import msgspec
 import structlog
 from aiohttp import web
 from prometheus_client import Gauge, Histogram
 
-from moorage.model.pod import Pod
 from moorage.service.server import Handler, json_response
 from moorage_gateway.bodies import Bodies
+from moorage_gateway.kube_scheduler.scoring import Scoring
 from moorage_gateway.kube_scheduler.wire import (
     Args,
     filter_result,
@@ -38,18 +35,11 @@ MOST_CANDIDATES = Gauge("moorage_filter_most_candidates", "The most nodes offere
 LAST_CALL = Gauge("moorage_filter_last_call_timestamp_seconds", "When kube-scheduler last called.", ["form"])
 
 
-class Offer(NamedTuple):
-    pod: Pod
-    names: msgspec.Raw
-    scored: bool
-
-
 class KubeScheduler:
     def __init__(self, workers: Workers, bodies: Bodies) -> None:
         self._workers = workers
         self._bodies = bodies
-        # A scheduler asks for scores right after filtering, so one pod is all there is to remember.
-        self._offer: Offer | None = None
+        self._scoring = Scoring(workers)
         self._most_candidates = 0
 
     def routes(self) -> dict[str, Handler]:
@@ -72,22 +62,15 @@ class KubeScheduler:
         except NoWorkerError as error:
             log.error("cannot filter", pod=args.pod.key, cause=str(error))
             return json_response({"Error": str(error)})  # The scheduler's `ignorable` decides.
-        self._offer = Offer(args.pod, offered(args, answer).copy(), answer.scored or dry_run)
+        self._scoring.note_offer(args.pod, offered(args, answer), scored=answer.scored)
         return json_response(filter_result(args, answer))
 
     async def prioritize(self, request: web.Request, every_node: bool = False) -> web.Response:
         """A missing host scores 0, so zeros are sent only to nodes-grouping's route and to people."""
         every_node |= is_dry_run(request)
         args = await self._bodies.read(request, read_args, keeps_views=True)
-        offer, self._offer = self._offer, None
-        is_that_offer = offer is not None and (offer.pod, offer.names) == (args.pod, args.names)
-        names = args.checked_names() if every_node or not is_that_offer else []
-        ranks: Mapping[int, msgspec.Raw] = {}
-        try:
-            if offer is None or offer.scored or not is_that_offer:
-                ranks = await self._workers.rank(args.pod, args.names)
-        except NoWorkerError as error:
-            log.error("cannot score", pod=args.pod.key, cause=str(error))
+        names = args.checked_names() if every_node or not self._scoring.has_offered(args.names) else []
+        ranks = await self._scoring.ranks(args.pod, args.names)
         return json_response(priorities_in_order(names, ranks) if every_node else priorities(ranks))
 
     async def preempt(self, request: web.Request) -> web.Response:

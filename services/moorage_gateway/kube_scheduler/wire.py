@@ -77,23 +77,27 @@ def filter_result(args: Args, answer: FilterAnswer) -> dict[str, object]:
         "Nodes": nodes,
         "NodeNames": names,
         "FailedNodes": {},
-        "FailedAndUnresolvableNodes": answer.rejected,
+        "FailedAndUnresolvableNodes": _reasons(answer.rejected),
         "Error": "",
     }
 
 
+def _reasons(rejected: Mapping[str, msgspec.Raw]) -> msgspec.Raw:
+    members = (_each(names, b"", b":" + msgspec.json.encode(reason)) for reason, names in rejected.items())
+    return msgspec.Raw(b"{%s}" % b",".join(members))
+
+
 def priorities(ranks: Mapping[int, msgspec.Raw]) -> msgspec.Raw:
-    """Rewrites each list of names in place, which is ten times as fast as building thousands of objects."""
-    entries = []
-    for score, raw in ranks.items():
-        names, tail = bytes(raw), b',"Score":%d}' % score
-        if b"\\" in names or names.startswith(b'[","'):  # Names that look like separators.
-            entries.append(
-                msgspec.json.encode([HostPriority(name, score) for name in decode_names(raw)])[1:-1]
-            )
-        else:
-            entries.append(b'{"Host":' + names[1:-1].replace(b'","', b'"%s,{"Host":"' % tail) + tail)
+    entries = (_each(names, b'{"Host":', b',"Score":%d}' % score) for score, names in ranks.items())
     return msgspec.Raw(b"[%s]" % b",".join(entries))
+
+
+def _each(raw: msgspec.Raw, before: bytes, after: bytes) -> bytes:
+    """Wraps each name in a worker's list. Editing the bytes is ten times as fast as building objects."""
+    names, between = bytes(raw)[1:-1], b"%s,%s" % (after, before)
+    if b"\\" in names or names.startswith(b'","'):  # Part of a name could pass for a separator.
+        return before + between.join(_decode_list(raw)) + after
+    return before + names.replace(b'","', b'"%s"' % between) + after
 
 
 def priorities_in_order(names: Sequence[str], ranks: Mapping[int, msgspec.Raw]) -> list[HostPriority]:

@@ -19,6 +19,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, Histogram, generate_latest
 
 from moorage.errors import UserError
 from moorage.protocol import REQUEST_ID
+from moorage.service.allocator import keep_freed_memory
 from moorage.service.connections import Connections
 from moorage.service.intake import Intake, Limits
 from moorage.service.secret import SharedSecret
@@ -82,6 +83,7 @@ async def run_service(
     One that has a neutral answer gives that, with 200, where a limit or its handler refuses a call.
     A task that fails ends the process: a supervisor's restart beats a service that is half alive.
     """
+    keep_freed_memory()
     stop, guard = _on_signal(), guard or (lambda _: None)
     door = _Door(guard, Intake(address.limits), Connections(address.limits.connections), stop)
     observed = {

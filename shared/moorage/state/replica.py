@@ -17,7 +17,7 @@ from moorage.model.kinds import ATTEMPT_KINDS, GRANT_KINDS, KINDS
 from moorage.model.pod import Pod
 from moorage.state.decisions import DecisionLog
 from moorage.state.sharing import with_shared_values
-from moorage.state.store import NULL, Change, Entry, GrantChange, Outcome, Store, StoreError
+from moorage.state.store import MOST_ENTRIES, NULL, Change, Entry, GrantChange, Outcome, Store, StoreError
 
 log = structlog.get_logger()
 
@@ -27,7 +27,8 @@ _DECODERS = {name: msgspec.json.Decoder(kind.type) for name, kind in KINDS.items
 
 
 class Replica:
-    def __init__(self, store: Store, max_age: float) -> None:
+    def __init__(self, store: Store, max_age: float, pace: float = 0) -> None:
+        """A replica that answers no scheduler saves CPU by resting for `pace` seconds between reads."""
         self.cluster = Cluster()
         """Replaced whole by a reload, so do not keep it across an `await`."""
         self.epoch = ""
@@ -35,6 +36,7 @@ class Replica:
         self.decisions = DecisionLog(store)
         self._store = store
         self._max_age = max_age
+        self._pace = pace
         self._in_step = False
         self._written_back = ""
         self._trouble = "starting"
@@ -78,6 +80,8 @@ class Replica:
         """Read on, reloading if need be. False if there is no complete state to read."""
         if self._in_step and not self._trouble and (entries := await self._store.read(self.seq, block=block)):
             self._apply(entries)
+            if block and self._pace and len(entries) < MOST_ENTRIES:
+                await asyncio.sleep(self._pace)
             return True
         # Silence proves nothing: a new stream starts below the number that we are waiting for.
         position = await self._store.position()

@@ -24,6 +24,8 @@ NULL = b"null"
 
 MOST_CHANGES = 500
 """In one script. Lua's `unpack` fails near 8,000 values, and Redis does nothing else meanwhile."""
+MOST_ENTRIES = 64
+"""In one read."""
 BLOCK_MILLISECONDS = 500
 
 Change = tuple[str, str, bytes]
@@ -97,7 +99,7 @@ class Store:
 
     async def read(self, after: int, *, block: bool) -> list[Entry]:
         wait = BLOCK_MILLISECONDS if block else None
-        streams = await _checked(self._redis.xread({STREAM: f"{after}-0"}, count=64, block=wait))
+        streams = await _checked(self._redis.xread({STREAM: f"{after}-0"}, count=MOST_ENTRIES, block=wait))
         return [
             _entry(identity, fields.items()) for _, entries in streams or () for identity, fields in entries
         ]

@@ -69,6 +69,24 @@ async def test_keys_in_any_case(moorage):
     assert answer["NodeNames"] == ["a1"]
 
 
+async def test_scores_that_are_fetched_ahead_serve_only_the_same_question(moorage):
+    async def hosts(pod, names):
+        body = json.dumps({"Pod": pod, "NodeNames": names}, separators=(",", ":")).encode()
+        return {each["Host"] for each in await moorage.ask(PRIORITIZE, body)}
+
+    web, other = pod_manifest("web"), pod_manifest("other", app="other")
+    offer = ["a1", "a2", "b1", "c1"]
+    for pod, names, expected in (
+        (web, offer, {"a1", "a2", "b1"}),
+        (web, ["b1"], {"b1"}),
+        (other, offer, set()),
+    ):
+        await moorage.ask(f"{FILTER}?dryRun=true", args("web"))
+        await hosts(web, offer)  # Now the gateway knows that this caller asks for scores.
+        await moorage.ask(f"{FILTER}?dryRun=true", args("web"))
+        assert await hosts(pod, names) == expected
+
+
 async def test_scores(moorage):
     groups = [node_group(name) for name in "abc"]
     await moorage.load(*NODES, *deployment(10), *groups, propagation_policy((5, "a"), (3, "b"), (2, "c")))
