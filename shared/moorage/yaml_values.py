@@ -79,7 +79,9 @@ def _plain(text: str) -> Any:
         return _WORDS[text]
     if text[0] not in "0123456789+-.":
         return text
-    digits = text if text[0] == "." else text.replace("_", "")
+    # Go's quirks: after a leading point it takes `_` only between digits, and it takes a sign after `0b`.
+    digits = re.sub(r"(?<=\d)_(?=\d)" if text[0] == "." else "_", "", text)
+    digits = re.sub(r"^0b([-+])(?=[01]+$)", r"\g<1>0b", digits)
     if _INTEGER.fullmatch(digits):
         return int(digits, 8 if re.fullmatch(r"[-+]?0\d+", digits) else 0)
     if _NOT_FINITE.fullmatch(text):

@@ -1,5 +1,6 @@
 """Kubernetes objects from files, as kubectl prints them or as people write them."""
 
+import re
 from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 from functools import lru_cache
@@ -119,7 +120,7 @@ def _refuse_if_misspelt(api_version: str, kind: str) -> None:
         is_a_slip = likeness > 0.85 and abs(len(kind) - len(resource.kind)) < 2
         if is_a_slip and group in ("", resource.group, OWN_GROUP):
             raise ValueError(f"write kind: {resource.kind} and apiVersion: {resource.api_version}")
-    if group == OWN_GROUP:
+    if group == OWN_GROUP or not re.fullmatch(r"[A-Za-z][-A-Za-z0-9]*", kind):
         raise ValueError(f"there is no such kind in {api_version}")
 
 

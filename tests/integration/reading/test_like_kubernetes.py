@@ -35,7 +35,7 @@ async def client(api_server):
 SCALARS = """
 yes No ON off y N yEs true TRUE tRue ~ null Null 010 0o10 08 0x1F 0b11 -0x1f 1_000 _1 +5 -0 0. 1e3 1E+3 1.0
 1.50 .5 -.5 1e 1e-3 1_0.5 ._5 12:30 1:2:3.5 2026-01-02 2026-01-02T03:04:05Z 1.2.3 0x 1e999 = 500m 1Gi
-'yes' "010" 9223372036854775807 1e19 é a#b
+'yes' "010" 9223372036854775807 1e19 .8_8 0b-1 é a#b
 """
 
 

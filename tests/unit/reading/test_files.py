@@ -77,6 +77,7 @@ BAD_CLUSTERS = {
     "file.yaml:1:1: found Markdown's ```": f"```yaml\n{CLEAN}```",
     "file.yaml: Nodes n1: write kind: Node": CLEAN.replace("Node", "Nodes"),
     "file.yaml:1:8: the file ends too soon": "kind: [",
+    "Node  n1: there is no such kind in v1": CLEAN.replace("Node", '" Node "'),
     "file.yaml:6:4: unknown tag !Ref": CLEAN + "x: !Ref y",
     "file.yaml:1: found the character U+0000": CLEAN.encode("utf-16-le"),
     "file.yaml:2:1: JSON has no comments": '{"kind": "Node",\n// a node\n"apiVersion": "v1"}',
