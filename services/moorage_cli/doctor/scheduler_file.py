@@ -68,6 +68,13 @@ def read_scheduler_file(path: Path) -> SchedulerFile:
     if len(found) != 1:
         raise UserError(f"{path}: expected one {KIND}, found {len(found)}")
     try:
-        return msgspec.convert(found[0], SchedulerFile)
+        return msgspec.convert(_without_nulls(found[0]), SchedulerFile)
     except msgspec.ValidationError as error:
-        raise UserError(f"{path}: {describe(error)}") from None
+        raise UserError(f"{path}: {describe(error, found[0])}") from None
+
+
+def _without_nulls(value: object) -> object:
+    """The scheduler takes a key with no value for one that is absent."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
+    return [_without_nulls(each) for each in value] if isinstance(value, list) else value

@@ -117,7 +117,7 @@ def _read(paths: Iterable[Path], title: str, notes: list[str]) -> list[Object]:
                 elif not is_over(item):
                     taken[name_of(item)] = cleaned(item)
             except (*MALFORMED, TypeError, KeyError) as error:
-                cause = f"{error} is missing" if isinstance(error, KeyError) else describe(error)
+                cause = f"{error} is missing" if isinstance(error, KeyError) else describe(error, item)
                 raise UserError(f"{path}: object {number} ({item['kind']}): {cause}") from None
     if skipped:
         listed = ", ".join(f"{count} {kind}" for kind, count in sorted(skipped.items()))

@@ -248,3 +248,10 @@ def test_page_lists_every_check():
     section = (CHECKOUT / "docs/doctor.md").read_text().partition("## Checks")[2]
 
     assert re.findall(r"(?m)^\| `(.*?)`", section) == list(CHECKS)
+
+
+def test_a_key_with_no_value_is_absent_as_it_is_to_the_scheduler(tmp_path):
+    file = tmp_path / "scheduler.yaml"
+    file.write_text("kind: KubeSchedulerConfiguration\nextenders:\n- urlPrefix: http://a\n  bindVerb:\n")
+
+    assert [each.bind_verb for each in read_scheduler_file(file).extenders] == [""]
