@@ -84,6 +84,7 @@ async def write_hung(trial):
         await trial.raise_limits()
         await wait_until(was_struck, "the controller to wake a pod")
         await asyncio.sleep(1)  # One wake that got through would stir up every other pod.
+    await trial.raise_limits()  # These wakes have to wait for the ones that hang.
 
 
 async def throttled(trial):
