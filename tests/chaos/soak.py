@@ -37,7 +37,7 @@ async def soak(rig, seconds, first_seed):
 
 
 async def _sample(rig):
-    sample = {f"{each.name}, MiB": psutil.Process(each.pid).memory_info().rss / MIB for each in rig.services}
+    sample = {f"{each.name}, MiB": _own_memory(each.pid) / MIB for each in rig.services}
     async with rig.redis.primary.client() as redis:
         sample["Redis, MiB"] = (await redis.info("memory"))["used_memory"] / MIB
         sample["Redis, hash fields"] = sum(
@@ -47,3 +47,9 @@ async def _sample(rig):
             [await redis.xlen(key) async for key in redis.scan_iter(_type="stream")]
         )
     return sample
+
+
+def _own_memory(pid):
+    """Without mapped files, whose pages the kernel can drop at any time. That would hide growth."""
+    memory = psutil.Process(pid).memory_info()
+    return memory.rss - getattr(memory, "shared", 0)  # Only Linux tells.
