@@ -35,7 +35,7 @@ async def main(directory, parts=PARTS, nodes=5000, rounds=200, bursts=3, picture
         await throughput.report(place("bursts"), nodes // 5, nodes // 100 * 10, bursts)
     if "vc-scheduler" in parts:
         await throughput.report(
-            place("volcano"), nodes // 25, nodes // 500 * 10, bursts, os.environ["VC_SCHEDULER"]
+            place("volcano"), nodes // 50, nodes // 500 * 10, bursts, os.environ["VC_SCHEDULER"]
         )
 
 
