@@ -1,12 +1,14 @@
 """The filter worker."""
 
 import time
+from collections.abc import Set
 from functools import partial
 
 from prometheus_client import REGISTRY
 
 from moorage.config import Config
 from moorage.engine.engine import Engine
+from moorage.engine.nodes import as_json
 from moorage.engine.verdict import assess
 from moorage.protocol import (
     FILTER,
@@ -15,8 +17,6 @@ from moorage.protocol import (
     FilterRequest,
     PreemptAnswer,
     PreemptRequest,
-    as_raw,
-    decode_names,
 )
 from moorage.service.preparing import keep_prepared
 from moorage.service.server import Address
@@ -41,7 +41,7 @@ class Verbs:
         case = self._engine.case(pod, self._replica.cluster)
         if not audits and self._placer.ignores(case):
             return FilterAnswer()
-        candidates = case.node_list(decode_names(request.nodes))
+        candidates = case.node_list(request.nodes)
         report_audits(audits, candidates)
         if request.dry_run:
             verdict = assess(case, candidates, time.time())
@@ -51,11 +51,12 @@ class Verbs:
         scored = case.scored or bool(case.refusal)  # What was unseen may have come during the call.
         if not verdict.fit.rejected:
             return FilterAnswer(scored=scored)
-        by_reason: dict[str, list[str]] = {}
+        by_reason: dict[str, Set[str]] = {}
         for (_, rejection), nodes in verdict.fit.rejected.items():
-            by_reason.setdefault(rejection.reason, []).extend(nodes)
-        rejected = {reason: as_raw(names) for reason, names in by_reason.items() if names}
-        return FilterAnswer(as_raw(candidates.among(verdict.fit.nodes)), rejected, scored)
+            earlier = by_reason.get(rejection.reason)
+            by_reason[rejection.reason] = earlier | nodes if earlier else nodes
+        rejected = {reason: as_json(nodes) for reason, nodes in by_reason.items() if nodes}
+        return FilterAnswer(candidates.among(verdict.fit.nodes), rejected, scored)
 
     async def preempt(self, request: PreemptRequest) -> PreemptAnswer:
         return PreemptAnswer(await self._placer.preempt(request.pod, request.victims))

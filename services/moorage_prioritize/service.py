@@ -11,8 +11,6 @@ from moorage.protocol import (
     PrioritizeAnswer,
     PrioritizeRequest,
     RankAnswer,
-    as_raw,
-    decode_names,
 )
 from moorage.service.preparing import keep_prepared
 from moorage.service.server import Address
@@ -23,17 +21,17 @@ from moorage.state.store import Store
 
 async def serve(address: Address, redis_url: str, config: Config) -> None:
     async with Store(redis_url) as store:
-        replica, engine = Replica(store, config.max_state_age), Engine(config)
+        replica, engine = Replica(store, config.max_state_age, pace=0.02), Engine(config)
 
         def scores(request: PrioritizeRequest) -> Scores:
             case = engine.case(request.pod, replica.cluster)
-            return case.scores(case.node_list(decode_names(request.nodes)))
+            return case.scores(case.node_list(request.nodes))
 
         async def prioritize(request: PrioritizeRequest) -> PrioritizeAnswer:
             return PrioritizeAnswer(scores(request).by_name)
 
         async def rank(request: PrioritizeRequest) -> RankAnswer:
-            return RankAnswer({score: as_raw(nodes) for score, nodes in scores(request).rounded().items()})
+            return RankAnswer(scores(request).rounded())
 
         routes = {
             PRIORITIZE: verb(replica, PrioritizeRequest, prioritize),

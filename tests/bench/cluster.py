@@ -96,7 +96,7 @@ def resident(fleet, number, generation=0):
     }
     made = owned(_CAPTURED | {"metadata": _CAPTURED["metadata"] | meta}, f"ReplicaSet/{app}-5f6d7c8b9")
     container = _CAPTURED["spec"]["containers"][0] | {
-        "resources": {"requests": {"cpu": "500m", "memory": "1Gi"}}
+        "resources": {"requests": {"cpu": "500m", "memory": f"{1024 + number // PODS_PER_NODE}Mi"}}
     }
     status = {"phase": "Running", "qosClass": "Burstable", "startTime": "2026-01-01T00:00:00Z"}
     return made | {

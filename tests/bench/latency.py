@@ -14,9 +14,14 @@ from tests.bench.cluster import POLICIES, SPREAD_APPS, asking, fits, score
 
 CASES = {**{policy: (policy,) for policy in POLICIES}, "all five": POLICIES}
 CHURN = 500
-NEW_DEMANDS = (SPREAD_APPS - 1) // len(CASES)
+ORDERS = 7
+"""Of the candidates. A scheduler's order differs from pod to pod."""
 
 encode = msgspec.json.encode
+
+
+class Filtered(msgspec.Struct):
+    NodeNames: msgspec.Raw
 
 
 class Figure(NamedTuple):
@@ -41,41 +46,36 @@ class Row(NamedTuple):
     new_dry_run: Figure
     new_held: Figure
     churned: Figure
+    first: Figure
 
 
 class Scheduler:
     def __init__(self, rig, moorage, baseline):
         self.rig, self.moorage, self.baseline = rig, moorage, baseline
-        self.numbers, self.dice = itertools.count(), random.Random(0)
+        self.numbers, dice = itertools.count(), random.Random(0)
+        fleets = [dice.sample(rig.fleet, len(rig.fleet)) for _ in range(ORDERS)]
+        self.orders = itertools.cycle([(fleet, encode([each.name for each in fleet])) for fleet in fleets])
 
     async def schedule(self, call, pod, names, query=""):
-        """As a scheduler does: the nodes that pass are then scored."""
+        """As a scheduler does: the nodes that pass are then scored. Gives the time spent waiting for both."""
         head = b'{"Pod":' + encode(pod) + b',"NodeNames":'
-        answer, filtering = await call(f"scheduler/predicates{query}", head, encode(names), b"}")
-        offered = msgspec.json.decode(answer)["NodeNames"]
-        answer, scoring = await call("scheduler/priorities", head, encode(offered), b"}")
-        return offered, answer, filtering + scoring
+        answer, filtering = await call(f"scheduler/predicates{query}", head, names, b"}")
+        offered = msgspec.json.decode(answer, type=Filtered).NodeNames
+        scores, scoring = await call("scheduler/priorities", head, bytes(offered), b"}")
+        return offered, scores, filtering + scoring
 
     async def measure(self, policies, sizes, *, held):
-        ours, bare = [], []
+        ours, bare, answers = [], [], []
         for size in sizes:
-            pod = asking(f"pod-{next(self.numbers)}", policies, size)
-            fleet = self.dice.sample(self.rig.fleet, len(self.rig.fleet))  # A scheduler's order varies too.
-            names = [each.name for each in fleet]
+            pod, (fleet, names) = asking(f"pod-{next(self.numbers)}", policies, size), next(self.orders)
             bare.append((await self.schedule(self.baseline, pod, names))[2])
-            offered, scores, taken = await self.schedule(
-                self.moorage, pod, names, "" if held else "?dryRun=true"
-            )
+            *answer, taken = await self.schedule(self.moorage, pod, names, "" if held else "?dryRun=true")
             ours.append(taken)
-            check(
-                offered,
-                scores,
-                [each for each in fleet if fits(each, policies, size, held=held)],
-                policies,
-                size,
-            )
-            if held and policies:
+            answers.append((size, fleet, answer))
+            if held and policies and policies != ("rule",):
                 await self.end(pod)
+        for size, fleet, answer in answers:  # Afterwards, so that checking takes nothing from the calls.
+            check(*answer, [each for each in fleet if fits(each, policies, size, held=held)], policies, size)
         return Figure(statistics.median(ours), sorted(ours)[int(0.99 * len(ours))], statistics.median(bare))
 
     async def end(self, pod):
@@ -89,16 +89,17 @@ class Scheduler:
         await wait_until(is_released, "the hold to end", interval=0.005)
 
     async def row(self, policies, rounds, new_sizes):
-        await self.measure(policies, [0, 0], held=True)
+        first = await self.measure(policies, [0], held=True)
         seen = [await self.measure(policies, [0] * rounds, held=held) for held in (False, True)]
         new = [await self.measure(policies, new_sizes[held::2], held=held) for held in (False, True)]
         await self.rig.feed(f"churn/{CHURN}")
         churned = await self.measure(policies, [0] * rounds, held=True)
         await self.rig.feed("churn/0")
-        return Row(*seen, *new, churned)
+        return Row(*seen, *new, churned, first)
 
 
 def check(offered, answer, fitting, policies, size):
+    offered = msgspec.json.decode(offered)
     assert offered == [each.name for each in fitting], f"{policies}: {len(offered)} nodes, not {len(fitting)}"
     scores = {each["Host"]: each["Score"] for each in msgspec.json.decode(answer)}
     for each in fitting:
@@ -114,22 +115,23 @@ async def scheduler(rig):
 
 async def report(rig, rounds, only=()):
     """Returns the rows by title."""
-    print("Median (and p99), each over the baseline's median:\n")
-    print(
-        "| Pod | Seen | Seen, with a hold | Never seen | Never seen, with a hold | Under churn, over quiet |"
-    )
-    print("|---|---|---|---|---|---|")
-    rows, sizes = {}, iter(range(1, SPREAD_APPS))
+    print("Median (and p99) over the baseline's median; churn over quiet; the first call in ms:\n")
+    print("| Pod | Seen | With a hold | Never seen | With a hold | Churn | First |")
+    print("|---|---|---|---|---|---|---|")
+    rows = {}
     async with scheduler(rig) as calling:
-        for title, policies in CASES.items():
+        for number, (title, policies) in enumerate(CASES.items(), 1):
             if not only or title in only:
                 row = rows[title] = await calling.row(
-                    policies, rounds, list(itertools.islice(sizes, NEW_DEMANDS))
+                    policies, rounds, range(number, SPREAD_APPS, len(CASES))
                 )
                 new = f"{row.new_dry_run.ratio:.0f} | {row.new_held.ratio:.0f}"
-                churn = row.churned.median / row.held.median
-                print(f"| {title} | {row.dry_run} | {row.held} | {new} | {churn:.2f} |", flush=True)
+                rest = f"{row.churned.median / row.held.median:.2f} | {row.first.median:.0f}"
+                print(f"| {title} | {row.dry_run} | {row.held} | {new} | {rest} |", flush=True)
         plain = await calling.measure((), [0] * rounds, held=True)
     print(f"\nA pod that no policy concerns: {plain.ratio:.2f}")
-    print(f"The baseline's median: {statistics.median(row.held.baseline for row in rows.values()):.2f} ms\n")
+    for title, field in (("in turn with dry runs", "dry_run"), ("in turn with holds", "held")):
+        median = statistics.median(getattr(row, field).baseline for row in rows.values())
+        print(f"The baseline's median, {title}: {median:.2f} ms")
+    print()
     return rows

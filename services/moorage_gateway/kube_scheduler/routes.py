@@ -6,6 +6,7 @@ import structlog
 from aiohttp import web
 from prometheus_client import Gauge, Histogram
 
+from moorage.protocol import NULL
 from moorage.service.server import Handler, json_response
 from moorage_gateway.bodies import Bodies
 from moorage_gateway.kube_scheduler.scoring import Scoring
@@ -54,14 +55,20 @@ class KubeScheduler:
     async def filter(self, request: web.Request) -> web.Response:
         dry_run = is_dry_run(request)
         args = await self._bodies.read(request, read_args, keeps_views=True)
-        count = len(args.checked_names())
+        count = args.count()
         if not dry_run:
             self._note_call(args, count)
         try:
             answer = await self._workers.filter(args.pod, args.names, dry_run=dry_run)
+        except web.HTTPBadRequest:
+            args.checked_names()  # For an error that names the field.
+            raise
         except NoWorkerError as error:
+            args.checked_names()
             log.error("cannot filter", pod=args.pod.key, cause=str(error))
             return json_response({"Error": str(error)})  # The scheduler's `ignorable` decides.
+        if answer.nodes == NULL:  # The worker may not have read them.
+            args.checked_names()
         self._scoring.note_offer(args.pod, offered(args, answer), scored=answer.scored)
         return json_response(filter_result(args, answer))
 

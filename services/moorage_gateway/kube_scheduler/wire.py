@@ -34,6 +34,13 @@ class Args:
     whole_nodes: Mapping[str, msgspec.Raw] | None
     """Set if the scheduler is not `nodeCacheCapable`."""
 
+    def count(self) -> int:
+        """Of the names. Counting quotes is far cheaper than decoding, and no node's name has one."""
+        count = bytes(self.names).count(b'"') // 2
+        with reading("NodeNames"):
+            check_candidates(count)
+        return count
+
     def checked_names(self) -> list[str]:
         with reading("NodeNames"):
             names = decode_names(self.names)

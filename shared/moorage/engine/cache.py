@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable
 from typing import TypeVar, cast
 
 import numpy as np
+from msgspec import ValidationError
 
 from moorage.engine.nodes import FEW, NodeSet, Roster
 from moorage.engine.tables import Likenesses, Table
@@ -16,6 +17,8 @@ from moorage.model.node import Node
 T = TypeVar("T", bound=Table)
 
 MOST_BYTES = 48 * 2**20
+MOST_TABLES = 4096
+"""Their questions take memory too."""
 SPARE_HOLDS = 64
 SHORT_LIST_BYTES = 100
 
@@ -59,7 +62,11 @@ class Cache:
         if id(hold) not in self._held:
             if len(self._held) >= SPARE_HOLDS + 2 * len(self.cluster.all(HOLDS)):
                 self._held.clear()
-            self._held[id(hold)] = hold, NodeSet(roster) | roster.of(hold.names())
+            try:
+                nodes = roster.read(hold.listed)
+            except ValidationError:
+                return roster.of(hold.nodes)
+            self._held[id(hold)] = hold, NodeSet(roster, nodes.bits, nodes.strangers)
         return roster.of(self._held[id(hold)][1])
 
     def table(
@@ -106,10 +113,11 @@ class Cache:
         nodes = self.cluster.nodes
         table.put(slots, [answer(nodes[name]) for name in self.roster.names[asked].tolist()], choices)
         table.covered |= missing.bits
+        table.asked |= missing.bits
 
     def _keep(self, question: Hashable, table: Table) -> None:
         size = table.size()
         self._tables[question] = table, size
         self.size += size
-        while self.size > self._most_bytes:
+        while self.size > self._most_bytes or len(self._tables) > MOST_TABLES:
             self.size -= self._tables.popitem(last=False)[1][1]

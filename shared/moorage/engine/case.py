@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
+from msgspec import Raw
 
 from moorage.engine.fit import Fit
 from moorage.engine.in_flight import InFlight
@@ -87,8 +88,9 @@ class Case:
     def node_set(self, names: Iterable[str]) -> NodeSet:
         return self.everywhere.roster.of(names)
 
-    def node_list(self, names: Sequence[str]) -> NodeList:
-        return self.everywhere.roster.listed(names)
+    def node_list(self, names: Raw) -> NodeList:
+        """Raises DecodeError unless it is a JSON list of names."""
+        return self.everywhere.roster.read(names)
 
     def held(self, hold: Hold) -> NodeSet:
         return self._cache.held(hold)

@@ -30,7 +30,7 @@ class Engine:
         return {name: case for name, case in cases.items() if case.concerned}
 
     def prepare(self, cluster: Cluster, most: int) -> bool:
-        """Look again at a few changed nodes, so that no call has to. False if none is left."""
+        """Look again at so many changed nodes, so that no call has to. False if fewer are left."""
         return self._about(cluster).prepare(most)
 
     def _case(self, pod: Pod, cluster: Cluster, policies: Sequence[AnyPolicy]) -> Case:
@@ -40,5 +40,5 @@ class Engine:
     def _about(self, cluster: Cluster) -> Questions:
         last = self._questions
         if last.cluster is not cluster or last.cache.is_worn:
-            self._questions = Questions(cluster, last.lenses)
+            self._questions = Questions(cluster, last)
         return self._questions

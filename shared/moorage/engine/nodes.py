@@ -3,13 +3,18 @@
 from collections.abc import Iterable, Iterator, Sequence, Set
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-Slots = NDArray[np.intp]
+from moorage.engine.spelling import Slots, Spelling
+from moorage.model.holds import listed
 
 FEW = 16
 """Up to this many nodes, a plain loop beats the fixed cost of an array."""
+LONG_LIST = 200
+
+_decode_names = msgspec.json.Decoder(list[str]).decode
 
 
 class Roster:
@@ -18,6 +23,7 @@ class Roster:
     def __init__(self) -> None:
         self.slots: dict[str, int] = {}
         self.names: NDArray[np.object_] = np.empty(0, object)
+        self._spelling: Spelling | None = None
 
     def __len__(self) -> int:
         return len(self.slots)
@@ -46,8 +52,26 @@ class Roster:
         except KeyError:
             strangers = frozenset(name for name in names if name not in self.slots)
             known = self.listed([name for name in names if name not in strangers])
-            return NodeList(self, known.bits, strangers, names, None)
-        return NodeList(self, self.bits(slots), frozenset(), names, slots)
+            return NodeList(self, known.bits, strangers, list(names))
+        return NodeList(self, self.bits(slots), frozenset(), slots)
+
+    def read(self, raw: msgspec.Raw) -> "NodeList":
+        """Raises DecodeError unless it is a JSON list of names."""
+        slots = self._spelt().read(bytes(raw)) if len(raw) > 10 * LONG_LIST else None
+        if slots is None:
+            return self.listed(_decode_names(raw))
+        return NodeList(self, self.bits(slots), frozenset(), slots)
+
+    def write(self, slots: Slots) -> msgspec.Raw:
+        """As a JSON list of names."""
+        if len(slots) > LONG_LIST:
+            return msgspec.Raw(self._spelt().write(slots))
+        return msgspec.Raw(msgspec.json.encode(self.names[slots].tolist()))
+
+    def _spelt(self) -> Spelling:
+        if self._spelling is None or self._spelling.size != len(self):
+            self._spelling = Spelling(list(self.slots))
+        return self._spelling
 
     def bits(self, slots: Slots) -> int:
         if len(slots) <= FEW:
@@ -121,18 +145,22 @@ class NodeSet(Set[str]):
 class NodeList(NodeSet):
     """One that remembers the order in which its names came."""
 
-    __slots__ = ("_names", "_slots")
+    __slots__ = ("_order",)
 
     def __init__(
-        self, roster: Roster, bits: int, strangers: frozenset[str], names: Sequence[str], slots: Slots | None
+        self, roster: Roster, bits: int, strangers: frozenset[str], order: Slots | list[str]
     ) -> None:
         super().__init__(roster, bits, strangers)
-        self._names = names
-        self._slots = slots
+        self._order = order
 
-    def among(self, nodes: Set[str]) -> list[str]:
-        """Its names that are in the other set, in their order."""
-        if self._slots is None:
-            return list(filter(frozenset(nodes).__contains__, self._names))
-        kept = self._slots[self.roster.of(nodes).flags()[self._slots]]
-        return self.roster.names[kept].tolist()  # type: ignore[no-any-return]
+    def among(self, nodes: Set[str]) -> msgspec.Raw:
+        """Its names that are in the other set, in their order, as JSON."""
+        if isinstance(self._order, list):
+            return listed(filter(frozenset(nodes).__contains__, self._order))
+        return self.roster.write(self._order[self.roster.of(nodes).flags()[self._order]])
+
+
+def as_json(nodes: Set[str]) -> msgspec.Raw:
+    if isinstance(nodes, NodeSet) and nodes.bits and not nodes.strangers:
+        return nodes.roster.write(nodes.slots())
+    return listed(nodes)

@@ -1,7 +1,7 @@
 """Asks policies about nodes, through the cache."""
 
-from collections.abc import Hashable, Set
-from dataclasses import dataclass
+from collections.abc import Set
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -33,11 +33,13 @@ class Question:
 
 
 class Questions:
-    def __init__(self, cluster: Cluster, lenses: dict[str, tuple[AnyPolicy, Hashable]] | None = None) -> None:
+    def __init__(self, cluster: Cluster, earlier: "Questions | None" = None) -> None:
         self.cluster = cluster
         self.cache = Cache(cluster)
-        self.lenses = lenses or {}
-        """By policy name: the one used last."""
+        self._latest: dict[tuple[str, type[Table]], Question] = {
+            key: replace(each, cluster=cluster) for key, each in (earlier._latest if earlier else {}).items()
+        }
+        """For each policy and form of answer. The next pod will probably ask the same."""
 
     def rejections(
         self, policy: NodePolicy[Any], demand: Any, nodes: NodeSet, held: tuple[Any, ...], victims: Set[str]
@@ -55,28 +57,41 @@ class Questions:
         return self._ask(Pools, Question(self.cluster, policy, policy.pool, demand), self.cache.everywhere())
 
     def prepare(self, most: int) -> bool:
-        for policy, lens in self.lenses.values():
-            everywhere, nowhere = self.cache.everywhere(), NodeSet(self.cache.roster)
-            if stale := everywhere - NodeSet(nowhere.roster, self._alike(policy, lens, nowhere).covered):
-                self._alike(policy, lens, NodeSet(stale.roster, stale.roster.bits(stale.slots()[:most])))
+        roster, everywhere = self.cache.roster, self.cache.everywhere()
+        nowhere = NodeSet(roster)
+        for (_, form), question in self._latest.items():
+            alike = (
+                self._alike(question, nowhere)
+                if question.policy.is_current(question.demand, self.cluster)
+                else None
+            )
+            if alike is None:
+                continue
+            table = self._table(form, question, nowhere)
+            stale = everywhere.bits & (~alike.covered | table.asked & ~table.covered)
+            if stale.bit_count() >= most:
+                some = NodeSet(roster, roster.bits(NodeSet(roster, stale).slots()[:most]))
+                self._alike(question, some)
+                self._table(form, question, NodeSet(roster, some.bits & table.asked))
                 return True
         return False
 
     def _ask(self, form: type[T], question: Question, nodes: NodeSet) -> T:
-        policy = question.policy
-        version = self.cluster.version(*policy.depends_on)
-        key = (policy.name, form, question.demand, question.held, version)
-        return self.cache.table(form, key, nodes, question.answer, partial(self._alike_for, question))
+        if not question.held:
+            self._latest[question.policy.name, form] = question
+        return self._table(form, question, nodes)
 
-    def _alike_for(self, question: Question, nodes: NodeSet) -> Likenesses | None:
+    def _table(self, form: type[T], question: Question, nodes: NodeSet) -> T:
+        policy = question.policy
+        key = (policy.name, form, question.demand, question.held, self.cluster.version(*policy.depends_on))
+        return self.cache.table(form, key, nodes, question.answer, partial(self._alike, question))
+
+    def _alike(self, question: Question, nodes: NodeSet) -> Likenesses | None:
         policy = question.policy
         lens = policy.lens(question.demand, question.held)
         if lens is None:
             return None
-        self.lenses[policy.name] = policy, lens
-        return self._alike(policy, lens, nodes)
-
-    def _alike(self, policy: AnyPolicy, lens: Hashable, nodes: NodeSet) -> Likenesses:
         key = (policy.name, Likenesses, lens, self.cluster.version(*policy.depends_on))
-        question = Question(self.cluster, policy, policy.likeness, lens)
-        return self.cache.table(Likenesses, key, nodes, question.answer)
+        return self.cache.table(
+            Likenesses, key, nodes, Question(self.cluster, policy, policy.likeness, lens).answer
+        )

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 import numpy as np
+from msgspec import Raw
 from numpy.typing import NDArray
 
 from moorage.engine.nodes import Roster
@@ -16,13 +17,11 @@ class Scores(Mapping[str, float]):
         self._roster = roster
         self.by_slot = by_slot
 
-    def rounded(self) -> dict[int, list[str]]:
-        """The nodes of each whole score above zero, best first."""
+    def rounded(self) -> dict[int, Raw]:
+        """The nodes of each whole score above zero, best first, as JSON."""
         whole = (self.by_slot + 0.5).astype(np.uint8)
         present = np.bincount(whole).nonzero()[0].tolist()
-        return {
-            each: self._roster.names[(whole == each).nonzero()].tolist() for each in present[::-1] if each
-        }
+        return {each: self._roster.write((whole == each).nonzero()[0]) for each in present[::-1] if each}
 
     @cached_property
     def by_name(self) -> dict[str, float]:

@@ -8,7 +8,8 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from moorage.engine.nodes import NodeSet, Roster, Slots
+from moorage.engine.nodes import NodeSet, Roster
+from moorage.engine.spelling import Slots
 
 A = TypeVar("A", bound=Hashable)
 
@@ -20,6 +21,8 @@ class Table(ABC):
         self.roster = roster
         self.covered = 0
         """The bits of the nodes whose answer is current."""
+        self.asked = 0
+        """Those of the nodes that have ever been covered."""
         self.tick = 0
 
     @abstractmethod

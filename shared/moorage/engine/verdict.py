@@ -10,8 +10,8 @@ import numpy as np
 
 from moorage.engine.case import ENGINE, Case
 from moorage.engine.fit import Fit
-from moorage.engine.nodes import NodeSet
-from moorage.model.holds import Attempt, Hold, Obstacle, Wait, listed
+from moorage.engine.nodes import NodeSet, as_json
+from moorage.model.holds import Attempt, Hold, Obstacle, Wait
 from moorage.model.kinds import WAITS
 from moorage.model.policy import MAX_SCORE, Rejection, Unseen
 
@@ -98,7 +98,7 @@ def decide(case: Case, candidates: Set[str], now: float, shortlist: int | None =
 def outcome(case: Case, verdict: Verdict, attempt: int, now: float) -> Attempt | None:
     """What to record: a hold, a wait, or (None) that the pod has neither."""
     if verdict.obstacle is None:
-        nodes = listed(verdict.fit.nodes if case.holds_nodes else ())
+        nodes = as_json(verdict.fit.nodes if case.holds_nodes else set())
         return Hold(attempt, case.pod, now, nodes, verdict.pools) if case.needs_hold else None
     last = case.cluster.all(WAITS).get(case.pod.uid)
     full_since = last.full_since if last else None

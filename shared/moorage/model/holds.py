@@ -18,7 +18,7 @@ FAILURE_GRACE_SECONDS = 1
 newer than the version filtered, although the pod is about to be bound. This outlasts the binding."""
 
 _NO_NODES = Raw(b"[]")
-_decode_names = json.Decoder(list[str]).decode
+_decode_names = json.Decoder(frozenset[str]).decode
 
 
 def listed(nodes: Iterable[str]) -> Raw:
@@ -70,13 +70,10 @@ class Hold(Attempt, frozen=True, dict=True, gc=True):
     @cached_property
     def nodes(self) -> frozenset[str]:
         """Empty if the pod consumes nothing that is counted per node."""
-        return frozenset(self.names())
-
-    def names(self) -> list[str]:
         try:
             return _decode_names(self.listed)
         except ValidationError:  # Like any unreadable record, it must not fail other pods' calls.
-            return []
+            return frozenset()
 
     def is_over(self, cluster: "Cluster", now: float) -> bool:
         # Volcano reports a cycle's failures while it may be binding the pod in the next.

@@ -68,10 +68,13 @@ class Policy(ABC, Generic[D]):
     def likeness(self, lens: Any, node: "NodeView[D]") -> Hashable:
         """All that an answer can depend on. A new demand is tried on one of the nodes that are alike.
 
-        It is cached until the node changes, and must not read `held`. It is also asked between calls,
-        with the lens that was used last, however old.
+        It is cached until the node changes, and must not read `held`.
         """
         return node.name
+
+    def is_current(self, demand: D, cluster: Cluster) -> bool:
+        """Between calls, a policy with a lens is asked about changed nodes for its last demand, if so."""
+        return True
 
 
 class NodePolicy(Policy[D]):

@@ -9,7 +9,9 @@ from moorage.engine.engine import Engine
 from moorage.model.rules import PLACEMENT_RULES
 from moorage.state.replica import Replica
 
-GATHER_SECONDS = 0.02
+GATHER_SECONDS = 0.03
+GAP_SECONDS = 0.002
+"""A call needs several turns of the loop, and should not wait before each."""
 NODES_AT_ONCE = 16
 """About half a millisecond, which is what a call may have to wait."""
 
@@ -19,7 +21,7 @@ async def keep_prepared(replica: Replica, engine: Engine) -> NoReturn:
         if replica.cluster.all(PLACEMENT_RULES) and "cel" not in sys.modules:
             await asyncio.to_thread(import_module, "cel")  # It takes half a second.
         if engine.prepare(replica.cluster, NODES_AT_ONCE):
-            await asyncio.sleep(0)
+            await asyncio.sleep(GAP_SECONDS)
         else:
             await replica.changed(timeout=1)
             await asyncio.sleep(GATHER_SECONDS)

@@ -28,7 +28,7 @@ _DECODERS = {name: msgspec.json.Decoder(kind.type) for name, kind in KINDS.items
 
 class Replica:
     def __init__(self, store: Store, max_age: float, pace: float = 0) -> None:
-        """A replica that answers no scheduler saves CPU by resting for `pace` seconds between reads."""
+        """`pace` is a rest between reads, in seconds. It saves CPU where a little more lag does no harm."""
         self.cluster = Cluster()
         """Replaced whole by a reload, so do not keep it across an `await`."""
         self.epoch = ""

@@ -97,7 +97,7 @@ class Varied(World):
                 self.add(storage.volume(f"spare-{step}", 80, on=name, phase="Available", claimRef=None))
             case 7:
                 self.add(storage.storage_class(f"class-{step}", volumeType="LVM"))
-        self.engine.prepare(self.cluster, dice.randrange(1, 60))
+        self.engine.prepare(self.cluster, dice.choice([1, 2, 20]))
 
 
 def answers(engine, record, cluster):
@@ -141,7 +141,7 @@ def test_changed_nodes_are_looked_at_between_calls():
     )
     world.fits(topology.pod(topology.fixed(4)))
     world.add(*(topology.report(*topology.cpus(2), name=name) for name in NAMES[:20]))
-    assert [world.engine.prepare(world.cluster, 8) for _ in range(4)] == [True, True, True, False]
-    with patch.object(Numa, "likeness") as looked:
+    assert [world.engine.prepare(world.cluster, 10) for _ in range(3)] == [True, True, False]
+    with patch.object(Numa, "likeness") as looked, patch.object(Numa, "filter") as asked:
         assert world.fits(topology.pod(topology.fixed(4))) == set(NAMES[20:])
-    assert not looked.called
+    assert (looked.called, asked.called) == (False, False)

@@ -1,6 +1,6 @@
 """Keeps pods away from nodes whose local storage they would leave unused."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -38,15 +38,16 @@ class StorageAntiAffinity(NodePolicy[Unwanted]):
         return Unwanted(weights, shared_version(cluster)) if weights else None
 
     def score(self, demand: Unwanted, node: NodeView[Unwanted]) -> float:
-        spare = self._spare(demand.version, node)
+        spare = self.likeness(demand.version, node)
         return sum(weight for each, weight in demand.weights if each not in spare) / len(demand.weights)
 
     def lens(self, demand: Unwanted, held: Sequence[Unwanted]) -> Version:
         return demand.version
 
-    def likeness(self, lens: Version, node: NodeView[Unwanted]) -> Hashable:
-        return self._spare(lens, node) if lens == shared_version(node.cluster) else node.name
-
-    def _spare(self, version: Version, node: NodeView[Unwanted]) -> frozenset[PoolType]:
-        stock = stock_of(node.name, node.cluster, self.capacity_lag, version)
+    def likeness(self, lens: Version, node: NodeView[Unwanted]) -> frozenset[PoolType]:
+        """The types of storage that the node has to spare."""
+        stock = stock_of(node.name, node.cluster, self.capacity_lag, lens)
         return frozenset(pool.type for pool in stock.pools if pool.free > 0)
+
+    def is_current(self, demand: Unwanted, cluster: Cluster) -> bool:
+        return demand.version == shared_version(cluster)

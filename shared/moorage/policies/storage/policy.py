@@ -97,13 +97,14 @@ class LocalStorage(NodePolicy[Demand]):
         return None if any(want.claim or want.only_on for want in wants) else demand.version
 
     def likeness(self, lens: Version, node: NodeView[Demand]) -> Hashable:
-        if lens != shared_version(node.cluster):
-            return node.name
         stock = stock_of(node.name, node.cluster, self.capacity_lag, lens)
         if stock.loose or stock.unclaimed or _lacks_baselines(stock, node.cluster):
             return node.name
         spdk = stock.report.spdk if stock.report else None
         return stock.pools, spdk, tuple(stock.largest.items()), tuple(stock.same_as.items())
+
+    def is_current(self, demand: Demand, cluster: Cluster) -> bool:
+        return demand.version == shared_version(cluster)
 
     def stock(self, node: str, cluster: Cluster) -> Stock:
         return stock_of(node, cluster, self.capacity_lag)
