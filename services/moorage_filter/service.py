@@ -28,6 +28,8 @@ from moorage_filter.reporting import Waiting, report, report_audits
 from moorage_filter.volcano import Tasks
 from moorage_filter.volumes import volume_routes
 
+LARGE_OFFER = 100
+
 
 class Verbs:
     def __init__(self, replica: Replica, engine: Engine) -> None:
@@ -49,14 +51,19 @@ class Verbs:
             verdict = await self._placer.place(pod, candidates, request.attempt)
             report(pod, verdict, self._replica.decisions)
         scored = case.scored or bool(case.refusal)  # What was unseen may have come during the call.
+        even = (
+            bool(verdict.pools)
+            and not (case.scores_nodes or case.refusal)
+            and len(verdict.fit.nodes) > LARGE_OFFER
+        )
         if not verdict.fit.rejected:
-            return FilterAnswer(scored=scored)
+            return FilterAnswer(scored=scored, even=even)
         by_reason: dict[str, Set[str]] = {}
         for (_, rejection), nodes in verdict.fit.rejected.items():
             earlier = by_reason.get(rejection.reason)
             by_reason[rejection.reason] = earlier | nodes if earlier else nodes
         rejected = {reason: as_json(nodes) for reason, nodes in by_reason.items() if nodes}
-        return FilterAnswer(candidates.among(verdict.fit.nodes), rejected, scored)
+        return FilterAnswer(candidates.among(verdict.fit.nodes), rejected, scored, even)
 
     async def preempt(self, request: PreemptRequest) -> PreemptAnswer:
         return PreemptAnswer(await self._placer.preempt(request.pod, request.victims))

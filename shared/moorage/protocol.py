@@ -48,6 +48,8 @@ class FilterAnswer(Record, frozen=True):
     """The nodes of each reason."""
     scored: bool = False
     """Whether any policy has a score for this pod."""
+    even: bool = False
+    """Whether the offer is large and all its nodes score the same, so that scores would only cost time."""
 
 
 class PrioritizeRequest(Record, frozen=True):

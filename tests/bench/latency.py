@@ -102,6 +102,8 @@ def check(offered, answer, fitting, policies, size):
     offered = msgspec.json.decode(offered)
     assert offered == [each.name for each in fitting], f"{policies}: {len(offered)} nodes, not {len(fitting)}"
     scores = {each["Host"]: each["Score"] for each in msgspec.json.decode(answer)}
+    if not scores and len({score(each, policies, size) for each in fitting}) == 1:
+        return  # Equal scores may be left out.
     for each in fitting:
         assert abs(scores.pop(each.name, 0) - score(each, policies, size)) < 0.501, (policies, each)
     assert not scores

@@ -69,7 +69,7 @@ class KubeScheduler:
             return json_response({"Error": str(error)})  # The scheduler's `ignorable` decides.
         if answer.nodes == NULL:  # The worker may not have read them.
             args.checked_names()
-        self._scoring.note_offer(args.pod, offered(args, answer), scored=answer.scored)
+        self._scoring.note_offer(args.pod, offered(args, answer), scored=answer.scored, even=answer.even)
         return json_response(filter_result(args, answer))
 
     async def prioritize(self, request: web.Request, every_node: bool = False) -> web.Response:
@@ -77,7 +77,7 @@ class KubeScheduler:
         every_node |= is_dry_run(request)
         args = await self._bodies.read(request, read_args, keeps_views=True)
         names = args.checked_names() if every_node or not self._scoring.has_offered(args.names) else []
-        ranks = await self._scoring.ranks(args.pod, args.names)
+        ranks = await self._scoring.ranks(args.pod, args.names, exact=every_node)
         return json_response(priorities_in_order(names, ranks) if every_node else priorities(ranks))
 
     async def preempt(self, request: web.Request) -> web.Response:

@@ -25,6 +25,7 @@ class Offer:
     names: msgspec.Raw
     at: float
     scored: bool
+    even: bool
     ranks: asyncio.Task[Ranks] | None
 
 
@@ -36,20 +37,21 @@ class Scoring:
         """Whether scores were asked for the last offer. If not, fetching ahead is probably a waste."""
         self._ahead: asyncio.Task[Ranks] | None = None
 
-    def note_offer(self, pod: Pod, names: msgspec.Raw, *, scored: bool) -> None:
+    def note_offer(self, pod: Pod, names: msgspec.Raw, *, scored: bool, even: bool) -> None:
         names, ranks = names.copy(), None  # A view would keep the whole body.
-        if scored and self._is_followed_up and (self._ahead is None or self._ahead.done()):
+        if scored and not even and self._is_followed_up and (self._ahead is None or self._ahead.done()):
             ranks = self._ahead = asyncio.create_task(self._fetch(pod, names))
-        self._offer, self._is_followed_up = Offer(pod, names, time.monotonic(), scored, ranks), False
+        self._offer, self._is_followed_up = Offer(pod, names, time.monotonic(), scored, even, ranks), False
 
     def has_offered(self, names: msgspec.Raw) -> bool:
         return self._offer is not None and self._offer.names == names
 
-    async def ranks(self, pod: Pod, names: msgspec.Raw) -> Ranks:
+    async def ranks(self, pod: Pod, names: msgspec.Raw, *, exact: bool) -> Ranks:
+        """Unless they are to be `exact`, scores that cannot sway the scheduler are left out."""
         offer, self._offer = self._offer, None
         if offer is not None and offer.pod == pod and time.monotonic() - offer.at < FRESH_SECONDS:
             self._is_followed_up = offer.names == names
-            if not offer.scored:
+            if not offer.scored or (offer.even and self._is_followed_up and not exact):
                 return {}
             if offer.ranks and self._is_followed_up:
                 return await offer.ranks

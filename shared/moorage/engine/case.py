@@ -72,6 +72,11 @@ class Case:
         return any(isinstance(policy, QuotaPolicy) or policy.scores for policy, _ in self.demands)
 
     @property
+    def scores_nodes(self) -> bool:
+        """Whether scores can differ within a pool."""
+        return any(isinstance(policy, NodePolicy) and policy.scores for policy, _ in self.demands)
+
+    @property
     def needs(self) -> Needs:
         """What the scheduler's own checks ask of a node."""
         return _ROOM.demand(self.pod, self.cluster)

@@ -87,6 +87,20 @@ async def test_scores_that_are_fetched_ahead_serve_only_the_same_question(moorag
         assert await hosts(pod, names) == expected
 
 
+async def test_equal_scores_for_a_large_offer_are_sent_only_where_every_node_is_listed(moorage):
+    names = [f"a{number}" for number in range(101)]
+    await moorage.load(*map(node, names), *deployment(200), five_three_two())
+    body = args() | {"NodeNames": names}
+
+    async def are_left_out():  # Only if the second call follows at once.
+        assert (await moorage.ask(FILTER, body))["NodeNames"] == names
+        return await moorage.ask(PRIORITIZE, body) == []
+
+    await wait_until(are_left_out, "an answer without scores")
+    await moorage.ask(FILTER, body)
+    assert [each["Score"] for each in await moorage.ask("/schedule/prioritize", body)] == [6] * 101
+
+
 async def test_scores(moorage):
     groups = [node_group(name) for name in "abc"]
     await moorage.load(*NODES, *deployment(10), *groups, propagation_policy((5, "a"), (3, "b"), (2, "c")))

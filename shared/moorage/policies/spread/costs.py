@@ -65,9 +65,13 @@ def _prices(shares: tuple[Share, ...], group: str | None, count: int) -> tuple[i
     share = next((share for share in shares if share.name == group), None)
     if share is None:
         return (IN_NO_GROUP,) * count
-    division = Division(shares)
-    seats = (division.seat(share, held, SEATS) for held in range(count))
-    return tuple(NO_SEAT if seat is None else -1 - seat for seat in seats)
+    return tuple(_price(shares, share, held) for held in range(count))
+
+
+@lru_cache(maxsize=16384)  # During a burst each pass has a new count, but few new seats.
+def _price(shares: tuple[Share, ...], share: Share, held: int) -> int:
+    seat = Division(shares).seat(share, held, SEATS)
+    return NO_SEAT if seat is None else -1 - seat
 
 
 def _assign(pods: Sequence[Pod], prices: Sequence[int]) -> Iterator[tuple[str, int]]:
