@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 import msgspec
+from msgspec.structs import replace
 
-from moorage.documents import describe
-from moorage.kube.objects.meta import MALFORMED, Metadata, Part
-from moorage.kube.objects.topology.zones import Attribute, amounts, in_order, named_policy, zone_id
+from moorage.kube.objects.meta import Metadata, Part
+from moorage.kube.objects.topology.zones import Attribute, amounts, named_policy, report_with, zone_id
 from moorage.model.quantity import Quantity, Resources, add
 from moorage.model.timestamp import unix_time
 from moorage.model.topology import keys
@@ -48,13 +48,6 @@ def reduce_node_report(raw: bytes | msgspec.Raw) -> Report:
     status, annotations = found.status or Status(), found.metadata.annotations or {}
     policy, scope = named_policy(status.topology_policy or "")
     heartbeat = annotations.get(keys.HEARTBEAT)
-    try:
-        if heartbeat is not None and unix_time(heartbeat) <= 0:
-            raise ValueError(f"{keys.HEARTBEAT}: {heartbeat[:40]!r} is not a time")
-        tree = msgspec.json.decode(status.topology_zone, type=list[TreeZone] | None)
-        zones, error = in_order(_numa_zones(tree or ())), ""
-    except MALFORMED as cause:
-        zones, error = (), describe(cause)
     pinned = annotations.get(keys.GUARANTEED_CPUS, "")
 
     def by_resource(key: str) -> dict[str, str]:
@@ -62,20 +55,20 @@ def reduce_node_report(raw: bytes | msgspec.Raw) -> Report:
             name: annotations[key.format(name)] for name in OVERCOMMITTED if key.format(name) in annotations
         }
 
-    return Report(
-        namespace="",
-        name=found.metadata.name,
-        uid=found.metadata.uid,
-        error=error,
-        policy=policy,
-        scope=scope,
-        zones=zones,
+    return replace(
+        report_with(found.metadata, policy, scope, _zones(status, heartbeat)),
         heartbeat=unix_time(heartbeat or ""),
         reporter_error=annotations.get(keys.REPORT_ERROR, ""),
         managers=by_resource(keys.MANAGER),
         guaranteed_cpus=int(pinned) if pinned.isdecimal() and len(pinned) < 7 else 0,
         measured_ratios=by_resource(keys.RATIO),
     )
+
+
+def _zones(status: Status, heartbeat: str | None) -> Iterator[Zone]:
+    if heartbeat is not None and unix_time(heartbeat) <= 0:
+        raise ValueError(f"{keys.HEARTBEAT}: {heartbeat[:40]!r} is not a time")
+    yield from _numa_zones(msgspec.json.decode(status.topology_zone, type=list[TreeZone] | None) or ())
 
 
 def _numa_zones(tree: Sequence[TreeZone]) -> Iterator[Zone]:

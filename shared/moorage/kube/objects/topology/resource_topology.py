@@ -1,15 +1,17 @@
 """NodeResourceTopology. One that cannot be read still gives a record, which says why."""
 
-import msgspec
+from collections.abc import Iterator
 
-from moorage.documents import describe
-from moorage.kube.objects.meta import MALFORMED, Identity, Part
+import msgspec
+from msgspec.structs import replace
+
+from moorage.kube.objects.meta import Identity, Part
 from moorage.kube.objects.topology.zones import (
     MOST_ZONES,
     Attribute,
     amounts,
-    in_order,
     named_policy,
+    report_with,
     zone_id,
 )
 from moorage.model.quantity import Quantity
@@ -58,21 +60,10 @@ def reduce_resource_topology(raw: bytes | msgspec.Raw) -> Report:
     found = msgspec.json.decode(raw, type=ResourceTopologyObject)
     attributes = {each.name: each.value for each in found.attributes or ()}
     policy, scope = _policy(attributes, found.topology_policies or [""])
-    try:
-        listed = msgspec.json.decode(found.zones, type=list[FlatZone] | None)
-        zones, error = in_order(_zone(zone) for zone in listed or () if zone.type == "Node"), ""
-    except MALFORMED as cause:
-        zones, error = (), describe(cause)
     most = attributes.get("topologyManagerMaxNUMANodes", "")
     writes = [each for each in found.metadata.managed_fields or () if "f:zones" in (each.fields_v1 or ())]
-    return Report(
-        namespace="",
-        name=found.metadata.name,
-        uid=found.metadata.uid,
-        error=error,
-        policy=policy,
-        scope=scope,
-        zones=zones,
+    return replace(
+        report_with(found.metadata, policy, scope, _zones(found.zones)),
         most_zones=min(max(int(most), 1), MOST_ZONES) if most.isdecimal() and len(most) < 10 else 8,
         names_pods=False,
         written=max((unix_time(each.time or "") for each in writes), default=0),
@@ -84,6 +75,12 @@ def _policy(attributes: dict[str, str], deprecated: list[str]) -> tuple[Topology
     if given := attributes.get("topologyManagerPolicy"):
         policy = next((known for known, _ in POLICY_NAMES.values() if known == given), "none")
     return policy, "pod" if attributes.get("topologyManagerScope", scope) == "pod" else "container"
+
+
+def _zones(raw: msgspec.Raw) -> Iterator[Zone]:
+    for zone in msgspec.json.decode(raw, type=list[FlatZone] | None) or ():
+        if zone.type == "Node":
+            yield _zone(zone)
 
 
 def _zone(zone: FlatZone) -> Zone:

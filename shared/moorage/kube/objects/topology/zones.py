@@ -1,10 +1,11 @@
 """What the two kinds of topology report share."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
-from moorage.kube.objects.meta import Part
+from moorage.documents import describe
+from moorage.kube.objects.meta import MALFORMED, Identity, Part
 from moorage.model.quantity import Quantity, Resources, amount
-from moorage.model.topology.report import POLICY_NAMES, Scope, TopologyPolicy, Zone
+from moorage.model.topology.report import POLICY_NAMES, Report, Scope, TopologyPolicy, Zone
 
 MOST_ZONES = 64
 """The kubelet keeps a set of NUMA nodes in 64 bits."""
@@ -39,7 +40,24 @@ def amounts(quantities: Mapping[str, Quantity] | None, zone: str) -> Resources:
     return parsed
 
 
-def in_order(zones: Iterable[Zone]) -> tuple[Zone, ...]:
+def report_with(identity: Identity, policy: TopologyPolicy, scope: Scope, zones: Iterator[Zone]) -> Report:
+    """The zones are read here, so that unreadable ones still give a record, which says why."""
+    try:
+        ordered, error = _in_order(zones), ""
+    except MALFORMED as cause:
+        ordered, error = (), describe(cause)
+    return Report(
+        namespace="",
+        name=identity.name,
+        uid=identity.uid,
+        error=error,
+        policy=policy,
+        scope=scope,
+        zones=ordered,
+    )
+
+
+def _in_order(zones: Iterable[Zone]) -> tuple[Zone, ...]:
     ordered = tuple(sorted(zones, key=lambda zone: zone.id))
     if len(ordered) > MOST_ZONES:
         raise ValueError(f"{len(ordered)} NUMA nodes are more than a kubelet's {MOST_ZONES}")
