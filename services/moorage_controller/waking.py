@@ -9,6 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Hashable, Set
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 from moorage.engine.case import Case
 from moorage.engine.verdict import has_run_out_of_patience
@@ -18,7 +19,6 @@ from moorage.model.kinds import HOLDS, UNSCHEDULABLE_PODS, WAITS
 from moorage.model.pod import Pod
 from moorage.slices import in_slices
 from moorage_controller.duty import Duty
-from moorage_controller.writer import timestamp
 
 WOKEN_AT = "moorage.dev/woken-at"
 KUBE_SCHEDULER_WORDS = "nodes are available"
@@ -97,7 +97,7 @@ class Waking(Duty):
 
     async def _wake(self, pod: Pod, acceptable: Set[str], cluster: Cluster) -> None:
         wait = cluster.all(WAITS).get(pod.uid)
-        if await self.writer.annotate("wake", pod, {WOKEN_AT: timestamp("milliseconds")}, exact=False):
+        if await self.writer.annotate("wake", pod, woken_now(), exact=False):
             sleeper, attempt = self._sleepers[pod.uid], wait.attempt if wait else 0
             eager = attempt != sleeper.woken_for and sleeper.tries < EAGER_TRIES
             longest = LONGEST_DELAY_SECONDS if eager else SCHEDULER_DELAY_SECONDS
@@ -107,6 +107,11 @@ class Waking(Duty):
             sleeper.acceptable, sleeper.woken_for = acceptable, attempt
             sleeper.tries += 1
             self._owed.discard(pod.uid)
+
+
+def woken_now() -> dict[str, str]:
+    """To the millisecond, or a second wake within a second would change nothing."""
+    return {WOKEN_AT: datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")}
 
 
 def _is_parked(pod: Pod) -> bool:

@@ -1,8 +1,8 @@
 """Every write to the cluster. Each checks first that this replica still leads."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Mapping
-from datetime import UTC, datetime
 from typing import Any, Protocol
 
 import msgspec
@@ -14,6 +14,7 @@ from moorage.kube.resource import Resource
 from moorage.kube.resources import RESOURCES
 from moorage.model.kinds import PODS
 from moorage.model.pod import Pod
+from moorage.model.timestamp import timestamp
 from moorage.state.leadership import Term
 
 log = structlog.get_logger()
@@ -34,10 +35,6 @@ class Subject(Protocol):
     def name(self) -> str: ...
     @property
     def uid(self) -> str: ...
-
-
-def timestamp(precision: str = "seconds") -> str:
-    return datetime.now(UTC).isoformat(timespec=precision).replace("+00:00", "Z")
 
 
 class Writer:
@@ -87,7 +84,7 @@ class Writer:
 
     async def event(self, resource: Resource, about: Subject, kind: str, reason: str, message: str) -> bool:
         """`kind` is Normal or Warning."""
-        namespace, now = about.namespace or "default", timestamp()
+        namespace, now = about.namespace or "default", timestamp(time.time())
         event = {
             "metadata": {"generateName": f"{about.name[:200].rstrip('.-')}-", "namespace": namespace},
             "involvedObject": {
@@ -140,7 +137,7 @@ def _with_transition_times(status: dict[str, Any], old: dict[str, Any]) -> dict[
         (each["type"], each["status"]): each.get("lastTransitionTime") for each in old.get("conditions") or ()
     }
     conditions = [
-        each | {"lastTransitionTime": since.get((each["type"], each["status"])) or timestamp()}
+        each | {"lastTransitionTime": since.get((each["type"], each["status"])) or timestamp(time.time())}
         for each in status["conditions"]
     ]
     return status | {"conditions": conditions}

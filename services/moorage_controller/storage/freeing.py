@@ -15,8 +15,7 @@ from moorage.model.storage.watched import CLAIMS
 from moorage.policies.storage.stuck import Selection, Stuck, selections, stuck_pods
 from moorage_controller.duty import Duty
 from moorage_controller.storage.claims import annotate_claim
-from moorage_controller.waking import WOKEN_AT
-from moorage_controller.writer import timestamp
+from moorage_controller.waking import woken_now
 
 log = structlog.get_logger()
 
@@ -50,7 +49,7 @@ class Freeing(Duty):
         """A pod that the scheduler's own volume check has parked wakes for its claims, not for itself."""
         claim = cluster.all(CLAIMS).get(freed.key)
         if claim and claim.uid == freed.uid and claim.unbound and not claim.selected_node:
-            await annotate_claim(self.writer, "wake", claim, {WOKEN_AT: timestamp("milliseconds")})
+            await annotate_claim(self.writer, "wake", claim, woken_now())
 
     async def _free(self, stuck: Stuck) -> None:
         freed = []

@@ -116,8 +116,8 @@ def _refuse_if_misspelt(api_version: str, kind: str) -> None:
     """Skipping it would be as if the policy or the node were not there."""
     group = api_group(api_version).lower()
     for resource in RESOURCES.values():
-        likeness = SequenceMatcher(None, resource.kind.lower(), normalize("NFKC", kind[:100]).lower()).ratio()
-        is_a_slip = likeness > 0.85 and abs(len(kind) - len(resource.kind)) < 2
+        match = SequenceMatcher(None, resource.kind.lower(), normalize("NFKC", kind[:100]).lower())
+        is_a_slip = match.ratio() > 0.85 and abs(len(kind) - len(resource.kind)) < 2
         if is_a_slip and group in ("", resource.group, OWN_GROUP):
             raise ValueError(f"write kind: {resource.kind} and apiVersion: {resource.api_version}")
     if group == OWN_GROUP or not re.fullmatch(r"[A-Za-z][-A-Za-z0-9]*", kind):

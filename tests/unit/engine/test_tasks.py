@@ -52,7 +52,8 @@ def test_predicate_passes_every_group_with_a_seat_and_prioritize_steers_to_one()
     for number in range(10):
         task = pod(f"task-{number}", fields=VOLCANO)
         passed = cycle.passing(task, *cycle.cluster.nodes)
-        assert number or passed == set(cycle.cluster.nodes)
+        if number == 0:
+            assert passed == set(cycle.cluster.nodes)
         steered = cycle.ask(choose, task, *passed).fit.nodes if len(passed) > 1 else passed
         (chosen,) = {name[0] for name in steered}
         groups[chosen] += 1
