@@ -16,7 +16,7 @@ help: ## List the targets
 demo: $(INSTALLED) ## Place real pods through Moorage in a sandbox (ARGS=--keep leaves it running)
 	@$(BIN)/moorage demo $(ARGS)
 
-test: binaries ## Run every test (ARGS go to pytest)
+test: binaries ## Run all but the opt-in tests (ARGS go to pytest)
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
 
 test-unit: $(INSTALLED) ## Run the tests that need no server
@@ -28,7 +28,7 @@ test-integration: binaries ## Run the tests against a real Redis or API server
 test-e2e: binaries ## Run the tests under a real kube-scheduler
 	$(BIN)/pytest tests/e2e $(ARGS)
 
-test-kubelet: binaries ## Run the agent against a real kubelet (needs root, containerd, runc, busybox-static)
+test-kubelet: binaries ## Run the agent against a real kubelet (needs root, containerd, runc, busybox-static, iproute2)
 	$(BIN)/python -m tests.kubelet.isolate $(BIN)/pytest tests/kubelet $(ARGS)
 
 test-compose: binaries ## Run the Compose stack on a private Docker engine (needs the same, and docker.io)
