@@ -5,6 +5,7 @@ import re
 
 from moorage.config import load_config
 from moorage.errors import UserError
+from moorage.kube.kubeconfig import read_kubeconfig
 from moorage.kube.manifests import read_records
 from moorage.service.logs import configure_logging
 from moorage.state.connection import connect
@@ -32,8 +33,6 @@ def _check(settings: StackSettings) -> None:
     load_config(settings.config).policies()
     read_records(settings.cluster)
     if settings.kubeconfig:
-        from moorage.kube.kubeconfig import read_kubeconfig  # Takes most of a second to import.
-
         read_kubeconfig([settings.kubeconfig])
     if settings.redis_url is not None:
         connect(settings.redis_url)  # It sends nothing.
