@@ -90,6 +90,7 @@ if __name__ == "__main__":
         host="127.0.0.1",
         port=int(sys.argv[1]),
         access_log=None,
+        handler_cancellation=True,  # Or a watch whose client has gone would take the next one's events.
         print=None,
         loop=uvloop.new_event_loop(),
     )

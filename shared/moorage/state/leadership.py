@@ -1,6 +1,7 @@
 """One leader among a service's replicas, by a lease in Redis."""
 
 import asyncio
+import gc
 import os
 import secrets
 import socket
@@ -50,6 +51,8 @@ class Leadership:
             if await self._extend(term, take=True):
                 await self._serve(term, lead)
                 term = Term()
+                await asyncio.sleep(0)  # The loop still holds the call that woke this task.
+                _free_what_the_term_left()
             await asyncio.sleep(POLL_SECONDS)
 
     async def _serve(self, term: Term, lead: Callable[[Term], Coroutine[Any, Any, None]]) -> None:
@@ -87,3 +90,10 @@ class Leadership:
         if held:
             term.ends_at = asked_at + 0.9 * self._seconds  # Stop a little before Redis lets another in.
         return held
+
+
+def _free_what_the_term_left() -> None:
+    """Its cancelled tasks hold its state in cycles, which a replica's load has hidden from the collector."""
+    gc.unfreeze()
+    gc.collect()
+    gc.freeze()

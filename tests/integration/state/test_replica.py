@@ -1,6 +1,8 @@
 import asyncio
+import gc
 import os
 import signal
+import weakref
 
 import pytest
 
@@ -98,6 +100,28 @@ async def test_a_leader_that_loses_its_lease_stops(store, redis):
         assert (await terms.get()).token != term.token
         with pytest.raises(DeposedError):
             term.check()
+    finally:
+        running.cancel()
+        await asyncio.wait([running])
+
+
+async def test_what_a_term_held_is_freed_before_the_next(store, redis):
+    states = asyncio.Queue()
+
+    async def lead(_):
+        state = asyncio.Event()
+        state.cycle = state
+        gc.freeze()  # As a replica does once it has loaded.
+        states.put_nowait(weakref.ref(state))
+        await state.wait()
+
+    running = asyncio.create_task(Leadership(store, "test").run(lead))
+    try:
+        first = await states.get()
+        assert first() is not None
+        await redis.delete("moorage:v1:leader:test")
+        await states.get()
+        assert first() is None
     finally:
         running.cancel()
         await asyncio.wait([running])
