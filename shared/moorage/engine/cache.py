@@ -30,7 +30,8 @@ class Cache:
         self.size = 0
         """Roughly, in bytes."""
         self._most_bytes = most_bytes
-        self._tables: OrderedDict[Hashable, tuple[Table, int]] = OrderedDict()
+        self._tables: OrderedDict[Hashable, tuple[Table, int, int]] = OrderedDict()
+        """Each with its size and version."""
         self._held: dict[int, tuple[Hold, NodeSet]] = {}
         self._tick = -1
         self._everywhere = NodeSet(self.roster)
@@ -76,17 +77,23 @@ class Cache:
         nodes: NodeSet,
         answer: Callable[[Node], object],
         alike: Callable[[NodeSet], Likenesses | None] | None = None,
+        version: int = 0,
     ) -> T:
-        """It covers those of these nodes that are in the cluster. Of nodes that are alike, one is asked."""
+        """It covers those of these nodes that are in the cluster. Of nodes that are alike, one is asked.
+
+        `version` is that of whatever else the answers depend on. A table of another version is dropped.
+        """
         wanted = nodes.bits & self.everywhere().bits
-        table, size = self._tables.pop(question, (form(self.roster), 0))
+        table, size, known_version = self._tables.pop(question, (None, 0, version))
         self.size -= size
+        if table is None or known_version != version:
+            table = form(self.roster)
         if table.covered and table.tick != self._tick:
             table.drop(self._changed(table.tick))
         table.tick = self._tick
         if missing := NodeSet(self.roster, wanted & ~table.covered):
             self._fill(table, missing, answer, alike(missing) if alike and len(missing) > FEW else None)
-        self._keep(question, table)
+        self._keep(question, table, version)
         return cast(T, table)
 
     def once(self, form: type[T], nodes: NodeSet, answer: Callable[[Node], object]) -> T:
@@ -115,9 +122,9 @@ class Cache:
         table.covered |= missing.bits
         table.asked |= missing.bits
 
-    def _keep(self, question: Hashable, table: Table) -> None:
+    def _keep(self, question: Hashable, table: Table, version: int) -> None:
         size = table.size()
-        self._tables[question] = table, size
+        self._tables[question] = table, size, version
         self.size += size
         while self.size > self._most_bytes or len(self._tables) > MOST_TABLES:
             self.size -= self._tables.popitem(last=False)[1][1]

@@ -83,15 +83,17 @@ class Questions:
 
     def _table(self, form: type[T], question: Question, nodes: NodeSet) -> T:
         policy = question.policy
-        key = (policy.name, form, question.demand, question.held, self.cluster.version(*policy.depends_on))
-        return self.cache.table(form, key, nodes, question.answer, partial(self._alike, question))
+        key = (policy.name, form, question.demand, question.held)
+        version = self.cluster.version(*policy.depends_on)
+        return self.cache.table(form, key, nodes, question.answer, partial(self._alike, question), version)
 
     def _alike(self, question: Question, nodes: NodeSet) -> Likenesses | None:
         policy = question.policy
         lens = policy.lens(question.demand, question.held)
         if lens is None:
             return None
-        key = (policy.name, Likenesses, lens, self.cluster.version(*policy.depends_on))
+        likeness = Question(self.cluster, policy, policy.likeness, lens)
+        version = self.cluster.version(*policy.depends_on)
         return self.cache.table(
-            Likenesses, key, nodes, Question(self.cluster, policy, policy.likeness, lens).answer
+            Likenesses, (policy.name, Likenesses, lens), nodes, likeness.answer, version=version
         )

@@ -196,5 +196,5 @@ def apply_changes(cluster: Cluster, changes: Iterable[Change], earlier: Cluster 
         if earlier and (known := earlier.all(kind).get(key)) == record:
             record = known
         elif isinstance(record, Pod):
-            record = with_shared_values(record)
+            record = with_shared_values(record, len(cluster.all(kind)))
         cluster.put(kind, key, record)
