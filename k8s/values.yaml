@@ -68,7 +68,7 @@ gateway:
     existingSecret: ""
     existingClientSecret: ""
 
-# These five keep the cluster's state in memory.
+# These five, and the console, keep the cluster's state in memory.
 filter:
   replicas: 2
   resources: &stateful
