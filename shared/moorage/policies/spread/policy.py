@@ -119,30 +119,30 @@ def rank_scores(deficits: Mapping[str, int]) -> dict[str, float]:
 
 def _tally(pod: Pod, cohort: Cohort, census: Census) -> Tally:
     tally, own_revision = Tally(), revision(pod)
-    for sibling, groups in _placements(cohort, census):
-        same = revision(sibling) == own_revision
+    for (their_revision, groups), count in Counter(_placements(cohort, census)).items():
+        same = count if their_revision == own_revision else 0
         tally.arrived += same
-        tally.placed += same and bool(groups)
+        tally.placed += same if groups else 0
         for group in groups:
-            tally.overall[group] += 1
+            tally.overall[group] += count
             tally.revision[group] += same
     return tally
 
 
-def _placements(cohort: Cohort, census: Census) -> Iterator[tuple[Pod, Sequence[str]]]:
-    """Each active sibling with the groups it is or could be in: none while it has not been given one."""
+def _placements(cohort: Cohort, census: Census) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Each active sibling's revision, and the groups it is or could be in: none until it is given one."""
     in_flight = set()
     for sibling, groups in census.in_flight:
         if groups and sibling.uid not in in_flight and cohort.includes(sibling):
             in_flight.add(sibling.uid)
-            yield sibling, groups
+            yield revision(sibling), tuple(groups)
     for sibling in cohort.pods(census.cluster):
         if sibling.deleting or sibling.uid in census.without or sibling.uid in in_flight:
             continue
         if not sibling.node:
-            yield sibling, ()
+            yield revision(sibling), ()
         elif (group := census.pool_of.get(sibling.node)) is not None:
-            yield sibling, (group,)
+            yield revision(sibling), (group,)
 
 
 def _counts_unseen_pods(pod: Pod, cohort: Cohort, census: Census) -> bool:
