@@ -14,7 +14,7 @@ from moorage.model.holds import Obstacle
 from moorage.model.kinds import ATTEMPT_KINDS, HOLDS
 from moorage.model.pod import Pod
 from moorage.model.policy import Rejection
-from moorage.state.replica import Replica
+from moorage.state.replica import MOST_CONFLICTS, Replica
 from moorage.state.store import Outcome
 
 # No wait is on record for these, so the controller finds their pods by the word Moorage.
@@ -24,7 +24,6 @@ CONTENDED = Rejection("Moorage's replicas are too busy to take a hold")
 TOO_MANY = Rejection("Moorage has as many open holds as holds.maxOpen allows")
 
 SHORTLIST_SECONDS = 3
-MOST_CONFLICTS = 200
 
 CONFLICTS = Counter(
     "moorage_hold_conflicts", "Decisions made again because another replica took a hold first."

@@ -15,9 +15,9 @@ from moorage.model.sighting import Sighting
 from moorage.protocol import CHOOSE, JUDGE, TRACK, ChooseAnswer, JudgeAnswer, TaskRequest, TrackRequest, Vote
 from moorage.service.server import Handler
 from moorage.service.worker import verb
-from moorage.state.replica import Replica
+from moorage.state.replica import MOST_CONFLICTS, Replica
 from moorage.state.store import MOST_CHANGES, GrantChange, Outcome
-from moorage_filter.placer import CONFLICTS, MOST_CONFLICTS, TOO_MANY, UNAVAILABLE, is_one_too_many
+from moorage_filter.placer import CONFLICTS, TOO_MANY, UNAVAILABLE, is_one_too_many
 from moorage_filter.reporting import REJECTIONS, count_rejections, report_audits
 
 Decide = Callable[[Case, Sequence[Sighting], Changes, int, float], Ruling]

@@ -22,9 +22,8 @@ from moorage.policies.storage.allocation import NoSpace, allocate
 from moorage.policies.storage.policy import LocalStorage
 from moorage.service.server import Handler
 from moorage.service.worker import verb
-from moorage.state.replica import Replica
+from moorage.state.replica import MOST_CONFLICTS, Replica
 from moorage.state.store import Outcome
-from moorage_filter.placer import MOST_CONFLICTS
 from moorage_filter.volumes_gauges import render_gauges
 
 log = structlog.get_logger()

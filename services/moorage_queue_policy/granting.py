@@ -5,12 +5,10 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from moorage.model.cluster import Cluster
-from moorage.state.replica import Replica
+from moorage.state.replica import MOST_CONFLICTS, Replica
 from moorage.state.store import MOST_CHANGES, GrantChange, Outcome
 
 A = TypeVar("A")
-
-MOST_CONFLICTS = 200
 
 
 class Granter:

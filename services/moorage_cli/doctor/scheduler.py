@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from moorage.engine.verdict import SMALLEST_SAMPLE
 from moorage.model.kinds import NODES, PODS, WORKLOAD_KINDS
 from moorage.model.timestamp import timestamp, unix_time
 from moorage_cli.doctor.evidence import COMPONENT_LABEL, NAME_LABEL, Evidence
@@ -16,7 +17,6 @@ WIRE_IT_IN = (
     "and see that it can reach the gateway."
 )
 NO_CALL_YET = ("kube-scheduler has not called yet.", "Create a pod, or pass --scheduler-config.")
-SMALLEST_SAMPLE = 100
 _CLOCK_SLACK_SECONDS = 2
 
 

@@ -22,6 +22,8 @@ from moorage.state.store import MOST_ENTRIES, NULL, Change, Entry, GrantChange, 
 log = structlog.get_logger()
 
 RESTORED_AT_ONCE = 16
+MOST_CONFLICTS = 200
+"""How often a call decides again because another replica wrote first."""
 
 _DECODERS = {name: msgspec.json.Decoder(kind.type) for name, kind in KINDS.items()}
 
