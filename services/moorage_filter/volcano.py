@@ -8,10 +8,11 @@ from moorage.engine.case import ENGINE, Case
 from moorage.engine.cycle import Changes, placed, reconcile
 from moorage.engine.engine import Engine
 from moorage.engine.fit import Fit
+from moorage.engine.standing import standing
 from moorage.engine.tasks import Ruling, choose, judge
 from moorage.model.holds import Attempt, Hold, Wait
 from moorage.model.kinds import HOLDS, WAITS
-from moorage.model.sighting import Sighting
+from moorage.model.sighting import Sighting, Standing
 from moorage.protocol import CHOOSE, JUDGE, TRACK, ChooseAnswer, JudgeAnswer, TaskRequest, TrackRequest, Vote
 from moorage.service.server import Handler
 from moorage.service.worker import verb
@@ -42,21 +43,32 @@ class Tasks:
         audits = {} if request.dry_run else self._engine.audits(pod, self._replica.cluster)
         if audits:
             report_audits(audits, _nodes(request))
-        fit = await self._decide(request, judge)
-        if fit is None:
-            return JudgeAnswer({}, concerned=bool(audits))
+
+        def judge_ahead(
+            case: Case, sightings: Sequence[Sighting], changes: Changes, attempt: int, now: float
+        ) -> Ruling:
+            ruling = judge(case, sightings, changes, attempt, now)
+            if request.informed and not changes and ruling.record is None:
+                ruling.standing = None
+            elif not audits and not request.dry_run:  # An audit counts the nodes that are asked about.
+                ruling.standing = standing(case, ruling, changes)
+            return ruling
+
+        ruling = await self._decide(request, judge_ahead)
+        if ruling is None:
+            return JudgeAnswer({}, bool(audits), Standing())
+        fit = ruling.fit
         if not request.dry_run and (reasons := count_rejections(fit, REJECTIONS)) and not fit.nodes:
             self._replica.decisions.note("predicate", pod.key, "rejected nodes", reasons)
-        return JudgeAnswer(
-            {node: why.reason for (_, why), nodes in fit.rejected.items() for node in nodes}, concerned=True
-        )
+        rejected = {node: why.reason for (_, why), nodes in fit.rejected.items() for node in nodes}
+        return JudgeAnswer(rejected, concerned=True, standing=ruling.standing)
 
     async def choose(self, request: TaskRequest) -> ChooseAnswer:
         case = self._engine.case(request.pod, self._replica.cluster)
         if not case.needs_hold:
             return ChooseAnswer(scored=case.scored)
-        fit = await self._decide(request, choose)
-        nodes = sorted(fit.nodes if fit else ())
+        ruling = await self._decide(request, choose)
+        nodes = sorted(ruling.fit.nodes if ruling else ())
         if nodes and not request.dry_run:
             self._replica.decisions.note("prioritize", request.pod.key, f"steered to {len(nodes)}")
         return ChooseAnswer(nodes, scored=len(nodes) != 1)
@@ -78,7 +90,7 @@ class Tasks:
                     break
         return Vote()
 
-    async def _decide(self, request: TaskRequest, decide: Decide) -> Fit | None:
+    async def _decide(self, request: TaskRequest, decide: Decide) -> Ruling | None:
         """None if no policy concerns the task."""
         pod, nodes = request.pod, _nodes(request)
         async with self._turn:
@@ -88,22 +100,22 @@ class Tasks:
                 if not case.concerned:
                     return None
                 if is_one_too_many(case, self._engine.config.holds.max_open) and not request.dry_run:
-                    return Fit(set(), {(ENGINE, TOO_MANY): nodes})
+                    return Ruling(Fit(set(), {(ENGINE, TOO_MANY): nodes}))
                 changes = reconcile(self._engine, cluster, pod, request.sightings, request.attempt, now)
                 ruling = decide(case, request.sightings, changes, request.attempt, now)
                 if request.dry_run or not case.needs_hold:
-                    return ruling.fit
+                    return ruling
                 if self._replica.outage():
                     break
                 if not changes and ruling.record is None:
-                    return ruling.fit
+                    return ruling
                 outcome = await self._replica.grant(_as_grants(pod.uid, ruling.record, changes))
                 if outcome is Outcome.WRITTEN:
-                    return ruling.fit
+                    return ruling
                 if outcome is not Outcome.CONFLICT:
                     break
                 CONFLICTS.inc()
-        return (
+        return Ruling(
             Fit(nodes)
             if self._engine.config.on_failure == "allow"
             else Fit(set(), {(ENGINE, UNAVAILABLE): nodes})

@@ -8,7 +8,7 @@ import msgspec
 
 from moorage import protocol
 from moorage.model.pod import Pod
-from moorage.model.sighting import Sighting
+from moorage.model.sighting import Sighting, Standing
 from moorage.protocol import (
     ChooseAnswer,
     FilterAnswer,
@@ -67,10 +67,12 @@ class Workers:
         request = PrioritizeRequest(pod, as_raw(nodes))
         return (await self._prioritizers.call(protocol.PRIORITIZE, lambda: request, PrioritizeAnswer)).scores
 
-    async def judge(self, pod: Pod, sightings: list[Sighting], *, dry_run: bool = False) -> JudgeAnswer:
+    async def judge(
+        self, pod: Pod, sightings: list[Sighting], informed: bool = False, *, dry_run: bool = False
+    ) -> JudgeAnswer:
         if pod.namespace in self._exempt:
-            return JudgeAnswer({})
-        request = partial(TaskRequest, pod, sightings, dry_run=dry_run)
+            return JudgeAnswer({}, standing=Standing())
+        request = partial(TaskRequest, pod, sightings, dry_run=dry_run, informed=informed)
         return await self._in_cycle(protocol.JUDGE, request, JudgeAnswer)
 
     async def choose(self, pod: Pod, sightings: list[Sighting], *, dry_run: bool) -> ChooseAnswer:

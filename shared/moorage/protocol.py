@@ -9,7 +9,7 @@ import msgspec
 from moorage.model.pod import Pod
 from moorage.model.queues import PodGroup
 from moorage.model.record import Record
-from moorage.model.sighting import Sighting
+from moorage.model.sighting import Sighting, Standing
 
 REQUEST_ID = "X-Request-Id"
 
@@ -82,6 +82,8 @@ class TaskRequest(Record, frozen=True):
     sightings: list[Sighting]
     attempt: int = 0
     dry_run: bool = False
+    informed: bool = False
+    """Whether the gateway has this task's `standing`."""
 
 
 class JudgeAnswer(Record, frozen=True):
@@ -89,6 +91,8 @@ class JudgeAnswer(Record, frozen=True):
     """Reasons by node name."""
     concerned: bool = False
     """Whether any policy, audited ones included, applies to the task."""
+    standing: Standing | None = None
+    """None if the last one is still good."""
 
 
 class ChooseAnswer(Record, frozen=True):

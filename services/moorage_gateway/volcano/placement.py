@@ -12,6 +12,7 @@ from moorage_gateway.bodies import Bodies
 from moorage_gateway.pool import NoWorkerError, leaving_it_to_the_scheduler
 from moorage_gateway.reading import is_dry_run
 from moorage_gateway.volcano.batching import Batcher
+from moorage_gateway.volcano.foresight import Foresight
 from moorage_gateway.volcano.predicates import read_predicate
 from moorage_gateway.volcano.requests import read_event, read_prioritize
 from moorage_gateway.volcano.wire import PENDING, TENTATIVE
@@ -32,7 +33,8 @@ class Placement:
     def __init__(self, workers: Workers, bodies: Bodies) -> None:
         self._workers = workers
         self._bodies = bodies
-        self._batcher = Batcher(workers.judge)
+        self._foresight = Foresight()
+        self._batcher = Batcher(workers.judge, self._foresight)
 
     def routes(self) -> dict[str, Handler]:
         return {
@@ -74,6 +76,7 @@ class Placement:
         call = await self._bodies.read(request, read_prioritize)
         if not call.sightings:
             return {}
+        self._foresight.forget()  # The hold is about to narrow.
         deadline = asyncio.get_running_loop().time() + SCORING_SECONDS
         async with asyncio.timeout_at(deadline):
             choice = await self._workers.choose(call.pod, call.sightings, dry_run=is_dry_run(request))
@@ -94,6 +97,7 @@ class Placement:
         event = await self._bodies.read(request, read_event)
         # The same two verbs report that a victim is evicted, and that it is not after all.
         if event.node and event.status in (TENTATIVE if placed else (PENDING,)) and not is_dry_run(request):
+            self._foresight.forget()
             try:
                 await self._workers.track(event.pod, event.node, placed=placed)
             except NoWorkerError as error:

@@ -5,13 +5,14 @@ nodes that pass, because `prioritize` is skipped when only one does; `prioritize
 """
 
 from collections.abc import Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from moorage.engine.case import Case
 from moorage.engine.cycle import Changes, after, is_peer
 from moorage.engine.fit import Fit
+from moorage.engine.nodes import as_json
 from moorage.engine.verdict import (
     Verdict,
     best_nodes,
@@ -22,7 +23,7 @@ from moorage.engine.verdict import (
 )
 from moorage.model.holds import Attempt, Hold, Obstacle, Stage, listed
 from moorage.model.kinds import HOLDS, WAITS
-from moorage.model.sighting import Sighting
+from moorage.model.sighting import Sighting, Standing
 
 ROUND_SECONDS = 5
 """An open hold older than this is from an earlier cycle."""
@@ -33,20 +34,24 @@ class Ruling:
     fit: Fit
     record: Attempt | None = None
     """The task's new hold or wait. None leaves things as they are."""
+    hold: Hold | None = None
+    """After `judge`: the hold that it has in this round, new or not."""
+    standing: Standing | None = field(default_factory=Standing)
+    """See `JudgeAnswer`."""
 
 
 def judge(case: Case, sightings: Sequence[Sighting], changes: Changes, attempt: int, now: float) -> Ruling:
     """`predicate`, for some of the nodes."""
-    holds = _counted(case, changes)
+    holds = counted(case, changes)
     fit, overflow = _fit(case, {each.node for each in sightings}, holds, now)
     last = case.cluster.all(HOLDS).get(case.pod.uid)
     if last and (last.stage is not Stage.OPEN or last.expires or now - last.at > ROUND_SECONDS):
         last = None
     if not fit.nodes:
-        return Ruling(fit, None if last else _wait_for_overflow(case, fit, holds, attempt, now))
+        return Ruling(fit, None if last else _wait_for_overflow(case, fit, holds, attempt, now), last)
     passed = fit.nodes & _idle(sightings)
     if not case.needs_hold or not passed:
-        return Ruling(fit)
+        return Ruling(fit, hold=last)
     pools = case.pools_of(passed)
     if last:
         pools = {name: tuple(sorted({*each, *last.pools.get(name, ())})) for name, each in pools.items()}
@@ -56,13 +61,14 @@ def judge(case: Case, sightings: Sequence[Sighting], changes: Changes, attempt: 
         # Widening to every node that fits costs one write, not one for each.
         held |= passed if only else case.fit(case.everywhere, holds, overflow=overflow).nodes
     elif last and (last.node, last.pools) == (only, pools):
-        return Ruling(fit)
-    return Ruling(fit, Hold(attempt, case.pod, now, listed(held), pools, Stage.OPEN, only, overflow))
+        return Ruling(fit, hold=last)
+    hold = Hold(attempt, case.pod, now, as_json(held), pools, Stage.OPEN, only, overflow)
+    return Ruling(fit, hold, hold)
 
 
 def choose(case: Case, sightings: Sequence[Sighting], changes: Changes, attempt: int, now: float) -> Ruling:
     """`prioritize`: where to steer the task. If nothing is counted per node, that is a whole pool."""
-    fit, overflow = _fit(case, _idle(sightings), _counted(case, changes), now)
+    fit, overflow = _fit(case, _idle(sightings), counted(case, changes), now)
     if not fit.nodes:
         return Ruling(fit)
     pools = narrow_to_one_pool(fit)
@@ -78,7 +84,7 @@ def _idle(sightings: Sequence[Sighting]) -> set[str]:
     return {each.node for each in sightings if not each.is_busy}
 
 
-def _counted(case: Case, changes: Changes) -> list[Hold]:
+def counted(case: Case, changes: Changes) -> list[Hold]:
     """A peer's hold counts only on its one node: were it on another, that node's tasks would show it."""
     return [
         replace(hold, listed=listed(())) if is_peer(hold, case.pod) and not hold.node else hold

@@ -70,6 +70,25 @@ async def test_prioritize_steers_to_one_group_and_narrows_the_hold(moorage):
     assert (await holds(moorage))["new"]["pools"] == {"spread": ["a"]}
 
 
+async def test_a_task_with_a_wide_hold_is_judged_again_once_a_node_shows_news(moorage):
+    await moorage.load(*SPREAD)
+    made = pod_manifest("new")
+    assert [await predicate(moorage, made, name) for name in ("a1", "b1", "a2")] == [{}] * 3
+    assert (await predicate(moorage, made, "x1"))["status"] == IN_NO_GROUP
+    earlier = task(pod_manifest("earlier", on="a1"), status=ALLOCATED, on="a1")
+    assert (await predicate(moorage, made, "a1", earlier))["code"] == 3
+    assert (await predicate(moorage, made, "a2"))["code"] == 3
+
+
+async def test_a_task_that_is_asked_about_after_prioritize_takes_its_hold_anew(moorage):
+    await moorage.load(*SPREAD)
+    made, names = pod_manifest("new"), ["a1", "b1"]
+    assert [await predicate(moorage, made, name) for name in names] == [{}] * 2
+    await moorage.ask("/prioritize", {"task": task(made), "nodes": [*map(node_info, names)]})
+    assert await predicate(moorage, made, "b1") == {}
+    assert (await holds(moorage))["new"]["pools"] == {"spread": ["b"]}
+
+
 async def test_a_tentative_task_on_the_node_counts(moorage):
     await moorage.load(*SPREAD)
     earlier = task(pod_manifest("earlier", on="a1"), status=ALLOCATED, on="a1")

@@ -1,0 +1,47 @@
+"""Answers in advance for the nodes that Volcano has yet to ask about.
+
+Once a task holds many nodes, most further calls change nothing: they get the answer that they would
+have got beside this one.
+"""
+
+from moorage.engine.case import Case
+from moorage.engine.cycle import Changes, after, is_peer
+from moorage.engine.nodes import as_json
+from moorage.engine.tasks import Ruling, counted
+from moorage.model.holds import Stage
+from moorage.model.policy import NodePolicy
+from moorage.model.sighting import Standing
+
+
+def standing(case: Case, ruling: Ruling, changes: Changes) -> Standing:
+    hold = ruling.hold
+    if hold is None or hold.node or not _is_cheap_everywhere(case):
+        return Standing()
+    peers = [
+        each
+        for each in after(changes, case.cluster.open_holds())
+        if is_peer(each, case.pod) and each.pod.uid != case.pod.uid
+    ]
+    placed: dict[str, set[str]] = {}
+    for peer in peers:
+        if peer.stage is Stage.PLACED:
+            placed.setdefault(peer.node, set()).add(peer.pod.uid)
+    # Whatever such a node shows is news: that the peer is there, or that it is not.
+    in_doubt = {peer.node for peer in peers if peer.node and peer.stage is not Stage.PLACED}
+    fit = case.fit(case.everywhere - in_doubt, counted(case, changes), overflow=hold.overflow)
+    covered = case.held(hold) & fit.nodes if case.holds_nodes else fit.nodes
+    for name, (_, pools) in fit.quotas.items():
+        for pool, members in pools.items():
+            if pool not in hold.pools.get(name, ()):
+                covered = covered - members
+    answers = [("", covered), *((why.reason, nodes) for (_, why), nodes in fit.rejected.items())]
+    return Standing(
+        [(reason, as_json(nodes)) for reason, nodes in answers],
+        frozenset(peer.pod.uid for peer in peers),
+        placed,
+    )
+
+
+def _is_cheap_everywhere(case: Case) -> bool:
+    """Widening a hold on nodes has judged them all. Otherwise a rule would be run far beyond the sample."""
+    return case.holds_nodes or not any(isinstance(policy, NodePolicy) for policy, _ in case.demands)
