@@ -111,6 +111,9 @@ spec:
   {{- else if .clusterIP }}
   clusterIP: {{ quote .clusterIP }}
   {{- end }}
+  {{- if eq .name "gateway" }}
+  sessionAffinity: ClientIP  # It answers some of a scheduler's calls from what the calls before brought.
+  {{- end }}
   selector: {{- include "moorage.selector" $it | nindent 4 }}
   ports:
     - {name: {{ ternary "http" "https" (empty .tls) }}, port: {{ $port }}, targetPort: http}

@@ -51,7 +51,7 @@ class Tasks:
             if request.informed and not changes and ruling.record is None:
                 ruling.standing = None
             elif not audits and not request.dry_run:  # An audit counts the nodes that are asked about.
-                ruling.standing = standing(case, ruling, changes)
+                ruling.standing = standing(case, ruling, changes, now)
             return ruling
 
         ruling = await self._decide(request, judge_ahead)

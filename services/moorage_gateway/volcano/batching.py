@@ -43,8 +43,9 @@ class Batcher:
         return (await batch.answer).get(sighting.node, "")
 
     async def _ask(self, pod: Pod, sightings: list[Sighting]) -> JudgeAnswer:
+        asked_in = self._foresight.round
         answer = await self._judge(pod, sightings, self._foresight.is_about(pod))
-        self._foresight.learn(pod, answer)
+        self._foresight.learn(pod, answer, asked_in)
         return answer
 
     async def _send(self, uid: str) -> None:

@@ -16,6 +16,8 @@ _decode_names = msgspec.json.Decoder(list[str]).decode
 
 class Foresight:
     def __init__(self) -> None:
+        self.round = 0
+        """Goes up whenever a hold may have narrowed or ended."""
         self._pod: Pod | None = None
         self._until = 0.0
         self._concerned = False
@@ -34,8 +36,9 @@ class Foresight:
             return ""
         return self._reasons.get(sighting.node) if self._standing.foresees(sighting) else None
 
-    def learn(self, pod: Pod, answer: JudgeAnswer) -> None:
-        if answer.standing is not None:
+    def learn(self, pod: Pod, answer: JudgeAnswer, asked_in: int) -> None:
+        """An answer that Volcano gave up on can come after the round in which it was asked for."""
+        if answer.standing is not None and asked_in == self.round:
             self._pod, self._until = pod, time.monotonic() + STANDS_SECONDS
             self._concerned, self._standing, self._reasons = answer.concerned, answer.standing, {}
             for reason, nodes in answer.standing.answers:
@@ -43,3 +46,4 @@ class Foresight:
 
     def forget(self) -> None:
         self._pod = None
+        self.round += 1

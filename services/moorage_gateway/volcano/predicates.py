@@ -13,7 +13,7 @@ from moorage.model.pod import Pod
 from moorage_gateway.volcano.requests import Body, Placement
 from moorage_gateway.volcano.wire import AskingTask, Node, ReducedNode
 
-MOST_NODES = 8192
+MOST_BYTES = 20 * 2**20
 OPENING = b'{"task":'
 
 
@@ -33,6 +33,7 @@ class _Reader:
         self._task: tuple[AskingTask, Pod] | None = None
         self._nodes: OrderedDict[bytes, ReducedNode] = OrderedDict()
         """By a digest of the rest of the body."""
+        self._size = 0
 
     def read(self, body: Body) -> Placement:
         has_known_task = self._task is not None and body[: len(self._head)] == self._head
@@ -44,15 +45,25 @@ class _Reader:
                 task = _decode_task(head[len(OPENING) :])
                 self._task, self._head = (task, task.reduce()), head
             if body[: len(head)] == head:  # As Go writes it, and so the rest is the node alone.
-                self._nodes[self._digest(body)] = node
-                if len(self._nodes) > MOST_NODES:
-                    self._nodes.popitem(last=False)
+                self._keep(self._digest(body), node)
         assert self._task is not None
         task, pod = self._task
         return Placement(pod, [node.seen_by(task.init_resreq)], task.task_role is not None)
 
+    def _keep(self, digest: bytes, node: ReducedNode) -> None:
+        if digest not in self._nodes:
+            self._nodes[digest] = node
+            self._size += _size(node)
+        while self._size > MOST_BYTES:
+            self._size -= _size(self._nodes.popitem(last=False)[1])
+
     def _digest(self, body: Body) -> bytes:
         return xxh3_128_digest(memoryview(body)[len(self._head) :])
+
+
+def _size(node: ReducedNode) -> int:
+    """Roughly, in bytes."""
+    return 1000 + 170 * len(node.sighting.tasks) + 3000 * len(node.sighting.tentative)
 
 
 _reader = _Reader()

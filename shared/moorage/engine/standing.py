@@ -7,13 +7,13 @@ have got beside this one.
 from moorage.engine.case import Case
 from moorage.engine.cycle import Changes, after, is_peer
 from moorage.engine.nodes import as_json
-from moorage.engine.tasks import Ruling, counted
+from moorage.engine.tasks import Ruling, counted, task_fit
 from moorage.model.holds import Stage
 from moorage.model.policy import NodePolicy
 from moorage.model.sighting import Standing
 
 
-def standing(case: Case, ruling: Ruling, changes: Changes) -> Standing:
+def standing(case: Case, ruling: Ruling, changes: Changes, now: float) -> Standing:
     hold = ruling.hold
     if hold is None or hold.node or not _is_cheap_everywhere(case):
         return Standing()
@@ -28,13 +28,19 @@ def standing(case: Case, ruling: Ruling, changes: Changes) -> Standing:
             placed.setdefault(peer.node, set()).add(peer.pod.uid)
     # Whatever such a node shows is news: that the peer is there, or that it is not.
     in_doubt = {peer.node for peer in peers if peer.node and peer.stage is not Stage.PLACED}
-    fit = case.fit(case.everywhere - in_doubt, counted(case, changes), overflow=hold.overflow)
+    holds = counted(case, changes)
+    fit, overflow = task_fit(case, case.everywhere - in_doubt, holds, now)
+    if not fit.nodes:
+        return Standing()
+    # Volcano remembers a rejection, so none is given in advance that rests on a hold about to narrow or end.
+    firm = [each for each in holds if each.stage is Stage.PLACED]
+    free = fit.nodes if len(firm) == len(holds) else case.fit(case.everywhere, firm, overflow=overflow).nodes
     covered = case.held(hold) & fit.nodes if case.holds_nodes else fit.nodes
     for name, (_, pools) in fit.quotas.items():
         for pool, members in pools.items():
             if pool not in hold.pools.get(name, ()):
                 covered = covered - members
-    answers = [("", covered), *((why.reason, nodes) for (_, why), nodes in fit.rejected.items())]
+    answers = [("", covered), *((why.reason, nodes - free) for (_, why), nodes in fit.rejected.items())]
     return Standing(
         [(reason, as_json(nodes)) for reason, nodes in answers],
         frozenset(peer.pod.uid for peer in peers),

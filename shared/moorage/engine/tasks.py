@@ -43,7 +43,7 @@ class Ruling:
 def judge(case: Case, sightings: Sequence[Sighting], changes: Changes, attempt: int, now: float) -> Ruling:
     """`predicate`, for some of the nodes."""
     holds = counted(case, changes)
-    fit, overflow = _fit(case, {each.node for each in sightings}, holds, now)
+    fit, overflow = task_fit(case, {each.node for each in sightings}, holds, now)
     last = case.cluster.all(HOLDS).get(case.pod.uid)
     if last and (last.stage is not Stage.OPEN or last.expires or now - last.at > ROUND_SECONDS):
         last = None
@@ -68,7 +68,7 @@ def judge(case: Case, sightings: Sequence[Sighting], changes: Changes, attempt: 
 
 def choose(case: Case, sightings: Sequence[Sighting], changes: Changes, attempt: int, now: float) -> Ruling:
     """`prioritize`: where to steer the task. If nothing is counted per node, that is a whole pool."""
-    fit, overflow = _fit(case, _idle(sightings), counted(case, changes), now)
+    fit, overflow = task_fit(case, _idle(sightings), counted(case, changes), now)
     if not fit.nodes:
         return Ruling(fit)
     pools = narrow_to_one_pool(fit)
@@ -92,7 +92,8 @@ def counted(case: Case, changes: Changes) -> list[Hold]:
     ]
 
 
-def _fit(case: Case, nodes: Set[str], holds: Sequence[Hold], now: float) -> tuple[Fit, bool]:
+def task_fit(case: Case, nodes: Set[str], holds: Sequence[Hold], now: float) -> tuple[Fit, bool]:
+    """Also tells whether that takes an overflow."""
     fit = refuse_if_ahead_of_watch(case, case.fit(nodes, holds))
     if not any(quota.fallback for quota, _ in fit.quotas.values()):
         return fit, False

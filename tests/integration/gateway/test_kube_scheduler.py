@@ -45,6 +45,22 @@ async def test_a_dry_run_gives_every_node_that_fits_and_records_nothing(moorage)
     assert not await moorage.redis.exists("moorage:v1:holds", "moorage:v1:waits")
 
 
+async def test_a_large_offer_from_one_group_is_scored_only_on_request(moorage):
+    names = [f"a{number}" for number in range(101)]
+    await moorage.load(*map(node, names), *deployment(200), five_three_two())
+    call = args() | {"NodeNames": names}
+
+    async def scores(route):
+        assert (await moorage.ask(FILTER, call))["NodeNames"] == names
+        return await moorage.ask(route, call)
+
+    async def are_left_out():  # They are only if the call comes right after the filter's.
+        return await scores(PRIORITIZE) == []
+
+    assert await scores("/schedule/prioritize") == [{"Host": name, "Score": 6} for name in names]
+    await wait_until(are_left_out, "equal scores to be left out")
+
+
 async def test_a_hold_is_readable_in_redis(moorage):
     assert (await moorage.ask(FILTER, args()))["NodeNames"] == ["a1", "a2"]
     hold = json.loads(await moorage.redis.hget("moorage:v1:holds", "new"))

@@ -1,6 +1,7 @@
 """An answer given in advance must be the one that a worker would give."""
 
 import json
+import time
 from random import Random
 
 import pytest
@@ -8,10 +9,12 @@ import pytest
 from moorage.engine.cycle import reconcile
 from moorage.engine.standing import standing
 from moorage.engine.tasks import choose, judge
+from moorage.model.kinds import SOURCE, SOURCE_KEY
 from moorage.model.sighting import Sighting
+from moorage.model.source import SourceStatus
 from moorage.policies.spread.policy import Spread
 from tests.e2e.builders import five_three_two
-from tests.unit.engine.test_tasks import VOLCANO, Cycle
+from tests.unit.engine.test_tasks import VOLCANO, Cycle, taker
 from tests.world import Slots, deployment, node, pod
 
 NAMES = [f"{group}{number}" for group in "abcx" for number in range(4)]
@@ -20,7 +23,11 @@ NAMES = [f"{group}{number}" for group in "abcx" for number in range(4)]
 def standing_after(cycle, task, sightings):
     changes = reconcile(cycle.engine, cycle.cluster, task, sightings, 10**9, cycle.now)
     case = cycle.case(task)
-    return standing(case, judge(case, sightings, changes, 10**9, cycle.now), changes)
+    return standing(case, judge(case, sightings, changes, 10**9, cycle.now), changes, cycle.now)
+
+
+def reasons_of(known):
+    return {name: why for why, nodes in known.answers for name in json.loads(bytes(nodes))}
 
 
 @pytest.mark.parametrize("slots", [0, 1], ids=["pools alone", "nodes too"])
@@ -43,7 +50,7 @@ def test_a_foreseen_call_gets_the_same_answer_and_changes_nothing(slots):
                     foreseen.add((bool(reasons[name]), bool(on[name])))
                 else:
                     known = standing_after(cycle, task, [seen])
-                    reasons = {each: why for why, raw in known.answers for each in json.loads(bytes(raw))}
+                    reasons = reasons_of(known)
                     ruling = cycle.ask(judge, task, seen)
                 passed += [seen] if ruling.fit.nodes else []
             if len(passed) > 1 and dice.random() < 0.8:
@@ -54,3 +61,26 @@ def test_a_foreseen_call_gets_the_same_answer_and_changes_nothing(slots):
             if dice.random() < 0.3:  # Volcano undoes a placement, or makes one that nobody was asked about.
                 on[dice.choice(NAMES)] = dice.choice([[], [pod(f"unasked-{number}", fields=VOLCANO)]])
     assert len(foreseen) == 4, "passes and rejections, on nodes with tasks and without"
+
+
+def test_no_rejection_is_foreseen_that_rests_on_an_open_hold():
+    nodes = [node(f"n{number}", slots=min(number, 1)) for number in range(5)]
+    cycle = Cycle(*nodes, policies=[Slots()])
+    cycle.filter(pod("from-kube-scheduler", slots=1), {"n4"})
+    reasons = reasons_of(standing_after(cycle, taker("first"), [Sighting("n1"), Sighting("n2")]))
+    assert {name: bool(why) for name, why in reasons.items()} == {
+        "n0": True,
+        "n1": False,
+        "n2": False,
+        "n3": False,
+    }
+
+
+def test_nothing_is_foreseen_once_a_node_shows_more_pods_than_the_watch():
+    cycle = Cycle(*map(node, NAMES), *deployment(1), five_three_two())
+    cycle.cluster.put(SOURCE, SOURCE_KEY, SourceStatus("open", time.time(), True))
+    task, unseen = (pod(name, fields=VOLCANO) for name in ("task", "unseen"))
+    cycle.put(task)
+    cycle.passing(task, "a0", "a1")
+    assert reasons_of(standing_after(cycle, task, [Sighting("a2")]))["a3"] == ""
+    assert not standing_after(cycle, task, [Sighting("b0", frozenset({"unseen"}), (unseen,))]).answers

@@ -1,5 +1,7 @@
 import json
+import tracemalloc
 
+from moorage_gateway.volcano import predicates
 from moorage_gateway.volcano.predicates import read_predicate
 from tests.volcano import ALLOCATED, GPU, member, node_info, task
 
@@ -22,3 +24,16 @@ def test_remembered_bytes_never_stand_for_other_tasks_or_nodes():
         assert read(small, taken, node_first=node_first) == ("job-1", "n1", ["earlier-0"], False)
         assert read(large, node_info("n2"), node_first=node_first) == ("job-4", "n2", [], False)
         assert read(large, empty, node_first=node_first) == ("job-4", "n1", [], True)
+
+
+def test_remembered_nodes_are_bounded_by_their_size(monkeypatch):
+    monkeypatch.setattr(predicates, "MOST_BYTES", 2**18)
+    asking, tasks = task(member("job")), [task(member("earlier", n), status=ALLOCATED) for n in range(30)]
+    read(asking, node_info("n", *tasks))
+    tracemalloc.start()
+    try:
+        for number in range(100):
+            read(asking, node_info(f"n{number}", *tasks))
+        assert tracemalloc.get_traced_memory()[0] < 2**20
+    finally:
+        tracemalloc.stop()

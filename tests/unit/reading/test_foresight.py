@@ -1,0 +1,33 @@
+import pytest
+
+from moorage.model.holds import listed
+from moorage.model.sighting import Sighting, Standing
+from moorage.protocol import JudgeAnswer
+from moorage_gateway.volcano import foresight
+from tests.world import pod
+
+TASK = pod("task")
+ANSWER = JudgeAnswer(
+    {}, True, Standing([("", listed(["n1"])), ("full", listed(["n2"]))], frozenset({"peer"}))
+)
+
+
+@pytest.fixture
+def known(monkeypatch):
+    monkeypatch.setattr(foresight, "STANDS_SECONDS", 3600)
+    made = foresight.Foresight()
+    made.learn(TASK, ANSWER, made.round)
+    return made
+
+
+def test_only_this_task_s_listed_nodes_without_news_are_answered(known):
+    assert [known.rejection(TASK, Sighting(name)) for name in ("n1", "n2", "n3")] == ["", "full", None]
+    assert known.rejection(TASK, Sighting("n1", frozenset({"peer"}))) is None
+    assert known.rejection(pod("other"), Sighting("n1")) is None
+
+
+def test_an_answer_from_before_the_hold_narrowed_is_not_learned(known):
+    asked_in = known.round
+    known.forget()
+    known.learn(TASK, ANSWER, asked_in)
+    assert known.rejection(TASK, Sighting("n1")) is None
