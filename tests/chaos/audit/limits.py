@@ -1,8 +1,8 @@
 """Which limits a listing passes. It reads as much of each policy as the trials use."""
 
-import math
 import re
 from collections import Counter
+from fractions import Fraction
 
 from tests.chaos.audit.listing import home_of, labels, node_of, number, requested, selects
 
@@ -18,7 +18,14 @@ def breaches(listing):
 
 
 def spread(listing, placed):
-    replicas = {each["metadata"]["uid"]: each["spec"]["replicas"] for each in listing["replicasets"].values()}
+    # A ReplicaSet whose watch was cut can make too many pods. Those continue the division.
+    made = Counter(
+        each["uid"] for pod in listing["pods"].values() for each in pod["metadata"].get("ownerReferences", ())
+    )
+    replicas = {
+        each["metadata"]["uid"]: max(each["spec"]["replicas"], made[each["metadata"]["uid"]])
+        for each in listing["replicasets"].values()
+    }
     for name, policy in listing["spreadpolicies"].items():
         groups, counts = policy["spec"]["groups"], Counter()
         for pod, node in placed:
@@ -35,7 +42,12 @@ def spread(listing, placed):
 def _seats(groups, group, replicas):
     if all("max" in each for each in groups):
         return group["max"]
-    return math.ceil(replicas * group["weight"] / sum(each["weight"] for each in groups))
+
+    def quotients(each):
+        return [Fraction(each["weight"], 2 * held + 1) for held in range(replicas)]
+
+    last = sorted((quotient for each in groups for quotient in quotients(each)), reverse=True)[replicas - 1]
+    return sum(quotient >= last for quotient in quotients(group))
 
 
 def rule(listing, placed):
