@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from fractions import Fraction
 
-from tests.chaos.audit.listing import home_of, labels, node_of, number, requested, selects
+from tests.chaos.audit.listing import home_of, labels, node_of, number, pods_by_owner, requested, selects
 
 KATALYST = "katalyst.kubewharf.io/"
 
@@ -19,9 +19,7 @@ def breaches(listing):
 
 def spread(listing, placed):
     # A ReplicaSet whose watch was cut can make too many pods. Those continue the division.
-    made = Counter(
-        each["uid"] for pod in listing["pods"].values() for each in pod["metadata"].get("ownerReferences", ())
-    )
+    made = pods_by_owner(listing)
     replicas = {
         each["metadata"]["uid"]: max(each["spec"]["replicas"], made[each["metadata"]["uid"]])
         for each in listing["replicasets"].values()

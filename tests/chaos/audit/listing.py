@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections import Counter
 
 GROUPS = {
     "/api/v1": ["pods", "nodes", "persistentvolumeclaims", "persistentvolumes"],
@@ -66,3 +67,10 @@ def claims_of(pod):
 def home_of(volume):
     (term,) = volume["spec"]["nodeAffinity"]["required"]["nodeSelectorTerms"]
     return term["matchExpressions"][0]["values"][0]
+
+
+def pods_by_owner(listing):
+    """How many pods each owner has, by its UID."""
+    return Counter(
+        each["uid"] for pod in listing["pods"].values() for each in pod["metadata"].get("ownerReferences", ())
+    )

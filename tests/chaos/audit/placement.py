@@ -1,9 +1,7 @@
 """Which pods wait although a node would take them."""
 
-from collections import Counter
-
 from tests.chaos.audit.limits import breaches
-from tests.chaos.audit.listing import claims_of, home_of, labels, node_of, number, requested
+from tests.chaos.audit.listing import claims_of, home_of, labels, node_of, number, pods_by_owner, requested
 
 
 def unplaced(listing):
@@ -15,10 +13,7 @@ def unplaced(listing):
         ):
             told = [each.get("message") for each in pod["status"].get("conditions", ())]
             lines.append(f"{key} would fit on {node}, and was told {told}")
-    owners = (
-        each["uid"] for pod in listing["pods"].values() for each in pod["metadata"].get("ownerReferences", ())
-    )
-    made = Counter(owners)
+    made = pods_by_owner(listing)
     for key, replica_set in listing["replicasets"].items():
         if made[replica_set["metadata"]["uid"]] < replica_set["spec"]["replicas"]:
             lines.append(f"{key} has not made all its pods")
