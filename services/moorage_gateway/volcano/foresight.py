@@ -2,16 +2,12 @@
 
 import time
 
-import msgspec
-
 from moorage.model.pod import Pod
 from moorage.model.sighting import Sighting, Standing
-from moorage.protocol import JudgeAnswer
+from moorage.protocol import JudgeAnswer, decode_names
 
 STANDS_SECONDS = 0.2
 """The watch can lag by as much."""
-
-_decode_names = msgspec.json.Decoder(list[str]).decode
 
 
 class Foresight:
@@ -42,7 +38,7 @@ class Foresight:
             self._pod, self._until = pod, time.monotonic() + STANDS_SECONDS
             self._concerned, self._standing, self._reasons = answer.concerned, answer.standing, {}
             for reason, nodes in answer.standing.answers:
-                self._reasons |= dict.fromkeys(_decode_names(nodes), reason)
+                self._reasons |= dict.fromkeys(decode_names(nodes), reason)
 
     def forget(self) -> None:
         self._pod = None
