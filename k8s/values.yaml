@@ -29,7 +29,7 @@ staticPod:
 secondScheduler:
   enabled: false
   name: moorage  # The schedulerName that pods ask for.
-  ignorable: true
+  ignorable: false
   weight: 1
   sampling: true
   replicas: 2
@@ -38,7 +38,7 @@ secondScheduler:
 
 volcano:
   enabled: false
-  ignorable: true
+  ignorable: false
   replace: false  # Take the place of another extender.
   namespace: volcano-system
   configMap: volcano-scheduler-configmap

@@ -12,7 +12,7 @@ class SchedulerSettings:
     """The choices that a KubeSchedulerConfiguration leaves to its user."""
 
     name: str = DEFAULT_SCHEDULER
-    ignorable: bool = True
+    ignorable: bool = False
     sampling: bool = True
     # Below the 2 of node affinity, so that a pod's own preference outranks Moorage's scores.
     weight: int = 1

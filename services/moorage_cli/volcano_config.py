@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from moorage_cli.scheduler_config import TIMEOUT_SECONDS
+
 # Left out: jobReady, whose failure stops all binding, and onSessionOpen, which sends the whole cluster.
 # A version that lacks a verb ignores its key.
 VERBS = (
@@ -20,12 +22,12 @@ VERBS = (
 
 
 def volcano_config(
-    url: str, *, ignorable: bool = True, managed_resources: Sequence[str] = ()
+    url: str, *, ignorable: bool = False, managed_resources: Sequence[str] = ()
 ) -> dict[str, Any]:
     arguments = {
         "extender.urlPrefix": url.rstrip("/"),
-        # A late rejection counts as a pass, so this leaves room for a slow call.
-        "extender.httpTimeout": "1s",
+        # A call that times out counts as failed, and a failed prioritize call can crash Volcano.
+        "extender.httpTimeout": f"{TIMEOUT_SECONDS}s",
         "extender.ignorable": ignorable,
         **{f"extender.{verb}Verb": verb for verb in VERBS},
         **({"extender.managedResources": list(managed_resources)} if managed_resources else {}),

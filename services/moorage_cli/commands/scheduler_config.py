@@ -84,11 +84,6 @@ def scheduler_config(
     elif kubeconfig or settings != SchedulerSettings(ignorable=ignorable):
         raise UserError("for volcano only --url, --ignorable and --managed-resource apply")
     else:
-        if not ignorable:
-            print(
-                "moorage: warning: without ignorable, Volcano crashes if a prioritize call fails",
-                file=sys.stderr,
-            )
         YAML().dump(
             volcano_config(url, ignorable=ignorable, managed_resources=managed_resource or ()), sys.stdout
         )

@@ -94,7 +94,7 @@ def test_crds_of_other_projects_are_printed_only_on_request():
     assert kinds >= {"SpreadPolicy", "NodeGroup", "PropagationPolicy"}
 
 
-def test_default_scheduler_config_is_ignorable_and_never_binds():
+def test_default_scheduler_config_is_not_ignorable_and_never_binds():
     (config,) = documents("scheduler-config")
 
     assert config["extenders"] == [
@@ -105,7 +105,7 @@ def test_default_scheduler_config_is_ignorable_and_never_binds():
             "preemptVerb": "preempt",
             "weight": 1,
             "nodeCacheCapable": True,
-            "ignorable": True,
+            "ignorable": False,
             "httpTimeout": "5s",
         }
     ]

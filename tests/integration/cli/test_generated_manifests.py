@@ -78,7 +78,7 @@ async def test_schema_refuses_a_bad_field(client, field, policy):
 
 async def test_kube_scheduler_reads_every_flag_back_from_the_config(server, tmp_path):
     flags = ["--url", "http://127.0.0.1:1/", "--kubeconfig", server.kubeconfig, "--scheduler-name", "second"]
-    flags += ["--no-ignorable", "--no-sampling", "--weight", "7"]
+    flags += ["--ignorable", "--no-sampling", "--weight", "7"]
     given, loaded = tmp_path / "given.yaml", tmp_path / "loaded.yaml"
     given.write_text(await moorage("scheduler-config", "kube-scheduler", *flags))
 
@@ -88,6 +88,6 @@ async def test_kube_scheduler_reads_every_flag_back_from_the_config(server, tmp_
     config = YAML(typ="safe").load(loaded)
     (extender,) = config["extenders"]
     assert extender["urlPrefix"] == "http://127.0.0.1:1/scheduler"
-    assert (extender.get("ignorable", False), extender["weight"]) == (False, 7)
+    assert (extender.get("ignorable", False), extender["weight"]) == (True, 7)
     assert config["percentageOfNodesToScore"] == 100
     assert config["profiles"][0]["schedulerName"] == config["leaderElection"]["resourceName"] == "second"
