@@ -1,12 +1,8 @@
-{{- $config := deepCopy .Values.config }}
-{{- if hasKey $config "exemptNamespaces" }}
-  {{- $_ := set $config "exemptNamespaces" (append $config.exemptNamespaces .Release.Namespace | uniq) }}
-{{- end }}
 apiVersion: v1
 kind: ConfigMap
 {{ include "moorage.metadata" (list . "config") }}
 data:
-  config.yaml: {{ toYaml $config | quote }}
+  config.yaml: {{ toYaml .Values.config | quote }}
 
 {{- if not .Values.existingSecret }}
 {{- $kept := include "moorage.secretData" (list . (include "moorage.credentials" .)) | fromJson }}

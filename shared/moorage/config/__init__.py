@@ -16,6 +16,7 @@ from moorage.config.topology import NumaSettings, OvercommitSettings
 from moorage.documents import describe, read_documents
 from moorage.errors import UserError
 from moorage.model.duration import Duration
+from moorage.model.pod import Pod
 from moorage.model.policy import AnyPolicy
 
 SERVICE_ACCOUNT_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
@@ -45,9 +46,8 @@ class HoldSettings(Section, frozen=True):
 
 
 class Config(Section, frozen=True):
-    exempt_namespaces: frozenset[str] = msgspec.field(
-        default_factory=lambda: frozenset({"kube-system", own_namespace()})
-    )
+    exempt_namespaces: frozenset[str] = frozenset()
+    """Those that the user lists, and the built-in ones."""
     on_failure: Literal["wait", "allow"] = "wait"
     max_state_age: Duration = Duration(30)
     holds: HoldSettings = HoldSettings()
@@ -65,7 +65,16 @@ class Config(Section, frozen=True):
         builtin = [policy for section in sections for policy in section.policies()]
         return [*builtin, *load_plugins(self.plugins, {policy.name for policy in builtin})]
 
+    def exempts(self, pod: Pod) -> bool:
+        """Whether no policy applies to the pod. Moorage's own pods are exempt even in `default`."""
+        return pod.namespace in self.exempt_namespaces or (
+            pod.labels.get("app.kubernetes.io/name") == "moorage" and pod.namespace == own_namespace()
+        )
+
     def __post_init__(self) -> None:
+        # Users' workloads live in `default`, so running there must not turn their policies off.
+        built_in = {"kube-system", own_namespace()} - {"default"}
+        msgspec.structs.force_setattr(self, "exempt_namespaces", self.exempt_namespaces | built_in)
         if self.max_state_age < 15:
             raise ValueError(
                 "maxStateAge must be at least 15s, since a quiet watch confirms itself every 10s"

@@ -34,8 +34,7 @@ class Engine:
         return self._about(cluster).prepare(most)
 
     def _case(self, pod: Pod, cluster: Cluster, policies: Sequence[AnyPolicy]) -> Case:
-        is_exempt = pod.namespace in self.config.exempt_namespaces
-        return Case(pod, () if is_exempt else policies, self._about(cluster))
+        return Case(pod, () if self.config.exempts(pod) else policies, self._about(cluster))
 
     def _about(self, cluster: Cluster) -> Questions:
         last = self._questions

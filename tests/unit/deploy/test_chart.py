@@ -136,7 +136,7 @@ def test_who_may_connect_to_whom(with_volcano):
     assert callers("gateway") == {"scheduler", "installer", "console", "volcano-system", "kube-system"}
 
 
-async def test_settings_arrive_and_the_own_namespace_stays_exempt(tmp_path):
+async def test_settings_arrive_and_the_own_namespace_stays_exempt(tmp_path, monkeypatch):
     text = 'x"\n{{ .Release }}: no'
     values = {
         "config": {"exemptNamespaces": [text], "holds": {"shortlist": 4}},
@@ -145,8 +145,9 @@ async def test_settings_arrive_and_the_own_namespace_stays_exempt(tmp_path):
     chart = await render(values)
 
     (tmp_path / "config").write_text(chart["ConfigMap", "moorage-config"]["data"]["config.yaml"])
+    monkeypatch.setenv("MOORAGE_NAMESPACE", "ours")
     config = load_config(tmp_path / "config")
-    assert (config.exempt_namespaces, config.holds.shortlist) == ({text, "ours"}, 4)
+    assert (config.exempt_namespaces, config.holds.shortlist) == ({text, "ours", "kube-system"}, 4)
     assert chart["Deployment", "moorage-filter"]["spec"]["template"]["metadata"]["annotations"]["a"] == text
 
 
