@@ -10,6 +10,8 @@ from moorage.model.record import Record, object_key
 from moorage.model.selector import Selector
 
 JOB_ANNOTATION = "scheduling.k8s.io/group-name"
+SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
+"""The built-in priority classes. No other class may have a value this high."""
 
 
 class Owner(Record, frozen=True):
@@ -118,6 +120,11 @@ class Pod(Record, frozen=True):
     def pending(self) -> bool:
         """Whether a scheduler still has to place it."""
         return not self.node and self.active
+
+    @property
+    def critical(self) -> bool:
+        """Whether it has one of the system-critical priority classes."""
+        return self.priority >= SYSTEM_PRIORITIES["system-cluster-critical"]
 
     def is_newer_than(self, other: "Pod") -> bool:
         if self.version.isdecimal() and other.version.isdecimal():

@@ -17,6 +17,7 @@ from moorage.model.kinds import PODS_ON_NODE
 from moorage.model.node import Node
 from moorage.model.pod import Pod
 from moorage.model.quantity import Resources, add
+from moorage.model.summary import PodScope
 
 D = TypeVar("D", bound=Hashable)
 T = TypeVar("T")
@@ -56,6 +57,13 @@ class Policy(ABC, Generic[D]):
     @abstractmethod
     def demand(self, pod: Pod, cluster: Cluster) -> D | Rejection | None:
         """None if the pod is not this policy's concern; a rejection if no node could do."""
+
+    def scopes(self, cluster: Cluster) -> Iterable[PodScope]:
+        """Sets of pods that together cover every pod that has a demand. By default, all pods.
+
+        While no worker answers, the gateway rejects these pods and passes the others.
+        """
+        return (PodScope(),)
 
     def landings(self, cluster: Cluster) -> Iterable[tuple[Pod, str]]:
         """Unbound pods whose node is decided already. Every policy charges them there, hold or no hold."""

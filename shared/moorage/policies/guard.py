@@ -5,9 +5,12 @@ import traceback
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from moorage.model.cluster import Cluster
 from moorage.model.pod import Pod
 from moorage.model.policy import NodePolicy, NodeView, Rejection
+from moorage.model.summary import PodScope
 
 
 class Guarded(NodePolicy[Any]):
@@ -27,6 +30,12 @@ class Guarded(NodePolicy[Any]):
             return _hashable(self._plugin.demand(pod, cluster))
         except Exception as error:
             return self._failure(error)
+
+    def scopes(self, cluster: Cluster) -> list[PodScope]:
+        try:
+            return msgspec.convert(msgspec.to_builtins(list(self._plugin.scopes(cluster))), list[PodScope])
+        except Exception:
+            return [PodScope()]
 
     def charge(self, pod: Pod, cluster: Cluster) -> Any:
         try:

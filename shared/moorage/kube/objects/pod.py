@@ -5,7 +5,7 @@ import uuid
 import msgspec
 
 from moorage.kube.objects.meta import Metadata, Part
-from moorage.model.pod import Container, InlineVolume, NodeTerm, Pod, Toleration
+from moorage.model.pod import SYSTEM_PRIORITIES, Container, InlineVolume, NodeTerm, Pod, Toleration
 from moorage.model.quantity import Quantity, Resources, add, parse_resources, peak, rounded, thousandths
 from moorage.model.selector import Requirement, match_labels
 
@@ -87,6 +87,7 @@ class Spec(Part, frozen=True):
     node_name: str = ""
     scheduler_name: str = "default-scheduler"
     priority: int | None = None
+    priority_class_name: str = ""
     containers: list[ContainerSpec] | None = None
     init_containers: list[ContainerSpec] | None = None
     resources: Requirements | None = None
@@ -189,7 +190,7 @@ class PodObject(Part, frozen=True):
             labels=meta.labels or {},
             annotations=meta.small_annotations(),
             owner=meta.controller(),
-            priority=spec.priority or 0,
+            priority=SYSTEM_PRIORITIES.get(spec.priority_class_name, spec.priority or 0),
             requests=requests,
             node_terms=spec.node_terms(),
             tolerations=spec.tolerations or (),

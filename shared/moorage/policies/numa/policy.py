@@ -10,6 +10,7 @@ from moorage.model.kinds import FAILED_PODS, PODS, SOURCE
 from moorage.model.pod import Pod
 from moorage.model.policy import MAX_SCORE, NodePolicy, NodeView, Rejection
 from moorage.model.selector import Selector, matches
+from moorage.model.summary import ANY, PodScope
 from moorage.model.timestamp import unix_time
 from moorage.model.topology import kinds
 from moorage.model.topology.pinning import Pins, pins_of
@@ -57,6 +58,13 @@ class Numa(NodePolicy[Alignment]):
         if not (avoided or self.require_report_on or self._matters_somewhere(containers, cluster)):
             return None
         return Alignment(containers, avoided, self._newest_stale_heartbeat(cluster), exporter_period(cluster))
+
+    def scopes(self, cluster: Cluster) -> list[PodScope]:
+        enforced = {*cluster.grouped(kinds.REPORTS_ENFORCING), *cluster.grouped(kinds.TOPOLOGIES_ENFORCING)}
+        has_failures = cluster.derived(self._recent_failures, PODS, SOURCE)
+        if self.require_report_on or has_failures or kinds.ANY_RESOURCE in enforced:
+            enforced = {ANY}
+        return [PodScope(pinning=tuple(sorted(enforced)))] if enforced else []
 
     def charge(self, pod: Pod, cluster: Cluster) -> Alignment | None:
         containers = pins_of(pod)

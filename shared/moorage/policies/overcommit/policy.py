@@ -7,6 +7,7 @@ from moorage.model.cluster import Cluster
 from moorage.model.pod import Pod
 from moorage.model.policy import NodePolicy, NodeView, Rejection
 from moorage.model.quantity import show_amount
+from moorage.model.summary import PodScope
 from moorage.model.topology.kinds import IRREGULAR, OVERCOMMITTED_NODES, REPORTS_PINNING
 from moorage.model.topology.overcommit import scale
 from moorage.policies.overcommit.ledger import Ledger, Supply, Usage, ledger_of, total, usage_of
@@ -37,13 +38,10 @@ class Overcommit(_ByLedger):
     audit: bool = False
 
     def demand(self, pod: Pod, cluster: Cluster) -> Usage | None:
-        overcommitted, pinning = cluster.grouped(OVERCOMMITTED_NODES), cluster.grouped(REPORTS_PINNING)
-        if not pod.requests.get("cpu"):
-            return None
-        for resource, nodes in overcommitted.items():
-            if resource in pinning and not nodes.keys().isdisjoint(pinning[resource].keys()):
-                return usage_of(pod)
-        return None
+        return usage_of(pod) if pod.requests.get("cpu") and _overcommits_what_is_pinned(cluster) else None
+
+    def scopes(self, cluster: Cluster) -> list[PodScope]:
+        return [PodScope(requesting=("cpu",))] if _overcommits_what_is_pinned(cluster) else []
 
     def charge(self, pod: Pod, cluster: Cluster) -> Usage | None:
         usage = usage_of(pod)
@@ -72,11 +70,27 @@ class OvercommitRatio(_ByLedger):
         usage = usage_of(pod)
         return usage if any(usage) else None
 
+    def scopes(self, cluster: Cluster) -> list[PodScope]:
+        return (
+            [PodScope(requesting=("cpu", "memory"))]
+            if IRREGULAR in cluster.grouped(OVERCOMMITTED_NODES)
+            else []
+        )
+
     def filter(self, demand: Usage, node: NodeView[Usage]) -> Rejection | None:
         ledger = node.derived(ledger_of)
         if not isinstance(ledger, Ledger):
             return ledger if demand.cpu else None
         return _check(demand, ledger, ()) if ledger.cpu.draining or ledger.memory.draining else None
+
+
+def _overcommits_what_is_pinned(cluster: Cluster) -> bool:
+    """Whether some node overcommits a resource that its kubelet also pins."""
+    pinning = cluster.grouped(REPORTS_PINNING)
+    return any(
+        resource in pinning and not nodes.keys().isdisjoint(pinning[resource].keys())
+        for resource, nodes in cluster.grouped(OVERCOMMITTED_NODES).items()
+    )
 
 
 def _check(pod: Usage, ledger: Ledger, held: Sequence[Usage]) -> Rejection | None:

@@ -9,6 +9,7 @@ from moorage.model.pod import Pod
 from moorage.model.policy import Census, NodeView, Quota, QuotaPolicy, Rejection, Unseen
 from moorage.model.quantity import Resources, add, peak
 from moorage.model.queues import QUEUE_POLICIES
+from moorage.model.summary import PodScope
 from moorage.policies.queues.jobs import Job
 from moorage.policies.queues.ledger import (
     ANY_NODE,
@@ -51,6 +52,12 @@ class QueueLimits(QuotaPolicy[Classes]):
             if not rule.by_class or _uses(pod, rule)
         ]
         return tuple(rule for rule in applying if rule.by_class) if applying else None
+
+    def scopes(self, cluster: Cluster) -> list[PodScope]:
+        """A pod does not name its queue. Its PodGroup does, so any pod of a PodGroup could be limited."""
+        policies = cluster.all(QUEUE_POLICIES).values()
+        has_limits = any(each.mode == "Enforce" and (each.limits or each.error) for each in policies)
+        return [PodScope(in_pod_group=True)] if has_limits else []
 
     def pool(self, demand: Classes, node: NodeView[Classes]) -> str:
         return pool_name(rule for rule in demand if rule.covers_node(node.labels))

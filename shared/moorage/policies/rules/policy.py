@@ -7,6 +7,7 @@ from moorage.model.cluster import Cluster
 from moorage.model.pod import Pod
 from moorage.model.policy import MAX_SCORE, NodePolicy, NodeView, Rejection
 from moorage.model.selector import matches
+from moorage.model.summary import PodScope
 from moorage.policies.rules.compiled import CompiledRule, compiled_rules
 from moorage.policies.rules.expression import Expression, Input
 
@@ -39,6 +40,15 @@ class Requirements(_ByInputs):
             if each.require:
                 demand.append((each, each.require, each.require.input("pod", pod)))
         return tuple(demand) or None
+
+    def scopes(self, cluster: Cluster) -> list[PodScope]:
+        return [
+            PodScope(selector=each.rule.pod_selector)
+            for each in compiled_rules(cluster)
+            if each.rule.mode == "Enforce"
+            and each.rule.pod_selector is not None
+            and (each.require or each.error)
+        ]
 
     def filter(self, demand: Demand, node: NodeView[Demand]) -> Rejection | None:
         for compiled, expression, pod in demand:

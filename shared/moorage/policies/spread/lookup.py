@@ -9,11 +9,14 @@ from moorage.model.pod import Pod
 from moorage.model.policy import Unseen
 from moorage.model.selector import matches
 from moorage.model.spread import PropagationPolicy, ResourceSelector, SpreadPolicy
+from moorage.model.summary import PodScope
 from moorage.model.workload import Workload
 from moorage.policies.spread.cohort import Cohort, lineage
 from moorage.policies.spread.plan import Plan, compile_propagation, compile_spread
 
 PLAN_KINDS = (SPREAD_POLICIES, PROPAGATION_POLICIES, NODE_GROUPS)
+PER_NODE_OWNERS = ("DaemonSet", "Node")
+"""Their pods belong to one node each, so they are never spread."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ def plans(cluster: Cluster) -> Mapping[str, Sequence[Plan]]:
 def governing(pod: Pod, cluster: Cluster, *, audit: bool = False) -> Governed | Unseen | None:
     """Audited policies are looked up apart, so that one never hides a policy that is enforced."""
     candidates = plans(cluster).get(pod.namespace)
-    if not candidates or (pod.owner and pod.owner.kind in ("DaemonSet", "Node")):
+    if not candidates or (pod.owner and pod.owner.kind in PER_NODE_OWNERS):
         return None
     for plan in candidates:
         if plan.audit == audit:
@@ -42,6 +45,18 @@ def governing(pod: Pod, cluster: Cluster, *, audit: bool = False) -> Governed | 
             if cohort is not None:
                 return cohort if isinstance(cohort, Unseen) else Governed(plan, cohort)
     return None
+
+
+def governed_scopes(cluster: Cluster) -> list[PodScope]:
+    """A PropagationPolicy selects workloads, which a pod does not show, so it covers its whole namespace."""
+    return [
+        PodScope(namespace, selector, except_owners=PER_NODE_OWNERS)
+        for namespace, compiled in plans(cluster).items()
+        for plan in compiled
+        if not plan.audit
+        and (selector := plan.policy.pod_selector if isinstance(plan.policy, SpreadPolicy) else ())
+        is not None
+    ]
 
 
 def _compile_all(cluster: Cluster) -> Mapping[str, Sequence[Plan]]:

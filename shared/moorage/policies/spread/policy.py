@@ -8,8 +8,9 @@ from moorage.model.cluster import Cluster
 from moorage.model.pod import Pod
 from moorage.model.policy import MAX_SCORE, Census, NodeView, Quota, QuotaPolicy, Rejection
 from moorage.model.spread import PropagationPolicy
+from moorage.model.summary import PodScope
 from moorage.policies.spread.cohort import Cohort, revision
-from moorage.policies.spread.lookup import Governed, governing
+from moorage.policies.spread.lookup import PLAN_KINDS, Governed, governed_scopes, governing
 from moorage.policies.spread.plan import Plan, Reads
 from moorage.policies.spread.webster import Share, Turn
 
@@ -45,6 +46,9 @@ class Spread(QuotaPolicy[Plan]):
         if found.plan.error:
             return Rejection("the pod's spread policy is invalid", f"{found.plan.title}: {found.plan.error}")
         return found.plan
+
+    def scopes(self, cluster: Cluster) -> list[PodScope]:
+        return cluster.derived(governed_scopes, *PLAN_KINDS)
 
     def pool(self, demand: Plan, node: NodeView[Plan]) -> str | None:
         return demand.group_of(node.name, node.labels)

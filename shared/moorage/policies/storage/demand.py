@@ -68,11 +68,15 @@ def wants_of(pod: Pod, cluster: Cluster) -> tuple[Want, ...] | Rejection:
         claim = cluster.get(CLAIMS, pod.namespace, name)
         if claim is None or claim.deleting:
             # No scheduler asks about a claim that is being deleted, so its successor is on the way.
-            if cluster.derived(_has_local_class, STORAGE_CLASSES, CSI_DRIVERS):
+            if has_local_class(cluster):
                 return Unseen(DELETED_CLAIM if claim else UNSEEN_CLAIM, name)
         elif claim.unbound:
             found.append(claim_want(claim, cluster))
     return next((each for each in found if isinstance(each, Rejection)), None) or valid(found)
+
+
+def has_local_class(cluster: Cluster) -> bool:
+    return cluster.derived(_has_local_class, STORAGE_CLASSES, CSI_DRIVERS)
 
 
 def _has_local_class(cluster: Cluster) -> bool:

@@ -9,8 +9,10 @@ from moorage.model.kinds import HOLDS, PENDING_PODS_OF_CLAIM, PODS_ON_NODE
 from moorage.model.pod import Pod
 from moorage.model.policy import MAX_SCORE, NodePolicy, NodeView, Rejection, Unseen
 from moorage.model.storage.grants import BASELINES
+from moorage.model.storage.objects import OPEN_LOCAL_DRIVERS
 from moorage.model.storage.watched import CLAIMS_IN_FLIGHT, VOLUMES
-from moorage.policies.storage.demand import Want, claims_of, unselected_wants, wants_of
+from moorage.model.summary import PodScope
+from moorage.policies.storage.demand import Want, claims_of, has_local_class, unselected_wants, wants_of
 from moorage.policies.storage.inventory import Version, shared_version, stock_of
 from moorage.policies.storage.placement import Strategy, place
 from moorage.policies.storage.scores import suitability
@@ -49,6 +51,12 @@ class LocalStorage(NodePolicy[Demand]):
         if not wants:
             return None
         return Demand(wants, shared_version(cluster))
+
+    def scopes(self, cluster: Cluster) -> Iterator[PodScope]:
+        """A pod does not show its claims' classes, so any claim could be of a local one."""
+        yield PodScope(inline_drivers=tuple(sorted(OPEN_LOCAL_DRIVERS)))
+        if has_local_class(cluster):
+            yield PodScope(with_claims=True)
 
     def charge(self, pod: Pod, cluster: Cluster) -> Demand | None:
         wants = unselected_wants(pod, cluster)
