@@ -137,6 +137,7 @@ def _faults(extender: Extender) -> Iterator[Finding]:
         names = some(str(each.get("name")) for each in extender.managed_resources)
         message = f"Only pods that request {names} reach Moorage. All others are placed unchecked."
         yield Finding(Level.WARNING, message, "Remove managedResources.")
-    if not extender.ignorable:
-        message = "With ignorable: false, no pod is placed while the gateway is down, not even the gateway."
-        yield Finding(Level.NOTE, message, "Give Moorage's own pods another scheduler or a fixed node.")
+    if extender.ignorable:
+        message = "With ignorable: true, pods are bound unchecked while Moorage is down, and pass its limits."
+        fix = "Run `moorage install static-pod`, or set ignorable: false as docs/deployment.md describes."
+        yield Finding(Level.WARNING, message, fix)

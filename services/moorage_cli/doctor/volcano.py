@@ -11,6 +11,7 @@ from moorage_cli.doctor.evidence import Evidence
 from moorage_cli.doctor.finding import Finding, Level, NoEvidenceError, or_ok
 from moorage_cli.installer.document import Document
 from moorage_cli.installer.volcano_conf import EXTENDER, bypasses, called_url
+from moorage_cli.scheduler_config import TIMEOUT_SECONDS
 from moorage_cli.volcano_config import VERBS
 
 VOLCANO_ROUTES = tuple(f"/{verb}" for verb in (*VERBS, "onSessionOpen", "jobReady"))
@@ -77,13 +78,13 @@ def _risks(name: str, arguments: Mapping[str, Any]) -> Iterator[Finding]:
     for verb, harm in _HARMFUL_VERBS.items():
         if arguments.get(key := f"extender.{verb}Verb"):
             yield Finding(Level.WARNING, f"{name}: {key} is set, and {harm}.", f"Remove {key}.")
-    if arguments.get("extender.ignorable") is not True:
-        message = f"{name}: the extender is not ignorable, so Volcano can crash while the gateway is down."
-        yield Finding(Level.WARNING, message, "Set extender.ignorable: true.")
-    fix = f"Set extender.httpTimeout: {DEFAULT_TIMEOUT_SECONDS}s."
+    if arguments.get("extender.ignorable") is True:
+        message = f"{name}: the extender is ignorable, so pods pass Moorage's limits while it is down."
+        yield Finding(Level.WARNING, message, "Set extender.ignorable: false.")
+    fix = f"Set extender.httpTimeout: {TIMEOUT_SECONDS}s."
     try:
-        if (timeout := _timeout(arguments)) < DEFAULT_TIMEOUT_SECONDS:
-            message = f"{name}: the timeout is only {timeout:g}s, and a late rejection counts as a pass."
+        if (timeout := _timeout(arguments)) < TIMEOUT_SECONDS:
+            message = f"{name}: the timeout is only {timeout:g}s, so a call fails if one worker stalls."
             yield Finding(Level.WARNING, message, fix)
     except ValueError as error:
         yield Finding(Level.WARNING, f"{name}: extender.httpTimeout: {error}.", fix)
