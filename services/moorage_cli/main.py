@@ -7,6 +7,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from moorage.errors import UserError
+from moorage.printable import printable
 from moorage_cli.commands import (
     agent,
     console,
@@ -106,5 +107,5 @@ def _moorage(
 
 def _fail(message: str, exit_code: int) -> NoReturn:
     one_line = " ".join(line.strip() for line in message.splitlines())
-    print(f"moorage: {one_line}", file=sys.stderr)
+    print(f"moorage: {printable(one_line)}", file=sys.stderr)
     sys.exit(exit_code)

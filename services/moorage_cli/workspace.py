@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from moorage_cli.errors import CommandError
-from moorage_cli.viewing.text import printable
 
 
 @contextmanager
@@ -19,6 +18,6 @@ def workspace(command: str) -> Iterator[Path]:
         yield directory
     except CommandError as error:
         failed = True
-        raise CommandError(f"{printable(str(error))} (logs are in {directory})") from error
+        raise CommandError(f"{error} (logs are in {directory})") from error
     finally:
         shutil.rmtree(directory / "etcd" if failed else directory, ignore_errors=True)

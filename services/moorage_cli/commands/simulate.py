@@ -25,9 +25,9 @@ def simulate(
     output: Annotated[Output, typer.Option("--output", "-o", help="The report's format.")] = Output.TEXT,
 ) -> None:
     """Try a change on a dump of your cluster, in a sandbox. Exits with 1 if pods stay Pending."""
+    from moorage.printable import printable
     from moorage_cli.simulate.run import run_simulation
     from moorage_cli.simulate.scenario import read_scenario
-    from moorage_cli.viewing.text import printable
 
     patience = seconds("--timeout", f"{timeout}s" if timeout.isdecimal() else timeout)
     if patience <= 0:

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from rich.console import Console
 from rich.text import Text
 
+from moorage.printable import printable
 from moorage_cli.doctor.finding import Finding, Level
-from moorage_cli.viewing.text import printable
 
 _STYLES = {
     Level.OK: "green",

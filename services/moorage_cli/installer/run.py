@@ -5,6 +5,7 @@ from collections.abc import Coroutine
 from dataclasses import dataclass
 from typing import Any
 
+from moorage.printable import printable
 from moorage_cli.signals import run_until_signal
 
 
@@ -17,7 +18,7 @@ class Run:
 
 def say(message: str) -> None:
     """Only a diff goes to standard output."""
-    print(message, file=sys.stderr, flush=True)
+    print(*map(printable, message.split("\n")), sep="\n", file=sys.stderr, flush=True)
 
 
 def run_to_the_end(work: Coroutine[Any, Any, None]) -> None:

@@ -3,6 +3,8 @@
 import time
 from typing import TextIO
 
+from moorage.printable import printable
+
 _DETAIL_SECONDS = 3
 
 
@@ -21,4 +23,4 @@ class Progress:
 
     def _print(self, text: str) -> None:
         self._printed = time.monotonic()
-        print(f"{self._printed - self._started:4.0f} s  {text}", file=self._stream, flush=True)
+        print(f"{self._printed - self._started:4.0f} s  {printable(text)}", file=self._stream, flush=True)

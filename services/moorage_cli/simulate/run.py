@@ -13,6 +13,7 @@ from moorage.kube.resources import RESOURCES
 from moorage.model.cluster import Cluster
 from moorage.model.record import object_key
 from moorage.model.topology.keys import MANAGED, POOL
+from moorage.printable import printable
 from moorage.service.logs import configure_logging
 from moorage_cli.binaries import KUBERNETES_VERSION
 from moorage_cli.doctor.policies import invalid_objects
@@ -38,7 +39,6 @@ from moorage_cli.simulate.settling import QUIET_SECONDS, quiet_needed, unfinishe
 from moorage_cli.simulate.volumes import provide_volumes
 from moorage_cli.stack.plan import StackSettings
 from moorage_cli.stack.run import run_stack
-from moorage_cli.viewing.text import printable
 from moorage_cli.waiting import wait_until
 from moorage_cli.workspace import workspace
 

@@ -6,19 +6,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from moorage.model.quantity import show_amount
+from moorage.printable import printable
 from moorage.views.explanation import Example, Explanation, Reason
 
 WIDTH = 100
 
 
-def printable(text: str) -> str:
-    """Names and reasons are users' text, and must not steer the terminal."""
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
-
-
 def table_lines(rows: Sequence[Mapping[str, Any]], *, heading: bool = True) -> Iterator[str]:
     columns = [name for name in rows[0] if name != "id"]
-    cells = [[re.sub("(?<=[a-z])(?=[A-Z])", " ", name).upper() for name in columns]] * heading + [
+    cells = [[printable(re.sub("(?<=[a-z])(?=[A-Z])", " ", name).upper()) for name in columns]] * heading + [
         [_cell(row[name]) for name in columns] for row in rows
     ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

@@ -2,9 +2,14 @@
 
 import logging
 import sys
+import traceback
+from dataclasses import dataclass
+from typing import TextIO
 
 import structlog
-from structlog.typing import EventDict, Processor, WrappedLogger
+from structlog.typing import EventDict, ExcInfo, Processor, WrappedLogger
+
+from moorage.printable import printable
 
 
 def configure_logging(service: str, level: str, log_format: str) -> None:
@@ -23,7 +28,7 @@ def configure_logging(service: str, level: str, log_format: str) -> None:
         add_service,
     ]
     render: list[Processor] = (
-        [structlog.dev.ConsoleRenderer(colors=terminal, exception_formatter=structlog.dev.plain_traceback)]
+        [_escape, structlog.dev.ConsoleRenderer(colors=terminal, exception_formatter=_write_traceback)]
         if readable
         else [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
     )
@@ -42,3 +47,29 @@ def configure_logging(service: str, level: str, log_format: str) -> None:
         )
     )
     logging.basicConfig(handlers=[handler], level=max(threshold, logging.WARNING), force=True)
+
+
+@dataclass(frozen=True)
+class _Escaped:
+    """Text that the renderer must not escape a second time."""
+
+    text: str
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def _escape(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:
+    """The readable renderer prints most control characters as they are, and names are users' text."""
+    for key, value in event.items():
+        if key == "event":
+            event[key] = printable(str(value))
+        elif key != "exc_info" and not (isinstance(value, str) and value.isprintable()):
+            event[key] = _Escaped(printable(repr(value)))
+    return event
+
+
+def _write_traceback(output: TextIO, failure: ExcInfo) -> None:
+    """Every line is indented, so that a message with a line break cannot pass for another log entry."""
+    for line in "".join(traceback.format_exception(*failure)).rstrip("\n").split("\n"):
+        output.write(f"\n  {printable(line)}")
