@@ -5,6 +5,7 @@ import time
 import msgspec
 
 from moorage.kube.api import Api, ApiError
+from moorage.kube.names import field_equals
 from moorage.kube.objects.meta import Metadata, Part
 from moorage_agent.messages import Holdings, Listing
 from moorage_agent.settings import ReadingError
@@ -69,7 +70,7 @@ class Pods:
 
     async def _list(self) -> dict[tuple[str, str], NodePod]:
         # Version 0 is served from the API server's cache, which has an index by node.
-        query = {"fieldSelector": f"spec.nodeName={self._node}", "resourceVersion": "0"}
+        query = {"fieldSelector": field_equals("spec.nodeName", self._node), "resourceVersion": "0"}
         try:
             pods = msgspec.json.decode(await self._api.get("/api/v1/pods", query), type=_PodList).items
         except (ApiError, msgspec.DecodeError) as error:

@@ -3,13 +3,13 @@
 import time
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import quote
 
 import msgspec
 import structlog
 from prometheus_client import Counter
 
 from moorage.kube.api import Api, ApiError
+from moorage.kube.names import api_path
 from moorage.kube.objects.meta import Identified, Metadata, Part
 from moorage.kube.resources import RESOURCES
 from moorage.model.timestamp import timestamp
@@ -79,7 +79,7 @@ class Publisher:
 
     async def _create(self, annotations: Mapping[str, str]) -> bytes:
         node = msgspec.json.decode(
-            await self._api.get(f"/api/v1/nodes/{quote(self._node, safe='')}"), type=Identified
+            await self._api.get(api_path("api", "v1", "nodes", self._node)), type=Identified
         )
         # The garbage collector then removes the report with its node.
         owner = {"apiVersion": "v1", "kind": "Node", "name": self._node, "uid": node.metadata.uid}

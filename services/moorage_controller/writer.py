@@ -10,6 +10,7 @@ import structlog
 from prometheus_client import Counter
 
 from moorage.kube.api import Api, ApiError
+from moorage.kube.names import api_path
 from moorage.kube.resource import Resource
 from moorage.kube.resources import RESOURCES
 from moorage.model.kinds import PODS
@@ -103,7 +104,9 @@ class Writer:
             "count": 1,
         }
         return await self._write(
-            "event", about.name, lambda: self._api.post(f"/api/v1/namespaces/{namespace}/events", event)
+            "event",
+            about.name,
+            lambda: self._api.post(api_path("api", "v1", "namespaces", namespace, "events"), event),
         )
 
     async def _write(self, action: str, target: str, call: Callable[[], Awaitable[object]]) -> bool:

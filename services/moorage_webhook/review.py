@@ -10,6 +10,7 @@ from prometheus_client import Counter
 
 from moorage.documents import describe
 from moorage.kube.api import Api, ApiError
+from moorage.kube.names import field_equals, is_node_name
 from moorage.kube.objects.meta import MALFORMED, Part
 from moorage.kube.objects.node import NodeObject
 from moorage.kube.objects.pod import PodObject
@@ -82,6 +83,8 @@ class Reviewer:
         node = msgspec.json.decode(request.object, type=NodeObject)
         if not has_opted_in(node):
             return "skipped", {}
+        if not is_node_name(node.metadata.name):
+            raise ValueError(f"{node.metadata.name[:80]!r} cannot be the name of a node")
         old = msgspec.json.decode(request.old_object, type=NodeObject | None) or node
         by_kubelet = request.user_info.username.startswith("system:node:")
         inflation, result = inflate(node, old, by_kubelet=by_kubelet), "published"
@@ -99,7 +102,7 @@ class Reviewer:
 
     async def _requested(self, node: str) -> Resources | None:
         """Asked only when allocatable is about to fall. None if the API server does not say."""
-        selector = f"spec.nodeName={node},status.phase!=Succeeded,status.phase!=Failed"
+        selector = f"{field_equals('spec.nodeName', node)},status.phase!=Succeeded,status.phase!=Failed"
         try:
             async with asyncio.timeout(LISTING_SECONDS):
                 listing = await self._api.get("/api/v1/pods", {"fieldSelector": selector})

@@ -128,11 +128,16 @@ def agent(
     log_format: LogFormat = Format.AUTO,
 ) -> None:
     """Report this node's NUMA zones and pinned resources, from the kubelet and sysfs."""
+    from moorage.kube.names import is_node_name
     from moorage_agent.service import serve
     from moorage_agent.settings import Settings
 
     if not node_name.strip():
         raise UserError("--node-name is empty")
+    if not is_node_name(node_name):
+        raise UserError(
+            f"--node-name: {node_name!r} cannot be the name of a node, which is a DNS name in lower case"
+        )
     if report_policy.lower() not in _BOOLEANS:
         raise UserError(f"{_REPORT_POLICY}: {report_policy!r} is neither true nor false")
     settings = Settings(

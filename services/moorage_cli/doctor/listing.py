@@ -10,6 +10,7 @@ from urllib.parse import quote
 import msgspec
 
 from moorage.kube.api import Api, ApiError
+from moorage.kube.names import field_equals
 from moorage.kube.objects.meta import MALFORMED, Identified
 from moorage.kube.resource import Resource
 from moorage.kube.resources import RESOURCES
@@ -122,7 +123,7 @@ async def _volcano(api: Api) -> dict[str, str]:
     found = []
     for namespace, name in sorted(mounted):
         path = f"namespaces/{quote(namespace, safe='')}/configmaps"
-        found += await _items(api, path, {"fieldSelector": f"metadata.name={name}"})
+        found += await _items(api, path, {"fieldSelector": field_equals("metadata.name", name)})
     if not mounted:
         found = await _items(api, "configmaps", {"fieldSelector": f"metadata.name={_VOLCANO_CONFIGMAP}"})
     return {

@@ -10,6 +10,7 @@ from typing import Any
 import aiohttp
 import msgspec
 
+from moorage.kube.names import api_path, is_path_segment
 from moorage_cli.errors import CommandError
 from moorage_cli.sandbox.api_server import ApiServer
 from moorage_cli.waiting import wait_until
@@ -52,7 +53,7 @@ class Client:
         await asyncio.gather(*(self.create(manifest, namespace) for manifest in manifests))
 
     async def get(self, kind: str, name: str, namespace: str = "default") -> Object:
-        return await self.request("GET", f"{await self._path(kind, namespace)}/{name}")
+        return await self.request("GET", await self._path(kind, namespace) + _checked_path(name))
 
     async def list(self, kind: str, namespace: str | None = None, *, labels: str = "") -> list[Object]:
         path = await self._path(kind, namespace)
@@ -61,12 +62,12 @@ class Client:
 
     async def patch(self, kind: str, name: str, changes: Object, namespace: str = "default") -> Object:
         """Apply a JSON merge patch. `name` may end in a subresource, as in "web/status"."""
-        path = f"{await self._path(kind, namespace)}/{name}"
+        path = await self._path(kind, namespace) + _checked_path(*name.split("/", 1))
         headers = {"Content-Type": "application/merge-patch+json"}
         return await self.request("PATCH", path, data=json.dumps(changes), headers=headers)
 
     async def delete(self, kind: str, name: str, namespace: str = "default") -> None:
-        await self.request("DELETE", f"{await self._path(kind, namespace)}/{name}")
+        await self.request("DELETE", await self._path(kind, namespace) + _checked_path(name))
 
     async def delete_all(self, kind: str, namespace: str = "default", *, labels: str = "") -> None:
         await self.request("DELETE", await self._path(kind, namespace), params={"labelSelector": labels})
@@ -108,7 +109,7 @@ class Client:
     async def _path(self, kind: str, namespace: str | None) -> str:
         await self.wait_for_kind(kind)
         resource = self._resources[kind]
-        scope = f"/namespaces/{namespace}" if resource.namespaced and namespace else ""
+        scope = _checked_path("namespaces", namespace) if resource.namespaced and namespace else ""
         return f"{resource.root}{scope}/{resource.plural}"
 
     async def _discover(self) -> None:
@@ -125,6 +126,14 @@ class Client:
 async def connect(server: ApiServer) -> AsyncIterator[Client]:
     async with server.session() as session:
         yield Client(session)
+
+
+def _checked_path(*names: str) -> str:
+    """The names may come from a dump."""
+    for name in names:
+        if not is_path_segment(name):
+            raise ApiError(400, f"{name!r} cannot be the name of a Kubernetes object")
+    return api_path(*names)
 
 
 async def _check(response: aiohttp.ClientResponse) -> None:

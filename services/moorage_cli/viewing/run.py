@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from moorage.errors import UserError
+from moorage.kube.names import is_path_segment
 from moorage.views.explanation import Explanation
 from moorage_cli.viewing.sources import Where, open_viewer
 from moorage_cli.viewing.text import explanation_lines, table_lines
@@ -17,7 +18,7 @@ FOLLOW_SECONDS = 0.5
 
 async def run_explain(where: Where, subject: str, *, as_json: bool) -> None:
     parts = subject.split("/")
-    if len(parts) > 2 or not all(parts):
+    if len(parts) > 2 or not all(map(is_path_segment, parts)):
         raise UserError(f"expected NAMESPACE/POD, found {subject!r}")
     async with open_viewer(where) as viewer:
         found = await viewer.explain(subject if len(parts) == 2 else f"default/{subject}")

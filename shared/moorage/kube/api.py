@@ -8,13 +8,16 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from http import HTTPStatus
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import unquote
 
 import aiohttp
 import msgspec
 
 from moorage.kube.connect import open_client
+from moorage.kube.names import is_path_segment
 
 if TYPE_CHECKING:
     from kubernetes_asyncio.client import ApiClient
@@ -33,6 +36,14 @@ class ApiError(Exception):
         self.status = status
         """0 if there was no answer."""
         self.retry_after = retry_after
+
+
+class ImpossibleNameError(ApiError):
+    """No object can have this name, so it counts as not found. The API server is not asked."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(0, f"{name!r} cannot be the name of a Kubernetes object")
+        self.status = HTTPStatus.NOT_FOUND
 
 
 class Status(msgspec.Struct):
@@ -103,6 +114,9 @@ class Api:
         content_type: str,
         timeout: aiohttp.ClientTimeout,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
+        for segment in map(unquote, path.split("/")[1:]):
+            if not is_path_segment(segment):
+                raise ImpossibleNameError(segment)
         try:
             for last_try in (False, True):
                 client: Any = await self._client()

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import quote
 
 import msgspec
 
+from moorage.kube.names import api_path
 from moorage.kube.objects.meta import api_group
 from moorage.model.kind import Kind
 from moorage.model.record import Record
@@ -29,7 +29,13 @@ class Resource:
     def group(self) -> str:
         return api_group(self.api_version)
 
-    def path(self, namespace: str = "", name: str = "", subresource: str = "") -> str:
-        parts = (*(("namespaces", namespace) if namespace else ()), self.records.name, name, subresource)
-        rest = "/".join(quote(part, safe="") for part in parts if part)
-        return f"/{'apis' if self.group else 'api'}/{self.api_version}/{rest}"
+    def path(self, namespace: str = "", name: str | None = None, subresource: str = "") -> str:
+        """The collection's path, or an object's. An empty name never stands for the collection."""
+        return api_path(
+            "apis" if self.group else "api",
+            *self.api_version.split("/"),
+            *(("namespaces", namespace) if namespace else ()),
+            self.records.name,
+            *(() if name is None else (name,)),
+            *((subresource,) if subresource else ()),
+        )

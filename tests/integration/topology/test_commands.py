@@ -27,6 +27,7 @@ def test_lists_are_split_as_in_go():
 AGENT = ["agent", "--node-name=n"]
 MISTAKES = {
     "no node": (["agent"], {}, "--node-name"),
+    "impossible node": (["agent", "--node-name=a,b"], {}, "'a,b' cannot be the name of a node"),
     "boolean": ([*AGENT, "--enable-report-topology-policy=maybe"], {}, "'maybe' is neither true nor false"),
     "map, by its variable": (
         AGENT,

@@ -211,6 +211,17 @@ async def test_unreadable_node_is_allowed_and_an_unreadable_review_is_not(webhoo
     )
 
 
+@pytest.mark.parametrize("name", ["", "n,metadata.namespace=other", "n\x1b[2J"])
+async def test_a_name_that_no_node_can_have_goes_into_no_query(webhook, name):
+    stored, lowered = await webhook.write(node(cpu_overcommit_ratio=2)), node(cpu_overcommit_ratio=1)
+    lowered["metadata"]["name"] = name
+
+    answer = await webhook.review(lowered, stored)
+
+    assert "patch" not in answer
+    assert f"{name!r} cannot be the name of a node" in answer["warnings"][0]
+
+
 async def test_certificate_is_replaced_without_a_restart(webhook):
     async def is_trusted():
         try:
