@@ -80,4 +80,4 @@ async def serve(address: Address, redis_url: str, config: Config) -> None:
             PREEMPT: verb(replica, PreemptRequest, verbs.preempt),
         }
         routes |= Tasks(replica, engine).routes() | volume_routes(replica, engine)
-        await run_worker(address, replica, routes, [partial(keep_prepared, replica, engine)])
+        await run_worker(address, replica, engine.policies, routes, [partial(keep_prepared, replica, engine)])

@@ -1,7 +1,7 @@
-"""The replicas of one kind of worker: which are ready, and which to try next."""
+"""The replicas of one kind of worker, or a relay's upstream: which are ready, and which to try next."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import NoReturn, TypeVar
 
 import aiohttp
@@ -12,7 +12,7 @@ from prometheus_client import Gauge
 
 from moorage.protocol import REQUEST_ID
 from moorage.service.discovery import Discovery
-from moorage.service.server import Handler, request_id
+from moorage.service.server import request_id
 
 log = structlog.get_logger()
 
@@ -32,28 +32,24 @@ class NoWorkerError(Exception):
     """No replica answered."""
 
 
-def leaving_it_to_the_scheduler(handler: Handler) -> Handler:
-    """For answers with no place for an error: a 503 lets the scheduler's `ignorable` decide."""
-
-    async def handle(request: web.Request) -> web.StreamResponse:
-        try:
-            return await handler(request)
-        except NoWorkerError as error:
-            raise web.HTTPServiceUnavailable(text=f"{error}\n") from None
-
-    return handle
-
-
 class Pool:
     def __init__(
-        self, kind: str, urls: Sequence[str], session: aiohttp.ClientSession, try_seconds: float
+        self,
+        kind: str,
+        urls: Sequence[str],
+        session: aiohttp.ClientSession,
+        try_seconds: float,
+        role: str = "worker",
     ) -> None:
         self._kind = kind
+        self._role = role
         self._session = session
         self._try_seconds = try_seconds
         self._discovery = Discovery(f"--{kind}-url", urls)
         self._problems = dict.fromkeys(self._discovery.urls(), "not asked yet")
         self._unreachable: set[str] = set()
+        self._stalled: set[str] = set()
+        """Those whose last probe timed out. Each call to one would hold up the scheduler for seconds."""
         self._turn = 0
         READY.labels(kind).set_function(lambda: sum(not problem for problem in self._problems.values()))
 
@@ -61,8 +57,16 @@ class Pool:
         """Empty if any replica is ready."""
         if all(self._problems.values()):
             causes = "; ".join(sorted(set(self._problems.values()))) or self._discovery.problem
-            return f"no {self._kind} worker is ready: {causes}"
+            return f"no {self._kind} {self._role} is ready: {causes}"
         return ""
+
+    def ready(self) -> list[str]:
+        return [url for url, problem in self._problems.items() if not problem]
+
+    def not_ready(self) -> list[str]:
+        """Those that are still worth a try, the likeliest first."""
+        urls = [url for url, problem in self._problems.items() if problem and url not in self._stalled]
+        return sorted(urls, key=self._unreachable.__contains__)
 
     async def watch(self) -> None:
         """Probe every replica, as they come and go."""
@@ -73,6 +77,7 @@ class Pool:
                     probes.pop(url).cancel()
                     del self._problems[url]
                     self._unreachable.discard(url)
+                    self._stalled.discard(url)
                 for url in urls:
                     if url not in probes:
                         self._problems.setdefault(url, "not asked yet")
@@ -81,15 +86,18 @@ class Pool:
     async def call(
         self, route: str, request: Callable[[], object], shape: type[A], *, rotate: bool = True
     ) -> A:
-        """Try replicas in turn; every verb is safe to repeat. `request` is built anew for each try."""
+        """Call a worker's verb. `request` is built anew for each try. Raises NoWorkerError."""
+        return await self.first_answer(lambda url: self._post(url + route, request(), shape), rotate=rotate)
+
+    async def first_answer(self, ask: Callable[[str], Awaitable[A]], *, rotate: bool = True) -> A:
+        """Try replicas in turn; every verb is safe to repeat."""
         self._turn += rotate
-        # A worker that is not ready still answers for pods that need no hold, so it is tried, but later.
-        ready = [url for url, problem in self._problems.items() if not problem]
+        ready = self.ready()
         first = self._turn % len(ready) if ready and rotate else 0
-        rest = sorted(self._problems.keys() - ready, key=self._unreachable.__contains__)
-        order = ready[first:] + ready[:first] + rest
+        # A worker that is not ready still answers for pods that need no hold, so it is tried, but later.
+        order = ready[first:] + ready[:first] + self.not_ready()
         loop = asyncio.get_running_loop()
-        deadline, cause = loop.time() + CALL_SECONDS, self._discovery.problem
+        deadline, cause = loop.time() + CALL_SECONDS, self._discovery.problem or "timed out"
         try_seconds = self._try_seconds if rotate else STICKY_TRY_SECONDS
         for url in order:
             if loop.time() >= deadline:
@@ -98,11 +106,11 @@ class Pool:
                 # Cutting the last replica short would gain nothing.
                 limit = deadline if url == order[-1] else min(deadline, loop.time() + try_seconds)
                 async with asyncio.timeout_at(limit):
-                    return await self._post(url + route, request(), shape)
+                    return await ask(url)
             except (aiohttp.ClientError, TimeoutError, msgspec.DecodeError, NoWorkerError) as error:
                 cause = str(error) or "timed out"
                 self._note(url, cause, reachable=isinstance(error, NoWorkerError))
-        raise NoWorkerError(f"no {self._kind} worker of Moorage answered: {cause}")
+        raise NoWorkerError(f"no {self._kind} {self._role} of Moorage answered: {cause}")
 
     async def _post(self, url: str, request: object, shape: type[A]) -> A:
         headers = {REQUEST_ID: request_id(), "Content-Type": "application/json"}
@@ -125,16 +133,21 @@ class Pool:
                 self._note(
                     url, "" if response.status == 200 else text or f"status {response.status}", reachable=True
                 )
-            except (aiohttp.ClientError, TimeoutError) as error:
-                self._note(url, str(error) or "timed out", reachable=False)
+            except TimeoutError:
+                self._note(url, "timed out", reachable=False)
+                self._stalled.add(url)
+                continue  # With a probe always under way, the replica is used again as soon as it answers.
+            except aiohttp.ClientError as error:
+                self._note(url, str(error), reachable=False)
+            self._stalled.discard(url)
             await asyncio.sleep(PROBE_SECONDS)
 
     def _note(self, url: str, problem: str, *, reachable: bool) -> None:
         if url not in self._problems:  # It left during the call.
             return
         if problem and not self._problems[url]:
-            log.warning("worker is not ready", kind=self._kind, url=url, cause=problem)
+            log.warning(f"{self._role} is not ready", kind=self._kind, url=url, cause=problem)
         elif self._problems[url] and not problem:
-            log.info("worker is ready", kind=self._kind, url=url)
+            log.info(f"{self._role} is ready", kind=self._kind, url=url)
         self._problems[url] = problem
         (self._unreachable.discard if reachable else self._unreachable.add)(url)

@@ -1,17 +1,21 @@
 """The gateway."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 import aiohttp
-from aiohttp import web
 
 from moorage.config import Config
-from moorage.service.certificate import Certificate
-from moorage.service.server import Address, run_service
+from moorage.protocol import SUMMARY
+from moorage.service.door import guarded
+from moorage.service.server import Address, Handler, Listener, Task, metrics, run_listeners
+from moorage_gateway.access import Access
 from moorage_gateway.bodies import Bodies
+from moorage_gateway.fallback import Fallback
+from moorage_gateway.kube_scheduler.relay import Relay
 from moorage_gateway.kube_scheduler.routes import KubeScheduler
 from moorage_gateway.open_local import OpenLocal
 from moorage_gateway.pool import Pool
+from moorage_gateway.upstream import Upstream
 from moorage_gateway.volcano.placement import Placement
 from moorage_gateway.volcano.votes import Votes
 from moorage_gateway.workers import Workers
@@ -22,13 +26,8 @@ NEUTRAL_ANSWERS = {"/prioritize": b'{"nodeScore":{}}', "/onSessionOpen": b"", "/
 """A refusal of `prioritize` can crash Volcano, and one of `onSessionOpen` lets pods bind unchecked."""
 
 
-def _require_client_certificate(request: web.Request) -> None:
-    if not request.get_extra_info("peercert"):  # The handshake has verified any that was shown.
-        raise web.HTTPForbidden(text="this gateway requires a client certificate\n")
-
-
 async def serve(
-    address: Address, worker_urls: Mapping[str, Sequence[str]], config: Config, tls: Certificate | None = None
+    address: Address, worker_urls: Mapping[str, Sequence[str]], config: Config, access: Access
 ) -> None:
     """`worker_urls` is by kind of worker."""
     connector = aiohttp.TCPConnector(limit=0)
@@ -39,21 +38,64 @@ async def serve(
             )
             for kind, urls in worker_urls.items()
         }
-        workers = Workers(pools["filter"], pools["prioritize"], config.exempt_namespaces)
+        fallback = Fallback(list(pools.values()), session, config)
+        workers = Workers(pools["filter"], pools["prioritize"], fallback, config)
         open_local = OpenLocal(pools["filter"])
         with Bodies() as bodies:
-            await run_service(
-                address,
-                problem=lambda: "\n".join(filter(None, (pool.problem() for pool in pools.values()))),
-                routes={
-                    **KubeScheduler(workers, bodies).routes(),
-                    **Placement(workers, bodies).routes(),
-                    **Votes(pools["queue-policy"], bodies, config.exempt_namespaces).routes(),
-                    **open_local.routes(),
-                },
-                tasks=[*(pool.watch for pool in pools.values()), *([tls.follow] if tls else [])],
-                more_metrics=open_local.metrics,
-                tls=tls.context if tls else None,
-                guard=_require_client_certificate if tls and tls.client_authority else None,
-                neutral_answers=NEUTRAL_ANSWERS,
+            volcano = (
+                Placement(workers, bodies).routes()
+                | Votes(pools["queue-policy"], bodies, fallback, config).routes()
             )
+            routes = KubeScheduler(workers, bodies).routes() | volcano | open_local.routes()
+            listeners = [_main_listener(address, access, routes, fallback, open_local.metrics)]
+            if access.volcano_port is not None:
+                guard = access.volcano_secret.check
+                listeners.append(Listener(access.volcano_port, volcano, guard, error_body=_hide_status))
+            if access.open_local_port is not None:
+                listeners.append(Listener(access.open_local_port, open_local.routes()))
+            await _run(address, access, listeners, list(pools.values()), [fallback.follow])
+
+
+async def relay(address: Address, upstream: Upstream, config: Config, access: Access) -> None:
+    async with upstream.session() as session:
+        pool = Pool("upstream", [upstream.url], session, SLACK_SECONDS, role="gateway")
+        fallback = Fallback([pool], session, config)
+        listener = _main_listener(address, access, Relay(pool, session, fallback).routes(), fallback)
+        await _run(address, access, [listener], [pool], [fallback.follow])
+
+
+def _main_listener(
+    address: Address,
+    access: Access,
+    routes: Mapping[str, Handler],
+    fallback: Fallback,
+    more_metrics: Callable[[], Awaitable[bytes]] | None = None,
+) -> Listener:
+    return Listener(
+        address.port,
+        routes,
+        access.check_client,
+        access.tls.context if access.tls else None,
+        error_body=lambda route, _: NEUTRAL_ANSWERS.get(route),
+        probes={
+            "/metrics": metrics(access.check_scraper, more_metrics),
+            SUMMARY: guarded(access.check_client, fallback.serve_summary),
+        },
+    )
+
+
+def _hide_status(route: str, cause: str) -> bytes:
+    """On any status but 200, Volcano puts the URL, with its secret, into the pod's condition or its log.
+
+    A body that is not JSON fails the call just the same, and that error does not quote the URL.
+    """
+    return NEUTRAL_ANSWERS.get(route, f"error: {cause}".encode())
+
+
+async def _run(
+    address: Address, access: Access, listeners: Sequence[Listener], pools: Sequence[Pool], tasks: list[Task]
+) -> None:
+    tasks += [pool.watch for pool in pools] + ([access.tls.follow] if access.tls else [])
+    await run_listeners(
+        address, listeners, lambda: "\n".join(filter(None, (pool.problem() for pool in pools))), tasks
+    )

@@ -1,12 +1,13 @@
 """The internal verbs, as every scheduler's routes use them."""
 
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TypeVar
 
 import msgspec
 
 from moorage import protocol
+from moorage.config import Config
 from moorage.model.pod import Pod
 from moorage.model.sighting import Sighting, Standing
 from moorage.protocol import (
@@ -24,45 +25,53 @@ from moorage.protocol import (
     Vote,
     as_raw,
 )
-from moorage_gateway.pool import Pool
+from moorage_gateway.fallback import Fallback
+from moorage_gateway.pool import NoWorkerError, Pool
 from moorage_gateway.stamps import Stamps
 
 A = TypeVar("A")
 
 
 class Workers:
-    """Pods of exempt namespaces never reach a worker, so the cluster can always repair itself.
+    """Exempt pods never reach a worker, so the cluster can always repair itself.
 
-    Each verb raises NoWorkerError if no replica answers.
+    If no replica answers, the verbs that can reject a pod fall back, and the others raise NoWorkerError.
     """
 
-    def __init__(self, filters: Pool, prioritizers: Pool, exempt_namespaces: Set[str]) -> None:
+    def __init__(self, filters: Pool, prioritizers: Pool, fallback: Fallback, config: Config) -> None:
         self._filters = filters
         self._prioritizers = prioritizers
-        self._exempt = exempt_namespaces
+        self._fallback = fallback
+        self._exempts = config.exempts
         self._stamps = Stamps()
 
     async def filter(self, pod: Pod, nodes: msgspec.Raw, *, dry_run: bool) -> FilterAnswer:
-        if pod.namespace in self._exempt:
+        if self._exempts(pod):
             return FilterAnswer()
-        return await self._filters.call(
-            protocol.FILTER, lambda: FilterRequest(pod, nodes, self._stamps.next(), dry_run), FilterAnswer
-        )
+        try:
+            return await self._filters.call(
+                protocol.FILTER, lambda: FilterRequest(pod, nodes, self._stamps.next(), dry_run), FilterAnswer
+            )
+        except NoWorkerError:
+            return await self._fallback.filter(pod, nodes)
 
     async def rank(self, pod: Pod, nodes: msgspec.Raw) -> Mapping[int, msgspec.Raw]:
-        if pod.namespace in self._exempt:
+        if self._exempts(pod):
             return {}
         request = PrioritizeRequest(pod, nodes)
         return (await self._prioritizers.call(protocol.RANK, lambda: request, RankAnswer)).nodes
 
     async def preempt(self, pod: Pod, victims: dict[str, frozenset[str]]) -> list[str]:
-        if pod.namespace in self._exempt:
+        if self._exempts(pod):
             return list(victims)
         request = PreemptRequest(pod, victims)
-        return (await self._filters.call(protocol.PREEMPT, lambda: request, PreemptAnswer)).nodes
+        try:
+            return (await self._filters.call(protocol.PREEMPT, lambda: request, PreemptAnswer)).nodes
+        except NoWorkerError:
+            return [] if await self._fallback.rejects_pod(pod) else list(victims)
 
     async def score(self, pod: Pod, nodes: list[str]) -> Mapping[str, float]:
-        if pod.namespace in self._exempt:
+        if self._exempts(pod):
             return {}
         request = PrioritizeRequest(pod, as_raw(nodes))
         return (await self._prioritizers.call(protocol.PRIORITIZE, lambda: request, PrioritizeAnswer)).scores
@@ -70,20 +79,25 @@ class Workers:
     async def judge(
         self, pod: Pod, sightings: list[Sighting], informed: bool = False, *, dry_run: bool = False
     ) -> JudgeAnswer:
-        if pod.namespace in self._exempt:
+        if self._exempts(pod):
             return JudgeAnswer({}, standing=Standing())
         request = partial(TaskRequest, pod, sightings, dry_run=dry_run, informed=informed)
-        return await self._in_cycle(protocol.JUDGE, request, JudgeAnswer)
+        try:
+            return await self._in_cycle(protocol.JUDGE, request, JudgeAnswer)
+        except NoWorkerError:
+            if await self._fallback.rejects_pod(pod):
+                return JudgeAnswer({each.node: protocol.NO_WORKER for each in sightings}, concerned=True)
+            return JudgeAnswer({}, standing=Standing())
 
     async def choose(self, pod: Pod, sightings: list[Sighting], *, dry_run: bool) -> ChooseAnswer:
-        if pod.namespace in self._exempt:
+        if self._exempts(pod):
             return ChooseAnswer()
         return await self._in_cycle(
             protocol.CHOOSE, partial(TaskRequest, pod, sightings, dry_run=dry_run), ChooseAnswer
         )
 
     async def track(self, pod: Pod, node: str, *, placed: bool) -> None:
-        if pod.namespace not in self._exempt:
+        if not self._exempts(pod):
             await self._in_cycle(protocol.TRACK, partial(TrackRequest, pod, node, placed), Vote)
 
     async def _in_cycle(self, route: str, request: Callable[[int], object], shape: type[A]) -> A:

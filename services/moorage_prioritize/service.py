@@ -37,4 +37,4 @@ async def serve(address: Address, redis_url: str, config: Config) -> None:
             PRIORITIZE: verb(replica, PrioritizeRequest, prioritize),
             RANK: verb(replica, PrioritizeRequest, rank),
         }
-        await run_worker(address, replica, routes, [partial(keep_prepared, replica, engine)])
+        await run_worker(address, replica, engine.policies, routes, [partial(keep_prepared, replica, engine)])

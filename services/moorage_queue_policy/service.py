@@ -26,4 +26,4 @@ async def serve(address: Address, redis_url: str, config: Config) -> None:
             protocol.VICTIMS: verb(replica, VictimsRequest, Evictions(granter, config).victims),
             protocol.CYCLE_ENDED: verb(replica, CycleRequest, Cycles(granter).ended),
         }
-        await run_worker(address, replica, routes)
+        await run_worker(address, replica, config.policies(), routes)

@@ -13,6 +13,11 @@ from moorage.model.sighting import Sighting, Standing
 
 REQUEST_ID = "X-Request-Id"
 
+SUMMARY = "/v1/summary"
+"""For GET, on every worker and on the gateway. It answers with a `Summary`."""
+NO_WORKER = "Moorage's filter is unreachable, and a policy may apply to this pod"
+"""The gateway's own reason for a rejection. The controller finds the pods to wake by it."""
+
 FILTER = "/v1/filter"
 PREEMPT = "/v1/preempt"
 PRIORITIZE = "/v1/prioritize"

@@ -1,4 +1,7 @@
 // Everything from the cluster goes in through `element`, as text. Nothing is ever parsed as HTML.
+// This is not a module, because a browser would fetch one with an Origin header, which is refused.
+"use strict";
+
 const REFRESH_MS = 2000;
 const FIRST_ROWS = 8;
 const BYTES = /^(memory|storage|ephemeral-storage|hugepages-.*)$/;

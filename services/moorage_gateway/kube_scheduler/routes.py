@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import structlog
 from aiohttp import web
 from prometheus_client import Gauge, Histogram
 
@@ -14,16 +13,18 @@ from moorage_gateway.kube_scheduler.wire import (
     Args,
     filter_result,
     offered,
+    preemption_result,
     priorities,
     priorities_in_order,
     read_args,
     read_preemption,
 )
-from moorage_gateway.pool import NoWorkerError, leaving_it_to_the_scheduler
 from moorage_gateway.reading import is_dry_run
 from moorage_gateway.workers import Workers
 
-log = structlog.get_logger()
+FILTER_ROUTES = ("/scheduler/predicates", "/schedule/filter")
+PRIORITIZE_ROUTES = ("/scheduler/priorities", "/schedule/prioritize")
+PREEMPT_ROUTE = "/scheduler/preempt"
 
 # How the scheduler is configured shows only in its calls. `form` is "names" or "nodes".
 CANDIDATES = Histogram(
@@ -45,11 +46,10 @@ class KubeScheduler:
 
     def routes(self) -> dict[str, Handler]:
         return {
-            "/scheduler/predicates": self.filter,
-            "/scheduler/priorities": self.prioritize,
-            "/scheduler/preempt": leaving_it_to_the_scheduler(self.preempt),
-            "/schedule/filter": self.filter,
-            "/schedule/prioritize": partial(self.prioritize, every_node=True),
+            **dict.fromkeys(FILTER_ROUTES, self.filter),
+            PRIORITIZE_ROUTES[0]: self.prioritize,
+            PRIORITIZE_ROUTES[1]: partial(self.prioritize, every_node=True),
+            PREEMPT_ROUTE: self.preempt,
         }
 
     async def filter(self, request: web.Request) -> web.Response:
@@ -63,10 +63,6 @@ class KubeScheduler:
         except web.HTTPBadRequest:
             args.checked_names()  # For an error that names the field.
             raise
-        except NoWorkerError as error:
-            args.checked_names()
-            log.error("cannot filter", pod=args.pod.key, cause=str(error))
-            return json_response({"Error": str(error)})  # The scheduler's `ignorable` decides.
         if answer.nodes == NULL:  # The worker may not have read them.
             args.checked_names()
         self._scoring.note_offer(args.pod, offered(args, answer), scored=answer.scored, even=answer.even)
@@ -84,7 +80,7 @@ class KubeScheduler:
         pod, victims = await self._bodies.read(request, read_preemption, keeps_views=True)
         uids = {node: frozenset(each["UID"] for each in found.pods) for node, found in victims.items()}
         nodes = await self._workers.preempt(pod, uids)
-        return json_response({"NodeNameToMetaVictims": {node: victims[node] for node in nodes}})
+        return json_response(preemption_result(victims, nodes))
 
     def _note_call(self, args: Args, count: int) -> None:
         form = "names" if args.whole_nodes is None else "nodes"

@@ -1,6 +1,6 @@
 """kube-scheduler's requests and answers. Envelope keys are accepted in any case."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -124,6 +124,10 @@ def read_preemption(body: bytes | memoryview) -> tuple[Pod, dict[str, Victims]]:
                 victims[node] = _read_victims(each, whole_pods=raw is whole)
             check_candidates(len(victims))
     return pod, victims
+
+
+def preemption_result(victims: Mapping[str, Victims], nodes: Iterable[str]) -> dict[str, object]:
+    return {"NodeNameToMetaVictims": {node: victims[node] for node in nodes}}
 
 
 def _read_victims(raw: msgspec.Raw, *, whole_pods: bool) -> Victims:

@@ -9,7 +9,7 @@ from aiohttp import web
 
 from moorage.service.server import Handler, json_response
 from moorage_gateway.bodies import Bodies
-from moorage_gateway.pool import NoWorkerError, leaving_it_to_the_scheduler
+from moorage_gateway.pool import NoWorkerError
 from moorage_gateway.reading import is_dry_run
 from moorage_gateway.volcano.batching import Batcher
 from moorage_gateway.volcano.foresight import Foresight
@@ -38,7 +38,7 @@ class Placement:
 
     def routes(self) -> dict[str, Handler]:
         return {
-            "/predicate": leaving_it_to_the_scheduler(self.predicate),
+            "/predicate": self.predicate,
             "/prioritize": self.prioritize,
             "/allocateFunc": partial(self.track, placed=True),
             "/deallocateFunc": partial(self.track, placed=False),

@@ -35,6 +35,7 @@ class Event:
 class JobQuestion:
     group: PodGroup
     tentative: tuple[Pod, ...]
+    first_pod: Pod | None
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,8 @@ def read_question(body: Body) -> JobQuestion | QueueQuestion | VictimsQuestion:
         evictees = [(_decode_task(raw).reduce(), bytes(raw)) for raw in request.evictees or ()]
         return VictimsQuestion(request.evictor.reduce(), evictees)
     if request.job:
-        return JobQuestion(request.job.reduce(), request.job.tentative())
+        pod = request.job.first_pod()
+        return JobQuestion(request.job.reduce(pod), request.job.tentative(), pod)
     if request.queue:
         return QueueQuestion(request.queue.name)
     raise ValueError("it has no job, queue or evictor")

@@ -1,7 +1,6 @@
 """Volcano's verbs on jobs, queues, victims and sessions."""
 
 import asyncio
-from collections.abc import Set
 from contextlib import suppress
 
 import msgspec
@@ -9,11 +8,13 @@ import structlog
 from aiohttp import web
 
 from moorage import protocol
+from moorage.config import Config
 from moorage.protocol import CycleRequest, JobRequest, QueueRequest, VictimsAnswer, VictimsRequest, Vote
 from moorage.service.intake import drop_body
 from moorage.service.server import Handler, json_response
 from moorage_gateway.bodies import Bodies
-from moorage_gateway.pool import NoWorkerError, Pool, leaving_it_to_the_scheduler
+from moorage_gateway.fallback import Fallback
+from moorage_gateway.pool import NoWorkerError, Pool
 from moorage_gateway.reading import is_dry_run
 from moorage_gateway.stamps import Stamps
 from moorage_gateway.volcano.requests import JobQuestion, QueueQuestion, VictimsQuestion, read_question
@@ -25,22 +26,22 @@ ABSTAIN, PERMIT, REJECT = 0, 1, -1
 
 
 class Votes:
-    def __init__(self, workers: Pool, bodies: Bodies, exempt_namespaces: Set[str]) -> None:
+    def __init__(self, workers: Pool, bodies: Bodies, fallback: Fallback, config: Config) -> None:
         self._workers = workers
         self._bodies = bodies
-        self._exempt = exempt_namespaces
+        self._fallback = fallback
+        self._config = config
         self._stamps = Stamps()
         self._ending: asyncio.Task[None] | None = None
 
     def routes(self) -> dict[str, Handler]:
-        question = leaving_it_to_the_scheduler(self.question)
         return {
             "/onSessionOpen": self.session_boundary,
             "/onSessionClose": self.session_boundary,
-            "/jobEnqueueable": question,
-            "/queueOverused": question,
-            "/preemptable": question,
-            "/reclaimable": question,
+            "/jobEnqueueable": self.question,
+            "/queueOverused": self.question,
+            "/preemptable": self.question,
+            "/reclaimable": self.question,
             "/jobEnqueued": self.job_enqueued,
             "/jobReady": self.job_ready,
         }
@@ -56,7 +57,7 @@ class Votes:
         dry_run = is_dry_run(request)
         match await self._bodies.read(request, read_question):
             case JobQuestion() as job:
-                vote = await self._ask(protocol.ADMIT, job, dry_run)
+                vote = await self._vote(protocol.ADMIT, job, dry_run)
                 # Volcano ignores the reason, which is for people with curl.
                 reason = {"reason": vote.objection} if dry_run and vote.objection else {}
                 return json_response({"status": REJECT if vote.objection else ABSTAIN, **reason})
@@ -75,11 +76,8 @@ class Votes:
         return json_response({})
 
     async def job_ready(self, request: web.Request) -> web.Response:
-        job, vote = await self._read_job(request), Vote()
-        if job.tentative:
-            # Under `ignorable: true` a failure here means "not ready", and nothing would bind.
-            with suppress(NoWorkerError):
-                vote = await self._ask(protocol.READY, job)
+        job = await self._read_job(request)
+        vote = await self._vote(protocol.READY, job) if job.tentative else Vote()
         return json_response({"status": not vote.objection})
 
     async def _read_job(self, request: web.Request) -> JobQuestion:
@@ -88,8 +86,15 @@ class Votes:
             raise web.HTTPBadRequest(text="malformed request: it has no job\n")
         return question
 
+    async def _vote(self, route: str, job: JobQuestion, dry_run: bool = False) -> Vote:
+        try:
+            return await self._ask(route, job, dry_run)
+        except NoWorkerError as error:
+            is_rejected = await self._fallback.rejects_job(job.group.queue, job.first_pod)
+            return Vote(str(error) if is_rejected else "")
+
     async def _ask(self, route: str, job: JobQuestion, dry_run: bool = False) -> Vote:
-        if job.group.namespace in self._exempt:
+        if job.group.namespace in self._config.exempt_namespaces:
             return Vote()
         return await self._workers.call(
             route, lambda: JobRequest(job.group, job.tentative, self._stamps.next(), dry_run), Vote
@@ -97,11 +102,15 @@ class Votes:
 
     async def _victims(self, question: VictimsQuestion, dry_run: bool) -> dict[str, object]:
         pods = [pod for pod, _ in question.evictees]
-        if not pods or question.evictor.namespace in self._exempt:
+        if not pods or self._config.exempts(question.evictor):
             return {"status": ABSTAIN}
-        answer = await self._workers.call(
-            protocol.VICTIMS, lambda: VictimsRequest(pods, self._stamps.next(), dry_run), VictimsAnswer
-        )
+        try:
+            answer = await self._workers.call(
+                protocol.VICTIMS, lambda: VictimsRequest(pods, self._stamps.next(), dry_run), VictimsAnswer
+            )
+        except NoWorkerError:
+            protected = pods if await self._fallback.protects_victims() else ()
+            answer = VictimsAnswer(frozenset(pod.uid for pod in protected))
         if not answer.protected:
             return {"status": ABSTAIN}
         victims = [msgspec.Raw(raw) for pod, raw in question.evictees if pod.uid not in answer.protected]

@@ -111,11 +111,13 @@ class Job(Object, frozen=True):
     pod_group: Group | None = None
     tasks: dict[str, Task] | None = None
 
-    def reduce(self) -> PodGroup:
+    def first_pod(self) -> Pod | None:
+        return next((task.reduce() for task in (self.tasks or {}).values()), None)
+
+    def reduce(self, pod: Pod | None) -> PodGroup:
         """With the labels of one of its pods under its own, as a limit per label would find them."""
         group = (self.pod_group or Group()).reduce()
-        first = next(iter((self.tasks or {}).values()), None)
-        labels = (first.reduce().labels if first else {}) | group.labels
+        labels = (pod.labels if pod else {}) | group.labels
         return replace(
             group, namespace=self.namespace, name=self.name, queue=self.queue or "default", labels=labels
         )

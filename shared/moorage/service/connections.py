@@ -3,6 +3,7 @@
 import asyncio
 import resource
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NoReturn
 
@@ -24,11 +25,12 @@ class Connections:
         """`now` is by `time.perf_counter`."""
         self._last_used[connection] = now
 
-    async def limit(self, server: web.Server) -> NoReturn:
+    async def limit(self, servers: Sequence[web.Server]) -> NoReturn:
         while True:
             await asyncio.sleep(CHECK_SECONDS)
             now, known = time.perf_counter(), self._last_used
-            self._last_used = {each: known.get(each, now) for each in server.connections if each.transport}
+            connections = (each for server in servers for each in server.connections if each.transport)
+            self._last_used = {each: known.get(each, now) for each in connections}
             if (excess := len(self._last_used) - self._most) > 0:
                 log.warning("closing the longest idle connections", count=excess, limit=self._most)
                 for connection in sorted(self._last_used, key=self._last_used.__getitem__)[:excess]:

@@ -1,17 +1,31 @@
 """What the workers share: a replica, the engine, and verbs that take and return structs."""
 
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import TypeVar
 
 import msgspec
 from aiohttp import web
 from prometheus_client import Gauge
 
+from moorage.engine.summary import summarize
 from moorage.errors import UserError
+from moorage.model.policy import AnyPolicy
+from moorage.protocol import SUMMARY
+from moorage.service.door import guarded
 from moorage.service.intake import read_body
 from moorage.service.secret import VARIABLE, is_loopback
-from moorage.service.server import Address, Handler, json_response, run_service
+from moorage.service.server import (
+    Address,
+    Handler,
+    Listener,
+    Task,
+    cacheable_response,
+    json_response,
+    metrics,
+    run_listeners,
+)
 from moorage.state.replica import Replica
 
 Q = TypeVar("Q")
@@ -34,8 +48,9 @@ def verb(replica: Replica, shape: type[Q], answer: Callable[[Q], Awaitable[objec
 async def run_worker(
     address: Address,
     replica: Replica,
+    policies: Sequence[AnyPolicy],
     routes: Mapping[str, Handler],
-    tasks: Iterable[Callable[[], Coroutine[Any, Any, object]]] = (),
+    tasks: Iterable[Task] = (),
 ) -> None:
     if not address.secret.values and not is_loopback(address.host):
         raise UserError(
@@ -50,10 +65,20 @@ async def run_worker(
     Gauge("moorage_state_age_seconds", "Time since every watch was last known to be alive.").set_function(age)
     Gauge("moorage_state_sequence", "The last stream entry applied.").set_function(lambda: replica.seq)
     Gauge("moorage_holds", "Open holds.").set_function(lambda: len(replica.cluster.open_holds()))
-    await run_service(
-        address,
-        problem=replica.outage,
-        routes=routes,
-        tasks=[replica.follow, *tasks],
-        guard=address.secret.check,
-    )
+    guard = address.secret.check
+    probes = {"/metrics": metrics(), SUMMARY: guarded(guard, _summary(replica, policies))}
+    listener = Listener(address.port, routes, guard, probes=probes)
+    await run_listeners(address, [listener], replica.outage, [replica.follow, *tasks])
+
+
+def _summary(replica: Replica, policies: Sequence[AnyPolicy]) -> Handler:
+    @lru_cache(maxsize=1)
+    def encoded(_epoch: str, _seq: int) -> bytes:
+        return msgspec.json.encode(summarize(policies, replica.cluster))
+
+    async def handle(request: web.Request) -> web.Response:
+        if not replica.loaded:
+            raise web.HTTPServiceUnavailable(text=replica.outage())
+        return cacheable_response(request, encoded(replica.epoch, replica.seq))
+
+    return handle

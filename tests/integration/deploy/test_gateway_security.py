@@ -22,7 +22,7 @@ from moorage_cli.stack.run import run_stack
 from moorage_cli.waiting import wait_until
 from tests.e2e.builders import pod
 from tests.e2e.commands import CHECKOUT, launch, offered_nodes
-from tests.running import write_cluster
+from tests.running import FIXTURES, write_cluster
 
 PRIVATE = "tiger-lily"
 WORKERS = ("filter", "prioritize", "queue-policy")
@@ -142,6 +142,75 @@ async def test_only_clients_of_the_authority_are_served(stack, tmp_path):
             return [await status(theirs), await status(ours)] == [200, 0]
 
         await wait_until(has_changed_sides, "the new authority to be read")
+
+
+async def test_a_web_page_is_refused_everywhere(stack):
+    page = {"Origin": "https://example.com", "Content-Type": "text/plain"}
+    for route in ("/scheduler/predicates", "/prioritize", "/apis/scheduling/a/persistentvolumeclaims/b"):
+        status, text = await call("POST", stack.urls["gateway"] + route, data=json.dumps(BODY), headers=page)
+        assert (status, "Origin" in text) == (403, True)
+    for url in stack.urls.values():
+        assert (await call("GET", f"{url}/metrics", headers={"Origin": "null"}))[0] == 403
+
+
+async def test_each_caller_has_its_own_port_and_credentials(stack, tmp_path):
+    authority, (main, volcano, driver, relay) = trustme.CA(), (free_port() for _ in range(4))
+    ca, server, client = (tmp_path / name for name in ("ca", "server", "client"))
+    authority.cert_pem.write_to_path(ca)
+    authority.issue_cert("gateway.example").private_key_and_cert_chain_pem.write_to_path(server)
+    authority.issue_cert("scheduler").private_key_and_cert_chain_pem.write_to_path(client)
+    secret, token = "for-volcano-alone", "for-prometheus-alone"
+    gateway = launch(
+        tmp_path,
+        "gateway",
+        *(f"--port={main}", f"--volcano-port={volcano}", f"--open-local-port={driver}"),
+        *(f"--tls-cert-file={server}", f"--tls-key-file={server}", f"--tls-client-ca-file={ca}"),
+        *stack.worker_flags,
+        MOORAGE_SECRET=stack.secret,
+        MOORAGE_VOLCANO_SECRET=secret,
+        MOORAGE_METRICS_TOKEN=token,
+    )
+    (tmp_path / "relay").mkdir()
+    relaying = launch(
+        tmp_path / "relay",
+        "gateway",
+        *(f"--port={relay}", f"--upstream-url=https://127.0.0.1:{main}", f"--upstream-ca-file={ca}"),
+        *(f"--upstream-cert-file={client}", f"--upstream-key-file={client}"),
+        "--upstream-server-name=gateway.example",
+    )
+    predicate = (FIXTURES / "volcano-1.15/predicate.json").read_bytes()
+
+    async def status(method, url, **options):
+        return (await call(method, url, False, **options))[0]
+
+    async with gateway, relaying:
+        await until_readyz(f"http://127.0.0.1:{relay}", 200)
+        assert await offered_nodes(f"http://127.0.0.1:{relay}") == ["spot-1", "spot-2"]
+
+        metrics = f"https://127.0.0.1:{main}/metrics"
+        assert await status("GET", metrics) == 401
+        assert await status("GET", metrics, headers={"Authorization": f"Bearer {secret}"}) == 401
+        assert await status("GET", metrics, headers={"Authorization": f"Bearer {token}"}) == 200
+        assert await status("GET", f"https://127.0.0.1:{main}/v1/summary") == 403
+
+        for user, expected in (("", 401), (f"volcano:{token}@", 401), (f"volcano:{secret}@", 200)):
+            url = f"http://{user}127.0.0.1:{volcano}/predicate?dryRun=true"
+            assert await status("POST", url, data=predicate) == expected
+        # Volcano would copy the URL, with the secret, into the pod's condition on any other status.
+        code, text = await call("POST", url, data=b"[]")
+        assert (code, text.startswith("error: malformed request")) == (200, True)
+
+        assert await status("GET", f"http://127.0.0.1:{driver}/version") == 200
+        for place in (f"volcano:{secret}@127.0.0.1:{volcano}", f"127.0.0.1:{driver}"):
+            assert await status("POST", f"http://{place}/scheduler/predicates", json=BODY) == 404
+            assert await status("GET", f"http://{place}/metrics") == 404
+        assert await status("POST", f"http://127.0.0.1:{driver}/predicate", data=predicate) == 404
+
+
+async def test_volcanos_port_needs_a_secret(tmp_path):
+    async with launch(tmp_path, "gateway", "--port=0", "--volcano-port=0") as gateway:
+        assert await gateway.process.wait() == 2
+    assert "MOORAGE_VOLCANO_SECRET" in gateway.output
 
 
 async def test_a_draining_gateway_serves_on_and_sends_callers_away(stack, tmp_path):
