@@ -2,7 +2,10 @@
 
 import base64
 import hmac
-from collections.abc import Callable
+import ipaddress
+import os
+import re
+from collections.abc import Callable, Collection
 from contextlib import suppress
 
 from aiohttp import web
@@ -10,20 +13,28 @@ from aiohttp import web
 from moorage.errors import UserError
 from moorage.service.secret import is_loopback
 
+TOKEN_VARIABLE = "MOORAGE_CONSOLE_TOKEN"
+
 Check = Callable[[web.Request], None]
 
 
-def access_check(host: str, token: str, *, no_token: bool) -> Check:
+def token_from_environment() -> str:
+    return os.environ.get(TOKEN_VARIABLE, "").strip()
+
+
+def access_check(host: str, token: str, *, no_token: bool, allowed_hosts: Collection[str] = ()) -> Check:
     """A function that raises unless a request may be answered."""
+    for name in allowed_hosts:
+        if not re.fullmatch(r"[-\w]+(\.[-\w]+)*\.?", name, re.ASCII):
+            raise UserError(f"--allowed-host: expected a DNS name with no scheme, port or *, found {name!r}")
     if token:
         return lambda request: _check_token(request, token)
-    if no_token:
-        return lambda request: None
-    if not is_loopback(host):
+    if not (no_token or is_loopback(host)):
         raise UserError(
-            "the console needs a token to listen off loopback: set MOORAGE_CONSOLE_TOKEN or --token-file"
+            f"the console needs a token to listen off loopback: set {TOKEN_VARIABLE} or --token-file"
         )
-    return _check_host
+    names = {name.lower().removesuffix(".") for name in ("localhost", *allowed_hosts)}
+    return lambda request: _check_host(request, names, any_address=no_token)
 
 
 def _check_token(request: web.Request, token: str) -> None:
@@ -40,9 +51,18 @@ def _check_token(request: web.Request, token: str) -> None:
         )
 
 
-def _check_host(request: web.Request) -> None:
-    """Another site can point its own name at loopback, and then read what a browser fetches from it."""
+def _check_host(request: web.Request, names: Collection[str], *, any_address: bool) -> None:
+    """Another site can point its own DNS name at the console, and then read what a browser fetches from it.
+
+    An IP address cannot be pointed elsewhere in that way.
+    """
     with suppress(ValueError):
-        if is_loopback(request.url.host or ""):
+        host = (request.url.raw_host or "").removesuffix(".")
+        if host in names:
             return
-    raise web.HTTPForbidden(text="without a token the console answers only under a loopback name\n")
+        address = ipaddress.ip_address(host)
+        if any_address or address.is_loopback:
+            return
+    raise web.HTTPForbidden(
+        text="without a token the console does not answer under this host name; see --allowed-host\n"
+    )

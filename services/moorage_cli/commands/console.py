@@ -1,6 +1,5 @@
 """`moorage console`."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -54,23 +53,33 @@ def console(
             help="Listen off loopback without one: the network protects it.",
         ),
     ] = False,
+    allowed_host: Annotated[
+        list[str] | None,
+        typer.Option(
+            envvar="MOORAGE_ALLOWED_HOST",
+            help="A DNS name under which to answer without a token, besides localhost. Repeatable.",
+        ),
+    ] = None,
     config: ConfigFile = None,
     log_level: LogLevel = Level.INFO,
     log_format: LogFormat = Format.AUTO,
 ) -> None:
     """Serve the read-only web page, and the API behind explain and state."""
-    from moorage_console.access import access_check
+    from moorage_console.access import access_check, token_from_environment
     from moorage_console.service import serve
 
-    check = access_check(host, _token(token_file), no_token=no_token)
-    services = [each for flag in service_url or () for each in flag.split(",") if each]
+    token = _read_token(token_file) if token_file else token_from_environment()
+    check = access_check(host, token, no_token=no_token, allowed_hosts=_split(allowed_host))
+    services = _split(service_url)
     run = runner("console", host, port, config, log_level, log_format)
     run(lambda address, settings: serve(address, redis_url, services, check, settings))
 
 
-def _token(file: Path | None) -> str:
-    if file is None:
-        return os.environ.get("MOORAGE_CONSOLE_TOKEN", "").strip()
+def _split(flags: list[str] | None) -> list[str]:
+    return [each for flag in flags or () for each in flag.split(",") if each]
+
+
+def _read_token(file: Path) -> str:
     try:
         token = file.read_text("utf-8-sig").strip()
     except (OSError, UnicodeError) as error:

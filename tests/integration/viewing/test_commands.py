@@ -138,3 +138,30 @@ async def test_who_may_look(moorage, tmp_path):
                 statuses.append(response.status)
     assert statuses == [401, 401, 200, 200]
     assert "s3cret" not in console.output
+
+
+async def test_without_a_token_the_console_answers_only_under_names_that_no_other_site_has(moorage, tmp_path):
+    expected = {
+        "localhost:8714": 200,
+        "[::1]:8714": 200,
+        "192.0.2.7": 200,
+        "Console.example.com:443": 200,
+        "rebound.example.com": 403,
+        "console.example.com.example.org": 403,
+        "127.0.0.1.example.com": 403,
+        "localhost:port": 403,
+    }
+    port, statuses = free_port(), {}
+    variables = {
+        "MOORAGE_REDIS_URL": moorage.stack.redis_url,
+        "MOORAGE_ALLOWED_HOST": "a,console.example.com",
+    }
+    async with launch(tmp_path, "console", f"--port={port}", "--no-token", **variables) as console:
+        await console.printed("listening")
+        for host in expected:
+            async with moorage.session.get(f"http://127.0.0.1:{port}/", headers={"Host": host}) as response:
+                statuses[host] = response.status
+
+    assert statuses == expected
+    refused = await command("console", "--allowed-host=https://console.example.com")
+    assert (refused.returncode, "expected a DNS name" in refused.stderr) == (2, True)
