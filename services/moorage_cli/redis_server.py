@@ -1,7 +1,8 @@
-"""A private Redis on loopback that keeps nothing on disk."""
+"""A private Redis on loopback that asks for a password and keeps no data on disk."""
 
 import asyncio
 import os
+import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from pathlib import Path
 from moorage.errors import UserError
 from moorage_cli.binaries import PROGRAMS, find_program
 from moorage_cli.ports import LOOPBACK, free_port
+from moorage_cli.private_files import write_private
 from moorage_cli.processes import Command, serving
 
 SERVER_VARIABLE = "MOORAGE_REDIS_SERVER"
@@ -30,23 +32,28 @@ class PrivateRedis:
 
     directory: Path
     port: int = field(default_factory=free_port)
+    password: str = field(default_factory=secrets.token_hex, repr=False)
 
     @property
     def url(self) -> str:
-        return f"redis://{LOOPBACK}:{self.port}"
+        # Without the user's name, redis-cli would send an empty one.
+        return f"redis://default:{self.password}@{LOOPBACK}:{self.port}"
 
     async def command(self) -> Command:
         program = await find_redis()
+        # Not a flag, since any user can read a command line.
+        config = write_private(self.directory / "redis.conf", f"requirepass {self.password}\n".encode())
         settings = ["--bind", LOOPBACK, "--port", str(self.port), "--save", "", "--dir", str(self.directory)]
         # Redis refuses to start under a locale that is not installed.
         environment = {**os.environ, "LC_ALL": "C"}
-        return Command("redis", [program, *settings], environment, log=self.directory / "redis.log")
+        return Command("redis", [program, config, *settings], environment, log=self.directory / "redis.log")
 
     async def is_ready(self) -> bool:
         try:
             reader, writer = await asyncio.open_connection(LOOPBACK, self.port)
             with closing(writer):
-                writer.write(b"PING\r\n")
+                writer.write(f"AUTH {self.password}\r\nPING\r\n".encode())
+                await reader.readline()
                 return await reader.readline() == b"+PONG\r\n"
         except OSError:
             return False

@@ -3,15 +3,20 @@
 import os
 import shutil
 import signal
+import subprocess
+from asyncio import to_thread
 from contextlib import asynccontextmanager
+from urllib.parse import urlsplit
 
 import aiohttp
 import pytest
 from redis.asyncio import Redis
+from redis.exceptions import AuthenticationError
 
+from moorage_cli.binaries import find_program
 from moorage_cli.ports import free_port
 from moorage_cli.waiting import wait_until
-from tests.e2e.commands import CHECKOUT, launch, offered_nodes, wait_until_gone
+from tests.e2e.commands import CHECKOUT, MOORAGE, launch, offered_nodes, wait_until_gone
 
 SPOT = ["spot-1", "spot-2"]
 ON_DEMAND = ["on-demand-1", "on-demand-2"]
@@ -71,15 +76,47 @@ async def test_no_child_outlives_the_command(tmp_path, ending):
 
 
 async def test_given_redis_is_used_and_its_password_is_never_shown(tmp_path, redis_url):
-    async with Redis.from_url(redis_url) as redis:
-        await redis.config_set("requirepass", "sesame")
-    url = redis_url.replace("://", "://:sesame@")
+    password = urlsplit(redis_url).password
 
-    async with up_on_example(tmp_path, MOORAGE_REDIS_URL=url) as (up, _), Redis.from_url(url) as redis:
+    async with (
+        up_on_example(tmp_path, MOORAGE_REDIS_URL=redis_url) as (up, _),
+        Redis.from_url(redis_url) as redis,
+    ):
         assert await redis.keys("moorage:v1:*")
         assert up.child("redis-server") is None
-        assert "sesame" not in up.output
-        assert not any("sesame" in " ".join(child.cmdline()) for child in up.children())
+        assert password not in up.output
+        assert not any(password in " ".join(child.cmdline()) for child in up.children())
+
+
+async def output_of(*command, **variables):
+    return await to_thread(subprocess.check_output, command, env=os.environ | variables, text=True)
+
+
+async def test_private_redis_is_closed_to_others_and_open_to_the_printed_url(tmp_path):
+    async with up_on_example(tmp_path) as (up, _):
+        url = await up.printed(r"Redis +(\S+)\n")
+        async with Redis(host="127.0.0.1", port=urlsplit(url).port) as stranger:
+            with pytest.raises(AuthenticationError):
+                await stranger.keys()
+
+        password = urlsplit(url).password
+        assert not any(password in " ".join(child.cmdline()) for child in up.children())
+        files = [each for each in tmp_path.glob("moorage-*/*") if password in each.read_text()]
+        assert [each.stat().st_mode & 0o077 for each in files] == [0]
+        redis_cli = (await find_program("redis-server", "8")).with_name("redis-cli")
+        assert "spot-1" in await output_of(redis_cli, "-u", url, "hkeys", "moorage:v1:nodes")
+        assert "spot-1" in await output_of(MOORAGE, "state", "nodes", MOORAGE_REDIS_URL=url)
+
+
+async def test_console_asks_for_the_token_that_up_was_given(tmp_path):
+    token = {"MOORAGE_CONSOLE_TOKEN": "s3cret"}
+    async with up_on_example(tmp_path, **token) as (up, _):
+        console = await up.printed(r"Console +(\S+)\n")
+
+        async with aiohttp.request("GET", f"{console}/api/state/nodes") as response:
+            assert response.status == 401
+        assert "ready" in await output_of(MOORAGE, "state", "lag", MOORAGE_CONSOLE_URL=console, **token)
+        assert "s3cret" not in up.output
 
 
 async def test_cluster_without_any_crd_is_served(tmp_path, api_server):

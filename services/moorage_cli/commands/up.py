@@ -51,6 +51,7 @@ def up(
     from moorage_cli.ports import usual_or_free
     from moorage_cli.stack.plan import StackSettings
     from moorage_cli.stack.up import run_up
+    from moorage_console.access import token_from_environment
 
     run_up(
         StackSettings(
@@ -58,6 +59,7 @@ def up(
             cluster=cluster or (),
             config=config,
             redis_url=redis_url,
+            console_token=token_from_environment(),
             replicas=replicas,
             log_level=log_level,
             log_format=log_format,

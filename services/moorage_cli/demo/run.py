@@ -15,6 +15,7 @@ from moorage_cli.sandbox.run import Sandbox, SandboxSettings, run_sandbox
 from moorage_cli.sandbox.webhook import run_webhook
 from moorage_cli.signals import run_until_signal
 from moorage_cli.workspace import workspace
+from moorage_console.access import token_from_environment
 
 
 def run_demo(*, keep: bool) -> int:
@@ -30,7 +31,7 @@ async def _play(directory: Path, finished: asyncio.Event, *, keep: bool) -> None
     kubectl = await find_program("kubectl") if keep else None
     console.print(f"Starting Kubernetes {KUBERNETES_VERSION}, Redis and Moorage on this machine ...")
     async with (
-        run_sandbox(directory, SandboxSettings()) as sandbox,
+        run_sandbox(directory, SandboxSettings(console_token=token_from_environment())) as sandbox,
         run_webhook(sandbox.api_server, sandbox.client),
     ):
         await sandbox.client.create_all(NODES)

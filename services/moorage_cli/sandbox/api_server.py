@@ -12,8 +12,10 @@ from pathlib import Path
 
 import aiohttp
 
+from moorage.service.issuing import Authority
 from moorage_cli.binaries import find_program
 from moorage_cli.ports import LOOPBACK, free_port
+from moorage_cli.private_files import write_private
 from moorage_cli.processes import Command, serving
 
 
@@ -51,8 +53,7 @@ class ApiServer:
             "contexts": [{"name": "sandbox", "context": {"cluster": "sandbox", "user": "sandbox"}}],
             "current-context": "sandbox",
         }
-        path.touch(mode=0o600)
-        path.write_text(json.dumps(config, indent=2))
+        write_private(path, json.dumps(config, indent=2).encode())
 
     def session(self) -> aiohttp.ClientSession:
         """Return an HTTP session with the administrator's rights. The caller closes it."""
@@ -94,16 +95,14 @@ async def prepare_api_server(directory: Path) -> AsyncIterator[tuple[ApiServer, 
     """Run etcd, and leave it to the caller to start the API server, as often as it likes."""
     server = ApiServer(directory, free_port(), secrets.token_hex(16))
     server.write_kubeconfig(server.kubeconfig, server.port)
-    tokens = directory / "tokens.csv"
-    tokens.touch(mode=0o600)
-    tokens.write_text(f"{server.token},admin,admin,system:masters\n")
+    tokens = write_private(directory / "tokens.csv", f"{server.token},admin,admin,system:masters\n".encode())
     # The server makes this key for its own certificate before it reads the service-account flags.
-    # Signing tokens with it too spares us a cryptography library.
+    # So it can sign tokens too.
     key = server.certificate.with_suffix(".key")
 
-    async with _run_etcd(directory) as etcd_url:
+    async with _run_etcd(directory) as etcd_flags:
         flags = {
-            "etcd-servers": etcd_url,
+            **etcd_flags,
             "bind-address": LOOPBACK,
             "advertise-address": LOOPBACK,
             "secure-port": server.port,
@@ -123,8 +122,20 @@ async def prepare_api_server(directory: Path) -> AsyncIterator[tuple[ApiServer, 
 
 
 @asynccontextmanager
-async def _run_etcd(directory: Path) -> AsyncIterator[str]:
-    url, peer_url = (f"http://{LOOPBACK}:{free_port()}" for _ in range(2))
+async def _run_etcd(directory: Path) -> AsyncIterator[Mapping[str, object]]:
+    """Yield the flags with which kube-apiserver reaches it.
+
+    etcd holds whole objects, such as a dump's pods, so both of its ports ask for a client certificate.
+    """
+    authority = Authority.create("moorage-sandbox-etcd")
+    # One certificate serves etcd and the API server, since one user runs both.
+    pair = authority.issue("etcd", [LOOPBACK], server=True, client=True)
+    ca = write_private(directory / "etcd-ca.crt", authority.certificate)
+    certificate = write_private(directory / "etcd.crt", pair.certificate)
+    key = write_private(directory / "etcd.key", pair.key)
+    tls = {"cert-file": certificate, "key-file": key, "trusted-ca-file": ca, "client-cert-auth": "true"}
+
+    url, peer_url = (f"https://{LOOPBACK}:{free_port()}" for _ in range(2))
     flags = {
         "data-dir": directory / "etcd",
         "listen-client-urls": url,
@@ -132,19 +143,23 @@ async def _run_etcd(directory: Path) -> AsyncIterator[str]:
         "listen-peer-urls": peer_url,
         "initial-advertise-peer-urls": peer_url,
         "initial-cluster": f"default={peer_url}",
+        **tls,
+        **{f"peer-{flag}": value for flag, value in tls.items()},
         "unsafe-no-fsync": "true",
         # A lone member waits out an election timeout before it serves.
         "heartbeat-interval": 20,
         "election-timeout": 100,
     }
-    async with serving(await component("etcd", directory, flags), partial(answers, f"{url}/health")):
-        yield url
+    client = ssl.create_default_context(cafile=ca)
+    client.load_cert_chain(certificate, key)
+    async with serving(await component("etcd", directory, flags), partial(answers, f"{url}/health", client)):
+        yield {"etcd-servers": url, "etcd-cafile": ca, "etcd-certfile": certificate, "etcd-keyfile": key}
 
 
-async def answers(url: str) -> bool:
+async def answers(url: str, tls: ssl.SSLContext | bool = False) -> bool:
     """Ask a health page on loopback. A component keeps its self-made certificate to itself."""
     try:
-        async with aiohttp.ClientSession() as session, session.get(url, ssl=False) as response:
+        async with aiohttp.ClientSession() as session, session.get(url, ssl=tls) as response:
             return response.ok
     except aiohttp.ClientError:
         return False

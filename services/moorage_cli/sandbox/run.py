@@ -26,6 +26,7 @@ _READY_SECONDS = 120
 class SandboxSettings:
     scheduler: SchedulerSettings = field(default_factory=SchedulerSettings)
     config: Mapping[str, Any] = field(default_factory=dict)  # What Moorage's --config file holds.
+    console_token: str = field(default="", repr=False)
     replicas: int = 2
     watch_delay: float = 0  # Seconds by which the API server's answers reach Moorage's watcher late.
     # Runs first, and returns a token by service. One that gets none has the administrator's.
@@ -84,6 +85,7 @@ def _stack_settings(
     return StackSettings(
         kubeconfig=server.kubeconfig,
         config=config,
+        console_token=settings.console_token,
         replicas=settings.replicas,
         log_directory=server.directory,
         extra_flags=flags,

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import secrets
 import sys
 import time
 from contextlib import AsyncExitStack
@@ -110,7 +111,12 @@ async def _start_moorage(
         await cleanup.enter_async_context(run_webhook(server, client))
     config = server.directory / "moorage.json"
     config.write_text(json.dumps(scenario.settings))
-    settings = StackSettings(kubeconfig=server.kubeconfig, config=config, log_directory=server.directory)
+    settings = StackSettings(
+        kubeconfig=server.kubeconfig,
+        config=config,
+        console_token=secrets.token_hex(),  # Or the console would show the dump to every user of the machine.
+        log_directory=server.directory,
+    )
     stack = await cleanup.enter_async_context(run_stack(settings))
     await stack.wait_ready(_READY_SECONDS)
     mirror.touch()

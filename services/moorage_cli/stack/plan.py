@@ -8,6 +8,7 @@ from pathlib import Path
 
 from moorage_cli.ports import LOOPBACK, free_port
 from moorage_cli.processes import Command
+from moorage_console.access import TOKEN_VARIABLE
 
 _GRACE_SECONDS = 10
 
@@ -20,6 +21,7 @@ class StackSettings:
     cluster: Sequence[Path] = ()
     config: Path | None = None
     redis_url: str | None = None  # None starts a private Redis.
+    console_token: str = field(default="", repr=False)  # Without one, any user of the machine may look.
     replicas: int = 1
     log_level: str = "info"
     log_format: str = "auto"
@@ -108,7 +110,8 @@ def command_for(
     return Command(
         replica.name,
         [*_moorage_command(), service.name, *flags],
-        _environment(redis_url),
+        _environment(redis_url)
+        | ({TOKEN_VARIABLE: settings.console_token} if service.name == "console" else {}),
         log=settings.log_directory / f"{replica.name}.log" if settings.log_directory else None,
         grace_seconds=_GRACE_SECONDS,
     )

@@ -7,7 +7,7 @@ import tempfile
 import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import aiohttp
@@ -31,7 +31,7 @@ log = structlog.get_logger()
 class Stack:
     """A started stack. Its maps are keyed by process name, such as "gateway" or "filter-2"."""
 
-    redis_url: str
+    redis_url: str = field(repr=False)
     urls: Mapping[str, str]
     children: Mapping[str, Child]
 

@@ -45,11 +45,13 @@ def _check(settings: StackSettings) -> None:
 async def _serve(settings: StackSettings) -> None:
     async with run_stack(settings) as stack:
         await stack.wait_ready()
+        # The private Redis's password was made up, so this is the only way to learn it.
+        redis_url = without_password(settings.redis_url) if settings.redis_url else stack.redis_url
         print(
             "Moorage is ready. Ctrl-C stops it.",
             f"  Gateway  {stack.gateway_url}",
             f"  Console  {stack.urls['console']}",
-            f"  Redis    {without_password(stack.redis_url)}",
+            f"  Redis    {redis_url}",
             sep="\n",
             flush=True,
         )

@@ -1,6 +1,5 @@
 """Where answers come from: files, Redis, or a running console."""
 
-import os
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -24,6 +23,7 @@ from moorage.service.viewer import Viewer
 from moorage.state.replica import Replica
 from moorage.state.store import Store, StoreError
 from moorage_cli.errors import CommandError
+from moorage_console.access import token_from_environment
 
 DEFAULT_CONSOLE = "http://127.0.0.1:8714"
 
@@ -52,7 +52,7 @@ class Console:
         return await self._get(f"state/{name}", {"search": search, "limit": str(limit), "after": after})
 
     async def _get(self, path: str, query: dict[str, str]) -> dict[str, Any]:
-        token = os.environ.get("MOORAGE_CONSOLE_TOKEN", "").strip()
+        token = token_from_environment()
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         try:
             async with self._session.get(

@@ -1,5 +1,6 @@
 """A Redis primary, its replica, and the Sentinel through which Moorage finds them."""
 
+import secrets
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 
@@ -17,7 +18,7 @@ PATIENT_MILLISECONDS = 60_000
 
 class Server(PrivateRedis):
     def client(self):
-        return Redis(host=LOOPBACK, port=self.port, decode_responses=True, protocol=2)
+        return Redis(host=LOOPBACK, port=self.port, password=self.password, decode_responses=True, protocol=2)
 
     async def ask(self, *command):
         async with self.client() as client:
@@ -25,15 +26,18 @@ class Server(PrivateRedis):
 
     async def configured(self, *flags):
         command = await self.command()
-        return replace(command, arguments=[*command.arguments, "--repl-diskless-sync-delay", "0", *flags])
+        replication = "--repl-diskless-sync-delay", "0", "--masterauth", self.password
+        return replace(command, arguments=[*command.arguments, *replication, *flags])
 
 
 class RedisGroup:
     def __init__(self, directory):
-        self.primary, self.replica, self.sentinel = (
-            Server(directory / name) for name in ("redis-1", "redis-2", "sentinel")
+        password = secrets.token_hex()
+        self.primary, self.replica = (
+            Server(directory / f"redis-{each}", password=password) for each in (1, 2)
         )
-        self.url = f"redis+sentinel://{LOOPBACK}:{self.sentinel.port}/{NAME}"
+        self.sentinel = Server(directory / "sentinel", password="")
+        self.url = f"redis+sentinel://:{password}@{LOOPBACK}:{self.sentinel.port}/{NAME}"
         self.processes = {}
 
     @asynccontextmanager
@@ -87,6 +91,7 @@ class RedisGroup:
         self.sentinel.directory.mkdir()
         settings = [
             f"monitor {NAME} {LOOPBACK} {self.primary.port} 1",
+            f"auth-pass {NAME} {self.primary.password}",
             f"down-after-milliseconds {NAME} {PATIENT_MILLISECONDS}",
             f"failover-timeout {NAME} 3000",
         ]

@@ -13,6 +13,8 @@ async def test_each_answer_is_late_but_delays_do_not_add_up(redis_url):
     async with proxy.serving():
         reader, writer = await asyncio.open_connection("127.0.0.1", proxy.port)
         with closing(writer):
+            writer.write(f"AUTH {urlsplit(redis_url).password}\r\n".encode())
+            await reader.readline()
             started = time.monotonic()
             for _ in range(10):
                 writer.write(b"INCR count\r\n")
