@@ -8,8 +8,8 @@ import aiohttp
 from aiohttp import web
 
 from moorage.config import Config
-from moorage.engine.engine import Engine
 from moorage.errors import UserError
+from moorage.service.engines import service_engine
 from moorage.service.server import Address, Handler, json_response, run_service
 from moorage.service.viewer import NotFoundError, Viewer
 from moorage.state.replica import Replica
@@ -87,7 +87,7 @@ class Routes:
 async def serve(
     address: Address, redis_url: str, service_urls: Sequence[str], check: Check, config: Config
 ) -> None:
-    services, engine = parse_services(service_urls), Engine(config)
+    services, engine = parse_services(service_urls), service_engine(config)
     async with Store(redis_url) as store, aiohttp.ClientSession() as session:
         replica = Replica(store, config.max_state_age, pace=0.1)
         viewer = Viewer(

@@ -7,9 +7,9 @@ from typing import NoReturn
 import structlog
 
 from moorage.config import Config
-from moorage.engine.engine import Engine
 from moorage.kube.api import Api, ApiError
 from moorage.kube.connect import find_kubeconfig
+from moorage.service.engines import service_engine
 from moorage.service.server import Address, run_service
 from moorage.state.leadership import Leadership, Term
 from moorage.state.replica import Replica
@@ -44,7 +44,7 @@ class Controller:
     def __init__(self, api: Api, store: Store, config: Config) -> None:
         self.replica = Replica(store, config.max_state_age, pace=0.05)
         self._api = api
-        self._engine = Engine(config)
+        self._engine = service_engine(config)
         self._leadership = Leadership(store, "controller")
         self._api_problem = "starting"
 

@@ -18,6 +18,7 @@ from moorage.protocol import (
     PreemptAnswer,
     PreemptRequest,
 )
+from moorage.service.engines import service_engine
 from moorage.service.preparing import keep_prepared
 from moorage.service.server import Address
 from moorage.service.worker import run_worker, verb
@@ -73,7 +74,7 @@ async def serve(address: Address, redis_url: str, config: Config) -> None:
     async with Store(redis_url) as store:
         replica = Replica(store, config.max_state_age)
         REGISTRY.register(Waiting(replica))
-        engine = Engine(config)
+        engine = service_engine(config)
         verbs = Verbs(replica, engine)
         routes = {
             FILTER: verb(replica, FilterRequest, verbs.filter),

@@ -3,7 +3,6 @@
 from functools import partial
 
 from moorage.config import Config
-from moorage.engine.engine import Engine
 from moorage.engine.scores import Scores
 from moorage.protocol import (
     PRIORITIZE,
@@ -12,6 +11,7 @@ from moorage.protocol import (
     PrioritizeRequest,
     RankAnswer,
 )
+from moorage.service.engines import service_engine
 from moorage.service.preparing import keep_prepared
 from moorage.service.server import Address
 from moorage.service.worker import run_worker, verb
@@ -21,7 +21,7 @@ from moorage.state.store import Store
 
 async def serve(address: Address, redis_url: str, config: Config) -> None:
     async with Store(redis_url) as store:
-        replica, engine = Replica(store, config.max_state_age, pace=0.02), Engine(config)
+        replica, engine = Replica(store, config.max_state_age, pace=0.02), service_engine(config)
 
         def scores(request: PrioritizeRequest) -> Scores:
             case = engine.case(request.pod, replica.cluster)

@@ -12,12 +12,12 @@ import aiohttp
 import msgspec
 
 from moorage.config import load_config
-from moorage.engine.engine import Engine
 from moorage.errors import UserError
 from moorage.kube.manifests import read_records
 from moorage.model.cluster import Cluster
 from moorage.model.kinds import SOURCE, SOURCE_KEY
 from moorage.model.source import SourceStatus
+from moorage.service.engines import command_engine
 from moorage.service.logs import configure_logging
 from moorage.service.viewer import Viewer
 from moorage.state.replica import Replica
@@ -78,7 +78,7 @@ async def open_viewer(where: Where) -> AsyncIterator[Viewer | Console]:
     configure_logging("cli", "error", "console")
     if where.cluster:
         cluster = load_cluster(where.cluster)
-        yield Viewer(Engine(load_config(where.config)), lambda: cluster)
+        yield Viewer(command_engine(load_config(where.config)), lambda: cluster)
     elif where.redis_url and not where.console_url:
         config = load_config(where.config)
         try:
@@ -86,7 +86,7 @@ async def open_viewer(where: Where) -> AsyncIterator[Viewer | Console]:
                 replica = Replica(store, config.max_state_age)
                 if not await replica.step():
                     raise CommandError(f"Redis has no state yet: {replica.outage()}")
-                yield Viewer(Engine(config), lambda: replica.cluster, replica.decisions)
+                yield Viewer(command_engine(config), lambda: replica.cluster, replica.decisions)
         except StoreError as error:
             raise CommandError(str(error)) from None
     else:

@@ -18,6 +18,7 @@ from moorage.errors import UserError
 from moorage.model.duration import Duration
 from moorage.model.pod import Pod
 from moorage.model.policy import AnyPolicy
+from moorage.policies.rules.budget import TimeBudget
 
 SERVICE_ACCOUNT_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
@@ -59,10 +60,11 @@ class Config(Section, frozen=True):
     plugins: dict[str, PluginSettings] = msgspec.field(default_factory=dict)
     overcommit: OvercommitSettings = OvercommitSettings()
 
-    def policies(self) -> list[AnyPolicy]:
+    def policies(self, budget: TimeBudget | None = None) -> list[AnyPolicy]:
         """In order. A node's rejection is the first that it meets."""
-        sections = (self.rules, self.queues, self.spread, self.local_storage, self.overcommit, self.numa)
-        builtin = [policy for section in sections for policy in section.policies()]
+        sections = (self.queues, self.spread, self.local_storage, self.overcommit, self.numa)
+        builtin = self.rules.policies(budget)
+        builtin += [policy for section in sections for policy in section.policies()]
         return [*builtin, *load_plugins(self.plugins, {policy.name for policy in builtin})]
 
     def exempts(self, pod: Pod) -> bool:

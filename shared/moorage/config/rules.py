@@ -2,11 +2,17 @@
 
 from moorage.config.section import Section, Weight
 from moorage.model.policy import AnyPolicy
+from moorage.policies.rules.budget import TimeBudget
 from moorage.policies.rules.policy import Requirements, Scores
 
 
 class RuleSettings(Section, frozen=True):
     weight: Weight = 1
 
-    def policies(self) -> list[AnyPolicy]:
-        return [Requirements(), Requirements(name="rules-audit", audit=True), Scores(weight=self.weight)]
+    def policies(self, budget: TimeBudget | None = None) -> list[AnyPolicy]:
+        budget = budget or TimeBudget()
+        return [
+            Requirements(budget),
+            Requirements(budget, name="rules-audit", audit=True),
+            Scores(budget, weight=self.weight),
+        ]

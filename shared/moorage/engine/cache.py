@@ -88,6 +88,8 @@ class Cache:
         self.size -= size
         if table is None or known_version != version:
             table = form(self.roster)
+        if table.postponed:
+            table.drop(table.postponed)
         if table.covered and table.tick != self._tick:
             table.drop(self._changed(table.tick))
         table.tick = self._tick

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from moorage.engine.questions import Question
 from moorage.engine.tables import Pools
-from moorage.model.policy import Quota, Rejection
+from moorage.model.policy import Postponed, Quota, Rejection
 
 
 @dataclass
@@ -33,6 +33,11 @@ class Fit:
             for node in nodes:
                 own = in_full.answer(in_full.cluster.nodes[node]) if in_full else None
                 yield policy, node, own or rejection
+
+    @property
+    def is_postponed(self) -> bool:
+        """Whether some node was rejected only because a policy had no time to judge it."""
+        return any(isinstance(rejection, Postponed) for _, rejection in self.rejected)
 
     def tally(self) -> dict[str, int]:
         return {rejection.reason: len(nodes) for (_, rejection), nodes in self.rejected.items()}

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from moorage.engine.nodes import NodeSet, Roster
 from moorage.engine.spelling import Slots
+from moorage.model.policy import Postponed
 
 A = TypeVar("A", bound=Hashable)
 
@@ -23,6 +24,8 @@ class Table(ABC):
         """The bits of the nodes whose answer is current."""
         self.asked = 0
         """Those of the nodes that have ever been covered."""
+        self.postponed = 0
+        """Those of the nodes whose answer holds for one call only."""
         self.tick = 0
 
     @abstractmethod
@@ -35,6 +38,7 @@ class Table(ABC):
 
     def drop(self, bits: int) -> None:
         self.covered &= ~bits
+        self.postponed &= ~bits
 
 
 class Partition(Table, Generic[A]):
@@ -55,6 +59,8 @@ class Partition(Table, Generic[A]):
         coded = np.array([codes.setdefault(answer, len(codes)) for answer in answers])[choices]
         for answer, code in codes.items():
             self._bits[answer] = self._bits.get(answer, 0) | self.roster.bits(slots[coded == code])
+            if isinstance(answer, Postponed):
+                self.postponed |= self._bits[answer]
 
     def size(self) -> int:
         return (len(self._bits) + 1) * (len(self.roster) // 8 + 500)
@@ -103,7 +109,11 @@ class Numbers(Table):
         return self._values
 
     def put(self, slots: Slots, answers: Sequence[Any], choices: Slots) -> None:
-        self.values[slots] = np.array(answers, float)[choices]
+        values = np.array(answers, float)[choices]
+        if (unknown := np.isnan(values)).any():
+            self.postponed |= self.roster.bits(slots[unknown])
+            values[unknown] = 0
+        self.values[slots] = values
 
     def size(self) -> int:
         return self._values.nbytes + 500

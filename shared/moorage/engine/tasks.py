@@ -116,7 +116,8 @@ def _wait_for_overflow(
     """
     if not any(quota.fallback for quota, _ in fit.quotas.values()):
         return None
-    has_room = case.with_room(case.fit(case.everywhere, holds).nodes)
+    everywhere = case.fit(case.everywhere, holds)
+    has_room = everywhere.is_postponed or case.with_room(everywhere.nodes)
     obstacle = Obstacle.SAMPLE if has_room else Obstacle.FULL
     last = case.cluster.all(WAITS).get(case.pod.uid)
     return (

@@ -56,6 +56,8 @@ def assess(case: Case, candidates: Set[str], now: float) -> Verdict:
         return Verdict(fit, obstacle=Obstacle.UNSEEN, worth_waiting=True)
     if case.refusal:
         return Verdict(fit, obstacle=Obstacle.INVALID)
+    if fit.is_postponed:
+        return Verdict(fit, obstacle=Obstacle.UNCHECKED)
     if case.holds and case.fit(candidates, holds=()).nodes:
         old = [hold for hold in case.holds if now - hold.at >= YOUNG_HOLD_SECONDS]
         return Verdict(fit, obstacle=Obstacle.HOLDS, worth_waiting=bool(case.fit(candidates, old).nodes))
@@ -122,8 +124,8 @@ def preemptible(case: Case, victims: Mapping[str, Set[str]], now: float) -> list
     this_attempt = (
         wait is not None and wait.pod.version == case.pod.version and now - wait.at < ATTEMPT_SECONDS
     )
-    if case.concerned and wait and this_attempt and wait.obstacle is Obstacle.HOLDS:
-        return []  # There is room for it as soon as those holds end, so nobody has to go.
+    if case.concerned and wait and this_attempt and wait.obstacle in (Obstacle.HOLDS, Obstacle.UNCHECKED):
+        return []  # It fits once those holds end, or may fit on a node yet to be checked. Nobody has to go.
     overflow = has_run_out_of_patience(case, case.fit(victims.keys()), now)
     return [node for node, uids in victims.items() if case.fit({node}, victims=uids, overflow=overflow).nodes]
 

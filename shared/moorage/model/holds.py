@@ -106,6 +106,8 @@ class Obstacle(StrEnum):
     """An acceptable node seems to have room, but the scheduler's sample left it out."""
     UNSEEN = "unseen"
     """The call came before the watch showed something that the answer depends on."""
+    UNCHECKED = "unchecked"
+    """A costly rule has not been checked on every candidate yet."""
     INVALID = "invalid"
     """The pod or its policy has to be corrected."""
 

@@ -43,6 +43,11 @@ class Unseen(Rejection):
     """The watch has not shown something yet. The call waits briefly, then the pod is retried."""
 
 
+@dataclass(frozen=True)
+class Postponed(Rejection):
+    """The policy had no time left to judge the node. The answer is not cached, so a later call asks again."""
+
+
 class Policy(ABC, Generic[D]):
     name: str
     weight: float = 1
@@ -100,7 +105,7 @@ class NodePolicy(Policy[D]):
         return None
 
     def score(self, demand: D, node: "NodeView[D]") -> float:
-        """From 0 to `MAX_SCORE`."""
+        """From 0 to `MAX_SCORE`. NaN counts as 0 and is not cached, like a `Postponed` rejection."""
         return 0
 
     @property

@@ -1,12 +1,10 @@
 """Between calls, does the work that would slow the next one, such as going over changed nodes."""
 
 import asyncio
-import sys
-from importlib import import_module
 from typing import NoReturn
 
 from moorage.engine.engine import Engine
-from moorage.model.rules import PLACEMENT_RULES
+from moorage.policies.rules.compiled import compiled_rules
 from moorage.state.replica import Replica
 
 GATHER_SECONDS = 0.03
@@ -18,8 +16,7 @@ NODES_AT_ONCE = 16
 
 async def keep_prepared(replica: Replica, engine: Engine) -> NoReturn:
     while True:
-        if replica.cluster.all(PLACEMENT_RULES) and "cel" not in sys.modules:
-            await asyncio.to_thread(import_module, "cel")  # It takes half a second.
+        compiled_rules(replica.cluster)
         if engine.prepare(replica.cluster, NODES_AT_ONCE):
             await asyncio.sleep(GAP_SECONDS)
         else:

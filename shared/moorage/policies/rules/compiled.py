@@ -28,9 +28,9 @@ def _compile_all(cluster: Cluster) -> Sequence[CompiledRule]:
 @lru_cache(maxsize=1024)
 def _compile(rule: PlacementRule) -> CompiledRule:
     expressions: list[Expression | None] = []
-    for field, source, result in (("require", rule.require, (bool,)), ("score", rule.score, (int, float))):
+    for field, source in (("require", rule.require), ("score", rule.score)):
         try:
-            expressions.append(Expression(source, result) if source else None)
+            expressions.append(Expression(source, is_condition=field == "require") if source else None)
         except ValueError as error:
             return CompiledRule(rule, error=f"spec.{field}: {error}")
     require, score = expressions

@@ -1,28 +1,74 @@
 """The two policies that PlacementRules make. They are apart so that a rule without a score dilutes none."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from moorage.model.cluster import Cluster
 from moorage.model.pod import Pod
-from moorage.model.policy import MAX_SCORE, NodePolicy, NodeView, Rejection
+from moorage.model.policy import MAX_SCORE, NodePolicy, NodeView, Postponed, Rejection
 from moorage.model.selector import matches
 from moorage.model.summary import PodScope
+from moorage.policies.rules.budget import TimeBudget
 from moorage.policies.rules.compiled import CompiledRule, compiled_rules
-from moorage.policies.rules.expression import Expression, Input
+from moorage.policies.rules.expression import Expression, Input, decode_input
 
-Demand = tuple[tuple[CompiledRule, Expression, Input], ...]
-"""Each expression that applies, with what it reads of the pod."""
+MAX_DETAIL = 300
 
 
+class Check(NamedTuple):
+    """An expression that applies to a pod, with what it reads of that pod."""
+
+    compiled: CompiledRule
+    expression: Expression
+    pod: Input
+
+
+@dataclass(frozen=True)
+class Demand:
+    checks: tuple[Check, ...]
+    account: Hashable = field(compare=False)
+    """Whose time the checks spend. Pods of other namespaces, or under other rules, have their own."""
+
+
+@dataclass(frozen=True)
 class _ByInputs(NodePolicy[Demand]):
     """Reads nothing of a node but what the expressions do."""
 
+    budget: TimeBudget = field(default_factory=TimeBudget)
+
     def lens(self, demand: Demand, held: Sequence[Demand]) -> tuple[Expression, ...]:
-        return tuple(expression for _, expression, _ in demand)
+        return tuple(check.expression for check in demand.checks)
 
     def likeness(self, lens: tuple[Expression, ...], node: NodeView[Demand]) -> tuple[Input, ...]:
         return tuple(expression.input("node", node) for expression in lens)
+
+    def is_current(self, demand: Demand, cluster: Cluster) -> bool:
+        """Work between calls stops at half of the account's time, and when a rule changes or goes."""
+        self.budget.repay()
+        rules = compiled_rules(cluster)
+        return self.budget.used(demand.account) < 0.5 and all(
+            each.compiled in rules for each in demand.checks
+        )
+
+    def _demand(self, pod: Pod, expressions: Sequence[tuple[CompiledRule, Expression]]) -> Demand | None:
+        if not expressions:
+            return None
+        self.budget.repay()
+        checks = tuple(Check(rule, each, each.input("pod", pod)) for rule, each in expressions)
+        return Demand(checks, (pod.namespace, *(check.expression for check in checks)))
+
+    def _value(self, check: Check, node: Input, account: Hashable) -> Any:
+        """None if it is not known, and the account has no time left to work it out."""
+        value = check.expression.known(check.pod, node)
+        if value is None and self.budget.used(account) < 1:
+            clock = self.budget.cpu_clock
+            start = clock()
+            value = check.expression.evaluate(check.pod, node, clock)
+            self.budget.charge(account, check.compiled.rule.name, clock() - start)
+        return value
 
 
 @dataclass(frozen=True)
@@ -33,13 +79,10 @@ class Requirements(_ByInputs):
     remedy = "Change the labels or annotations that the PlacementRule reads, or the rule."
 
     def demand(self, pod: Pod, cluster: Cluster) -> Demand | Rejection | None:
-        demand = []
-        for each in _selecting(pod, cluster, audit=self.audit):
-            if each.error:
-                return Rejection("a PlacementRule of the pod is invalid", f"{each.rule.name}: {each.error}")
-            if each.require:
-                demand.append((each, each.require, each.require.input("pod", pod)))
-        return tuple(demand) or None
+        rules = list(_selecting(pod, cluster, audit=self.audit))
+        if broken := next((each for each in rules if each.error), None):
+            return Rejection("a PlacementRule of the pod is invalid", f"{broken.rule.name}: {broken.error}")
+        return self._demand(pod, [(each, each.require) for each in rules if each.require])
 
     def scopes(self, cluster: Cluster) -> list[PodScope]:
         return [
@@ -51,14 +94,17 @@ class Requirements(_ByInputs):
         ]
 
     def filter(self, demand: Demand, node: NodeView[Demand]) -> Rejection | None:
-        for compiled, expression, pod in demand:
-            inputs = expression.input("node", node)
-            value, title = expression.evaluate(pod, inputs), f"PlacementRule {compiled.rule.name}"
+        for check in demand.checks:
+            rule, inputs = check.compiled.rule, check.expression.input("node", node)
+            value, title = self._value(check, inputs, demand.account), f"PlacementRule {rule.name}"
+            if value is None:
+                costly = self.budget.costliest_rule(demand.account)
+                return Postponed(f"Moorage has not had time to check PlacementRule {costly} on the node")
             if isinstance(value, Rejection):
                 return Rejection(f"{title} {value}")
             if not value:
-                detail = ", ".join([title, *_described("pod", pod), *_described("node", inputs)])
-                return Rejection(compiled.rule.reason or f"node does not meet {title}", detail[:300])
+                detail = title + _described("pod", check.pod) + _described("node", inputs)
+                return Rejection(rule.reason or f"node does not meet {title}", detail[:MAX_DETAIL])
         return None
 
 
@@ -69,15 +115,18 @@ class Scores(_ByInputs):
 
     def demand(self, pod: Pod, cluster: Cluster) -> Demand | None:
         rules = _selecting(pod, cluster, audit=False)
-        return tuple((each, each.score, each.score.input("pod", pod)) for each in rules if each.score) or None
+        return self._demand(pod, [(each, each.score) for each in rules if each.score])
 
     def score(self, demand: Demand, node: NodeView[Demand]) -> float:
         """The mean. An expression that fails, or gives NaN, counts as 0."""
-        values = (expression.evaluate(pod, expression.input("node", node)) for _, expression, pod in demand)
-        scores: list[float] = [
-            min(value, MAX_SCORE) for value in values if not isinstance(value, Rejection) and value > 0
-        ]
-        return sum(scores) / len(demand)
+        total = 0.0
+        for check in demand.checks:
+            value = self._value(check, check.expression.input("node", node), demand.account)
+            if value is None:
+                return math.nan
+            if not isinstance(value, Rejection) and value > 0:
+                total += min(value, MAX_SCORE)
+        return total / len(demand.checks)
 
 
 def _selecting(pod: Pod, cluster: Cluster, *, audit: bool) -> Iterator[CompiledRule]:
@@ -87,7 +136,10 @@ def _selecting(pod: Pod, cluster: Cluster, *, audit: bool) -> Iterator[CompiledR
             yield each
 
 
-def _described(variable: str, inputs: Input) -> Iterator[str]:
-    for field, value in inputs:
-        for key, item in value if isinstance(value, tuple) else ((field, value),):
-            yield f"{variable} {key} is {item}"
+@lru_cache(maxsize=16)  # Every node that rejects a pod describes that same pod.
+def _described(variable: str, inputs: Input) -> str:
+    return "".join(
+        f", {variable} {key} is {item}"
+        for name, value in decode_input(inputs).items()
+        for key, item in (value if isinstance(value, dict) else {name: value}).items()
+    )[:MAX_DETAIL]
