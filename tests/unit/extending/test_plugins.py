@@ -79,4 +79,13 @@ def test_a_plugin_that_cannot_be_loaded_stops_the_start_with_the_cause(installed
 
 
 def test_the_api():
-    assert moorage.__all__ == ["MAX_SCORE", "Cluster", "NodePolicy", "NodeView", "Pod", "Rejection", "amount"]
+    assert moorage.__all__ == [
+        "MAX_SCORE",
+        "Cluster",
+        "NodePolicy",
+        "NodeView",
+        "Pod",
+        "PodScope",
+        "Rejection",
+        "amount",
+    ]
