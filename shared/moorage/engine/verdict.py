@@ -14,6 +14,7 @@ from moorage.engine.nodes import NodeSet, as_json
 from moorage.model.holds import Attempt, Hold, Obstacle, Wait
 from moorage.model.kinds import WAITS
 from moorage.model.policy import MAX_SCORE, Rejection, Unseen
+from moorage.model.timestamp import unix_time
 
 UNSEEN_POD = Unseen("Moorage has not seen the workload's newest pods yet")
 OTHER_POOL = Rejection("another node group is next in turn")
@@ -27,6 +28,8 @@ POD_GROUP_LABELS = (
 
 YOUNG_HOLD_SECONDS = 1
 """A hold this young is probably about to become a binding. An older one must not slow every later pod."""
+YOUNG_WAIT_SECONDS = 3
+"""A pod's creation time is rounded down to the second, and comes from another clock."""
 ATTEMPT_SECONDS = 5
 """A filter call older than this was not part of the attempt that now asks about preemption."""
 SMALLEST_SAMPLE = 100
@@ -53,7 +56,7 @@ def assess(case: Case, candidates: Set[str], now: float) -> Verdict:
     if fit.nodes:
         return Verdict(fit)
     if fit.rejected and all(isinstance(rejection, Unseen) for _, rejection in fit.rejected):
-        return Verdict(fit, obstacle=Obstacle.UNSEEN, worth_waiting=True)
+        return Verdict(fit, obstacle=Obstacle.UNSEEN, worth_waiting=_is_wait_young(case, now))
     if case.refusal:
         return Verdict(fit, obstacle=Obstacle.INVALID)
     if fit.is_postponed:
@@ -71,6 +74,18 @@ def assess(case: Case, candidates: Set[str], now: float) -> Verdict:
     return Verdict(fit, obstacle=Obstacle.SAMPLE if sampled else Obstacle.FULL)
 
 
+def _is_wait_young(case: Case, now: float) -> bool:
+    """Whether the watch may just be behind. If not, what the pod names probably does not exist.
+
+    The scheduler places nothing else during a wait, so such a pod must not cause one at every attempt.
+    A pod that the watch has shown counts as waiting since it was created, so a thousand of them
+    cause no more delay than a few.
+    """
+    wait, watched = case.cluster.all(WAITS).get(case.pod.uid), case.cluster.watched(case.pod)
+    created = unix_time(watched.created) if watched else 0
+    return now - min(wait.since if wait else now, created or now) < YOUNG_WAIT_SECONDS
+
+
 def has_run_out_of_patience(case: Case, fit: Fit, now: float, *, sampled: bool = False) -> bool:
     wait = case.cluster.all(WAITS).get(case.pod.uid)
     patience = max((quota.patience for quota, _ in fit.quotas.values() if quota.fallback), default=None)
@@ -86,7 +101,7 @@ def decide(case: Case, candidates: Set[str], now: float, shortlist: int | None =
     verdict = assess(case, candidates, now)
     fit = refuse_if_ahead_of_watch(case, verdict.fit)
     if fit is not verdict.fit:
-        return Verdict(fit, obstacle=Obstacle.UNSEEN, worth_waiting=True)
+        return Verdict(fit, obstacle=Obstacle.UNSEEN, worth_waiting=_is_wait_young(case, now))
     if not fit.nodes:
         return verdict
     verdict.pools = narrow_to_one_pool(fit)

@@ -6,8 +6,11 @@ import pytest
 from msgspec.structs import replace
 
 from moorage.engine.verdict import preemptible
+from moorage.kube.manifests import reduce_manifest
 from moorage.model.holds import Obstacle
 from moorage.model.kinds import HOLDS, PODS
+from moorage.model.timestamp import timestamp
+from tests.volcano import class_limit, member, queue_policy
 from tests.world import Slots, World, node, pod
 
 
@@ -140,3 +143,19 @@ def test_nobody_is_preempted_for_a_pod_that_only_holds_turned_away():
     assert preemptible(slots.case(taker()), {"n0": {"victim"}}, slots.now) == []
     woken = taker(fields={"version": "2"})
     assert preemptible(slots.case(woken), {"n0": {"victim"}}, slots.now) == ["n0"]
+
+
+def test_a_pod_group_that_does_not_exist_is_waited_for_only_at_first():
+    world = World(node("n0"), queue_policy(class_limit("a100", 1)))
+    orphan = reduce_manifest(member("missing"))[2]
+    assert world.filter(orphan).worth_waiting
+    world.now += 5
+    verdict = world.filter(orphan)
+    assert (verdict.obstacle, verdict.worth_waiting) == (Obstacle.UNSEEN, False)
+
+
+@pytest.mark.parametrize(("age", "is_waited_for"), [(1, True), (5, False)])
+def test_a_pod_that_the_watch_showed_long_ago_is_not_waited_for_even_once(age, is_waited_for):
+    world = World(node("n0"), queue_policy(class_limit("a100", 1)))
+    orphan = world.put(replace(reduce_manifest(member("missing"))[2], created=timestamp(world.now - age)))
+    assert world.filter(orphan).worth_waiting is is_waited_for
