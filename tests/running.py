@@ -72,9 +72,8 @@ class Running:
         async with Store(self.stack.redis_url) as store:
             for kind in GRANT_KINDS:
                 async for page in store.scan(kind):
-                    await store.grant(
-                        (await store.position()).epoch, -1, [(kind, key, None) for _, key, _ in page]
-                    )
+                    removed = [(kind, key, None) for _, key, _ in page]
+                    await store.grant((await store.position()).epoch, -1, 2**53, removed, compare=False)
         await self.caught_up()
 
     def log(self, service):

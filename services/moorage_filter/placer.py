@@ -1,8 +1,8 @@
-"""The hold protocol: decide on the replica, record by compare-and-append, and decide again on a conflict."""
+"""Answers kube-scheduler's filter and preempt calls, and takes the holds."""
 
-import asyncio
 import time
 from collections.abc import Callable, Mapping, Set
+from functools import partial
 
 from prometheus_client import Counter
 
@@ -10,38 +10,33 @@ from moorage.engine.case import ENGINE, Case
 from moorage.engine.engine import Engine
 from moorage.engine.fit import Fit
 from moorage.engine.verdict import Verdict, decide, outcome, preemptible
-from moorage.model.holds import Obstacle
+from moorage.model.cluster import Cluster
+from moorage.model.holds import Hold, Obstacle
 from moorage.model.kinds import ATTEMPT_KINDS, HOLDS
 from moorage.model.pod import Pod
 from moorage.model.policy import Rejection
-from moorage.state.replica import MOST_CONFLICTS, Replica
-from moorage.state.store import Outcome
+from moorage.state.store import attempt_changes
+from moorage.state.transaction import SUPERSEDED, Transactions, Write
 
-# No wait is on record for these, so the controller finds their pods by the word Moorage.
-UNAVAILABLE = Rejection("Moorage cannot take a hold until its state is current")
-SUPERSEDED = Rejection("Moorage has answered a later attempt for the pod")
-CONTENDED = Rejection("Moorage's replicas are too busy to take a hold")
 TOO_MANY = Rejection("Moorage has as many open holds as holds.maxOpen allows")
 
 SHORTLIST_SECONDS = 3
 
-CONFLICTS = Counter(
-    "moorage_hold_conflicts", "Decisions made again because another replica took a hold first."
-)
 PAUSES = Counter(
     "moorage_filter_pauses", "Filter calls that waited for a hold to end or for the watch.", ["obstacle"]
 )
 
 
 class Placer:
-    def __init__(self, replica: Replica, engine: Engine, clock: Callable[[], float] = time.time) -> None:
-        self._replica = replica
+    def __init__(
+        self, transactions: Transactions, engine: Engine, clock: Callable[[], float] = time.time
+    ) -> None:
+        self._transactions = transactions
+        self._replica = transactions.replica
         self._engine = engine
         self._settings = engine.config.holds
         self._clock = clock
         self._shortlist_until = 0.0
-        # Calls to one worker take turns, or each would keep spoiling the others' compare-and-append.
-        self._turn = asyncio.Lock()
 
     def ignores(self, case: Case) -> bool:
         """Whether there is nothing to decide and nothing on record to end."""
@@ -52,8 +47,11 @@ class Placer:
         paused = False
         while True:
             patient = time.monotonic() < deadline
-            async with self._turn:
-                verdict = await self._decide_and_record(pod, candidates, attempt, patient)
+            verdict = await self._transactions.transact(
+                attempt,
+                partial(self._decide, pod, candidates, attempt, patient),
+                partial(_refuse, candidates),
+            )
             if not (patient and verdict.worth_waiting):
                 return verdict
             if not paused:
@@ -72,42 +70,26 @@ class Placer:
             return list(victims) if self._engine.config.on_failure == "allow" else []
         return preemptible(case, victims, self._clock())
 
-    async def _decide_and_record(
-        self, pod: Pod, candidates: Set[str], attempt: int, patient: bool
-    ) -> Verdict:
-        """A verdict that is worth waiting on is not recorded while there is time to wait."""
-        for _ in range(MOST_CONFLICTS):
-            now = self._clock()
-            case = self._engine.case(pod, self._replica.cluster)
-            if self._is_outdated(pod):
-                return _refuse(SUPERSEDED, candidates)
-            if is_one_too_many(case, self._settings.max_open):
-                return _refuse(TOO_MANY, candidates)
-            verdict = decide(
-                case, candidates, now, self._settings.shortlist if now < self._shortlist_until else None
-            )
-            if self._replica.outage():
-                return self._without_store(case, verdict, candidates)
-            result = outcome(case, verdict, attempt, now)
-            if (patient and verdict.worth_waiting) or (result is None and not self._is_on_record(pod)):
-                return verdict
-            match await self._replica.record(pod.uid, attempt, result):
-                case Outcome.WRITTEN:
-                    return verdict
-                case Outcome.SUPERSEDED:
-                    return _refuse(SUPERSEDED, candidates)
-                case Outcome.SETTLING | Outcome.LOST:
-                    return self._without_store(case, verdict, candidates)
-                case Outcome.CONFLICT:
-                    CONFLICTS.inc()
-        return _refuse(CONTENDED, candidates)
-
-    def _without_store(self, case: Case, verdict: Verdict, candidates: Set[str]) -> Verdict:
-        if not case.needs_hold and verdict.obstacle is not Obstacle.UNSEEN:
-            return verdict
-        if self._engine.config.on_failure == "allow":
-            return Verdict(Fit(candidates))
-        return _refuse(UNAVAILABLE, candidates)
+    def _decide(
+        self, pod: Pod, candidates: Set[str], attempt: int, patient: bool, cluster: Cluster
+    ) -> Verdict | Write[Verdict]:
+        """If what blocks the pod is about to end, this writes nothing yet, and `place` tries again."""
+        now, case = self._clock(), self._engine.case(pod, cluster)
+        if self._is_outdated(pod):
+            return _refuse(candidates, SUPERSEDED)
+        if is_one_too_many(case, self._settings.max_open):
+            return _refuse(candidates, TOO_MANY)
+        shortlist = self._settings.shortlist if now < self._shortlist_until else None
+        verdict = decide(case, candidates, now, shortlist)
+        result = outcome(case, verdict, attempt, now)
+        is_final = not (patient and verdict.worth_waiting)
+        return Write(
+            verdict,
+            attempt_changes(pod.uid, result) if is_final and (result or self._is_on_record(pod)) else (),
+            takes_room=isinstance(result, Hold),
+            unchecked=lambda: Verdict(Fit(candidates)),
+            is_optional=not case.needs_hold and verdict.obstacle is not Obstacle.UNSEEN,
+        )
 
     def _is_outdated(self, pod: Pod) -> bool:
         """A gateway that was paused forwards an old call under a new stamp. Only its pod gives it away."""
@@ -128,5 +110,5 @@ def is_one_too_many(case: Case, most_holds: int) -> bool:
     return len(holds) >= most_holds and case.needs_hold and case.pod.uid not in holds
 
 
-def _refuse(rejection: Rejection, candidates: Set[str]) -> Verdict:
+def _refuse(candidates: Set[str], rejection: Rejection) -> Verdict:
     return Verdict(Fit(set(), {(ENGINE, rejection): candidates}))

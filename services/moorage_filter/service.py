@@ -24,6 +24,7 @@ from moorage.service.server import Address
 from moorage.service.worker import run_worker, verb
 from moorage.state.replica import Replica
 from moorage.state.store import Store
+from moorage.state.transaction import Transactions
 from moorage_filter.placer import Placer
 from moorage_filter.reporting import Waiting, report, report_audits
 from moorage_filter.volcano import Tasks
@@ -33,10 +34,10 @@ LARGE_OFFER = 100
 
 
 class Verbs:
-    def __init__(self, replica: Replica, engine: Engine) -> None:
-        self._replica = replica
+    def __init__(self, transactions: Transactions, engine: Engine) -> None:
+        self._replica = transactions.replica
         self._engine = engine
-        self._placer = Placer(replica, engine)
+        self._placer = Placer(transactions, engine)
 
     async def filter(self, request: FilterRequest) -> FilterAnswer:
         pod = request.pod
@@ -75,10 +76,11 @@ async def serve(address: Address, redis_url: str, config: Config) -> None:
         replica = Replica(store, config.max_state_age)
         REGISTRY.register(Waiting(replica))
         engine = service_engine(config)
-        verbs = Verbs(replica, engine)
+        transactions = Transactions(replica, config.on_failure)
+        verbs = Verbs(transactions, engine)
         routes = {
             FILTER: verb(replica, FilterRequest, verbs.filter),
             PREEMPT: verb(replica, PreemptRequest, verbs.preempt),
         }
-        routes |= Tasks(replica, engine).routes() | volume_routes(replica, engine)
+        routes |= Tasks(transactions, engine).routes() | volume_routes(transactions, engine)
         await run_worker(address, replica, engine.policies, routes, [partial(keep_prepared, replica, engine)])

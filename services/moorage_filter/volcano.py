@@ -1,6 +1,5 @@
 """The filter worker's verbs for Volcano. None of them waits."""
 
-import asyncio
 import time
 from collections.abc import Callable, Sequence
 
@@ -10,26 +9,30 @@ from moorage.engine.engine import Engine
 from moorage.engine.fit import Fit
 from moorage.engine.standing import standing
 from moorage.engine.tasks import Ruling, choose, judge
-from moorage.model.holds import Attempt, Hold, Wait
-from moorage.model.kinds import HOLDS, WAITS
+from moorage.model.cluster import Cluster
+from moorage.model.holds import Attempt
+from moorage.model.kinds import HOLDS
+from moorage.model.policy import Rejection
 from moorage.model.sighting import Sighting, Standing
 from moorage.protocol import CHOOSE, JUDGE, TRACK, ChooseAnswer, JudgeAnswer, TaskRequest, TrackRequest, Vote
 from moorage.service.server import Handler
 from moorage.service.worker import verb
-from moorage.state.replica import MOST_CONFLICTS, Replica
-from moorage.state.store import MOST_CHANGES, GrantChange, Outcome
-from moorage_filter.placer import CONFLICTS, TOO_MANY, UNAVAILABLE, is_one_too_many
+from moorage.state.store import MOST_CHANGES, GrantChange, attempt_changes
+from moorage.state.transaction import Transactions, Write
+from moorage_filter.placer import TOO_MANY, is_one_too_many
 from moorage_filter.reporting import REJECTIONS, count_rejections, report_audits
 
 Decide = Callable[[Case, Sequence[Sighting], Changes, int, float], Ruling]
 
 
 class Tasks:
-    def __init__(self, replica: Replica, engine: Engine, clock: Callable[[], float] = time.time) -> None:
-        self._replica = replica
+    def __init__(
+        self, transactions: Transactions, engine: Engine, clock: Callable[[], float] = time.time
+    ) -> None:
+        self._transactions = transactions
+        self._replica = transactions.replica
         self._engine = engine
         self._clock = clock
-        self._turn = asyncio.Lock()
 
     def routes(self) -> dict[str, Handler]:
         return {
@@ -75,51 +78,38 @@ class Tasks:
 
     async def track(self, request: TrackRequest) -> Vote:
         """A placement is a fact by now, so it is recorded whether it fits or not."""
-        uid = request.pod.uid
-        async with self._turn:
-            for _ in range(MOST_CONFLICTS):
-                cluster = self._replica.cluster
-                hold = None
-                if request.placed:
-                    hold = placed(
-                        self._engine, cluster, request.pod, request.node, request.attempt, self._clock()
-                    )
-                if self._replica.outage() or (hold is None and uid not in cluster.all(HOLDS)):
-                    break
-                if await self._replica.record(uid, request.attempt, hold) is not Outcome.CONFLICT:
-                    break
-        return Vote()
+        pod, attempt = request.pod, request.attempt
+
+        def record(cluster: Cluster) -> Vote | Write[Vote]:
+            now = self._clock()
+            hold = placed(self._engine, cluster, pod, request.node, attempt, now) if request.placed else None
+            if hold is None and pod.uid not in cluster.all(HOLDS):
+                return Vote()
+            return Write(Vote(), attempt_changes(pod.uid, hold), takes_room=hold is not None)
+
+        return await self._transactions.transact(attempt, record, lambda why: Vote(why.reason))
 
     async def _decide(self, request: TaskRequest, decide: Decide) -> Ruling | None:
         """None if no policy concerns the task."""
         pod, nodes = request.pod, _nodes(request)
-        async with self._turn:
-            for _ in range(MOST_CONFLICTS):
-                cluster, now = self._replica.cluster, self._clock()
-                case = self._engine.case(pod, cluster)
-                if not case.concerned:
-                    return None
-                if is_one_too_many(case, self._engine.config.holds.max_open) and not request.dry_run:
-                    return Ruling(Fit(set(), {(ENGINE, TOO_MANY): nodes}))
-                changes = reconcile(self._engine, cluster, pod, request.sightings, request.attempt, now)
-                ruling = decide(case, request.sightings, changes, request.attempt, now)
-                if request.dry_run or not case.needs_hold:
-                    return ruling
-                if self._replica.outage():
-                    break
-                if not changes and ruling.record is None:
-                    return ruling
-                outcome = await self._replica.grant(_as_grants(pod.uid, ruling.record, changes))
-                if outcome is Outcome.WRITTEN:
-                    return ruling
-                if outcome is not Outcome.CONFLICT:
-                    break
-                CONFLICTS.inc()
-        return Ruling(
-            Fit(nodes)
-            if self._engine.config.on_failure == "allow"
-            else Fit(set(), {(ENGINE, UNAVAILABLE): nodes})
-        )
+
+        def refuse(why: Rejection) -> Ruling:
+            return Ruling(Fit(set(), {(ENGINE, why): nodes}))
+
+        def rule(cluster: Cluster) -> Ruling | Write[Ruling | None] | None:
+            now, case = self._clock(), self._engine.case(pod, cluster)
+            if not case.concerned:
+                return None
+            if is_one_too_many(case, self._engine.config.holds.max_open) and not request.dry_run:
+                return refuse(TOO_MANY)
+            changes = reconcile(self._engine, cluster, pod, request.sightings, request.attempt, now)
+            ruling = decide(case, request.sightings, changes, request.attempt, now)
+            if request.dry_run or not case.needs_hold:
+                return ruling
+            grants = _as_grants(pod.uid, ruling.record, changes)
+            return Write(ruling, grants, unchecked=lambda: Ruling(Fit(nodes)))
+
+        return await self._transactions.transact(request.attempt, rule, refuse)
 
 
 def _nodes(request: TaskRequest) -> set[str]:
@@ -128,10 +118,5 @@ def _nodes(request: TaskRequest) -> set[str]:
 
 def _as_grants(uid: str, record: Attempt | None, changes: Changes) -> list[GrantChange]:
     """The task's own record comes first. Corrections that do not fit in one script are found again later."""
-    own: list[GrantChange] = []
-    if record is not None:
-        own = [
-            (kind, uid, record if isinstance(record, shape) else None)
-            for kind, shape in ((HOLDS, Hold), (WAITS, Wait))
-        ]
+    own = attempt_changes(uid, record) if record else []
     return [*own, *((HOLDS, key, hold) for key, hold in changes.items())][:MOST_CHANGES]

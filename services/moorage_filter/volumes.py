@@ -1,6 +1,5 @@
 """The filter worker's verbs for local volumes."""
 
-import asyncio
 import time
 from functools import partial
 
@@ -9,6 +8,7 @@ from aiohttp import web
 from prometheus_client import Counter
 
 from moorage.engine.engine import Engine
+from moorage.model.cluster import Cluster
 from moorage.model.policy import Rejection, Unseen
 from moorage.model.storage.calls import (
     ALLOCATE,
@@ -22,8 +22,7 @@ from moorage.policies.storage.allocation import NoSpace, allocate
 from moorage.policies.storage.policy import LocalStorage
 from moorage.service.server import Handler
 from moorage.service.worker import verb
-from moorage.state.replica import MOST_CONFLICTS, Replica
-from moorage.state.store import Outcome
+from moorage.state.transaction import UNAVAILABLE, Transactions, Write
 from moorage_filter.volumes_gauges import render_gauges
 
 log = structlog.get_logger()
@@ -33,19 +32,22 @@ WAIT_SECONDS = 1
 
 ANSWERS = Counter("moorage_allocations", "Calls of open-local's driver for a pool.", ["result"])
 
+Answer = Allocation | Rejection
+
 
 class Allocator:
-    def __init__(self, replica: Replica, policy: LocalStorage) -> None:
-        self._replica = replica
+    def __init__(self, transactions: Transactions, policy: LocalStorage) -> None:
+        self._transactions = transactions
+        self._replica = transactions.replica
         self._policy = policy
-        self._turn = asyncio.Lock()
 
     async def allocate(self, request: AllocateRequest) -> AllocateAnswer:
         deadline = time.monotonic() + WAIT_SECONDS
         await self._replica.catch_up()  # Another replica may have answered for this pod a moment ago.
         while True:
-            async with self._turn:
-                found = await self._decide_and_record(request)
+            found = await self._transactions.transact(
+                request.attempt, partial(self._decide, request), self._refuse
+            )
             if not isinstance(found, Unseen) or time.monotonic() >= deadline:
                 break
             await self._replica.changed(deadline - time.monotonic())
@@ -57,28 +59,24 @@ class Allocator:
         ANSWERS.labels("no-space" if lacks_space else "refused").inc()
         return AllocateAnswer(refusal=str(found), lacks_space=lacks_space)
 
-    async def _decide_and_record(self, request: AllocateRequest) -> Allocation | Rejection:
-        for _ in range(MOST_CONFLICTS):
-            found = allocate(
-                self._policy, self._replica.cluster, request.claim, request.node, request.attempt
-            )
-            if not isinstance(found, Rejection) and not found.new:
-                return found.answer
-            if outage := self._replica.outage():
-                raise web.HTTPServiceUnavailable(text=outage)
-            if isinstance(found, Rejection):
-                return found
-            match await self._replica.grant([(ALLOCATIONS, each.uid, each) for each in found.new]):
-                case Outcome.WRITTEN:
-                    return found.answer
-                case Outcome.SETTLING | Outcome.LOST:
-                    raise web.HTTPServiceUnavailable(text="the allocation could not be recorded in Redis")
-        return Rejection("Moorage's replicas are too busy to record an allocation")
+    def _decide(self, request: AllocateRequest, cluster: Cluster) -> Answer | Write[Answer]:
+        """A refusal needs a current state too: on "no space" the driver gives up the node."""
+        found = allocate(self._policy, cluster, request.claim, request.node, request.attempt)
+        if isinstance(found, Rejection):
+            return Write(found, ())
+        changes = [(ALLOCATIONS, each.uid, each) for each in found.new]
+        return Write(found.answer, changes) if changes else found.answer
+
+    def _refuse(self, why: Rejection) -> Answer:
+        if why is UNAVAILABLE:  # Another replica's state may be current, so the gateway tries that.
+            raise web.HTTPServiceUnavailable(text=self._replica.outage() or why.reason)
+        return why
 
 
-def volume_routes(replica: Replica, engine: Engine) -> dict[str, Handler]:
+def volume_routes(transactions: Transactions, engine: Engine) -> dict[str, Handler]:
+    replica = transactions.replica
     policy = engine.config.local_storage.policy()
     return {
-        ALLOCATE: verb(replica, AllocateRequest, Allocator(replica, policy).allocate),
+        ALLOCATE: verb(replica, AllocateRequest, Allocator(transactions, policy).allocate),
         STORAGE_GAUGES: verb(replica, GaugesRequest, partial(render_gauges, replica, policy)),
     }

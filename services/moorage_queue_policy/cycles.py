@@ -1,7 +1,7 @@
 """The end of one of Volcano's cycles."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 from msgspec.structs import replace
@@ -12,7 +12,7 @@ from moorage.model.kinds import HOLDS
 from moorage.model.queues import ADMISSIONS
 from moorage.protocol import CycleRequest, Vote
 from moorage.state.store import MOST_CHANGES, GrantChange
-from moorage_queue_policy.granting import Granter
+from moorage.state.transaction import Transactions, Write
 
 AFTER_CYCLE_SECONDS = 5
 """Volcano binds pods and writes PodGroups after it closes a cycle. What has not shown by now was dropped."""
@@ -21,19 +21,20 @@ BINDING_SECONDS = 10
 
 
 class Cycles:
-    def __init__(self, granter: Granter, clock: Callable[[], float] = time.time) -> None:
-        self._granter = granter
+    def __init__(self, transactions: Transactions, clock: Callable[[], float] = time.time) -> None:
+        self._transactions = transactions
         self._clock = clock
 
     async def ended(self, request: CycleRequest) -> Vote:
         expires = self._clock() + AFTER_CYCLE_SECONDS
 
-        def decide(cluster: Cluster) -> tuple[bool, Sequence[GrantChange]]:
-            shortened = list(islice(_left_behind(cluster, request.attempt, expires), MOST_CHANGES))
-            return len(shortened) == MOST_CHANGES, shortened
+        def shorten(cluster: Cluster) -> bool | Write[bool]:
+            """The answer is whether more may be left than one write can take."""
+            changes = list(islice(_left_behind(cluster, request.attempt, expires), MOST_CHANGES))
+            return Write(len(changes) == MOST_CHANGES, changes) if changes else False
 
-        await self._granter.replica.catch_up()
-        while await self._granter.decide(decide):
+        await self._transactions.replica.catch_up()
+        while await self._transactions.transact(request.attempt, shorten, lambda _: False):
             pass
         return Vote()
 

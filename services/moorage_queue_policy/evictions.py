@@ -1,17 +1,16 @@
 """The verb on victims."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import structlog
 
-from moorage.config import Config
 from moorage.model.cluster import Cluster
+from moorage.model.policy import Rejection
 from moorage.model.queues import EVICTIONS, Eviction
 from moorage.policies.queues.victims import OFFER_SECONDS, Ruling, rule_on
 from moorage.protocol import VictimsAnswer, VictimsRequest
-from moorage.state.store import GrantChange
-from moorage_queue_policy.granting import Granter
+from moorage.state.transaction import Transactions, Write
 from moorage_queue_policy.jobs import OBJECTIONS
 
 log = structlog.get_logger()
@@ -24,9 +23,8 @@ MOST_REMEMBERED = 10_000
 
 
 class Evictions:
-    def __init__(self, granter: Granter, config: Config, clock: Callable[[], float] = time.time) -> None:
-        self._granter = granter
-        self._config = config
+    def __init__(self, transactions: Transactions, clock: Callable[[], float] = time.time) -> None:
+        self._transactions = transactions
         self._clock = clock
         self._offered: set[str] = set()
         self._spent_at = float("-inf")
@@ -34,7 +32,7 @@ class Evictions:
     async def victims(self, request: VictimsRequest) -> VictimsAnswer:
         now = self._clock()
 
-        def decide(cluster: Cluster) -> tuple[Ruling, Sequence[GrantChange]]:
+        def decide(cluster: Cluster) -> Ruling | Write[Ruling]:
             if len(self._offered) > MOST_REMEMBERED:
                 self._offered.clear()
             self._offered.update(cluster.all(EVICTIONS))
@@ -42,7 +40,7 @@ class Evictions:
             ruling = rule_on(request.evictees, cluster, now, resting=resting)
             if ruling.is_spent:
                 self._spent_at = now
-            return ruling, [
+            charges = [
                 (
                     EVICTIONS,
                     pod.uid,
@@ -52,15 +50,15 @@ class Evictions:
                 )
                 for pod, queue, window in (() if request.dry_run else ruling.charged)
             ]
+            return Write(ruling, charges, unchecked=lambda: ruling) if charges else ruling
 
-        ruling = await self._granter.decide(decide)
-        cluster = self._granter.replica.cluster
-        if ruling is None:
-            ruling = rule_on(request.evictees, cluster, now)
-            if self._config.on_failure != "allow":
-                ruling.protected |= {
-                    pod.uid: "Moorage cannot charge the budget" for pod, _, _ in ruling.charged
-                }
+        def refuse(why: Rejection) -> Ruling:
+            ruling = rule_on(request.evictees, self._transactions.replica.cluster, now)
+            ruling.protected |= {pod.uid: why.reason for pod, _, _ in ruling.charged}
+            return ruling
+
+        ruling = await self._transactions.transact(request.attempt, decide, refuse)
+        cluster = self._transactions.replica.cluster
         if not request.dry_run:
             self._report(request, ruling, "Enforce")
             self._report(request, rule_on(request.evictees, cluster, now, audit=True), "Audit")
@@ -73,4 +71,4 @@ class Evictions:
                 if mode == "Audit":
                     log.info("audit: would have protected a pod", pod=pod.key, why=reason)
                 else:
-                    self._granter.replica.decisions.note("victims", pod.key, f"protected: {reason}")
+                    self._transactions.replica.decisions.note("victims", pod.key, f"protected: {reason}")

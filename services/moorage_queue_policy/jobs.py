@@ -1,7 +1,8 @@
 """The verbs on jobs and queues."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import partial
 
 import structlog
 from msgspec.structs import replace
@@ -16,12 +17,10 @@ from moorage.policies.queues.jobs import Job
 from moorage.policies.queues.ledger import Books
 from moorage.policies.queues.votes import admitting_rules, broken_limit, exhausted, must_give_way, objection
 from moorage.protocol import JobRequest, QueueRequest, Vote
-from moorage.state.store import GrantChange
-from moorage_queue_policy.granting import Granter
+from moorage.state.transaction import Transactions, Write
 
 log = structlog.get_logger()
 
-UNAVAILABLE = Rejection("Moorage cannot record an admission until its state is current")
 GIVES_WAY = Rejection("another plugin refused the job, so others have their turn first")
 
 OBJECTIONS = Counter(
@@ -30,32 +29,33 @@ OBJECTIONS = Counter(
 
 
 class Jobs:
-    def __init__(self, granter: Granter, config: Config, clock: Callable[[], float] = time.time) -> None:
-        self._granter = granter
-        self._replica = granter.replica
+    def __init__(
+        self, transactions: Transactions, config: Config, clock: Callable[[], float] = time.time
+    ) -> None:
+        self._transactions = transactions
+        self._replica = transactions.replica
         self._config = config
         self._clock = clock
         self._books = Books(enqueued_for=config.queues.start_timeout)
 
     async def admit(self, request: JobRequest) -> Vote:
-        def decide(cluster: Cluster) -> tuple[Vote, Sequence[GrantChange]]:
+        def decide(cluster: Cluster) -> Vote | Write[Vote]:
             job, holds = Job.of(request.group, cluster), live_holds(cluster, request.group.key)
             against = objection(job, holds, cluster, self._books)
             if request.dry_run:
-                return Vote(str(against or "")), ()
+                return Vote(str(against or ""))
             _note("admit", request, objection(job, holds, cluster, self._books, audit=True), "Audit")
             if not against and must_give_way(job, holds, cluster, self._books):
                 against = GIVES_WAY
             rules = admitting_rules(job, cluster)
             if against or rules <= job.admitted:
-                return _note("admit", request, against), ()
+                return _note("admit", request, against)
             now = self._clock()
             expires, lapses = now + self._config.holds.ttl, now + self._config.queues.start_timeout
             admission = Admission(request.attempt, job.group, expires, lapses, rules)
-            return Vote(), [(ADMISSIONS, job.group.key, admission)]
+            return Write(Vote(), [(ADMISSIONS, job.group.key, admission)], unchecked=Vote)
 
-        vote = await self._granter.decide(decide)
-        vote = vote or _note("admit", request, None if self._config.on_failure == "allow" else UNAVAILABLE)
+        vote = await self._transactions.transact(request.attempt, decide, partial(_note, "admit", request))
         if not request.dry_run and (
             vote.objection or request.group.key in self._replica.cluster.all(ADMISSIONS)
         ):
@@ -65,7 +65,7 @@ class Jobs:
     async def enqueued(self, request: JobRequest) -> Vote:
         """Volcano's word that the admission took effect, which spares it the early expiry."""
 
-        def decide(cluster: Cluster) -> tuple[Vote, Sequence[GrantChange]]:
+        def decide(cluster: Cluster) -> Vote | Write[Vote]:
             known = cluster.all(ADMISSIONS).get(request.group.key)
             if (
                 request.dry_run
@@ -73,14 +73,12 @@ class Jobs:
                 or not known.group.is_same(request.group)
                 or known.expires == known.lapses
             ):
-                return Vote(), ()
-            return Vote(), [
-                (ADMISSIONS, known.group.key, replace(known, attempt=request.attempt, expires=known.lapses))
-            ]
+                return Vote()
+            confirmed = replace(known, attempt=request.attempt, expires=known.lapses)
+            return Write(Vote(), [(ADMISSIONS, known.group.key, confirmed)])
 
         await self._replica.catch_up()  # Another replica may have made the admission a moment ago.
-        await self._granter.decide(decide)
-        return Vote()
+        return await self._transactions.transact(request.attempt, decide, lambda why: Vote(why.reason))
 
     async def ready(self, request: JobRequest) -> Vote:
         def check(*, audit: bool = False) -> Rejection | None:

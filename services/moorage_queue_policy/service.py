@@ -7,23 +7,23 @@ from moorage.service.server import Address
 from moorage.service.worker import run_worker, verb
 from moorage.state.replica import Replica
 from moorage.state.store import Store
+from moorage.state.transaction import Transactions
 from moorage_queue_policy.cycles import Cycles
 from moorage_queue_policy.evictions import Evictions
-from moorage_queue_policy.granting import Granter
 from moorage_queue_policy.jobs import Jobs
 
 
 async def serve(address: Address, redis_url: str, config: Config) -> None:
     async with Store(redis_url) as store:
         replica = Replica(store, config.max_state_age)
-        granter = Granter(replica)
-        jobs = Jobs(granter, config)
+        transactions = Transactions(replica, config.on_failure)
+        jobs = Jobs(transactions, config)
         routes = {
             protocol.ADMIT: verb(replica, JobRequest, jobs.admit),
             protocol.ENQUEUED: verb(replica, JobRequest, jobs.enqueued),
             protocol.READY: verb(replica, JobRequest, jobs.ready),
             protocol.OVERUSED: verb(replica, QueueRequest, jobs.overused),
-            protocol.VICTIMS: verb(replica, VictimsRequest, Evictions(granter, config).victims),
-            protocol.CYCLE_ENDED: verb(replica, CycleRequest, Cycles(granter).ended),
+            protocol.VICTIMS: verb(replica, VictimsRequest, Evictions(transactions).victims),
+            protocol.CYCLE_ENDED: verb(replica, CycleRequest, Cycles(transactions).ended),
         }
         await run_worker(address, replica, config.policies(), routes)

@@ -3,7 +3,7 @@
 import asyncio
 import gc
 import time
-from collections.abc import Awaitable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NoReturn
 
@@ -12,7 +12,6 @@ import structlog
 
 from moorage.backoff import Backoff
 from moorage.model.cluster import Cluster
-from moorage.model.holds import Attempt
 from moorage.model.kinds import ATTEMPT_KINDS, GRANT_KINDS, KINDS
 from moorage.model.pod import Pod
 from moorage.state.decisions import DecisionLog
@@ -22,8 +21,6 @@ from moorage.state.store import MOST_ENTRIES, NULL, Change, Entry, GrantChange, 
 log = structlog.get_logger()
 
 RESTORED_AT_ONCE = 16
-MOST_CONFLICTS = 200
-"""How often a call decides again because another replica wrote first."""
 
 _DECODERS = {name: msgspec.json.Decoder(kind.type) for name, kind in KINDS.items()}
 
@@ -111,17 +108,10 @@ class Replica:
             if not self._trouble:
                 self._apply(await self._store.read(self.seq, block=False))
 
-    async def record(self, uid: str, attempt: int, result: Attempt | None) -> Outcome:
+    async def grant(self, attempt: int, grants: Sequence[GrantChange], *, compare: bool = True) -> Outcome:
         """Record a decision made on the state as it is now; nothing may be awaited in between."""
-        return await self._written(self._store.record(self.epoch, self.seq, uid, attempt, result))
-
-    async def grant(self, grants: Sequence[GrantChange]) -> Outcome:
-        """The same for other grants, all or none."""
-        return await self._written(self._store.grant(self.epoch, self.seq, grants))
-
-    async def _written(self, write: Awaitable[tuple[Outcome, list[Entry]]]) -> Outcome:
         try:
-            outcome, entries = await write
+            outcome, entries = await self._store.grant(self.epoch, self.seq, attempt, grants, compare=compare)
         except StoreError as error:
             self._set_trouble(str(error))
             return Outcome.LOST

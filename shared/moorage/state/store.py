@@ -12,8 +12,9 @@ import msgspec
 from redis.exceptions import RedisError
 
 from moorage.model.grant import Grant
-from moorage.model.holds import Attempt, Hold, Wait
+from moorage.model.holds import Attempt
 from moorage.model.kind import Kind
+from moorage.model.kinds import ATTEMPT_KINDS
 from moorage.model.source import Phase
 from moorage.state.connection import connect
 
@@ -33,6 +34,11 @@ Change = tuple[str, str, bytes]
 GrantChange = tuple[Kind[Any], str, Grant | None]
 
 
+def attempt_changes(uid: str, result: Attempt | None) -> list[GrantChange]:
+    """A pod has a hold, a wait or neither, so writing one removes the other."""
+    return [(kind, uid, result if isinstance(result, kind.type) else None) for kind in ATTEMPT_KINDS]
+
+
 class StoreError(Exception):
     """Redis did not answer, or refused. A write may or may not have been applied."""
 
@@ -44,9 +50,9 @@ class DeposedError(Exception):
 class Outcome(StrEnum):
     WRITTEN = "written"
     CONFLICT = "conflict"
-    """Another hold was granted since the decision's state. Catch up and decide again."""
+    """Something else was granted since the decision's state. Catch up and decide again."""
     SUPERSEDED = "superseded"
-    """A later attempt for this pod is on record."""
+    """A later call has written one of these grants."""
     SETTLING = "settling"
     LOST = "lost"
     """The epoch is over, or Redis did not answer."""
@@ -104,26 +110,23 @@ class Store:
             _entry(identity, fields.items()) for _, entries in streams or () for identity, fields in entries
         ]
 
-    async def record(
-        self, epoch: str, seen: int, uid: str, attempt: int, result: Attempt | None
-    ) -> tuple[Outcome, list[Entry]]:
-        """Replace a pod's hold or wait. Also returns the entries after `seen`, its own included."""
-        values = [msgspec.json.encode(result) if isinstance(result, kind) else NULL for kind in (Hold, Wait)]
-        return _outcome(await self._run("record", epoch, seen, uid, attempt, *values))
-
     async def grant(
-        self, epoch: str, seen: int, grants: Sequence[GrantChange]
+        self, epoch: str, seen: int, attempt: int, grants: Sequence[GrantChange], *, compare: bool
     ) -> tuple[Outcome, list[Entry]]:
-        """The same for other grants, all or none."""
+        """Write all or none. Also returns the entries after `seen`, its own included.
+
+        No grant with a later stamp than `attempt` is replaced or removed. With `compare`, the write
+        is refused if anything else was granted after `seen`.
+        """
         changes = ((kind.name, key, msgspec.json.encode(grant)) for kind, key, grant in grants)
-        return _outcome(await self._run("grant", epoch, seen, *chain.from_iterable(changes)))
+        return _outcome(
+            await self._run("grant", epoch, seen, attempt, int(compare), *chain.from_iterable(changes))
+        )
 
     async def restore(self, epoch: str, kind: Kind[Any], key: str, grant: Grant) -> None:
         """Write back a grant from an earlier epoch."""
-        if isinstance(grant, Attempt):
-            await self.record(epoch, -1, key, grant.attempt, grant)
-        else:
-            await self.grant(epoch, -1, [(kind, key, grant)])
+        changes = attempt_changes(key, grant) if isinstance(grant, Attempt) else [(kind, key, grant)]
+        await self.grant(epoch, -1, grant.attempt, changes, compare=False)
 
     async def begin(self, token: str, proposed_epoch: str) -> Position:
         position = _position(await self._fenced("begin", token, proposed_epoch))

@@ -14,7 +14,7 @@ from redis.asyncio import Redis
 from moorage.kube.manifests import read_records
 from moorage.model.kinds import KINDS
 from moorage.state.replica import Replica
-from moorage.state.store import Outcome, Store
+from moorage.state.store import Outcome, Store, attempt_changes
 from moorage_cli.stack.plan import StackSettings
 from moorage_cli.stack.run import run_stack
 from tests.integration.compatibility.surface import CHECKOUT, surface
@@ -74,7 +74,7 @@ async def test_every_record_and_entry_is_read_whole(restored):
         assert await replica.step()
         entries, decisions = await store.read(0, block=False), await replica.decisions.recent(100)
         # The scripts still find the stamp in a stored hold.
-        assert await replica.record("db", 1, None) is Outcome.SUPERSEDED
+        assert await replica.grant(1, attempt_changes("db", None), compare=False) is Outcome.SUPERSEDED
 
     assert (replica.epoch, str(replica.seq)) == (STORED["meta"]["epoch"], STORED["meta"]["seq"])
     for name, texts in RECORDS.items():

@@ -32,10 +32,12 @@ import json, sys, uvloop
 from moorage.config import Config
 from moorage.service.intake import Limits
 from moorage.service.server import Address
+from moorage_gateway.access import Access
 from moorage_gateway.service import serve
 
 address = Address("127.0.0.1", int(sys.argv[1]), limits=Limits(**json.loads(sys.argv[3])))
-uvloop.run(serve(address, dict.fromkeys(["filter", "prioritize", "queue-policy"], [sys.argv[2]]), Config()))
+workers = dict.fromkeys(["filter", "prioritize", "queue-policy"], [sys.argv[2]])
+uvloop.run(serve(address, workers, Config(), Access()))
 """
 
 

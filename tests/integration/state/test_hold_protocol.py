@@ -16,6 +16,7 @@ from moorage.engine.engine import Engine
 from moorage.model.duration import Duration
 from moorage.model.kinds import PODS
 from moorage.policies.spread.policy import Spread
+from moorage.state.transaction import Transactions
 from moorage_filter.placer import Placer
 from moorage_watcher.reaper import Reaper
 from tests.e2e.builders import five_three_two
@@ -55,7 +56,9 @@ class Simulation:
 
     async def new_worker(self):
         replica = await self.feed.replica()
-        return replica, Placer(replica, Engine(CONFIG, [Spread(), Slots()]), clock=lambda: self.now)
+        return replica, Placer(
+            Transactions(replica, "wait"), Engine(CONFIG, [Spread(), Slots()]), clock=lambda: self.now
+        )
 
     async def confirms(self, asked, watched):
         actual = self.pods[asked.name]

@@ -8,8 +8,9 @@ from moorage.engine.engine import Engine
 from moorage.model.duration import Duration
 from moorage.model.kinds import HOLDS, SOURCE, SOURCE_KEY
 from moorage.model.source import SourceStatus
+from moorage.state.transaction import SUPERSEDED, UNAVAILABLE, Transactions
 from moorage_cli.waiting import wait_until
-from moorage_filter.placer import PAUSES, SUPERSEDED, TOO_MANY, UNAVAILABLE, Placer
+from moorage_filter.placer import PAUSES, TOO_MANY, Placer
 from tests.integration.state.feed import Feed, catch_up
 from tests.world import Slots, node, pod, reasons
 
@@ -24,7 +25,9 @@ async def feed(store):
 
 async def worker(feed, config=IMPATIENT):
     replica = await feed.replica()
-    return replica, Placer(replica, Engine(config, [Slots()]), clock=lambda: 0)
+    return replica, Placer(
+        Transactions(replica, config.on_failure), Engine(config, [Slots()]), clock=lambda: 0
+    )
 
 
 async def test_a_replica_that_has_not_seen_a_hold_catches_up_and_decides_again(feed):

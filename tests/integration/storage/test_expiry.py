@@ -14,7 +14,7 @@ from moorage.model.kinds import HOLDS
 from moorage.model.storage.objects import SELECTED_NODE
 from moorage.model.storage.watched import CLAIMS
 from moorage.policies.storage.provisioning import BINDING_SECONDS
-from moorage.state.store import Store
+from moorage.state.store import Store, attempt_changes
 from moorage_cli.sandbox.client import connect
 from moorage_watcher.api_source import ApiSource
 from moorage_watcher.file_source import FileSource
@@ -38,7 +38,7 @@ async def test_hold_stays_while_the_watch_hides_a_selected_node(api_server, redi
         feed = await Feed(store).open()
         await feed.show(pod)
         replica = await feed.replica()
-        await replica.record(pod.uid, 1, Hold(1, pod, 0, listed(["n1"])))
+        await replica.grant(1, attempt_changes(pod.uid, Hold(1, pod, 0, listed(["n1"]))))
         reaper = Reaper(store, feed.token, feed.epoch, replica, ApiSource(api).confirms, 30)
 
         kept = []
@@ -59,7 +59,7 @@ async def test_hold_outlasts_slow_provisioning_and_an_earlier_attempts_failure(r
         feed = await Feed(store).open(claim("data", 1, on="n1"))
         await feed.show(replace(filtered, version="2", unschedulable="its claim did not exist yet"))
         replica = await feed.replica()
-        await replica.record(filtered.uid, 1, Hold(1, filtered, 0, listed(["n1", "n2"])))
+        await replica.grant(1, attempt_changes(filtered.uid, Hold(1, filtered, 0, listed(["n1", "n2"]))))
         reaper = Reaper(store, feed.token, feed.epoch, replica, FileSource([]).confirms, 30)
 
         async def is_held_at(now):

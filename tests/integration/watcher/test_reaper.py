@@ -8,7 +8,7 @@ from moorage.kube.api import Api
 from moorage.kube.objects.pod import reduce_pod
 from moorage.model.holds import Hold
 from moorage.model.kinds import HOLDS
-from moorage.state.store import Store
+from moorage.state.store import Store, attempt_changes
 from moorage_cli.sandbox.client import connect
 from moorage_watcher.api_source import ApiSource
 from moorage_watcher.reaper import MISSING_SECONDS, Reaper
@@ -30,7 +30,7 @@ async def test_hold_of_a_pod_that_went_unseen_ends_long_before_it_expires(api_se
         feed = await Feed(store, live=True).open()
         replica = await feed.replica()
         for each in (gone, late, by_hand):
-            await replica.record(each.uid, 1, Hold(1, each, 0, frozenset({"n1"})))
+            await replica.grant(1, attempt_changes(each.uid, Hold(1, each, 0, frozenset({"n1"}))))
 
         await Reaper(store, feed.token, feed.epoch, replica, ApiSource(api).confirms, 30).expire(
             MISSING_SECONDS

@@ -51,19 +51,3 @@ local function fenced(token, epoch)
     return state
   end
 end
-
--- An outcome, with the entries after the last that the caller has seen.
-local function answer(outcome, seen)
-  if seen < 0 then return {outcome, {}} end
-  return {outcome, redis.call('XRANGE', STREAM, string.format('%d-0', seen + 1), '+', 'COUNT', 512)}
-end
-
--- Compare and append: commits, unless something else was granted after the state that the caller saw.
--- A negative `seen` writes back what Redis lost. That was granted already, so it cannot conflict.
-local function grant(state, seen, changes)
-  if seen >= 0 and state.phase ~= 'open' then return answer('settling', seen) end
-  if seen >= 0 and state.granted > seen then return answer('conflict', seen) end
-  commit(state, changes)
-  redis.call('HSET', META, 'granted', state.seq)
-  return answer('written', seen)
-end
