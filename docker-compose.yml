@@ -14,6 +14,8 @@ x-environment: &environment
 
 x-config: &config ${MOORAGE_CONFIG:-/dev/null}:/etc/moorage/config.yaml:ro
 
+x-redis-password: &redis-password redis-password:/run/redis:ro
+
 x-service: &service
   <<: *confined
   image: moorage:compose
@@ -21,7 +23,13 @@ x-service: &service
   restart: unless-stopped
   tmpfs: [/tmp]
   environment: *environment
-  volumes: [*config]
+  # The password reaches each service as a variable, since any user can read a command line.
+  entrypoint:
+    - sh
+    - -ec
+    - MOORAGE_REDIS_PASSWORD=$$(cat /run/redis/password) exec moorage "$$@"
+    - sh
+  volumes: [*config, *redis-password]
   depends_on:
     redis: {condition: service_healthy}
     secret: {condition: service_completed_successfully}
@@ -45,7 +53,7 @@ x-with-secret: &with-secret
   environment:
     <<: *environment
     MOORAGE_SECRET_FILE: /var/lib/moorage/secret
-  volumes: [*config, "secret:/var/lib/moorage:ro"]
+  volumes: [*config, *redis-password, "secret:/var/lib/moorage:ro"]
 
 x-with-cluster: &with-cluster
   <<: *service
@@ -54,6 +62,7 @@ x-with-cluster: &with-cluster
     MOORAGE_KUBECONFIG: ${MOORAGE_KUBECONFIG:+/etc/moorage/kubeconfig}
   volumes:
     - *config
+    - *redis-password
     - ./examples:/examples:ro
     - type: bind
       source: ${MOORAGE_KUBECONFIG:-/dev/null}
@@ -61,9 +70,24 @@ x-with-cluster: &with-cluster
       read_only: true
       bind: {create_host_path: false}
 
+x-redis: &redis
+  <<: *confined
+  image: ${MOORAGE_REDIS_IMAGE:-redis:8-alpine}
+  user: "65532:65532"
+  volumes: [*redis-password]
+
+x-once: &once
+  <<: *confined
+  image: moorage:compose
+  network_mode: none
+  entrypoint: [sh, -ec]
+  working_dir: /var/lib/moorage
+
 services:
   gateway:
     <<: *with-secret
+    entrypoint: [moorage]  # It does not use Redis.
+    volumes: [*config, "secret:/var/lib/moorage:ro"]
     command:
       - gateway
       - --filter-url=dns+http://filter:8713
@@ -85,9 +109,11 @@ services:
 
   watcher:
     <<: *with-cluster
-    entrypoint: [sh, -c]
+    entrypoint: [sh, -ec]
     command:
-      - '[ "$$MOORAGE_KUBECONFIG" ] || set -- --cluster=/examples/cluster.yaml; exec moorage watcher "$$@"'
+      - |
+        [ "$$MOORAGE_KUBECONFIG" ] || set -- --cluster=/examples/cluster.yaml
+        MOORAGE_REDIS_PASSWORD=$$(cat /run/redis/password) exec moorage watcher "$$@"
 
   controller:
     <<: *with-cluster
@@ -97,9 +123,12 @@ services:
 
   console:
     <<: *service
+    environment:
+      <<: *environment
+      MOORAGE_CONSOLE_TOKEN: ${MOORAGE_CONSOLE_TOKEN:-}
     command:
       - console
-      - --no-token  # Its port is published on loopback only.
+      - --no-token  # Its port is published on loopback only. A token that is set still applies.
       - --service-url=gateway=http://gateway:8713
       - --service-url=filter=dns+http://filter:8713
       - --service-url=prioritize=dns+http://prioritize:8713
@@ -108,31 +137,50 @@ services:
     ports: ["127.0.0.1:${MOORAGE_CONSOLE_PORT:-8714}:8713"]
 
   redis:
-    <<: *confined
-    image: ${MOORAGE_REDIS_IMAGE:-redis:8-alpine}
+    <<: *redis
     restart: unless-stopped
-    user: "65532:65532"
-    command: [redis-server, --save, "", --protected-mode, "no"]
+    command: [redis-server, /run/redis/redis.conf, --save, ""]
     ports: ["127.0.0.1:${MOORAGE_REDIS_PORT:-6379}:6379"]
+    depends_on:
+      redis-password: {condition: service_completed_successfully}
     healthcheck:
-      test: [CMD, redis-cli, -e, ping]
+      test: [CMD, sh, -ec, REDISCLI_AUTH=$$(cat /run/redis/password) redis-cli -e ping]
       interval: 2s
       start_period: 1m
 
+  # redis-cli with the password: `docker compose run --rm redis-cli hkeys moorage:v1:nodes`.
+  redis-cli:
+    <<: *redis
+    profiles: [tools]
+    entrypoint:
+      - sh
+      - -ec
+      - REDISCLI_AUTH=$$(cat /run/redis/password) exec redis-cli -h redis "$$@"
+      - sh
+
   # Makes up the secret that the gateway and the workers share, once, and exits.
   secret:
-    <<: *confined
-    image: moorage:compose
+    <<: *once
     build:
       context: .
       args:
         PYTHON_IMAGE: ${MOORAGE_PYTHON_IMAGE:-python:3.12-slim}
-    network_mode: none
-    entrypoint: [sh, -ec]
     command:
       - '[ -s secret ] || python -c "import secrets; print(secrets.token_urlsafe())" > secret'
-    working_dir: /var/lib/moorage
     volumes: ["secret:/var/lib/moorage"]
+
+  # Makes up Redis's password, once, and exits. `url` is for programs on the machine itself.
+  redis-password:
+    <<: *once
+    pull_policy: never
+    command:
+      - |
+        umask 077
+        [ -s password ] || python -c "import secrets; print(secrets.token_hex())" > password
+        echo "requirepass $$(cat password)" > redis.conf
+        echo "redis://default:$$(cat password)@127.0.0.1:${MOORAGE_REDIS_PORT:-6379}" > url
+    volumes: ["redis-password:/var/lib/moorage"]
 
 volumes:
   secret:
+  redis-password:

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from urllib.parse import urlsplit
 
 import aiohttp
 import pytest
@@ -68,6 +69,18 @@ async def until_ready_filters(count):
     await wait_until(matches, f"the gateway to know of {count} filters")
 
 
+async def check_redis(compose):
+    """It is closed to a stranger, open to the documented commands, and keeps its password out of sight."""
+    assert "NOAUTH" in await compose("redis-cli hget moorage:v1:nodes spot-1")
+    (export,) = documented("export MOORAGE_REDIS_URL=.*? exec")
+    for line in (*documented("docker compose run"), *documented("redis-cli")):
+        assert json.loads(await compose(f"{export}; {line}"))["name"] == "spot-1"
+    password = urlsplit(await compose(f"{export}; echo $MOORAGE_REDIS_URL")).password
+    visible = "docker compose config; docker compose logs; docker inspect $(docker ps -aq); ps -eww -o args"
+    assert password not in await compose(visible)
+    assert not await compose("find /var/lib/docker/volumes/moorage_redis-password -type f -perm /077")
+
+
 async def test_on_the_example_cluster(compose):
     await compose("docker compose up --wait")
 
@@ -77,9 +90,9 @@ async def test_on_the_example_cluster(compose):
     assert published - {("", 0)} == {("127.0.0.1", port) for port in (6379, 8713, 8714)}
     for line in documented("curl"):
         assert json.loads(await compose(line))["NodeNames"] == ["spot-1", "spot-2"]
-    for line in documented("redis-cli"):
-        assert (await compose(line, MOORAGE_REDIS_URL="redis://127.0.0.1:6379")).strip()
+    await check_redis(compose)
     assert "Moorage" in await compose("curl --fail http://127.0.0.1:8714/")
+    assert "--allowed-host" in await compose("curl --header 'Host: example.com' http://127.0.0.1:8714/")
 
     await compose("docker compose up --wait --scale filter=3")
     await until_ready_filters(3)
@@ -113,12 +126,19 @@ async def test_a_kubeconfig_adds_the_controller(compose, tmp_path):
         await compose(f"echo 1 > /proc/sys/net/ipv4/conf/all/route_localnet; iptables {forwarding}")
 
         await compose(
-            "docker compose up --wait", MOORAGE_KUBECONFIG=str(kubeconfig), MOORAGE_CONFIG=str(config)
+            "docker compose up --wait",
+            MOORAGE_CONSOLE_TOKEN="s3cret",
+            MOORAGE_KUBECONFIG=str(kubeconfig),
+            MOORAGE_CONFIG=str(config),
         )
 
         assert {each["Service"] for each in await containers(compose)} == ON_FILES | {"controller"}
-        assert await compose("redis-cli hkeys moorage:v1:nodes") == "from-the-api-server\n"
+        assert (
+            await compose("docker compose run --rm redis-cli hkeys moorage:v1:nodes")
+            == "from-the-api-server\n"
+        )
         assert await compose("docker compose exec filter sh -c 'cat $MOORAGE_CONFIG'") == config.read_text()
+        assert "give the console's token" in await compose("curl http://127.0.0.1:8714/")
         assert await wait_until_observed(client, await client.create(spread_policy(group("a"))))
 
 
