@@ -16,6 +16,7 @@ from moorage.state.replica import Replica
 from moorage.state.store import Store
 from moorage_controller.duty import Duty
 from moorage_controller.queues.reporting import Queues
+from moorage_controller.resuming import Resuming
 from moorage_controller.rules import RuleReporting
 from moorage_controller.spread.deletion_costs import DeletionCosts
 from moorage_controller.spread.rebalancing import Rebalancing
@@ -29,6 +30,7 @@ log = structlog.get_logger()
 
 DUTIES: tuple[type[Duty], ...] = (
     Waking,
+    Resuming,
     DeletionCosts,
     SpreadReporting,
     Queues,

@@ -17,6 +17,7 @@ from moorage.model.cluster import Cluster
 from moorage.model.holds import Obstacle, Wait
 from moorage.model.kinds import HOLDS, UNSCHEDULABLE_PODS, WAITS
 from moorage.model.pod import Pod
+from moorage.protocol import NO_WORKER
 from moorage.slices import in_slices
 from moorage_controller.duty import Duty
 
@@ -53,7 +54,11 @@ class Waking(Duty):
     """Pods whose wait may have been lost with Redis, or whose wake with the last leader."""
 
     async def act(self, cluster: Cluster) -> None:
-        waiting = {pod.uid: pod for pod in cluster.find(UNSCHEDULABLE_PODS) if _is_parked(pod)}
+        waiting = {
+            pod.uid: pod
+            for pod in cluster.find(UNSCHEDULABLE_PODS)
+            if is_parked(pod) and NO_WORKER not in pod.unschedulable  # Those are for `Resuming`.
+        }
         if self._epoch != self.replica.epoch:
             self._epoch, self._sleepers, self._owed = self.replica.epoch, {}, set(waiting)
         self._sleepers = {uid: sleeper for uid, sleeper in self._sleepers.items() if uid in waiting}
@@ -114,7 +119,7 @@ def woken_now() -> dict[str, str]:
     return {WOKEN_AT: datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")}
 
 
-def _is_parked(pod: Pod) -> bool:
+def is_parked(pod: Pod) -> bool:
     """Volcano tries all its pods in every cycle. But kube-scheduler can be given a PodGroup's pods too."""
     return not pod.job or KUBE_SCHEDULER_WORDS in pod.unschedulable
 

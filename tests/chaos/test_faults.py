@@ -11,6 +11,7 @@ SHORT_SET = (
     "watcher-deposed",
     "redis-failed-over",
     "pod-recreated",
+    "every-filter-down",
 )
 
 

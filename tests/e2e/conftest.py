@@ -12,8 +12,7 @@ from tests.e2e.site import open_site
 
 SETTINGS = SandboxSettings(
     replicas=2,
-    # Not ignorable: a failed call must never pass for a decision.
-    scheduler=SchedulerSettings(ignorable=False, sampling=True),
+    scheduler=SchedulerSettings(sampling=True),
     config={"spread": {"overflowAfter": "2s", "rebalanceInterval": "1s"}},
     # So every scenario also shows that the chart's roles are enough.
     make_accounts=install_chart,

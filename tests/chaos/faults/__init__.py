@@ -19,7 +19,8 @@ SERVICES = (
 FAULTS = {
     **{f"{kind}-killed": partial(services.killed, kind) for kind in SERVICES},
     **{f"{kind}-paused": partial(services.paused, kind) for kind in SERVICES},
-    "every-filter-killed": partial(services.all_killed, "filter"),
+    "every-filter-down": partial(services.down, ["filter"]),
+    "every-worker-down": partial(services.down, ["filter", "prioritize", "queue-policy"]),
     "every-gateway-killed": partial(services.all_killed, "gateway"),
     "everything-killed": services.everything_killed,
     "watcher-deposed": services.watcher_deposed,

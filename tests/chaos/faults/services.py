@@ -8,6 +8,7 @@ from moorage_cli.sandbox.api_server import answers
 from moorage_cli.waiting import wait_until
 from tests.chaos.faults.witnesses import calling, writes_under
 from tests.chaos.rig.services import LEADERS
+from tests.e2e.builders import pod
 
 
 async def _victim(trial, kind):
@@ -20,6 +21,22 @@ async def killed(kind, trial):
 
 async def all_killed(kind, trial):
     await _kill(trial, trial.rig.replicas(kind))
+
+
+async def down(kinds, trial):
+    """No worker of these kinds runs for a whole wave. A pod that no policy concerns is still placed."""
+    rig = trial.rig
+    await trial.burst.begin()
+    await asyncio.gather(*(each.kill() for each in rig.replicas(*kinds)))
+    await trial.go_on()
+    await rig.client.create(pod("unconcerned", app="unconcerned"))
+
+    async def is_bound():
+        return "nodeName" in (await rig.client.get("Pod", "unconcerned"))["spec"]
+
+    await wait_until(is_bound, "a pod that no policy concerns to be bound")
+    for each in rig.replicas(*kinds):
+        await each.start()
 
 
 async def everything_killed(trial):

@@ -1,4 +1,4 @@
-"""A kube-scheduler that may not ignore Moorage."""
+"""A kube-scheduler with the configuration that `moorage scheduler-config` prints."""
 
 import json
 from dataclasses import replace
@@ -19,9 +19,7 @@ async def kube_scheduler(server, name, api_port, gateway_url):
         free_port(),
     )
     server.write_kubeconfig(kubeconfig, api_port)
-    config = kube_scheduler_config(
-        gateway_url or "", str(kubeconfig), SchedulerSettings(name, ignorable=False)
-    )
+    config = kube_scheduler_config(gateway_url or "", str(kubeconfig), SchedulerSettings(name))
     config["clientConnection"] |= {"qps": REQUESTS_PER_SECOND, "burst": REQUESTS_PER_SECOND}
     file.write_text(json.dumps(config if gateway_url else config | {"extenders": []}))
     flags = {"config": file, "bind-address": LOOPBACK, "secure-port": port, "leader-elect": "false"}
