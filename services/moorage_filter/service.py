@@ -20,11 +20,12 @@ from moorage.protocol import (
 )
 from moorage.service.engines import service_engine
 from moorage.service.preparing import keep_prepared
-from moorage.service.server import Address
+from moorage.service.server import Address, Task
 from moorage.service.worker import run_worker, verb
 from moorage.state.replica import Replica
 from moorage.state.store import Store
 from moorage.state.transaction import Transactions
+from moorage_filter.calls import Calls
 from moorage_filter.placer import Placer
 from moorage_filter.reporting import Waiting, report, report_audits
 from moorage_filter.volcano import Tasks
@@ -34,13 +35,16 @@ LARGE_OFFER = 100
 
 
 class Verbs:
-    def __init__(self, transactions: Transactions, engine: Engine) -> None:
+    def __init__(self, transactions: Transactions, engine: Engine, calls: Calls) -> None:
         self._replica = transactions.replica
         self._engine = engine
+        self._calls = calls
         self._placer = Placer(transactions, engine)
 
     async def filter(self, request: FilterRequest) -> FilterAnswer:
         pod = request.pod
+        if not request.dry_run:
+            self._calls.note(pod, request.attempt)
         audits = {} if request.dry_run else self._engine.audits(pod, self._replica.cluster)
         case = self._engine.case(pod, self._replica.cluster)
         if not audits and self._placer.ignores(case):
@@ -77,10 +81,12 @@ async def serve(address: Address, redis_url: str, config: Config) -> None:
         REGISTRY.register(Waiting(replica))
         engine = service_engine(config)
         transactions = Transactions(replica, config.on_failure)
-        verbs = Verbs(transactions, engine)
+        calls = Calls(transactions)
+        verbs = Verbs(transactions, engine, calls)
         routes = {
             FILTER: verb(replica, FilterRequest, verbs.filter),
             PREEMPT: verb(replica, PreemptRequest, verbs.preempt),
         }
-        routes |= Tasks(transactions, engine).routes() | volume_routes(transactions, engine)
-        await run_worker(address, replica, engine.policies, routes, [partial(keep_prepared, replica, engine)])
+        routes |= Tasks(transactions, engine, calls).routes() | volume_routes(transactions, engine)
+        tasks: list[Task] = [partial(keep_prepared, replica, engine), calls.keep_written]
+        await run_worker(address, replica, engine.policies, routes, tasks)

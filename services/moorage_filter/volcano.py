@@ -19,6 +19,7 @@ from moorage.service.server import Handler
 from moorage.service.worker import verb
 from moorage.state.store import MOST_CHANGES, GrantChange, attempt_changes
 from moorage.state.transaction import Transactions, Write
+from moorage_filter.calls import Calls
 from moorage_filter.placer import TOO_MANY, is_one_too_many
 from moorage_filter.reporting import REJECTIONS, count_rejections, report_audits
 
@@ -27,11 +28,12 @@ Decide = Callable[[Case, Sequence[Sighting], Changes, int, float], Ruling]
 
 class Tasks:
     def __init__(
-        self, transactions: Transactions, engine: Engine, clock: Callable[[], float] = time.time
+        self, transactions: Transactions, engine: Engine, calls: Calls, clock: Callable[[], float] = time.time
     ) -> None:
         self._transactions = transactions
         self._replica = transactions.replica
         self._engine = engine
+        self._calls = calls
         self._clock = clock
 
     def routes(self) -> dict[str, Handler]:
@@ -43,6 +45,8 @@ class Tasks:
 
     async def judge(self, request: TaskRequest) -> JudgeAnswer:
         pod = request.pod
+        if not request.dry_run:
+            self._calls.note(pod, request.attempt)
         audits = {} if request.dry_run else self._engine.audits(pod, self._replica.cluster)
         if audits:
             report_audits(audits, _nodes(request))

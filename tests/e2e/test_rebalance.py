@@ -38,3 +38,25 @@ async def test_rebalancing_waits_for_the_disruption_budget(sandbox, site):
 
     await site.expect(a=3, b=3)
     assert len(site.history.removed) == 3
+
+
+async def test_pods_of_a_scheduler_that_never_calls_moorage_stay(sandbox, site):
+    (node, _) = await site.add_nodes(a=1, b=1)
+    await site.create(deployment(4, schedulerName="without-moorage"))
+    await site.expect(Pending=4)
+    for each in await site.client.list("Pod", site.namespace):
+        name = each["metadata"]["name"]
+        binding = {"metadata": {"name": name}, "target": {"kind": "Node", "name": node}}
+        await site.client.request(
+            "POST", f"/api/v1/namespaces/{site.namespace}/pods/{name}/binding", json=binding
+        )
+    await site.add_policy(spread_policy(group("a", 1), group("b", 1), rebalance=True))
+
+    async def has_declined():
+        lines = (sandbox.api_server.directory / "controller.log").read_text().splitlines()
+        return site.history.removed or any(
+            "does not call" in each and site.namespace in each for each in lines
+        )
+
+    await wait_until(has_declined, "the controller to consider an eviction")
+    assert site.history.removed == set()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import structlog
 
+from moorage.engine.schedulers import Schedulers
 from moorage.kube.resources import RESOURCES
 from moorage.model.cluster import Cluster
 from moorage.model.kinds import PODS
@@ -58,6 +59,9 @@ class Rebalancing(Duty):
         if not self._has_somewhere_to_go(pod, cluster):
             return
         progress.last_try = time.monotonic()
+        if not Schedulers(cluster, self.engine.config).ask_about(pod):
+            log.info("not rebalancing: the pod's scheduler does not call Moorage", pod=pod.key)
+            return
         if await self.writer.evict(pod):
             progress.misplaced, progress.in_vain = misplaced(standing), in_vain
             log.info("evicted a surplus pod", pod=pod.key, policy=standing.plan.title)

@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 
 import structlog
 
+from moorage.engine.schedulers import Schedulers
 from moorage.kube.objects.storage.claim import ALLOCATION
 from moorage.kube.resources import RESOURCES
 from moorage.model.cluster import Cluster
 from moorage.model.kinds import PODS
 from moorage.model.storage.objects import SELECTED_NODE, Claim
-from moorage.model.storage.watched import CLAIMS
+from moorage.model.storage.watched import CLAIMS, CLAIMS_IN_FLIGHT
+from moorage.policies.storage.demand import users_of
 from moorage.policies.storage.stuck import Selection, Stuck, selections, stuck_pods
 from moorage_controller.duty import Duty
 from moorage_controller.storage.claims import annotate_claim
@@ -37,13 +39,28 @@ class Freeing(Duty):
         if settings.mode == "Audit":
             return
         self._first_seen = {each: self._first_seen.get(each, now) for each in selections(cluster)}
-        ages = {each: now - since for each, since in self._first_seen.items()}
+        foreign = self._foreign_claims(cluster, now - settings.free_stuck_after)
+        ages = {each: now - since for each, since in self._first_seen.items() if each[0] not in foreign}
         stuck = stuck_pods(
             settings.policy(), cluster, ages, settings.free_stuck_after, settings.provision_timeout
         )
         due = [claim for at, claim in self._to_wake if at <= now]
         self._to_wake = [(at, claim) for at, claim in self._to_wake if at > now]
         await asyncio.gather(*map(self._free, stuck), *(self._wake(claim, cluster) for claim in due))
+
+    def _foreign_claims(self, cluster: Cluster, selected_before: float) -> set[str]:
+        """The UIDs of overdue claims that are in an exempt namespace, or whose pod Moorage does not place."""
+        config = self.engine.config
+        schedulers = Schedulers(cluster, config)
+        return {
+            claim.uid
+            for claim in cluster.find(CLAIMS_IN_FLIGHT)
+            if self._first_seen[claim.uid, claim.selected_node] <= selected_before
+            and (
+                claim.namespace in config.exempt_namespaces
+                or not all(map(schedulers.ask_about, users_of(claim, cluster)))
+            )
+        }
 
     async def _wake(self, freed: Claim, cluster: Cluster) -> None:
         """A pod that the scheduler's own volume check has parked wakes for its claims, not for itself."""

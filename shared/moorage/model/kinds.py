@@ -9,6 +9,7 @@ from moorage.model.node import Node
 from moorage.model.pod import Owner, Pod
 from moorage.model.queues import JOB_INDEXES, QUEUE_KINDS
 from moorage.model.rules import PLACEMENT_RULES
+from moorage.model.schedulers import SCHEDULER_CALLS
 from moorage.model.source import SourceStatus
 from moorage.model.spread import OUR_COST, NodeGroup, PropagationPolicy, SpreadPolicy
 from moorage.model.storage.kinds import STORAGE_KINDS
@@ -83,6 +84,7 @@ _ALL: tuple[Kind[Any], ...] = (
     *TOPOLOGY_KINDS,
     HOLDS,
     WAITS,
+    SCHEDULER_CALLS,
     SOURCE,
 )
 

@@ -7,7 +7,7 @@ import pytest
 
 from moorage_cli.sandbox.storage import made_up_volume
 from moorage_cli.waiting import wait_until
-from tests.e2e.builders import five_three_two, replicated
+from tests.e2e.builders import five_three_two, pod, replicated
 from tests.unit.storage.builders import inline, new_claim, new_pod
 
 CLAIM = "PersistentVolumeClaim"
@@ -68,10 +68,18 @@ async def test_driver_gives_up_a_node_that_lacks_space(site, storage):
 
 async def test_pod_that_is_stuck_on_a_deleted_node_is_freed(site, storage):
     await storage.give(await site.add_nodes(a=1), 100, "lvm")
+    await site.create(pod("first", app="first"))  # Its filter call shows that the scheduler has Moorage.
+    foreign = new_pod("foreign", "foreign", app="foreign", schedulerName="without-moorage")
+    await site.create(new_claim("foreign", 10, "lvm", on="also-gone"), foreign)
+    await site.client.create(new_claim("exempt", 10, "lvm", on="long-gone"), "kube-system")
 
     await storage.add_pods(1, 30, 40, of="lvm", on="gone")
 
     await site.expect(a=1)
+    exempt = await site.client.get(CLAIM, "exempt", "kube-system")
+    await site.client.delete(CLAIM, "exempt", "kube-system")
+    for claim in (exempt, await site.get(CLAIM, "foreign")):
+        assert claim["metadata"]["annotations"]["volume.kubernetes.io/selected-node"].endswith("-gone")
     events = await site.client.list("Event", site.namespace)
     assert [event["message"] for event in events if event["reason"] == "StuckOnNode"] == [
         "Took the selected node gone off web-0-0, web-0-1: node no longer exists."

@@ -14,6 +14,7 @@ from moorage.model.sighting import Sighting
 from moorage.protocol import CycleRequest, JobRequest, TaskRequest, TrackRequest, VictimsRequest
 from moorage.state.store import Outcome, attempt_changes
 from moorage.state.transaction import CONTENDED, SUPERSEDED, UNAVAILABLE, Transactions
+from moorage_filter.calls import Calls
 from moorage_filter.placer import Placer
 from moorage_filter.volcano import Tasks
 from moorage_queue_policy.cycles import Cycles
@@ -39,14 +40,18 @@ async def filter_call(transactions, attempt):
     return next(iter(reasons(verdict)), "")
 
 
+def tasks(transactions):
+    return Tasks(transactions, Engine(ALLOW, [Slots()]), Calls(transactions))
+
+
 async def predicate(transactions, attempt):
     request = TaskRequest(pod(slots=1), [Sighting("n0")], attempt)
-    return (await Tasks(transactions, Engine(ALLOW, [Slots()])).judge(request)).rejected.get("n0", "")
+    return (await tasks(transactions).judge(request)).rejected.get("n0", "")
 
 
 async def track(transactions, attempt):
     request = TrackRequest(pod(slots=1), "n0", True, attempt)
-    return (await Tasks(transactions, Engine(ALLOW, [Slots()])).track(request)).objection
+    return (await tasks(transactions).track(request)).objection
 
 
 async def enqueue(transactions, attempt):

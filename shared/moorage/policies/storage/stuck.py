@@ -38,7 +38,10 @@ def selections(cluster: Cluster) -> set[Selection]:
 def stuck_pods(
     policy: LocalStorage, cluster: Cluster, ages: Mapping[Selection, float], grace: float, timeout: float
 ) -> list[Stuck]:
-    """At most one per node, the largest, since freeing it may leave room for the rest."""
+    """At most one per node, the largest, since freeing it may leave room for the rest.
+
+    A claim that is not in `ages` is left alone, with the other claims of its pod.
+    """
     found = []
     for pod, node, candidates in _waiting_for_volumes(cluster):
         claims = tuple(
@@ -46,7 +49,7 @@ def stuck_pods(
             for claim in candidates
             if claim.unbound and claim.selected_node == node and isinstance(claim_want(claim, cluster), Want)
         )
-        age = min((ages.get((claim.uid, node), 0) for claim in claims), default=-1)
+        age = min((ages.get((claim.uid, node), -1) for claim in claims), default=-1)
         if age < grace:
             continue
         cause = _obstacle(policy, cluster, claims, node)

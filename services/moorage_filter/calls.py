@@ -1,0 +1,52 @@
+"""Notes which schedulers call, so that the controller acts only on pods that Moorage places."""
+
+import asyncio
+from typing import NoReturn
+
+from moorage.model.cluster import Cluster
+from moorage.model.pod import Pod
+from moorage.model.schedulers import RESOLUTION_SECONDS, SCHEDULER_CALLS, SchedulerCall, call_keys
+from moorage.model.timestamp import unix_time
+from moorage.state.transaction import Transactions, Write
+
+MAX_RECORDS = 1000
+RETRY_SECONDS = 1
+
+
+class Calls:
+    def __init__(self, transactions: Transactions) -> None:
+        self._transactions = transactions
+        self._unwritten: dict[str, SchedulerCall] = {}
+        self._noted = asyncio.Event()
+
+    def note(self, pod: Pod, attempt: int) -> None:
+        """The call does not wait for the write."""
+        key, call = call_keys(pod)[-1], SchedulerCall(attempt, unix_time(pod.created))
+        if self._is_news(key, call, self._transactions.replica.cluster):
+            last = self._unwritten.get(key)
+            if call.created >= last.created if last else len(self._unwritten) < MAX_RECORDS:
+                self._unwritten[key] = call
+                self._noted.set()
+
+    async def keep_written(self) -> NoReturn:
+        while True:
+            await self._noted.wait()
+            self._noted.clear()
+            while self._unwritten:
+                if self._transactions.replica.outage():
+                    await asyncio.sleep(RETRY_SECONDS)
+                else:
+                    await self._write(*self._unwritten.popitem())
+
+    async def _write(self, key: str, call: SchedulerCall) -> None:
+        def decide(cluster: Cluster) -> Write[None] | None:
+            if not self._is_news(key, call, cluster):
+                return None
+            return Write(None, [(SCHEDULER_CALLS, key, call)], takes_room=False)
+
+        await self._transactions.transact(call.attempt, decide, lambda _: None)
+
+    def _is_news(self, key: str, call: SchedulerCall, cluster: Cluster) -> bool:
+        records = cluster.all(SCHEDULER_CALLS)
+        known = records.get(key)
+        return call.created >= known.created + RESOLUTION_SECONDS if known else len(records) < MAX_RECORDS
