@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from moorage import MAX_SCORE, Cluster, NodePolicy, NodeView, Pod, Rejection, amount
+from moorage import MAX_SCORE, Cluster, NodePolicy, NodeView, Pod, PodScope, Rejection, amount
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,9 @@ class GpuMemory(NodePolicy[int]):
 
     def demand(self, pod: Pod, cluster: Cluster) -> int | None:
         return max(0, amount("memory", pod.annotations.get(self.key, 0))) or None
+
+    def scopes(self, cluster: Cluster) -> list[PodScope]:
+        return [PodScope(annotated=(self.key,))]
 
     def filter(self, demand: int, node: NodeView[int]) -> Rejection | None:
         free = self._free(node)

@@ -26,6 +26,8 @@ class PodScope(Record, frozen=True):
     """Covers only pods with an inline volume of one of these CSI drivers."""
     requesting: tuple[str, ...] = ()
     """Covers only pods that request one of these resources."""
+    annotated: tuple[str, ...] = ()
+    """Covers only pods that have one of these annotations."""
     pinning: tuple[str, ...] = ()
     """Covers only pods for which a kubelet could pin one of these resources."""
 
@@ -38,6 +40,7 @@ class PodScope(Record, frozen=True):
             and (not self.with_claims or bool(pod.claims))
             and _overlap(self.inline_drivers, {volume.driver for volume in pod.inline_volumes})
             and _overlap(self.requesting, {name for name, amount in pod.requests.items() if amount})
+            and _overlap(self.annotated, set(pod.annotations))
             and _overlap(self.pinning, {name for pins in pins_of(pod) for name, _ in pins.amounts})
         )
 

@@ -19,11 +19,18 @@ def vc_scheduler():
 
 
 @pytest.fixture
-async def start_volcano(vc_scheduler, sandbox, site):
-    """Call it once the test's objects exist, so that Volcano meets them all in one cycle."""
+async def volcano_kinds(sandbox, site):
     client = sandbox.client
     await prepare_for_volcano(client)
+    yield
+    await client.delete_all("PodGroup", site.namespace)
+    await client.delete_all("QueuePolicy")
+    await client.delete("Queue", "research")
 
+
+@pytest.fixture
+async def start_volcano(vc_scheduler, volcano_kinds, sandbox, site):
+    """Call it once the test's objects exist, so that Volcano meets them all in one cycle."""
     async with AsyncExitStack() as cleanup:
 
         async def start(configure=volcano_config):
@@ -34,6 +41,3 @@ async def start_volcano(vc_scheduler, sandbox, site):
         processes = []
         yield start
         assert all(process.returncode is None for process in processes), "vc-scheduler crashed"
-    await client.delete_all("PodGroup", site.namespace)
-    await client.delete_all("QueuePolicy")
-    await client.delete("Queue", "research")

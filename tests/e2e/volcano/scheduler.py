@@ -41,7 +41,11 @@ async def prepare_for_volcano(client):
     await client.patch("Queue", "research/status", {"status": {"state": "Open"}})
 
 
-def run_volcano(program, server, config, name, verbosity=3):
+def run_volcano(*arguments, **options):
+    return running(volcano_command(*arguments, **options))
+
+
+def volcano_command(program, server, config, name, verbosity=3):
     file = server.directory / f"{name}.conf"
     YAML().dump(config, file)
     flags = {
@@ -56,7 +60,7 @@ def run_volcano(program, server, config, name, verbosity=3):
     }
     arguments = [program, *(f"--{flag}={value}" for flag, value in flags.items())]
     environment = {"DEBUG_SOCKET_DIR": str(server.directory)}
-    return running(Command("vc-scheduler", arguments, environment, server.directory / f"{name}.log"))
+    return Command("vc-scheduler", arguments, environment, server.directory / f"{name}.log")
 
 
 def for_volcano(template, job, requests):
