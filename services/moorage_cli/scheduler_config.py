@@ -1,10 +1,15 @@
 """The configuration that makes kube-scheduler call Moorage."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import urlsplit
+
+from moorage.errors import UserError
 
 DEFAULT_SCHEDULER = "default-scheduler"
 TIMEOUT_SECONDS = 5
+RELAY_PORT = 8716
 
 
 @dataclass(frozen=True)
@@ -18,7 +23,9 @@ class SchedulerSettings:
     weight: int = 1
 
 
-def kube_scheduler_config(url: str, kubeconfig: str | None, settings: SchedulerSettings) -> dict[str, Any]:
+def kube_scheduler_config(
+    url: str, kubeconfig: str | None, settings: SchedulerSettings, tls: Mapping[str, str] | None = None
+) -> dict[str, Any]:
     """Return a configuration that calls the gateway at `url`. It has no bind verb: Moorage never binds."""
     config: dict[str, Any] = {
         "apiVersion": "kubescheduler.config.k8s.io/v1",
@@ -32,11 +39,14 @@ def kube_scheduler_config(url: str, kubeconfig: str | None, settings: SchedulerS
     if not settings.sampling:
         config["percentageOfNodesToScore"] = 100
     config["profiles"] = [{"schedulerName": settings.name}]
-    config["extenders"] = [extender_entry(url, settings)]
+    config["extenders"] = [extender_entry(url, settings, tls)]
     return config
 
 
-def extender_entry(url: str, settings: SchedulerSettings) -> dict[str, Any]:
+def extender_entry(
+    url: str, settings: SchedulerSettings, tls: Mapping[str, str] | None = None
+) -> dict[str, Any]:
+    """`tls` is the entry's `tlsConfig`."""
     return {
         "urlPrefix": f"{url.rstrip('/')}/scheduler",
         "filterVerb": "predicates",
@@ -46,4 +56,15 @@ def extender_entry(url: str, settings: SchedulerSettings) -> dict[str, Any]:
         "nodeCacheCapable": True,
         "ignorable": settings.ignorable,
         "httpTimeout": f"{TIMEOUT_SECONDS}s",
+        **({"enableHTTPS": True, "tlsConfig": dict(tls)} if tls else {}),
     }
+
+
+def check_tls_flags(url: str, ca_file: object, cert_file: object, key_file: object) -> None:
+    """For a scheduler that is to use TLS. Raises UserError."""
+    if bool(cert_file) != bool(key_file):
+        raise UserError("--tls-cert-file and --tls-key-file go together")
+    if urlsplit(url).scheme != "https":
+        raise UserError("--url must begin with https:// for certificates to be used")
+    if not ca_file:
+        raise UserError("an https:// URL needs --tls-ca-file, or the scheduler would trust any server")

@@ -1,13 +1,15 @@
 """`moorage install`."""
 
+from importlib.metadata import version
 from pathlib import Path, PurePosixPath
 from typing import Annotated
 
 import typer
 
 from moorage.errors import UserError
-from moorage_cli.commands.options import GatewayCaFile, GatewayName, Kubeconfig, seconds
-from moorage_cli.scheduler_config import SchedulerSettings
+from moorage_cli.commands.options import ConfigFile, GatewayCaFile, GatewayName, Kubeconfig, seconds
+from moorage_cli.scheduler_config import RELAY_PORT, SchedulerSettings
+from moorage_cli.volcano_secret import read_secret
 
 KUBERNETES_DIR = Path("/etc/kubernetes")
 TIMEOUT = "2m"
@@ -16,9 +18,7 @@ VOLCANO_CONFIGMAP = "volcano-scheduler-configmap"
 VOLCANO_KEY = "volcano-scheduler.conf"
 
 Url = Annotated[str, typer.Option(help="Where the scheduler reaches Moorage's gateway.")]
-Ignorable = Annotated[
-    bool, typer.Option(help="While Moorage is down, place pods unchecked. Otherwise every pod waits.")
-]
+Ignorable = Annotated[bool, typer.Option(help="While Moorage is down, place pods unchecked, past any limit.")]
 KubernetesDir = Annotated[Path, typer.Option(help="The directory that holds manifests/.")]
 HostDir = Annotated[
     Path | None, typer.Option(help="What the node calls --kubernetes-dir, if that is a mount or a copy.")
@@ -43,6 +43,14 @@ def static_pod(
     kubernetes_dir: KubernetesDir = KUBERNETES_DIR,
     host_dir: HostDir = None,
     ignorable: Ignorable = SchedulerSettings.ignorable,
+    image: Annotated[
+        str | None,
+        typer.Option(help="Moorage's image, for the relay on this node.", show_default="moorage:VERSION"),
+    ] = None,
+    relay_port: Annotated[
+        int, typer.Option(min=1, max=65535, help="The relay's port on this node's loopback.")
+    ] = RELAY_PORT,
+    config: ConfigFile = None,
     weight: Annotated[
         int, typer.Option(min=1, max=10_000, help="The weight of Moorage's scores. Node affinity has 2.")
     ] = SchedulerSettings.weight,
@@ -63,15 +71,24 @@ def static_pod(
     wait: Wait = True,
     timeout: Timeout = TIMEOUT,
 ) -> None:
-    """Add Moorage to the kube-scheduler of this control-plane node."""
+    """Add Moorage to the kube-scheduler of this control-plane node.
+
+    Unless it is --ignorable, the scheduler calls a relay on loopback, which still passes Moorage's own pods
+    while Moorage is down. MOORAGE_NAMESPACE says where those run.
+    """
+    from moorage.config import load_config
     from moorage_cli.installer.gateway import Gateway
+    from moorage_cli.installer.relay import Relay
     from moorage_cli.installer.run import Run, run_to_the_end
     from moorage_cli.installer.static_pod import install
     from moorage_cli.installer.wiring import Wiring
 
     gateway = Gateway(url, tls_ca_file, tls_cert_file, tls_key_file, tls_server_name)
     settings = SchedulerSettings(ignorable=ignorable, weight=weight)
-    wiring = Wiring(gateway, settings, replace_open_local, kubernetes_version)
+    relay = Relay(
+        f"moorage:{version('moorage')}" if image is None else image, relay_port, load_config(config)
+    )
+    wiring = Wiring(gateway, settings, None if ignorable else relay, replace_open_local, kubernetes_version)
     run = Run(dry_run, wait, seconds("--timeout", timeout))
     run_to_the_end(install(kubernetes_dir, on_host(host_dir), wiring, run, pin_address=pin_address))
 
@@ -88,7 +105,7 @@ def volcano(
     wait: Annotated[bool, typer.Option(help="Wait until the gateway is ready.")] = True,
     timeout: Timeout = TIMEOUT,
 ) -> None:
-    """Add Moorage to the ConfigMap of Volcano's scheduler."""
+    """Add Moorage to the ConfigMap of Volcano's scheduler, with the secret in MOORAGE_VOLCANO_SECRET."""
     from moorage_cli.installer.gateway import Gateway
     from moorage_cli.installer.run import Run, run_to_the_end
     from moorage_cli.installer.volcano import Target, install
@@ -99,7 +116,8 @@ def volcano(
         Target(kubeconfig, namespace, configmap, key),
         Run(dry_run, wait, seconds("--timeout", timeout)),
     )
-    run_to_the_end(install(target, Gateway(url), run, ignorable=ignorable, replace=replace))
+    gateway = Gateway(url, volcano_secret=read_secret())
+    run_to_the_end(install(target, gateway, run, ignorable=ignorable, replace=replace))
 
 
 def on_host(directory: Path | None) -> PurePosixPath | None:

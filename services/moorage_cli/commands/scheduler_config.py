@@ -9,8 +9,10 @@ from urllib.parse import urlsplit
 import typer
 
 from moorage.errors import UserError
-from moorage_cli.scheduler_config import SchedulerSettings, kube_scheduler_config
+from moorage_cli.commands.options import GatewayName
+from moorage_cli.scheduler_config import SchedulerSettings, check_tls_flags, kube_scheduler_config
 from moorage_cli.volcano_config import volcano_config
+from moorage_cli.volcano_secret import masked, read_secret, with_secret
 
 _DNS_NAME = re.compile(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?")
 
@@ -30,8 +32,8 @@ def _check_url(url: str) -> str:
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
             return url
     except ValueError as error:
-        raise typer.BadParameter(f"{url!r}: {error}") from error
-    raise typer.BadParameter(f"{url!r} is not a URL such as http://127.0.0.1:8713")
+        raise typer.BadParameter(masked(f"{url!r}: {error}")) from error
+    raise typer.BadParameter(f"{masked(url)!r} is not a URL such as http://127.0.0.1:8713")
 
 
 def _check_name(name: str) -> str:
@@ -72,18 +74,37 @@ def scheduler_config(
             help="Volcano v1.13+: ask Moorage only about pods that request this resource. Repeatable."
         ),
     ] = None,
+    tls_ca_file: Annotated[
+        str | None, typer.Option(help="Who signed the gateway's certificate, as the scheduler sees the path.")
+    ] = None,
+    tls_cert_file: Annotated[str | None, typer.Option(help="The scheduler's client certificate.")] = None,
+    tls_key_file: Annotated[str | None, typer.Option(help="Its private key.")] = None,
+    tls_server_name: GatewayName = None,
 ) -> None:
-    """Print a scheduler's configuration, set up to call Moorage."""
+    """Print a scheduler's configuration, set up to call Moorage.
+
+    Volcano's URL gets the secret in MOORAGE_VOLCANO_SECRET, if that is set.
+    """
     from ruamel.yaml import YAML
 
     settings = SchedulerSettings(name=scheduler_name, ignorable=ignorable, sampling=sampling, weight=weight)
+    given = {
+        "caFile": tls_ca_file,
+        "certFile": tls_cert_file,
+        "keyFile": tls_key_file,
+        "serverName": tls_server_name,
+    }
+    tls = {key: value for key, value in given.items() if value}
     if scheduler is Scheduler.KUBE_SCHEDULER:
         if managed_resource:
             raise UserError("--managed-resource is only for volcano")
-        YAML().dump(kube_scheduler_config(url, kubeconfig, settings), sys.stdout)
-    elif kubeconfig or settings != SchedulerSettings(ignorable=ignorable):
+        if tls:
+            check_tls_flags(url, tls_ca_file, tls_cert_file, tls_key_file)
+        YAML().dump(kube_scheduler_config(url, kubeconfig, settings, tls), sys.stdout)
+    elif kubeconfig or tls or settings != SchedulerSettings(ignorable=ignorable):
         raise UserError("for volcano only --url, --ignorable and --managed-resource apply")
     else:
+        url = with_secret(url, read_secret())
         YAML().dump(
             volcano_config(url, ignorable=ignorable, managed_resources=managed_resource or ()), sys.stdout
         )

@@ -2,8 +2,9 @@
 
 import ssl
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from http import HTTPStatus
 from pathlib import Path
 
 import aiohttp
@@ -11,7 +12,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.samples import Sample
 
 from moorage.errors import UserError
+from moorage.service.secret import SharedSecret
 
+TOKEN_VARIABLE = "MOORAGE_METRICS_TOKEN"
 _TIMEOUT = aiohttp.ClientTimeout(total=10, connect=3)
 _REQUESTS = "moorage_request_duration_seconds"
 _LAST_CALL = "moorage_filter_last_call_timestamp_seconds"
@@ -62,15 +65,17 @@ class Gateway:
 
 @dataclass(frozen=True)
 class Trust:
-    """How to know a gateway that serves TLS. Its health and metrics ask for no client certificate."""
+    """How to know a gateway that serves TLS, and the token that its metrics ask for."""
 
     context: ssl.SSLContext | bool = True
     server_name: str | None = None
+    token: str = field(default="", repr=False)
 
     @classmethod
     def of(cls, ca_file: Path | None, server_name: str | None) -> "Trust":
+        token = next(iter(SharedSecret.load(variable=TOKEN_VARIABLE).values), "")
         try:
-            return cls(ssl.create_default_context(cafile=ca_file) if ca_file else True, server_name)
+            return cls(ssl.create_default_context(cafile=ca_file) if ca_file else True, server_name, token)
         except ssl.SSLError:
             raise UserError(f"--tls-ca-file: {ca_file} holds no PEM certificate") from None
         except OSError as error:
@@ -97,7 +102,10 @@ async def _read(url: str, trust: Trust) -> Gateway | str:
             async with get(f"{url}/readyz") as answer:
                 text = (await answer.text(errors="replace"))[:1000].strip()
                 problem = "" if answer.ok else "; ".join(text.splitlines()) or f"status {answer.status}"
-            async with get(f"{url}/metrics") as answer:
+            headers = {"Authorization": f"Bearer {trust.token}"} if trust.token else {}
+            async with get(f"{url}/metrics", headers=headers) as answer:
+                if answer.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+                    return f"/metrics answered {answer.status}; put the gateway's token into {TOKEN_VARIABLE}"
                 if not answer.ok:
                     return f"/metrics answered {answer.status}"
                 metrics = await answer.text(errors="replace")

@@ -15,6 +15,7 @@ from ruamel.yaml.representer import RoundTripRepresenter
 
 from moorage.documents import decode_text, describe, encoding_of
 from moorage.errors import UserError
+from moorage_cli.volcano_secret import masked
 
 T = TypeVar("T")
 
@@ -80,7 +81,8 @@ class Document:
             documents = list(self._yaml().load_all(self._text.expandtabs() if self._is_json else self._text))
         except MarkedYAMLError as error:
             place = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
-            raise UserError(f"{self.name}{place}: {error.problem or error.context}") from None
+            # The message for a duplicate key quotes both values, and one may be Volcano's urlPrefix.
+            raise UserError(masked(f"{self.name}{place}: {error.problem or error.context}")) from None
         except (YAMLError, ValueError, TypeError) as error:
             raise UserError(f"{self.name}: {error}") from None
         return [json.loads(self._text)] if self._is_json else documents

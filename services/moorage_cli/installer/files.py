@@ -14,6 +14,7 @@ from pathlib import Path
 from moorage.documents import encoding_of
 from moorage.errors import UserError
 from moorage_cli.errors import CommandError
+from moorage_cli.volcano_secret import masked
 
 _INLINE_KEY = re.compile(r"(keyData\"?: *)\S.*")
 
@@ -39,7 +40,7 @@ def diff(name: str, before: bytes | None, after: bytes | None) -> str:
     old, new = (_text(each or b"").splitlines() for each in (before, after))
     old_name, new_name = (os.devnull if each is None else name for each in (before, after))
     lines = difflib.unified_diff(old, new, old_name, new_name, lineterm="")
-    return "".join(_INLINE_KEY.sub(r"\1(not shown)", line) + "\n" for line in lines)
+    return "".join(masked(_INLINE_KEY.sub(r"\1(not shown)", line)) + "\n" for line in lines)
 
 
 def _text(content: bytes) -> str:

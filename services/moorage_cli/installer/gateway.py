@@ -4,7 +4,7 @@ import asyncio
 import socket
 import ssl
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from http import HTTPStatus
 from pathlib import Path
 from typing import Self
@@ -15,6 +15,8 @@ import aiohttp
 from moorage.errors import UserError
 from moorage_cli.errors import CommandError
 from moorage_cli.installer.files import read
+from moorage_cli.scheduler_config import check_tls_flags
+from moorage_cli.volcano_secret import SECRET_VARIABLE, basic_authorization
 
 _POLL_SECONDS = 0.5
 
@@ -26,6 +28,8 @@ class Gateway:
     cert_file: Path | None = None
     key_file: Path | None = None
     server_name: str | None = None
+    volcano_secret: str | None = field(default=None, repr=False)
+    """None for kube-scheduler. An empty secret is sent too, so that a gateway that wants one says so."""
 
     def __post_init__(self) -> None:
         try:
@@ -34,17 +38,15 @@ class Gateway:
         except ValueError:
             usable = False
         if "@" in self.url:
-            raise UserError("--url: a scheduler cannot send a user or a password")
+            raise UserError(
+                f"--url: Volcano's secret goes into {SECRET_VARIABLE}, so leave out the user and the password"
+            )
         if not usable or not self.url.isprintable() or set(self.url) & set(" ?#"):
             raise UserError(f"--url: {self.url!r} is not a URL such as http://10.96.0.13:8713")
         if parts.path.rstrip("/").endswith("/scheduler"):
             raise UserError("--url: leave out /scheduler, which the installer adds")
-        if bool(self.cert_file) != bool(self.key_file):
-            raise UserError("--tls-cert-file and --tls-key-file go together")
-        if parts.scheme == "http" and (self.ca_file or self.cert_file or self.server_name):
-            raise UserError("--url must begin with https:// for certificates to be used")
-        if parts.scheme == "https" and not self.ca_file:
-            raise UserError("an https:// URL needs --tls-ca-file, or the scheduler would trust any server")
+        if parts.scheme == "https" or self.ca_file or self.cert_file or self.key_file or self.server_name:
+            check_tls_flags(self.url, self.ca_file, self.cert_file, self.key_file)
         self._tls()
 
     def credentials(self) -> dict[str, bytes]:
@@ -71,19 +73,29 @@ class Gateway:
         return replace(self, url=parts._replace(netloc=place).geturl(), server_name=name)
 
     async def wait_until_ready(self, timeout: float) -> None:
+        if problem := await self.problem_after(timeout):
+            raise CommandError(
+                f"nothing was changed: the gateway at {self.url} was not ready within {timeout:g} s "
+                f"({problem}); --no-wait skips this check"
+            )
+
+    async def problem_after(self, timeout: float) -> str:
+        """Wait until the gateway is ready. Return what is still wrong at the timeout, or nothing."""
         deadline = time.monotonic() + timeout
         while problem := await self._problem():
             if time.monotonic() > deadline:
-                raise CommandError(
-                    f"nothing was changed: the gateway at {self.url} was not ready within {timeout:g} s "
-                    f"({problem}); --no-wait skips this check"
-                )
+                break
             await asyncio.sleep(_POLL_SECONDS)
+        return problem
 
     async def _problem(self) -> str:
         url, tls = self.url.rstrip("/"), self._tls() or True
+        secret = self.volcano_secret
+        headers = {} if secret is None else {"Authorization": basic_authorization(secret)}
         try:
-            async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=5)) as session:
+            async with aiohttp.ClientSession(
+                timeout=aiohttp.ClientTimeout(total=5), headers=headers
+            ) as session:
                 async with session.get(f"{url}/readyz", ssl=tls, server_hostname=self.server_name) as answer:
                     if not answer.ok:
                         return (await answer.text(errors="replace"))[

@@ -46,6 +46,9 @@ class Node:
         self.home = self.host_directory / "moorage"
         self.mounted = self.home / "scheduler"
         """All that the scheduler gets to see of `home`."""
+        self.relay_home = self.home / "relay"
+        """All that the relay gets to see of `home`."""
+        self.relay_manifest_path = self.manifest_path.with_name("moorage-relay.yaml")
         self.receipt_path = self.home / "installed.json"
 
     def local(self, path: PurePosixPath) -> Path:

@@ -1,12 +1,14 @@
-"""Changes a control-plane node's files, sees the scheduler through its restart, and rolls back."""
+"""Changes a control-plane node's files, so that its scheduler calls Moorage or stops doing so."""
 
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from moorage_cli.errors import CommandError
-from moorage_cli.installer.files import Change, apply, locked, remove_empty_directories, undo
+from moorage_cli.installer.files import Change, apply, locked, remove_empty_directories
 from moorage_cli.installer.health import read_health, wait_until_healthy
 from moorage_cli.installer.node import Contents, Node
+from moorage_cli.installer.relay import Relay, health_url, relay_paths
+from moorage_cli.installer.restarts import Step, take_steps
 from moorage_cli.installer.run import Run, say
 from moorage_cli.installer.unwiring import uninstall_plan
 from moorage_cli.installer.wiring import Wiring, install_plan
@@ -30,16 +32,21 @@ async def install(
                     "--no-wait skips this check"
                 )
         contents, warnings = install_plan(node, wiring)
+        if wiring.relay and not run.wait:
+            warnings.append(
+                f"no pod is placed unless the node can run the relay's image {wiring.relay.image}"
+            )
         for warning in warnings:
             say(f"Warning: {warning}.")
-        if await _carry_out(node, contents, run, is_removal=False):
-            say(f"The scheduler's configuration calls Moorage at {wiring.gateway.url}.")
+        if await _carry_out(node, contents, run, wiring):
+            way = f", through the relay at {wiring.relay.url}" if wiring.relay else ""
+            say(f"The scheduler's configuration calls Moorage at {wiring.gateway.url}{way}.")
 
 
 async def uninstall(directory: Path, host_directory: PurePosixPath | None, run: Run) -> None:
     with locked(directory):
         node = _open(directory, host_directory)
-        if await _carry_out(node, uninstall_plan(node), run, is_removal=True):
+        if await _carry_out(node, uninstall_plan(node), run, None):
             say("The scheduler's configuration no longer calls Moorage.")
 
 
@@ -50,13 +57,13 @@ def _open(directory: Path, host_directory: PurePosixPath | None) -> Node:
     return node
 
 
-async def _carry_out(node: Node, contents: Contents, run: Run, *, is_removal: bool) -> bool:
-    """Return whether anything was changed."""
-    manifest = node.local(node.manifest_path)
+async def _carry_out(node: Node, contents: Contents, run: Run, wiring: Wiring | None) -> bool:
+    """Return whether anything was changed. An uninstall has no `wiring`."""
+    manifests = node.local(node.manifest_path).parent
     wanted = (Change(node.local(path), node.read(path), content) for path, content in contents.items())
-    # A file is there before the manifest names it, and stays until the scheduler runs without it.
+    # A file is there before a manifest names it, and stays until its pod runs without it.
     changes = sorted(
-        (each for each in wanted if each.before != each.after), key=lambda each: each.path == manifest
+        (each for each in wanted if each.before != each.after), key=lambda each: each.path.parent == manifests
     )
     writes, removals = ([each for each in changes if (each.after is None) == kind] for kind in (False, True))
     if not changes:
@@ -69,47 +76,41 @@ async def _carry_out(node: Node, contents: Contents, run: Run, *, is_removal: bo
             end="",
         )
         return False
+    relayed = [each for each in writes if each.path in map(node.local, relay_paths(node))]
+    # The scheduler is pointed at a relay only once that works.
+    steps = [
+        *([_relay_step(node, wiring.relay, relayed, run.timeout)] if wiring and wiring.relay else []),
+        _scheduler_step(node, [each for each in writes if each not in relayed]),
+    ]
     try:
-        if run.wait and any(_restarts(node, each) for each in writes if each.path == manifest):
-            await _restart(writes, node.manifest().health_url, run.timeout, is_removal=is_removal)
+        if run.wait:
+            await take_steps(steps, run.timeout, is_removal=wiring is None)
         else:
-            apply(writes)
-        apply(removals)
+            apply(each for step in steps for each in step.writes)
+        apply(reversed(removals))
     finally:
         remove_empty_directories(node.local(node.home))
     return True
 
 
-def _restarts(node: Node, change: Change) -> bool:
-    return bool(node.manifest(change.before).document.data != node.manifest(change.after).document.data)
+def _relay_step(node: Node, relay: Relay, writes: list[Change], timeout: float) -> Step:
+    """A relay that stays as it is gets checked too, since the scheduler may be about to depend on it."""
+
+    async def reaches_the_gateway() -> str:
+        return await relay.as_gateway(node).problem_after(timeout)
+
+    path = node.local(node.relay_manifest_path)
+    change = next((each for each in writes if each.path == path), None)
+    old_url = health_url(path, change.before) if change and change.before else None
+    hint = f"; see that the node can run --image {relay.image}, and that --relay-port {relay.port} is free"
+    return Step("relay", writes, old_url, f"{relay.url}/healthz", reaches_the_gateway, hint)
 
 
-async def _restart(writes: list[Change], url: str, timeout: float, *, is_removal: bool) -> None:
-    old = await read_health(url)
-    apply(writes)
-    try:
-        say("Waiting for the kubelet to restart the scheduler ...")
-        problem = await wait_until_healthy(url, timeout, replacing=old)
-    except BaseException:  # A signal, most likely. Nobody would be left to watch the new scheduler.
-        _roll_back(writes, "interrupted")
-        say("Interrupted, and rolled back.")
-        raise
-    if not problem:
-        return
-    failure = f"the new scheduler was not healthy in {timeout:g} s ({problem})"
-    if is_removal and old.problem:  # Moorage's entry may be what broke it, so it must not come back.
-        raise CommandError(f"{failure}; the change stays, since the old one was unhealthy too")
-    await _recover(writes, url, timeout, failure)
-
-
-async def _recover(writes: list[Change], url: str, timeout: float, failure: str) -> None:
-    say(f"Rolling back: {failure}.")
-    _roll_back(writes, failure)
-    if problem := await wait_until_healthy(url, timeout):
-        raise CommandError(f"{failure}; the files are rolled back, but THE SCHEDULER IS DOWN ({problem})")
-    raise CommandError(f"{failure}; rolled back, and the scheduler is healthy again")
-
-
-def _roll_back(writes: list[Change], failure: str) -> None:
-    if edited := undo(writes):
-        raise CommandError(f"{failure}; not rolled back, since someone else has just changed {edited}")
+def _scheduler_step(node: Node, writes: list[Change]) -> Step:
+    url = node.manifest().health_url
+    restarts = any(
+        node.manifest(each.before).document.data != node.manifest(each.after).document.data
+        for each in writes
+        if each.path == node.local(node.manifest_path)
+    )
+    return Step("scheduler", writes, url, url if restarts else None)

@@ -6,6 +6,7 @@ from moorage_cli.installer.document import Document
 from moorage_cli.installer.extenders import remove_entries
 from moorage_cli.installer.manifest import Manifest
 from moorage_cli.installer.node import CONFIG_FLAG, POLICY_FLAG, Contents, Node, Written, digest
+from moorage_cli.installer.relay import relay_paths
 
 VOLUME = "moorage"
 EXTENDER = "moorage.dev/extender"
@@ -44,8 +45,10 @@ def unwired(node: Node) -> Contents:
 
 
 def uninstall_plan(node: Node) -> Contents:
+    # The relay's files are known by their names, so they go even if an install was killed halfway.
+    no_relay: Contents = dict.fromkeys(relay_paths(node))
     if not own_prefixes(node):
-        return {}
+        return no_relay
     contents, receipt = unwired(node), node.receipt()
     manifest = node.manifest(contents[node.manifest_path])
     config = node.config_path(manifest)
@@ -57,7 +60,7 @@ def uninstall_plan(node: Node) -> Contents:
         # The backup of a file that was edited since stays: it may hold the entry that Moorage's replaced.
         if each.backup and node.read(node.backup_path(each.backup)) == contents[PurePosixPath(path)]:
             contents[node.backup_path(each.backup)] = None
-    return contents | {node.receipt_path: None}
+    return no_relay | contents | {node.receipt_path: None}
 
 
 def _original(node: Node, path: PurePosixPath, written: Written | None) -> tuple[bool, bytes | None]:

@@ -19,6 +19,7 @@ from moorage_cli.installer.node import digest
 from moorage_cli.installer.run import Run, say
 from moorage_cli.installer.volcano_conf import EXTENDER, bypasses, called_url, put_plugin, remove_plugin
 from moorage_cli.volcano_config import volcano_config
+from moorage_cli.volcano_secret import with_secret
 
 RECEIPT = "moorage.dev/installed"
 """An annotation, so that it is written in one step with the change."""
@@ -103,7 +104,8 @@ async def install(target: Target, gateway: Gateway, run: Run, *, ignorable: bool
             raise UserError(
                 f"{target}: Volcano takes one extender, and calls {other!r}; --replace replaces it"
             )
-        plugins = volcano_config(url, ignorable=ignorable)["tiers"][0]["plugins"]
+        called = with_secret(url, gateway.volcano_secret or "")
+        plugins = volcano_config(called, ignorable=ignorable)["tiers"][0]["plugins"]
         put_plugin(conf.document, next(each for each in plugins if each["name"] == EXTENDER))
         for bypass in bypasses(conf.document):
             say(f"Warning: {bypass}.")

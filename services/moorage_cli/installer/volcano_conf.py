@@ -6,6 +6,7 @@ import msgspec
 
 from moorage.errors import UserError
 from moorage_cli.installer.document import Document
+from moorage_cli.volcano_secret import without_secret
 
 EXTENDER = "extender"
 _URL = "extender.urlPrefix"
@@ -32,11 +33,11 @@ class _Conf(msgspec.Struct):
 
 
 def called_url(conf: Document) -> str | None:
-    """None if there is no extender."""
+    """Without its secret. None if there is no extender."""
     for tier in conf.view(_Conf).tiers:
         for plugin in tier.plugins:
             if plugin.name == EXTENDER:
-                return str((plugin.arguments or {}).get(_URL, "")).rstrip("/")
+                return without_secret(str((plugin.arguments or {}).get(_URL, ""))).rstrip("/")
     return None
 
 

@@ -13,6 +13,7 @@ from moorage_cli.installer.formats import OLDEST_MINOR, POLICY, best_format, min
 from moorage_cli.installer.gateway import Gateway
 from moorage_cli.installer.manifest import Manifest
 from moorage_cli.installer.node import CONFIG_FLAG, POLICY_FLAG, Contents, Node, Receipt, Written, digest
+from moorage_cli.installer.relay import CLIENT_FILES, Relay, relay_files, relay_paths
 from moorage_cli.installer.unwiring import CONFIG_HASH, CREDENTIALS, EXTENDER, VOLUME, own_prefixes, unwired
 from moorage_cli.scheduler_config import SchedulerSettings, extender_entry
 
@@ -21,6 +22,7 @@ from moorage_cli.scheduler_config import SchedulerSettings, extender_entry
 class Wiring:
     gateway: Gateway
     settings: SchedulerSettings
+    relay: Relay | None = None  # Without one, the scheduler calls the gateway itself.
     replace_open_local: bool = False
     version: str | None = None  # Outranks the image's tag.
 
@@ -32,16 +34,15 @@ def install_plan(node: Node, wiring: Wiring) -> tuple[Contents, list[str]]:
     _refuse_what_would_not_work(node, manifest, minor)
     path, config = _config(node, manifest, minor, originals)
 
-    credentials = {
-        node.mounted / CREDENTIALS[key]: each for key, each in wiring.gateway.credentials().items()
-    }
-    entry = _entry(node, wiring)
+    relayed = relay_files(node, wiring.relay, wiring.gateway) if wiring.relay else {}
+    entry, credentials = _entry(node, wiring, relayed)
     ours = own_prefixes(node) | {entry["urlPrefix"]}
     theirs = set(filter(is_open_local, url_prefixes(config))) - ours
     put_entry(config, entry, ours | theirs if wiring.replace_open_local else ours, minor)
     wired = credentials | {path: config.render()}
 
-    if credentials:
+    needs_mount = bool(credentials) and manifest.on_host(node.mounted) != node.mounted
+    if needs_mount:
         manifest.mount(VOLUME, node.mounted)
     manifest.annotate(EXTENDER, entry["urlPrefix"])
     manifest.annotate(CONFIG_HASH, digest(b"".join(wired.values())))
@@ -51,9 +52,16 @@ def install_plan(node: Node, wiring: Wiring) -> tuple[Contents, list[str]]:
         f"open-local's extender at {each} is still called too; --replace-open-local removes it"
         for each in ([] if wiring.replace_open_local else sorted(theirs))
     ]
+    if needs_mount:
+        warnings.append(
+            f"{path} names certificates in {node.mounted}; if kubeadm manages the scheduler, add that "
+            "directory to scheduler.extraVolumes, or the scheduler does not start after `kubeadm upgrade`"
+        )
+    relay: Contents = {path: relayed.get(path) for path in relay_paths(node)}
     if all(node.read(each) == content for each, content in wired.items()):
-        return {}, warnings
-    return _bookkeeping(node, wired, originals, ours) | originals | dict(wired), warnings
+        return relay, warnings
+    recorded = {path: content for path, content in wired.items() if path not in relay}
+    return _bookkeeping(node, recorded, originals, ours) | originals | recorded | relay, warnings
 
 
 def _minor(manifest: Manifest, version: str | None) -> int:
@@ -100,13 +108,22 @@ def _config(
     return path, Document(node.local(path), content)
 
 
-def _entry(node: Node, wiring: Wiring) -> dict[str, Any]:
-    gateway = wiring.gateway
-    entry = extender_entry(gateway.url, wiring.settings)
-    if tls := {key: str(node.mounted / CREDENTIALS[key]) for key in gateway.credentials()}:
-        named = {"serverName": gateway.server_name} if gateway.server_name else {}
-        entry |= {"enableHTTPS": True, "tlsConfig": tls | named}
-    return entry
+def _entry(
+    node: Node, wiring: Wiring, relayed: dict[PurePosixPath, bytes]
+) -> tuple[dict[str, Any], dict[PurePosixPath, bytes]]:
+    """Moorage's entry under `extenders`, and the files that it names."""
+    if wiring.relay:
+        paths = {key: node.mounted / name for key, name in CLIENT_FILES.items()}
+        files, url, server_name = {path: relayed[path] for path in paths.values()}, wiring.relay.url, None
+    else:
+        given = wiring.gateway.credentials()
+        paths = {key: node.mounted / CREDENTIALS[key] for key in given}
+        files = {paths[key]: content for key, content in given.items()}
+        url, server_name = wiring.gateway.url, wiring.gateway.server_name
+    tls = {key: str(path) for key, path in paths.items()} | (
+        {"serverName": server_name} if server_name else {}
+    )
+    return extender_entry(url, wiring.settings, tls), files
 
 
 def _bookkeeping(

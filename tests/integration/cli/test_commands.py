@@ -94,6 +94,25 @@ def test_crds_of_other_projects_are_printed_only_on_request():
     assert kinds >= {"SpreadPolicy", "NodeGroup", "PropagationPolicy"}
 
 
+def test_scheduler_config_names_the_client_certificate():
+    flags = ["--tls-ca-file=/ca", "--tls-cert-file=/crt", "--tls-key-file=/key", "--tls-server-name=gateway"]
+
+    (config,) = documents("scheduler-config", "--url=https://10.43.0.13:8713", *flags)
+
+    tls = {"caFile": "/ca", "certFile": "/crt", "keyFile": "/key", "serverName": "gateway"}
+    assert (config["extenders"][0]["enableHTTPS"], config["extenders"][0]["tlsConfig"]) == (True, tls)
+    assert_refused(moorage("scheduler-config", *flags), "https://")
+
+
+def test_volcanos_url_gets_the_first_secret(monkeypatch):
+    monkeypatch.setenv("MOORAGE_VOLCANO_SECRET", "the-one/for-today the-one-for-tomorrow")
+
+    (config,) = documents("scheduler-config", "volcano", "--url=http://gateway:8715")
+
+    (arguments,) = (each["arguments"] for each in config["tiers"][0]["plugins"] if "arguments" in each)
+    assert arguments["extender.urlPrefix"] == "http://volcano:the-one%2Ffor-today@gateway:8715"
+
+
 def test_default_scheduler_config_is_not_ignorable_and_never_binds():
     (config,) = documents("scheduler-config")
 

@@ -33,8 +33,8 @@ class Volcano:
     def __init__(self, client, target):
         self.client, self.target = client, target
 
-    async def install(self, url=URL, run=UNCHECKED, replace=False):
-        await install(self.target, Gateway(url), run, ignorable=True, replace=replace)
+    async def install(self, url=URL, run=UNCHECKED, replace=False, secret=""):
+        await install(self.target, Gateway(url, volcano_secret=secret), run, ignorable=True, replace=replace)
 
     async def config_map(self):
         return await self.client.get("ConfigMap", self.target.name)
@@ -71,6 +71,25 @@ async def test_only_the_entry_is_added_and_uninstall_restores_the_text(volcano, 
     await uninstall(volcano.target, UNCHECKED)
     assert await volcano.text() == STOCK
     assert "annotations" not in (await volcano.config_map())["metadata"]
+
+
+async def test_the_secret_is_only_in_the_url_and_can_be_changed(volcano, capsys):
+    await volcano.install()
+    await volcano.install("http://gateway:8715", secret="tiger/lily@1")
+    assert " http://volcano:tiger%2Flily%401@gateway:8715\n" in await volcano.text()
+    await volcano.write((await volcano.text()).replace("backfill", "preempt"))
+
+    for run in (Run(dry_run=True, wait=False, timeout=0), UNCHECKED):
+        await volcano.install("http://gateway:8715", run, secret="tiger-moth")
+    assert " http://volcano:tiger-moth@gateway:8715\n" in await volcano.text()
+    assert "tiger" not in repr((await volcano.config_map())["metadata"])
+
+    await uninstall(volcano.target, Run(dry_run=True, wait=False, timeout=0))
+    printed = "".join(capsys.readouterr())
+    assert "volcano:***@gateway:8715" in printed
+    assert "tiger" not in printed
+    await uninstall(volcano.target, UNCHECKED)
+    assert await volcano.text() == STOCK.replace("backfill", "preempt")
 
 
 async def test_later_edits_are_warned_of_and_kept(volcano, capsys):

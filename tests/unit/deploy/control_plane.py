@@ -5,12 +5,14 @@ from pathlib import Path
 from moorage.documents import read_documents
 from moorage_cli.installer import static_pod
 from moorage_cli.installer.gateway import Gateway
+from moorage_cli.installer.relay import Relay
 from moorage_cli.installer.run import Run
 from moorage_cli.installer.wiring import Wiring
 from moorage_cli.scheduler_config import SchedulerSettings
 
 KUBEADM = Path(__file__).parents[2] / "fixtures/kubeadm"
 URL = "http://10.96.0.13:8713"
+IMAGE = "example.com/moorage:1"
 UNCHECKED = Run(dry_run=False, wait=False, timeout=0)
 
 
@@ -32,12 +34,15 @@ class ControlPlane:
     def __init__(self, directory, manifest=None, files=None):
         self.directory = directory
         self.manifest = directory / "manifests/kube-scheduler.yaml"
+        self.relay = directory / "manifests/moorage-relay.yaml"
         self.config = directory / "moorage/scheduler/config.yaml"
         for name, text in {self.manifest: manifest or kubeadm_manifest(), **(files or {})}.items():
             (directory / name).parent.mkdir(parents=True, exist_ok=True)
             (directory / name).write_bytes(text.encode())
 
     async def install(self, gateway=None, *, run=UNCHECKED, ignorable=True, pin_address=False, **choices):
+        """As the command does, it adds a relay unless the extender is ignorable."""
+        choices.setdefault("relay", None if ignorable else Relay(IMAGE))
         wiring = Wiring(gateway or Gateway(URL), SchedulerSettings(ignorable=ignorable), **choices)
         await static_pod.install(self.directory, None, wiring, run, pin_address=pin_address)
 
@@ -53,6 +58,12 @@ class ControlPlane:
 
     def command(self):
         return self.pod()["spec"]["containers"][0]["command"]
+
+    def relay_arguments(self):
+        """The relay's arguments, with the paths that its files have outside its container."""
+        (container,) = load(self.relay)["spec"]["containers"]
+        inside = container["volumeMounts"][0]["mountPath"]
+        return [word.replace(inside, str(self.directory / "moorage/relay")) for word in container["args"]]
 
 
 def load(path):

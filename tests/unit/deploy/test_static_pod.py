@@ -155,10 +155,10 @@ async def test_uninstall_keeps_edits_to_the_manifest(stock, reinstall):
 async def test_uninstall_keeps_edits_to_the_config_in_use(request, which, reinstall):
     node = request.getfixturevalue(which)
     await node.install()
+    wired = node.pod()
     edit(node.config, "kind:", "parallelism: 4\nkind:")
     if reinstall:
         await node.install(ignorable=False)
-    wired = node.pod()
     await node.uninstall()
 
     assert load(node.config)["parallelism"] == 4

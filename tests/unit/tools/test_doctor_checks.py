@@ -222,6 +222,17 @@ def test_controller_needs_to_evict_only_where_a_policy_rebalances():
     assert "patch spreadpolicies.moorage.dev/status" in rights()
 
 
+@pytest.mark.parametrize("more", ["", ', "extender.urlPrefix": "http://b"'], ids=["sound", "duplicate key"])
+def test_volcanos_secret_is_not_shown(more):
+    url = "http://volcano:tiger-lily@gateway:8715"
+    (conf,) = volcano(urlPrefix=url)["volcano"].values()
+
+    findings = examine(evidence(volcano={"conf": conf.replace(f'"{url}"', f'"{url}"{more}')}))
+
+    assert "gateway:8715" in findings["volcano"][0].message
+    assert "tiger-lily" not in repr(findings)
+
+
 def test_other_peoples_text_reaches_the_terminal_as_text():
     console = Console(file=io.StringIO(), force_terminal=True, width=200)
 

@@ -1,0 +1,176 @@
+"""The relay: a gateway on the node's loopback that forwards the scheduler's calls to the cluster's gateway.
+
+A scheduler whose extender is not ignorable binds nothing while that extender is unreachable, not even
+Moorage's own pods. The relay still passes those. It is a static pod, so it needs no scheduler, and it
+has a manifest of its own, since `kubeadm upgrade` writes the scheduler's manifest anew.
+"""
+
+import io
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from moorage.config import Config, own_namespace
+from moorage.errors import UserError
+from moorage.service.issuing import Authority
+from moorage_cli.installer.document import Document
+from moorage_cli.installer.gateway import Gateway
+from moorage_cli.installer.node import Node, digest
+from moorage_cli.installer.pod_shape import Pod
+from moorage_cli.scheduler_config import RELAY_PORT
+
+NAME = "moorage-relay"
+CLIENT_FILES = {"caFile": "relay-ca.crt", "certFile": "relay-client.crt", "keyFile": "relay-client.key"}
+"""What the scheduler needs to call the relay, by the keys of its `tlsConfig`."""
+
+_LOOPBACK = "127.0.0.1"
+_MOUNT = PurePosixPath("/etc/moorage/relay")
+# The relay's own files, by the flags that name them.
+_SETTINGS_FILE = {"config": "config.yaml"}
+_SERVER_FILES = {"tls-client-ca-file": "ca.crt", "tls-cert-file": "tls.crt", "tls-key-file": "tls.key"}
+_UPSTREAM_FILES = {
+    "upstream-ca-file": "upstream-ca.crt",
+    "upstream-cert-file": "upstream.crt",
+    "upstream-key-file": "upstream.key",
+}
+_UPSTREAM_FLAGS = dict(zip(("caFile", "certFile", "keyFile"), _UPSTREAM_FILES, strict=True))
+
+
+@dataclass(frozen=True)
+class Relay:
+    image: str
+    port: int = RELAY_PORT
+    settings: Config = field(default_factory=Config)
+
+    def __post_init__(self) -> None:
+        if not self.image.isprintable() or self.image.split() != [self.image]:
+            raise UserError(f"--image: {self.image!r} is not an image such as example.com/moorage:1.0")
+
+    @property
+    def url(self) -> str:
+        return f"https://{_LOOPBACK}:{self.port}"
+
+    def as_gateway(self, node: Node) -> Gateway:
+        """The relay as the scheduler calls it. Its files must have been written."""
+        ca, certificate, key = (node.local(node.mounted / name) for name in CLIENT_FILES.values())
+        return Gateway(self.url, ca, certificate, key)
+
+
+def relay_paths(node: Node) -> list[PurePosixPath]:
+    """Every file that a relay can have."""
+    own = (*_SETTINGS_FILE.values(), *_UPSTREAM_FILES.values())
+    return [node.relay_manifest_path, *(node.relay_home / name for name in own), *_certificate_paths(node)]
+
+
+def relay_files(node: Node, relay: Relay, upstream: Gateway) -> dict[PurePosixPath, bytes]:
+    # The relay reads no other setting, and a change to its files restarts it.
+    settings = {
+        "exemptNamespaces": sorted(relay.settings.exempt_namespaces),
+        "onFailure": relay.settings.on_failure,
+        "maxStateAge": f"{round(relay.settings.max_state_age * 1000)}ms",
+    }
+    credentials = {
+        _UPSTREAM_FILES[_UPSTREAM_FLAGS[key]]: each for key, each in upstream.credentials().items()
+    }
+    own = credentials | {_SETTINGS_FILE["config"]: _yaml(settings)}
+    files = _certificates(node) | {node.relay_home / name: content for name, content in own.items()}
+    arguments = ["gateway", f"--host={_LOOPBACK}", f"--port={relay.port}", f"--upstream-url={upstream.url}"]
+    if upstream.server_name:
+        arguments.append(f"--upstream-server-name={upstream.server_name}")
+    for flag, name in (_UPSTREAM_FILES | _SERVER_FILES | _SETTINGS_FILE).items():
+        if node.relay_home / name in files:
+            arguments.append(f"--{flag}={_MOUNT / name}")
+    pod = _pod(node, relay, arguments, digest(b"".join(files.values())))
+    return files | {node.relay_manifest_path: _yaml(pod)}
+
+
+def health_url(name: object, manifest: bytes) -> str | None:
+    """Where the relay of an existing manifest answers. None if the manifest is damaged, and ran nothing."""
+    with suppress(UserError):
+        for container in Document(name, manifest).view(Pod).spec.containers:
+            if container.liveness_probe and (probe := container.liveness_probe.http_get):
+                return f"https://{_LOOPBACK}:{probe.port}{probe.path}"
+    return None
+
+
+def _certificate_paths(node: Node) -> list[PurePosixPath]:
+    """The authority, certificate and key of the relay, and then those of the scheduler."""
+    server = (node.relay_home / name for name in _SERVER_FILES.values())
+    return [*server, *(node.mounted / name for name in CLIENT_FILES.values())]
+
+
+def _certificates(node: Node) -> dict[PurePosixPath, bytes]:
+    """Every pod on the host's network reaches loopback, so the relay asks for a client certificate too.
+
+    The certificates are made once for each node, and are kept while all of them are there.
+    """
+    paths = _certificate_paths(node)
+    kept = {path: content for path in paths if (content := node.read(path))}
+    if len(kept) == len(paths):
+        return kept
+    authority = Authority.create(NAME)
+    pairs = authority.issue(NAME, [_LOOPBACK], server=True), authority.issue("kube-scheduler", client=True)
+    contents = (each for pair in pairs for each in (authority.certificate, pair.certificate, pair.key))
+    return dict(zip(paths, contents, strict=True))
+
+
+def _pod(node: Node, relay: Relay, arguments: list[str], files_digest: str) -> dict[str, Any]:
+    container = {
+        "name": "relay",
+        "image": relay.image,
+        # A static pod has no pull Secrets, and must start while the registry is unreachable.
+        "imagePullPolicy": "IfNotPresent",
+        "args": arguments,
+        "env": [{"name": "MOORAGE_NAMESPACE", "value": own_namespace()}],
+        "livenessProbe": {
+            "httpGet": {"host": _LOOPBACK, "port": relay.port, "path": "/healthz", "scheme": "HTTPS"},
+            "initialDelaySeconds": 30,
+            "timeoutSeconds": 5,
+            "failureThreshold": 6,
+        },
+        "resources": {"requests": {"cpu": "50m", "memory": "128Mi"}, "limits": {"memory": "1Gi"}},
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+        "securityContext": {
+            "allowPrivilegeEscalation": False,
+            "readOnlyRootFilesystem": True,
+            "capabilities": {"drop": ["ALL"]},
+        },
+        "volumeMounts": [
+            {"name": "files", "mountPath": str(_MOUNT), "readOnly": True},
+            {"name": "tmp", "mountPath": "/tmp"},
+        ],
+    }
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {
+            "name": NAME,
+            "namespace": "kube-system",
+            "labels": {"app.kubernetes.io/name": "moorage", "app.kubernetes.io/component": "relay"},
+            "annotations": {"moorage.dev/config-hash": files_digest},
+        },
+        "spec": {
+            "hostNetwork": True,
+            "enableServiceLinks": False,
+            "priority": 2_000_001_000,  # The kubelet does not look a static pod's class up.
+            "priorityClassName": "system-node-critical",
+            # Its keys are for root alone, as the scheduler's are.
+            "securityContext": {"runAsUser": 0, "seccompProfile": {"type": "RuntimeDefault"}},
+            "containers": [container],
+            "volumes": [
+                {"name": "files", "hostPath": {"path": str(node.relay_home), "type": "Directory"}},
+                {"name": "tmp", "emptyDir": {"sizeLimit": "16Mi"}},
+            ],
+        },
+    }
+
+
+def _yaml(document: dict[str, Any]) -> bytes:
+    stream, yaml = io.BytesIO(), YAML()
+    yaml.version = (1, 1)  # As Kubernetes reads it, so that a namespace called `no` is quoted.
+    yaml.width = 2**20
+    yaml.dump(document, stream)
+    return stream.getvalue().removeprefix(b"%YAML 1.1\n---\n")
