@@ -6,7 +6,7 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []  # Names.
 
-# Moorage's settings, as in docs/reference.md. The release's namespace is always exempt.
+# Moorage's settings, as in docs/reference.md. kube-system and Moorage's own pods are always exempt.
 config: {}
 logLevel: info
 
@@ -18,13 +18,14 @@ existingSecret: ""
 
 staticPod:
   enabled: false
-  ignorable: true  # false stops all scheduling while Moorage is down, and turns bootstrapScheduler on.
+  ignorable: false  # true lets pods pass every limit while Moorage is down, and needs no relay.
+  relayPort: 8716  # On the loopback of each control-plane node.
   weight: 1
   replaceOpenLocal: false
   kubernetesDir: /etc/kubernetes
   extraHostPaths: []  # The directory of a scheduler's existing --config, if it is outside kubernetesDir.
   kubernetesVersion: ""  # Only if the scheduler's image has no version as its tag.
-  timeout: 2m  # For the gateway, for the new scheduler, and for a rollback.
+  timeout: 2m  # For the gateway, for the new relay and scheduler, and for a rollback.
 
 secondScheduler:
   enabled: false
@@ -45,6 +46,7 @@ volcano:
   key: volcano-scheduler.conf
 
 # A kube-scheduler with no extender, pinned to each control-plane node, that places only Moorage's own pods.
+# It is for a default scheduler that is wired in by hand and has no relay.
 bootstrapScheduler:
   enabled: false
   resources:
@@ -61,9 +63,11 @@ gateway:
     requests: {cpu: 250m, memory: 128Mi}
     limits: {memory: 1Gi}
   clusterIP: ""  # A fixed address, for a scheduler that is wired in by hand.
-  url: ""  # Where schedulers reach the gateway, if not through its Service.
+  url: ""  # Where kube-schedulers reach the gateway, if not through its Service.
+  # A Secret with the keys volcano-secret and metrics-token. By default the chart makes one, and keeps it.
+  existingTokenSecret: ""
   tls:
-    enabled: false  # HTTPS with client certificates. Volcano and open-local's driver cannot speak it.
+    enabled: true  # HTTPS with client certificates. Volcano and open-local's driver have ports of their own.
     # Both or neither, each with tls.crt, tls.key and the other side's authority as ca.crt.
     existingSecret: ""
     existingClientSecret: ""

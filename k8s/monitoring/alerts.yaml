@@ -8,7 +8,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No gateway of Moorage can be scraped.
-          description: A scheduler that may ignore Moorage now places pods unchecked, and any other places none. Look at the gateway's pods.
+          description: Pods that a policy concerns wait, and a scheduler with no relay places no pod at all. An ignorable scheduler places them unchecked. Look at the gateway's pods.
 
       - alert: MoorageNoWorkerReady
         expr: min by (namespace, kind) (moorage_ready_workers) == 0
@@ -16,7 +16,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: A gateway of Moorage finds no ready {{ $labels.kind }} worker.
-          description: Pods and jobs wait, or go unchecked. The gateway's /readyz has the cause.
+          description: Pods and jobs that a policy concerns wait. The gateway's /readyz has the cause.
 
       - alert: MoorageStateStale
         # The age is NaN until a worker has loaded its first state, and NaN passes no comparison.
@@ -54,7 +54,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The slowest 1% of the calls to {{ $labels.route }} take {{ $value | humanizeDuration }}.
-          description: Volcano gives up after 1 s and kube-scheduler after 5 s, and the pod then goes unchecked. Give the gateway and the workers more CPU.
+          description: A scheduler gives up after 5 s, and the pod then waits for another attempt. Give the gateway and the workers more CPU.
 
       - alert: MoorageHoldsExpiring
         expr: sum by (namespace) (increase(moorage_holds_expired_total[15m])) > 10

@@ -19,6 +19,24 @@ The authority's key is kept nowhere, so nothing else can ever be signed with it.
 {{- end -}}
 {{- end }}
 
+{{/*
+The gateway's and its client's certificates from an earlier release, or else new ones, as JSON with the keys
+gateway and client. The result is stored in the values, so that every template sees the same authority.
+*/}}
+{{- define "moorage.gatewayCertificates" -}}
+{{- if not (hasKey .Values "madeCertificates") -}}
+  {{- $gateway := include "moorage.secretData" (list . (include "moorage.serverSecret" .)) -}}
+  {{- $client := include "moorage.secretData" (list . (include "moorage.clientSecret" .)) -}}
+  {{- if not (and (fromJson $gateway) (fromJson $client)) -}}
+    {{- $authority := genCA "moorage" 3650 -}}
+    {{- $gateway = include "moorage.certificate" (list . $authority "gateway") -}}
+    {{- $client = include "moorage.certificate" (list . $authority "client") -}}
+  {{- end -}}
+  {{- $_ := set .Values "madeCertificates" (dict "gateway" $gateway "client" $client) -}}
+{{- end -}}
+{{ toJson .Values.madeCertificates }}
+{{- end }}
+
 {{/* Takes `(list $ data "component")`. */}}
 {{- define "moorage.tlsSecret" }}
 ---

@@ -29,10 +29,20 @@
 {{- required "set schedulerImage to a kube-scheduler image of the cluster's version" $image -}}
 {{- end }}
 
-{{/* Not empty if Moorage's own pods need a scheduler that does not call Moorage. */}}
+{{/*
+Not empty if Moorage's own pods need a scheduler that does not call Moorage. A release that already has one
+keeps it until the installer has given every wired static pod a relay, since the installer waits for those pods.
+*/}}
 {{- define "moorage.bootstraps" -}}
-{{- if or .Values.bootstrapScheduler.enabled (and .Values.staticPod.enabled (not .Values.staticPod.ignorable)) -}}
-true
+{{- if .Values.bootstrapScheduler.enabled -}}
+  true
+{{- else if and .Values.staticPod.enabled (not .Values.staticPod.ignorable) -}}
+  {{- if lookup "v1" "ConfigMap" .Release.Namespace (include "moorage.nameOf" (list . "bootstrap")) -}}
+    {{- range (lookup "v1" "Pod" "kube-system" "").items -}}
+      {{- $extender := get (.metadata.annotations | default dict) "moorage.dev/extender" -}}
+      {{- if and $extender (not (hasPrefix "https://127.0.0.1:" $extender)) }}true{{ end -}}
+    {{- end -}}
+  {{- end -}}
 {{- end -}}
 {{- end }}
 

@@ -63,6 +63,11 @@ resources:
             - --pin-address
             - --weight={{ $values.weight }}
             - {{ ternary "--ignorable" "--no-ignorable" $values.ignorable }}
+            - {{ print "--image=" (include "moorage.imageName" $) | quote }}
+            - --config=/etc/moorage/config/config.yaml
+            {{- with $values.relayPort }}
+            - --relay-port={{ . }}
+            {{- end }}
             {{- if $values.replaceOpenLocal }}
             - --replace-open-local
             {{- end }}
@@ -76,7 +81,12 @@ resources:
             - --tls-cert-file=/etc/moorage/tls/tls.crt
             - --tls-key-file=/etc/moorage/tls/tls.key
             {{- end }}
+          env:
+            - {name: MOORAGE_NAMESPACE, value: {{ quote $.Release.Namespace }}}
           volumeMounts:
+            {{- if $installs }}
+            - {name: config, mountPath: /etc/moorage/config, readOnly: true}
+            {{- end }}
             {{- range $number, $directory := $directories }}
             - {name: host-{{ $number }}, mountPath: {{ quote $directory }}}
             {{- end }}
@@ -84,6 +94,9 @@ resources:
             - {name: tls, mountPath: /etc/moorage/tls, readOnly: true}
             {{- end }}
       volumes:
+        {{- if $installs }}
+        - {name: config, configMap: {name: {{ include "moorage.nameOf" (list $ "config") }}}}
+        {{- end }}
         {{- range $number, $directory := $directories }}
         - {name: host-{{ $number }}, hostPath: {path: {{ quote $directory }}, type: Directory}}
         {{- end }}
@@ -110,10 +123,13 @@ resources:
             - --configmap={{ $values.configMap }}
             - --key={{ $values.key }}
             {{- if eq .action "install" }}
-            - {{ print "--url=" (include "moorage.gatewayUrl" $) | quote }}
+            - {{ print "--url=" (include "moorage.volcanoUrl" $) | quote }}
             - {{ ternary "--ignorable" "--no-ignorable" $values.ignorable }}
             {{- if $values.replace }}
             - --replace
             {{- end }}
+          env:
+            - name: MOORAGE_VOLCANO_SECRET
+              valueFrom: {secretKeyRef: {name: {{ include "moorage.tokenSecret" $ | quote }}, key: volcano-secret}}
             {{- end }}
 {{- end }}

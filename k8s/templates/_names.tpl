@@ -15,7 +15,7 @@
 
 {{- define "moorage.portOf" -}}
 {{- $ports := dict "gateway" 8713 "console" 8714 "filter" 8721 "prioritize" 8722 "queue-policy" 8723 -}}
-{{- $more := dict "watcher" 8724 "controller" 8725 "agent" 8726 "webhook" 8727 "redis" 6379 -}}
+{{- $more := dict "watcher" 8724 "controller" 8725 "agent" 8726 "webhook" 8727 "redis" 6379 "volcano" 8715 "open-local" 23000 -}}
 {{- get (merge $ports $more) . -}}
 {{- end }}
 
@@ -50,6 +50,19 @@ metadata:
 {{- $scheme := ternary "https" "http" .Values.gateway.tls.enabled -}}
 {{- $own := printf "%s://%s:8713" $scheme (include "moorage.hostOf" (list . "gateway")) -}}
 {{- .Values.gateway.url | default $own | trimSuffix "/" -}}
+{{- end }}
+
+{{/* Without the secret, which the installer adds. */}}
+{{- define "moorage.volcanoUrl" -}}
+http://{{ include "moorage.hostOf" (list . "gateway") }}:{{ include "moorage.portOf" "volcano" }}
+{{- end }}
+
+{{- define "moorage.tokenSecret" -}}
+{{ .Values.gateway.existingTokenSecret | default (include "moorage.nameOf" (list . "tokens")) }}
+{{- end }}
+
+{{- define "moorage.serverSecret" -}}
+{{ .Values.gateway.tls.existingSecret | default (include "moorage.nameOf" (list . "gateway-tls")) }}
 {{- end }}
 
 {{- define "moorage.clientSecret" -}}

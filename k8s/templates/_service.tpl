@@ -3,11 +3,14 @@ One of Moorage's services: its account, Deployment, disruption budget and Servic
   root, name, values    the chart, the `moorage` command, and its section of the values
   args                  its own flags
   secrets               variables, each with its key in the credentials
+  tokens                variables, each with its key in the gateway's tokens
   tls                   the Secret of its certificate, if it serves HTTPS
   api, redis, settings  whether it needs each of these
   drains                whether it takes --drain
   headless              whether callers find each replica by DNS, ready or not
-  readiness, minReadySeconds, clusterIP, morePorts
+  morePorts             the names of its other ports
+  servicePorts          those of them that its Service has too
+  readiness, minReadySeconds, clusterIP, annotations
 */}}
 {{- define "moorage.service" -}}
 {{- $ := .root -}}
@@ -15,7 +18,7 @@ One of Moorage's services: its account, Deployment, disruption budget and Servic
 {{- $port := include "moorage.portOf" .name -}}
 {{- $drain := int $.Values.pods.drainSeconds -}}
 {{- $redisSecret := and .redis (include "moorage.redisSecret" $) -}}
-{{- $annotations := deepCopy $.Values.pods.annotations -}}
+{{- $annotations := merge (dict) (.annotations | default dict) $.Values.pods.annotations -}}
 {{- if .settings }}{{ $_ := set $annotations "moorage.dev/config-hash" (toJson $.Values.config | sha256sum) }}{{ end -}}
 {{ include "moorage.serviceAccount" $it }}
 ---
@@ -67,8 +70,15 @@ spec:
             - name: {{ $variable }}
               valueFrom: {secretKeyRef: {name: {{ include "moorage.credentials" $ | quote }}, key: {{ $key }}}}
             {{- end }}
+            {{- range $variable, $key := .tokens }}
+            - name: {{ $variable }}
+              valueFrom: {secretKeyRef: {name: {{ include "moorage.tokenSecret" $ | quote }}, key: {{ $key }}}}
+            {{- end }}
           ports:
             - {name: http, containerPort: {{ $port }}}
+            {{- range .morePorts }}
+            - {name: {{ . }}, containerPort: {{ include "moorage.portOf" . }}}
+            {{- end }}
           {{- include "moorage.probes" (list (ternary "HTTP" "HTTPS" (empty .tls)) (.readiness | default "/readyz")) | nindent 10 }}
           {{- if not (or .drains .headless) }}
           lifecycle:
@@ -117,7 +127,7 @@ spec:
   selector: {{- include "moorage.selector" $it | nindent 4 }}
   ports:
     - {name: {{ ternary "http" "https" (empty .tls) }}, port: {{ $port }}, targetPort: http}
-    {{- range $name, $number := .morePorts }}
-    - {name: {{ $name }}, port: {{ $number }}, targetPort: http}
+    {{- range .servicePorts }}
+    - {name: {{ . }}, port: {{ include "moorage.portOf" . }}, targetPort: {{ . }}}
     {{- end }}
 {{- end }}

@@ -1,9 +1,6 @@
 {{- /* Values that the schema cannot rule out. */ -}}
 {{- $tls := .Values.gateway.tls }}
 {{- $redis := .Values.redis }}
-{{- if and $tls.enabled (or .Values.volcano.enabled .Values.openLocal.enabled) }}
-  {{- fail "gateway.tls: neither Volcano nor open-local's driver can show a certificate; rely on networkPolicy" }}
-{{- end }}
 {{- if ne (empty $tls.existingSecret) (empty $tls.existingClientSecret) }}
   {{- fail "gateway.tls: give both existingSecret and existingClientSecret, or neither" }}
 {{- end }}

@@ -1,8 +1,7 @@
 {{- if .Values.console.enabled }}
-  {{- $args := list }}
-  {{- $shown := list "filter" "prioritize" "queue-policy" "watcher" "controller" }}
-  {{- /* The console has no way to verify the gateway's certificate. */}}
-  {{- range ternary $shown (prepend $shown "gateway") .Values.gateway.tls.enabled }}
+  {{- /* Volcano's port tells the gateway's health over plain HTTP, so the console needs no certificate. */}}
+  {{- $args := list (print "--service-url=gateway=dns+" (include "moorage.volcanoUrl" .)) }}
+  {{- range list "filter" "prioritize" "queue-policy" "watcher" "controller" }}
     {{- $host := include "moorage.hostOf" (list $ .) }}
     {{- $args = append $args (printf "--service-url=%s=dns+http://%s:%s" . $host (include "moorage.portOf" .)) }}
   {{- end }}

@@ -6,40 +6,37 @@
   {{- $host := include "moorage.hostOf" (list $ .) }}
   {{- $args = append $args (printf "--%s-url=dns+http://%s:%s" . $host (include "moorage.portOf" .)) }}
 {{- end }}
+{{- /* Volcano's port is always there, for a Volcano that is wired in by hand. Its secret guards it. */}}
+{{- $ports := ternary (list "volcano" "open-local") (list "volcano") .Values.openLocal.enabled }}
+{{- range $ports }}
+  {{- $args = append $args (printf "--%s-port=%s" . (include "moorage.portOf" .)) }}
+{{- end }}
 {{- if $values.tls.enabled }}
   {{- $args = append $args "--tls-client-ca-file=/etc/moorage/tls/ca.crt" }}
-  {{- $_ := set $service "tls" ($values.tls.existingSecret | default (include "moorage.nameOf" (list . "gateway-tls"))) }}
+  {{- $_ := set $service "tls" (include "moorage.serverSecret" .) }}
 {{- end }}
-{{- if .Values.openLocal.enabled }}
-  {{- $_ := set $service "morePorts" (dict "open-local" 23000) }}
+
+{{- if not $values.existingTokenSecret }}
+  {{- $tokens := dict }}
+  {{- $kept := include "moorage.secretData" (list . (include "moorage.tokenSecret" .)) | fromJson }}
+  {{- range list "volcano-secret" "metrics-token" }}
+    {{- $_ := set $tokens . (get $kept . | default (randAlphaNum 40 | b64enc)) }}
+  {{- end }}
+  {{- /* The gateway reads them once, so new tokens must replace its pods. */}}
+  {{- $_ := set $service "annotations" (dict "moorage.dev/tokens-hash" (toJson $tokens | sha256sum)) }}
+apiVersion: v1
+kind: Secret
+{{ include "moorage.metadata" (list . "tokens") }}
+data: {{ toJson $tokens }}
 {{- end }}
-{{- $more := dict "args" $args "clusterIP" $values.clusterIP "secrets" (dict "MOORAGE_SECRET" "worker-secret") }}
+
+{{- $_ := set $service "tokens" (dict "MOORAGE_VOLCANO_SECRET" "volcano-secret" "MOORAGE_METRICS_TOKEN" "metrics-token") }}
+{{- $_ := set $service "secrets" (dict "MOORAGE_SECRET" "worker-secret") }}
+{{- $more := dict "args" $args "clusterIP" $values.clusterIP "morePorts" $ports "servicePorts" (list "volcano") }}
 {{- include "moorage.service" (merge $service $more) }}
 
 {{- if and $values.tls.enabled (not $values.tls.existingSecret) }}
-  {{- $server := include "moorage.secretData" (list . $service.tls) }}
-  {{- $client := include "moorage.secretData" (list . (include "moorage.clientSecret" .)) }}
-  {{- if not (and (fromJson $server) (fromJson $client)) }}
-    {{- $authority := genCA "moorage" 3650 }}
-    {{- $server = include "moorage.certificate" (list . $authority "gateway") }}
-    {{- $client = include "moorage.certificate" (list . $authority "client") }}
+  {{- range $component, $data := include "moorage.gatewayCertificates" . | fromJson }}
+    {{- include "moorage.tlsSecret" (list $ $data $component) }}
   {{- end }}
-  {{- include "moorage.tlsSecret" (list . $server "gateway") }}
-  {{- include "moorage.tlsSecret" (list . $client "client") }}
-{{- end }}
-
-{{- if .Values.openLocal.enabled }}
----
-apiVersion: v1
-kind: Service
-metadata:
-  name: open-local-scheduler-extender
-  namespace: {{ quote .Values.openLocal.namespace }}
-  labels: {{- include "moorage.labels" (list . "open-local") | nindent 4 }}
-spec:
-  # A selector could not reach the gateway's pods from the driver's namespace.
-  type: ExternalName
-  externalName: {{ include "moorage.hostOf" (list . "gateway") }}.{{ .Values.openLocal.clusterDomain }}
-  ports:
-    - {name: open-local, port: 23000}
 {{- end }}

@@ -10,21 +10,31 @@ spec:
   selector:
     matchLabels: {{- include "moorage.release" . | nindent 6 }}
   endpoints:
-    - {port: http, interval: {{ .Values.serviceMonitor.interval }}}
-    {{- range $component, $values := dict "gateway" .Values.gateway.tls "webhook" .Values.webhook }}
-    {{- if $values.enabled }}
-    {{- $made := include "moorage.nameOf" (list $ (print $component "-tls")) }}
-    - port: https
-      scheme: https
+    {{- $componentLabel := "__meta_kubernetes_service_label_app_kubernetes_io_component" }}
+    - port: http
+      interval: {{ .Values.serviceMonitor.interval }}
+      relabelings:
+        - {action: drop, sourceLabels: [{{ $componentLabel }}], regex: gateway}
+    {{- range $component := ternary (list "gateway" "webhook") (list "gateway") .Values.webhook.enabled }}
+    {{- $values := ternary $.Values.gateway.tls $.Values.webhook (eq $component "gateway") }}
+    {{- $scheme := ternary "https" "http" $values.enabled }}
+    - port: {{ $scheme }}
+      scheme: {{ $scheme }}
       interval: {{ $.Values.serviceMonitor.interval }}
+      {{- if eq $component "gateway" }}
+      authorization:
+        credentials: {name: {{ include "moorage.tokenSecret" $ | quote }}, key: metrics-token}
+      {{- end }}
+      {{- if $values.enabled }}
+      {{- $made := include "moorage.nameOf" (list $ (print $component "-tls")) }}
       tlsConfig:
         serverName: {{ include "moorage.hostOf" (list $ $component) }}
         ca:
           secret:
             name: {{ $values.existingClientSecret | default $values.existingSecret | default $made | quote }}
             key: ca.crt
+      {{- end }}
       relabelings:
-        - {action: keep, sourceLabels: [__meta_kubernetes_service_label_app_kubernetes_io_component], regex: {{ $component }}}
-    {{- end }}
+        - {action: keep, sourceLabels: [{{ $componentLabel }}], regex: {{ $component }}}
     {{- end }}
 {{- end }}

@@ -9,10 +9,13 @@
 {{- $monitoring := ternary $values.monitoringFrom list .Values.serviceMonitor.enabled }}
 {{- $workers := list "filter" "prioritize" "queue-policy" }}
 
-{{- $callers := append $values.gatewayFrom (include "moorage.peer" (list . (list "scheduler" "installer" "console")) | fromJson) }}
-{{- range list .Values.volcano .Values.openLocal }}
-  {{- if .enabled }}
-    {{- $callers = append $callers (dict "namespaceSelector" (dict "matchLabels" (dict "kubernetes.io/metadata.name" .namespace))) }}
+{{- $callers := append $values.gatewayFrom (include "moorage.peer" (list . (list "scheduler" "installer")) | fromJson) }}
+{{- /* The peers of the gateway's other ports. The console asks Volcano's port for the gateway's health. */}}
+{{- $morePorts := dict "volcano" (append $values.gatewayFrom (include "moorage.peer" (list . (list "installer" "console")) | fromJson)) }}
+{{- range $port, $caller := dict "volcano" .Values.volcano "open-local" .Values.openLocal }}
+  {{- if $caller.enabled }}
+    {{- $namespace := dict "namespaceSelector" (dict "matchLabels" (dict "kubernetes.io/metadata.name" $caller.namespace)) }}
+    {{- $_ := set $morePorts $port (append (get $morePorts $port | default $values.gatewayFrom) $namespace) }}
   {{- end }}
 {{- end }}
 {{- if and .Values.staticPod.enabled (not .Values.gateway.tls.enabled) }}
@@ -60,6 +63,10 @@ spec:
       {{- if not (get $open $component) }}
       from: {{- toYaml $from | nindent 8 }}
       {{- end }}
+    {{- range $port, $callers := ternary $morePorts dict (eq $component "gateway") }}
+    - ports: [{port: {{ include "moorage.portOf" $port }}, protocol: TCP}]
+      from: {{- toYaml $callers | nindent 8 }}
+    {{- end }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -1,7 +1,7 @@
 """The chart, installed in the sandbox for its accounts and roles. The services stay processes of ours."""
 
 from tests.e2e.builders import manifest
-from tests.unit.deploy.chart import CHART, SCHEDULER_IMAGE, helm
+from tests.unit.deploy.chart import CHART, SCHEDULER_IMAGE, helm, render
 
 NAMESPACE = "moorage-system"
 VALUES = SCHEDULER_IMAGE | {
@@ -16,6 +16,15 @@ async def install_chart(server, client):
     await client.create(namespace)
     await helm("install", "moorage", CHART, f"--namespace={NAMESPACE}", values=VALUES, server=server)
     return {service: await token_of(client, service) for service in ("watcher", "controller")}
+
+
+async def installed_chart(client):
+    """The chart's objects, with the Secrets that the sandbox has."""
+    chart = await render(VALUES, f"--namespace={NAMESPACE}")
+    chart.update(
+        {("Secret", each["metadata"]["name"]): each for each in await client.list("Secret", NAMESPACE)}
+    )
+    return chart
 
 
 async def token_of(client, component, namespace=NAMESPACE):

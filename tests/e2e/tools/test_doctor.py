@@ -2,7 +2,6 @@
 
 import json
 import re
-from base64 import b64decode
 
 import aiohttp
 import pytest
@@ -13,15 +12,13 @@ from moorage_cli.doctor.checks import examine
 from moorage_cli.doctor.gateway import Trust, read_gateways
 from moorage_cli.doctor.run import gather
 from moorage_cli.doctor.scheduler import check_node_cache
-from moorage_cli.ports import free_port
 from moorage_cli.scheduler_config import SchedulerSettings, kube_scheduler_config
 from moorage_cli.shipped import EXAMPLES
-from tests.deploy.secured import secured_gateway
+from tests.deploy.secured import gateway_of_chart
 from tests.e2e.builders import deployment, manifest, node_group, pod, propagation_policy
-from tests.e2e.deploy.accounts import NAMESPACE
+from tests.e2e.deploy.accounts import NAMESPACE, installed_chart
 from tests.e2e.tools.pages import blocks, run
 from tests.e2e.topology.agent import grant
-from tests.unit.deploy.chart import render
 
 STOCK_VOLCANO = "actions: allocate, backfill\ntiers:\n- plugins: [{name: gang}]\n"
 
@@ -75,25 +72,20 @@ async def test_documented_commands_pass_a_sound_cluster_and_name_what_is_then_br
     await site.client.delete("PropagationPolicy", "web", site.namespace)
 
 
-async def test_documented_commands_reach_a_gateway_with_the_charts_certificate(site, sandbox, tmp_path):
-    chart, port = (
-        await render({"gateway": {"tls": {"enabled": True}}}, f"--namespace={NAMESPACE}"),
-        free_port(),
-    )
-    await sandbox.client.create(chart["Secret", "moorage-client-tls"])
-    files = [tmp_path / f"gateway-{key}" for key in ("ca.crt", "tls.crt", "tls.key")]
-    for file in files:
-        file.write_bytes(
-            b64decode(chart["Secret", "moorage-gateway-tls"]["data"][file.name.removeprefix("gateway-")])
-        )
-    script = blocks("doctor.md")[2].replace(":8713", f":{port}")
+async def test_documented_commands_reach_the_charts_gateway(site, sandbox, tmp_path):
+    chart = await installed_chart(sandbox.client)
+    files = [tmp_path / "gateway" / key for key in ("ca.crt", "tls.crt", "tls.key")]
 
-    async with secured_gateway(sandbox.moorage, tmp_path, port, *files):
-        result = await run(script, tmp_path, sandbox)
+    async with gateway_of_chart(chart, sandbox.moorage, tmp_path) as ports:
+        port = ports[8713]
+        result = await run(blocks("doctor.md")[2].replace(":8713", f":{port}"), tmp_path, sandbox)
         untrusted = await read_gateways([f"https://127.0.0.1:{port}"], Trust())
         misnamed = await read_gateways([f"https://127.0.0.1:{port}"], Trust.of(files[0], None))
         plain = await read_gateways([f"http://127.0.0.1:{port}"], Trust())
+        named = Trust.of(files[0], f"moorage-gateway.{NAMESPACE}.svc")
+        without_token = await read_gateways([f"https://127.0.0.1:{port}"], named)
 
+    assert "MOORAGE_METRICS_TOKEN" in without_token
     assert re.match(r"ok +gateway ", result.stdout), result.stdout + result.stderr
     assert "--tls-ca-file" in untrusted
     assert "mismatch" in misnamed

@@ -14,17 +14,18 @@ from moorage_cli.binaries import find_program
 from moorage_cli.commands.install import VOLCANO_CONFIGMAP, VOLCANO_KEY, VOLCANO_NAMESPACE
 from moorage_cli.installer import volcano
 from moorage_cli.installer.gateway import Gateway
+from moorage_cli.installer.relay import Relay
 from moorage_cli.ports import free_port
 from moorage_cli.processes import Command, running
 from moorage_cli.sandbox.api_server import run_api_server
 from moorage_cli.sandbox.client import connect
 from moorage_cli.sandbox.nodes import made_up_node
 from moorage_cli.waiting import wait_until
-from tests.e2e.builders import manifest
+from tests.e2e.builders import manifest, pod
 from tests.e2e.deploy.accounts import token_of
 from tests.integration.deploy.test_volcano_install import STOCK
-from tests.unit.deploy.chart import CHART, WITH_TLS, WITH_VOLCANO, HelmError, helm, render
-from tests.unit.deploy.control_plane import UNCHECKED, URL
+from tests.unit.deploy.chart import CHART, SCHEDULER_IMAGE, WITH_TLS, WITH_VOLCANO, HelmError, helm, render
+from tests.unit.deploy.control_plane import IMAGE, UNCHECKED, URL
 
 ROLE = "node-role.kubernetes.io/control-plane"
 
@@ -52,7 +53,7 @@ class Cluster:
             return command.done()
 
         await wait_until(is_over, "Helm", timeout=200)
-        await command
+        self.output = await command
         return self.ran
 
     async def secrets(self):
@@ -84,6 +85,8 @@ async def test_install_upgrade_rewire_and_uninstall(cluster, tmp_path):
     assert await cluster.helm(*upgrade, values=values) == ["install cp-1", "install cp-2"]
     secrets = await cluster.secrets()
     check_certificates(secrets, tmp_path)
+    assert secrets["moorage-tokens"].keys() == {"volcano-secret", "metrics-token"}
+    assert "Policies apply in the namespace default" in cluster.output
     for kind in ("SpreadPolicy", "CustomNodeResource"):
         await cluster.client.wait_for_kind(kind)
 
@@ -102,6 +105,25 @@ async def test_install_upgrade_rewire_and_uninstall(cluster, tmp_path):
     assert await cluster.helm("uninstall", "moorage") == ["uninstall volcano"]
     assert await cluster.client.list("Deployment") == []
     assert await cluster.client.list("CustomNodeResource") == []
+
+
+async def test_the_bootstrap_scheduler_stays_until_every_static_pod_has_a_relay(cluster):
+    values = SCHEDULER_IMAGE | {"staticPod": {"enabled": True}, "controlPlaneNodes": ["cp-1"]}
+    mirror = pod("kube-scheduler-cp-1")
+
+    async def placer_after_upgrade(extender, **more):
+        annotations = {"metadata": {"annotations": {"moorage.dev/extender": extender}}}
+        await cluster.client.patch("Pod", mirror["metadata"]["name"], annotations, "kube-system")
+        await cluster.helm("upgrade", "--install", "moorage", CHART, values=values | more)
+        return (await cluster.client.get("Deployment", "moorage-redis"))["spec"]["template"]["spec"][
+            "schedulerName"
+        ]
+
+    await cluster.client.create(mirror, "kube-system")
+    direct = f"{URL}/scheduler"
+    assert await placer_after_upgrade(direct, bootstrapScheduler={"enabled": True}) == "moorage-bootstrap"
+    assert await placer_after_upgrade(direct) == "moorage-bootstrap"
+    assert await placer_after_upgrade(f"{Relay(IMAGE).url}/scheduler") == "default-scheduler"
 
 
 async def check_the_role_of_volcanos_installer(cluster, directory):

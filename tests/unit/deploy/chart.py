@@ -14,10 +14,10 @@ CHART = Path(__file__).parents[3] / "k8s"
 SCHEDULER_IMAGE = {"schedulerImage": "kube-scheduler:v1.34.3"}
 # Between them, these two turn on all that there is.
 WITH_TLS = SCHEDULER_IMAGE | {
-    "staticPod": {"enabled": True, "ignorable": False, "replaceOpenLocal": True, "kubernetesVersion": "1.34"},
+    "staticPod": {"enabled": True, "replaceOpenLocal": True, "kubernetesVersion": "1.34"},
     "secondScheduler": {"enabled": True},
     "controlPlaneNodes": ["cp-1", "cp-2"],
-    "gateway": {"tls": {"enabled": True}},
+    "bootstrapScheduler": {"enabled": True},
     "redis": {"tls": {"enabled": True}},
     "agent": {"enabled": True},
     "webhook": {"enabled": True},

@@ -8,15 +8,18 @@ import typer
 import yaml
 
 from moorage.config import load_config
+from moorage.kube.manifests import reduce_manifest
 from moorage.kube.resources import RESOURCES
 from moorage.state.connection import PASSWORD_VARIABLES, connect
 from moorage_cli.installer.formats import best_format
 from moorage_cli.main import build_app
 from moorage_cli.scheduler_config import SchedulerSettings, extender_entry
 from tests.e2e.topology.agent import AGENT_RULES
-from tests.unit.deploy.chart import CHART, WITH_TLS, WITH_VOLCANO, HelmError, render
+from tests.unit.deploy.chart import CHART, SCHEDULER_IMAGE, WITH_TLS, WITH_VOLCANO, HelmError, render
 
-NOT_FLAGS = {"MOORAGE_NAMESPACE", "MOORAGE_SECRET", "MOORAGE_CONSOLE_TOKEN", "NODE_IP", *PASSWORD_VARIABLES}
+GATEWAY = "moorage-gateway.ours.svc"
+SECRETS = {"MOORAGE_SECRET", "MOORAGE_CONSOLE_TOKEN", "MOORAGE_VOLCANO_SECRET", "MOORAGE_METRICS_TOKEN"}
+NOT_FLAGS = {"MOORAGE_NAMESPACE", "NODE_IP", *SECRETS, *PASSWORD_VARIABLES}
 
 
 @pytest.fixture(scope="module")
@@ -94,7 +97,34 @@ def test_an_unready_gateway_or_worker_stays_reachable(with_tls):
         assert (service["clusterIP"], service["publishNotReadyAddresses"]) == ("None", True)
 
 
-def test_no_pod_needs_a_scheduler_that_needs_moorage(with_tls):
+async def test_the_static_pod_gets_a_relay_and_no_bootstrap_scheduler():
+    chart = await render({"staticPod": {"enabled": True}, "controlPlaneNodes": ["cp"], "image": {"tag": "7"}})
+
+    (installer,) = (pod for name, pod in chart.pods().items() if name.startswith("moorage-install"))
+    (container,) = installer["containers"]
+    assert {"--no-ignorable", "--image=moorage:7", "--tls-key-file=/etc/moorage/tls/tls.key"} <= set(
+        container["args"]
+    )
+    assert container["env"] == [{"name": "MOORAGE_NAMESPACE", "value": "ours"}]
+    assert {pod.get("schedulerName") for pod in chart.pods().values()} == {"default-scheduler", None}
+
+
+async def test_in_default_every_pod_of_the_release_is_exempt_and_no_other(monkeypatch):
+    monkeypatch.setenv("MOORAGE_NAMESPACE", "default")
+    values = WITH_TLS | {"volcano": {"enabled": True}, "pods": {"labels": {"app.kubernetes.io/name": "ours"}}}
+    chart = await render(values, "--namespace=default")
+
+    def is_exempt(labels):
+        metadata = {"name": "a", "namespace": "default", "labels": labels}
+        _, _, pod = reduce_manifest({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {}})
+        return load_config(None).exempts(pod)
+
+    workloads = chart.of_kind("Deployment", "DaemonSet", "Job")
+    assert all(is_exempt(each["spec"]["template"]["metadata"]["labels"]) for each in workloads)
+    assert not is_exempt({"app": "web"})
+
+
+def test_under_a_bootstrap_scheduler_no_pod_needs_a_scheduler_that_needs_moorage(with_tls):
     config = yaml.safe_load(with_tls["ConfigMap", "moorage-bootstrap"]["data"]["config.yaml"])
     assert "extenders" not in config
     for name, pod in with_tls.pods().items():
@@ -111,29 +141,82 @@ async def test_the_second_scheduler_is_configured_as_the_command_would(minor):
 
     config = yaml.safe_load(chart["ConfigMap", "moorage-scheduler"]["data"]["config.yaml"])
     assert config["apiVersion"] == best_format(minor).api_version
-    assert config["extenders"] == [
-        extender_entry("http://moorage-gateway.ours.svc:8713", SchedulerSettings())
-    ]
+    tls = {"caFile": "ca.crt", "certFile": "tls.crt", "keyFile": "tls.key"}
+    tls = {key: f"/etc/moorage/tls/{name}" for key, name in tls.items()} | {"serverName": GATEWAY}
+    assert config["extenders"] == [extender_entry(f"https://{GATEWAY}:8713", SchedulerSettings(), tls)]
 
 
-def test_who_may_connect_to_whom(with_volcano):
-    def callers(component):
-        (rule,) = with_volcano["NetworkPolicy", f"moorage-{component}"]["spec"]["ingress"]
-        pods = [
-            each["podSelector"]["matchExpressions"][0]["values"]
-            for each in rule["from"]
-            if "podSelector" in each
-        ]
-        namespaces = [
-            each["namespaceSelector"]["matchLabels"].values()
-            for each in rule["from"]
-            if "podSelector" not in each
-        ]
-        return {name for names in pods + namespaces for name in names}
+def callers(chart, component):
+    """By port, the components and namespaces that may connect. None stands for anyone."""
 
+    def names(peer):
+        if "namespaceSelector" in peer:
+            return peer["namespaceSelector"]["matchLabels"].values()
+        return peer["podSelector"]["matchExpressions"][0]["values"]
+
+    return {
+        rule["ports"][0]["port"]: {name for peer in rule["from"] for name in names(peer)}
+        if "from" in rule
+        else None
+        for rule in chart["NetworkPolicy", f"moorage-{component}"]["spec"]["ingress"]
+    }
+
+
+def test_who_may_connect_to_whom(with_volcano, with_tls):
     assert "ingress" not in with_volcano["NetworkPolicy", "moorage-closed"]["spec"]
-    assert callers("filter") == {"gateway", "console"}
-    assert callers("gateway") == {"scheduler", "installer", "console", "volcano-system", "kube-system"}
+    assert callers(with_volcano, "filter") == {8721: {"gateway", "console"}}
+    assert callers(with_volcano, "gateway") == {
+        8713: None,
+        8715: {"installer", "console", "volcano-system"},
+        23000: {"kube-system"},
+    }
+    assert callers(with_tls, "gateway") == {8713: None, 8715: {"installer", "console"}}
+
+
+async def test_without_tls_volcano_cannot_reach_the_main_port_and_metrics_still_need_the_token():
+    chart = await render(
+        WITH_VOLCANO | {"gateway": {"tls": {"enabled": False}}, "serviceMonitor": {"enabled": True}}
+    )
+
+    assert callers(chart, "gateway")[8713] == {"scheduler", "installer", "monitoring"}
+    others, gateway = chart["ServiceMonitor", "moorage"]["spec"]["endpoints"]
+    assert (gateway["port"], gateway["authorization"]["credentials"]["key"]) == ("http", "metrics-token")
+    assert "authorization" not in others
+    assert [each["relabelings"][0]["action"] for each in (others, gateway)] == ["drop", "keep"]
+
+
+def test_open_locals_driver_reaches_only_its_own_port(with_volcano):
+    alias = with_volcano["Service", "open-local-scheduler-extender"]["spec"]["externalName"]
+
+    (port,) = with_volcano["Service", alias.partition(".")[0]]["spec"]["ports"]
+    (container,) = with_volcano.pods()["moorage-gateway"]["containers"]
+    assert {"name": port["targetPort"], "containerPort": port["port"]} in container["ports"]
+    assert f"--open-local-port={port['port']}" in container["args"]
+
+
+async def test_a_secret_of_the_users_own_needs_no_new_key():
+    chart = await render({"existingSecret": "mine", "volcano": {"enabled": True}})
+
+    containers = [each for pod in chart.pods().values() for each in pod["containers"]]
+    sources = [each.get("valueFrom", {}) for container in containers for each in container.get("env", ())]
+    read = {tuple(each["secretKeyRef"].values()) for each in sources if "secretKeyRef" in each}
+    made = {(each["metadata"]["name"], key) for each in chart.of_kind("Secret") for key in each["data"]}
+    assert read - made == {("mine", "worker-secret"), ("mine", "redis-password"), ("mine", "console-token")}
+
+
+async def test_a_render_with_no_cluster_replaces_the_pods_whose_secrets_it_replaces(with_tls):
+    again = await render(WITH_TLS)
+
+    for name in ("moorage-gateway", "moorage-scheduler"):
+        assert again["Deployment", name] != with_tls["Deployment", name]
+
+
+async def test_with_secrets_of_the_users_own_every_render_is_the_same():
+    tls = {"existingSecret": "server", "existingClientSecret": "client"}
+    values = SCHEDULER_IMAGE | {"existingSecret": "mine", "secondScheduler": {"enabled": True}}
+    values["gateway"] = {"existingTokenSecret": "tokens", "tls": tls}
+
+    assert await render(values) == await render(values)
 
 
 async def test_settings_arrive_and_the_own_namespace_stays_exempt(tmp_path, monkeypatch):
@@ -155,10 +238,7 @@ BAD_VALUES = {
     "an unknown key": ({"filter": {"replica": 3}}, "replica"),
     "no control plane": ({"staticPod": {"enabled": True}}, "controlPlaneNodes"),
     "no scheduler image": ({"secondScheduler": {"enabled": True}}, "schedulerImage"),
-    "TLS for Volcano": (
-        {"volcano": {"enabled": True}, "gateway": {"tls": {"enabled": True}}},
-        "neither Volcano",
-    ),
+    "a plain URL for TLS": ({"gateway": {"url": "http://a"}}, "gateway.url must begin with https"),
     "a password in the URL": ({"redis": {"url": "redis://:hunter2@a"}}, "no password"),
     "a Redis with no password": ({"redis": {"url": "redis://a"}}, "passwordSecret"),
 }
