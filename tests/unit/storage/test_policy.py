@@ -32,9 +32,9 @@ def test_rejection_keeps_its_numbers_out_of_the_reason(of, sizes, expected):
     assert (rejection.reason, rejection.detail) == tuple(expected.split(": "))
 
 
-def test_expansion_is_charged_from_the_request_on_and_may_overfill_only_its_own_group():
-    depot = Depot(report("n1", a=100, b=10), volume("old", 30), claim("old", 130, on="n1", bound=True))
-    assert depot.free() == {"a": -30, "b": 10}
+def test_expansion_is_charged_to_its_own_group_from_the_request_on():
+    depot = Depot(report("n1", a=100, b=10), volume("old", 30), claim("old", 100, on="n1", bound=True))
+    assert depot.free() == {"a": 0, "b": 10}
     assert depot.allocate("old") == "a"
     assert not depot.fits(depot.asking(1, of="named"))
     assert depot.fits(depot.asking(10)) == {"n1"}

@@ -2,8 +2,9 @@
 
 import pytest
 
+from moorage.model.storage.grants import BASELINES, Baseline
 from moorage.policies.storage.stuck import NODE_IS_GONE, TIMED_OUT, selections, stuck_pods
-from tests.unit.storage.builders import capacity, claim, report, restore, storage_class, volume
+from tests.unit.storage.builders import GI, capacity, claim, node, report, restore, storage_class, volume
 from tests.unit.storage.depot import Depot
 
 GRACE, TIMEOUT = 10, 300
@@ -18,6 +19,7 @@ def stuck(depot, age):
 @pytest.mark.parametrize("of", ["lvm", "named", "ssd", "csi"])
 def test_pod_is_freed_after_the_grace_if_its_volumes_do_not_fit(of):
     depot = Depot(report("n1", a=50, ssd=[30, 30]), capacity("n1", 50))
+    depot.tick()
     depot.asking(30, 40, of=of, on="n1")
     assert not stuck(depot, GRACE - 1)
     (found,) = stuck(depot, GRACE)
@@ -87,3 +89,44 @@ def test_restore_that_the_first_figure_reflects_is_freed_only_with_its_node(on, 
     depot.pod("restoring", "copy")
     depot.tick()
     assert [each.cause for each in stuck(depot, TIMEOUT)] == causes
+
+
+FIGURES = {
+    "a node's own": ("csi", [capacity("n1", 40)]),
+    "with a largest volume": ("csi", [capacity("n1", 40, maximumVolumeSize="40Gi")]),
+    "a zone's": ("csi", [node("n1", zone="z"), node("n2", zone="z"), capacity("z", 40, key="zone")]),
+    "withdrawn": ("csi", []),
+    "an SPDK node's": (
+        "fast",
+        [report("n1", a=40, spdk=True), storage_class("fast", volumeType="LVM", vgName="a", spdk="true")],
+    ),
+}
+
+
+@pytest.mark.parametrize(("of", "figure"), FIGURES.values(), ids=FIGURES.keys())
+def test_figure_that_is_first_seen_with_the_claim_in_flight_frees_nothing(of, figure):
+    depot = Depot(*figure)
+    depot.asking(60, of=of, on="n1")
+    for seconds in (1, 200):
+        depot.tick(seconds)
+        assert not stuck(depot, TIMEOUT - 1)
+    assert [each.cause for each in stuck(depot, TIMEOUT)] == [TIMED_OUT]
+
+
+@pytest.mark.parametrize("claim_comes_first", [True, False])
+def test_figure_that_falls_by_the_claims_own_size_frees_nothing(claim_comes_first):
+    depot = Depot(capacity("n1", 100))
+    steps = [lambda: depot.asking(60, of="csi", on="n1"), lambda: depot.add(capacity("n1", 40))]
+    for step in steps if claim_comes_first else reversed(steps):
+        depot.tick()
+        step()
+    for seconds in (1, 200):
+        depot.tick(seconds)
+        assert not stuck(depot, GRACE)
+
+
+def test_stored_size_that_does_not_say_which_claims_are_in_doubt_frees_nothing():
+    depot = Depot(capacity("n1", 40))
+    depot.cluster.put(BASELINES, "n1/CSI/csi", Baseline(0, "n1", 40 * GI))
+    depot.asking(60, of="csi", on="n1")
+    assert not stuck(depot, GRACE)

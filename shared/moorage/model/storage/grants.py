@@ -52,6 +52,9 @@ class Baseline(Grant, frozen=True):
     grew_at: float = 0
     is_default: bool = False
     """Classes that name no pool draw on it too."""
+    shrank_at: float = 0
+    in_doubt: tuple[str, ...] | None = None
+    """The UIDs of claims with no volume yet whose space may be missing from `size`. None: any may be."""
 
     def is_over(self, cluster: "Cluster", now: float) -> bool:
         return self.node not in cluster.nodes

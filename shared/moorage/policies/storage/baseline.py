@@ -22,10 +22,11 @@ def advance(
     made = {charge.volume: charge for charge in charges if charge.volume}
     # Its space may be given back, and published, before the volume's object goes.
     leaving = {name for name, charge in made.items() if charge.released and not charge.retained}
+    coming = tuple(sorted(each.want.claim for each in charges if each.want.claim and not each.volume))
     if last is None:
         volumes = {name: _first_sighting(charge, figure, now, lag) for name, charge in made.items()}
         reflected = sum(each.size for each in volumes.values() if not each.since)
-        return Baseline(0, node, figure.free + reflected, volumes, now if leaving else 0)
+        return Baseline(0, node, figure.free + reflected, volumes, now if leaving else 0, in_doubt=coming)
     volumes = _sightings(last.volumes, made, figure, now, lag)
     size = last.size
     if last.grew_at and now - last.grew_at < lag:
@@ -34,12 +35,18 @@ def advance(
     least = figure.free + sum(
         each.size for name, each in volumes.items() if not each.since and name not in leaving
     )
-    most = figure.free + sum(charge.want.size for charge in charges)
+    # A claim for more than the whole pool explains no fall of the figure.
+    most = figure.free + sum(each.want.size for each in charges if each.volume or each.want.size <= last.size)
     most += sum(each.size for each in volumes.values() if each.gone)
     if most <= size:  # The figure leaves nothing to be reflected.
         volumes = {name: each if each.gone else _reflected(each) for name, each in volumes.items()}
     grew_at = now if least > last.size else last.grew_at
-    return replace(last, size=max(least, min(size, most)), volumes=volumes, grew_at=grew_at)
+    size = max(least, min(size, most))
+    shrank_at = max(now, 1) if size < last.size else last.shrank_at
+    # What looked like shrinking may have been a volume whose claim the watch showed later.
+    if last.in_doubt is not None and not (shrank_at and now - shrank_at < lag):
+        coming = tuple(claim for claim in coming if claim in last.in_doubt)
+    return replace(last, size=size, volumes=volumes, grew_at=grew_at, shrank_at=shrank_at, in_doubt=coming)
 
 
 def next_change(baseline: Baseline, now: float, lag: float) -> float | None:

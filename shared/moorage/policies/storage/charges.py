@@ -27,6 +27,8 @@ class Charge(NamedTuple):
     """It goes when its pod does."""
     presumed: bool = False
     """Its pod is bound here, but the claim has no selected node. If no scheduler bound it, it never will."""
+    growth: int = 0
+    """The part of its size that an expansion has yet to add."""
 
 
 def charges_on(node: str, aliases: Collection[str], pods: Collection[Pod], cluster: Cluster) -> list[Charge]:
@@ -71,7 +73,12 @@ def _of_volume(volume: Volume, claim: Claim | None, cluster: Cluster) -> Charge 
     else:
         return None
     return Charge(
-        want, volume.name, created=volume.created, released=volume.released, retained=volume.retained
+        want,
+        volume.name,
+        created=volume.created,
+        released=volume.released,
+        retained=volume.retained,
+        growth=max(0, size - volume.size),
     )
 
 

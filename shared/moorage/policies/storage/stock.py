@@ -10,17 +10,16 @@ from moorage.model.node import Node
 from moorage.model.pod import Pod
 from moorage.model.storage.grants import BASELINES, Baseline, baseline_key
 from moorage.model.storage.objects import Volume
-from moorage.model.storage.report import PoolType, StorageReport
+from moorage.model.storage.report import StorageReport
 from moorage.model.storage.watched import REPORTS
 from moorage.policies.storage.baseline import advance
 from moorage.policies.storage.charges import Charge, charges_on
+from moorage.policies.storage.deduction import PoolKey, deduct
 from moorage.policies.storage.demand import Want
 from moorage.policies.storage.figures import Figure, figures_of
 from moorage.policies.storage.placement import Pool
 from moorage.policies.storage.topolvm import default_backings
 from moorage.policies.storage.unclaimed import unclaimed_volumes, unserved
-
-PoolKey = tuple[PoolType, str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +40,8 @@ class Stock:
     unclaimed: tuple[Volume, ...]
     same_as: Mapping[str, str]
     """Backings that are another's on this node."""
+    in_doubt: frozenset[PoolKey]
+    """Pools whose size comes from a figure that may include a volume which is still being made."""
 
     def to_make(
         self, wants: tuple[Want, ...], held: Sequence[Want] = ()
@@ -96,15 +97,17 @@ def take_stock(node: Node, pods: Collection[Pod], cluster: Cluster, now: float, 
     charges = charges_on(node.name, aliases, pods, cluster) if pools or figures else []
     if same_as:
         charges = [charge._replace(want=_renamed(charge.want, same_as)) for charge in charges]
-    baselines = {}
+    baselines, in_doubt = {}, set()
     for key, figure in figures.items():
         name = baseline_key(node.name, *key)
         inside = [charge for charge in charges if (charge.want.type, charge.want.pool) == key]
         baseline = advance(cluster.all(BASELINES).get(name), node.name, figure, inside, now, lag)
         pools[key] = Pool(*key, baseline.size, baseline.size)
+        if baseline.in_doubt:
+            in_doubt.add(key)
         if figure.alias:
             baselines[name] = replace(baseline, is_default=key[1] in same_as.values())
-    placed, loose = _deduct(charges, pools)
+    placed, loose = deduct(charges, pools)
     for key, figure in figures.items():
         pools[key] = pools[key]._replace(free=min(pools[key].free, figure.free))
     inline = any(charge.of_pod for charge in charges)
@@ -120,30 +123,9 @@ def take_stock(node: Node, pods: Collection[Pod], cluster: Cluster, now: float, 
         inline,
         unclaimed,
         same_as,
+        frozenset(in_doubt),
     )
 
 
 def _renamed(want: Want, same_as: Mapping[str, str]) -> Want:
     return want._replace(pool=same_as.get(want.pool, want.pool))
-
-
-def _deduct(
-    charges: Sequence[Charge], pools: dict[PoolKey, Pool]
-) -> tuple[dict[str, Charge], tuple[Want, ...]]:
-    placed, loose = {}, []
-    for charge in sorted(charges, key=lambda charge: (charge.presumed, not charge.want.pool)):
-        want = charge.want
-        key = (want.type, want.pool or charge.recorded)
-        pool = pools.get(key)
-        # Anyone who can edit a claim can forge its record, so it never wins a pool that is not free for it.
-        if not want.pool and not (pool and pool.holds(want)):
-            loose.append(want)
-            continue
-        if charge.presumed and not (pool and pool.holds(want)):
-            continue  # The filter would not have let it in, so no volume is on its way.
-        if pool:
-            pools[key] = pool.after(want)
-        if want.claim:
-            placed[want.claim] = charge._replace(want=want._replace(pool=key[1]))
-    # A claim that no pool holds will be refused, and must not keep everyone else off the node meanwhile.
-    return placed, tuple(want for want in loose if any(pool.holds(want) for pool in pools.values()))

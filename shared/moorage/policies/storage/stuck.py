@@ -11,6 +11,7 @@ from moorage.model.storage.watched import CLAIMS_IN_FLIGHT, VOLUMES
 from moorage.policies.storage.demand import Want, claim_want, claims_of, users_of, valid
 from moorage.policies.storage.placement import place
 from moorage.policies.storage.policy import LocalStorage, unsuitable
+from moorage.policies.storage.stock import Stock
 
 NODE_IS_GONE = Rejection("node no longer exists")
 TIMED_OUT = Rejection("the driver has not made the volumes in time")
@@ -85,12 +86,21 @@ def _obstacle(
     if node not in cluster.nodes:
         return NODE_IS_GONE
     if any(claim.has_source and _is_csi(claim, cluster) for claim in claims):
-        # A figure that is first seen during a restore has lost that space already, so it is counted twice.
-        return None
+        return None  # A clone may share its source's blocks, and then needs less than its size.
     stock = policy.stock(node, cluster)
     wants, _ = stock.to_make(valid(claim_want(claim, cluster) for claim in claims))
-    found = unsuitable(wants, stock) or place(stock.pools, stock.split(wants)[0], (), policy.strategy)
+    certain = tuple(want for want in wants if not _may_be_counted_twice(want, stock))
+    found = unsuitable([want for want in wants if want.type != "CSI" or want in certain], stock) or place(
+        stock.pools, stock.split(certain)[0], (), policy.strategy
+    )
     return found if isinstance(found, Rejection) else None
+
+
+def _may_be_counted_twice(want: Want, stock: Stock) -> bool:
+    """A driver takes the space, and may publish that, before the volume's object exists."""
+    if want.type == "CSI" and want.storage_class not in stock.largest:
+        return True  # A driver may withdraw the figure of a pool that this very volume has filled.
+    return any(kind == want.type and want.pool in ("", name) for kind, name in stock.in_doubt)
 
 
 def _is_csi(claim: Claim, cluster: Cluster) -> bool:
