@@ -106,7 +106,7 @@ class Reviewer:
         try:
             async with asyncio.timeout(LISTING_SECONDS):
                 listing = await self._api.get("/api/v1/pods", {"fieldSelector": selector})
-            return add(*(pod.spec.requests() for pod in msgspec.json.decode(listing, type=Pods).items or ()))
+            return add(*(pod.requests() for pod in msgspec.json.decode(listing, type=Pods).items or ()))
         except (ApiError, TimeoutError, *MALFORMED) as error:
             log.warning(
                 "cannot list a node's pods, so its allocatable stays",

@@ -85,6 +85,8 @@ class Pod(Record, frozen=True):
     claims: tuple[str, ...] = ()
     """Each once, those of generic ephemeral volumes included."""
     inline_volumes: tuple[InlineVolume, ...] = ()
+    empty_dirs: tuple[str, ...] = ()
+    """The names of its emptyDir volumes."""
     scheduler: str = "default-scheduler"
     node: str = ""
     nominated: str = ""

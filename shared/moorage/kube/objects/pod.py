@@ -5,30 +5,12 @@ import uuid
 import msgspec
 
 from moorage.kube.objects.meta import Metadata, Part
+from moorage.kube.objects.requests import Requirements, ResourceStatus, exact
 from moorage.model.pod import SYSTEM_PRIORITIES, Container, InlineVolume, NodeTerm, Pod, Toleration
-from moorage.model.quantity import Quantity, Resources, add, parse_resources, peak, rounded, thousandths
+from moorage.model.quantity import Quantity, Resources, add, parse_resources, peak, rounded
 from moorage.model.selector import Requirement, match_labels
 
 SIZING_ATTRIBUTES = ("vgName", "size", "spdk")
-
-
-def _exact(quantities: dict[str, Quantity]) -> dict[str, int]:
-    return {name: thousandths(quantity) for name, quantity in quantities.items()}
-
-
-class Requirements(Part, frozen=True):
-    requests: dict[str, Quantity] | None = None
-    limits: dict[str, Quantity] | None = None
-
-    def requested(self) -> dict[str, Quantity]:
-        # The API server defaults requests to limits; hand-written files have not been through it.
-        return (self.limits or {}) | (self.requests or {})
-
-    def are_guaranteed(self) -> bool:
-        limits, requests = parse_resources(self.limits), parse_resources(self.requests)
-        return all(
-            0 < limits.get(name, 0) == requests.get(name, limits.get(name)) for name in ("cpu", "memory")
-        )
 
 
 class ContainerSpec(Part, frozen=True):
@@ -75,6 +57,7 @@ class Volume(Part, frozen=True):
     name: str = ""
     persistent_volume_claim: ClaimSource | None = None
     ephemeral: Part | None = None
+    empty_dir: Part | None = None
     csi: CsiSource | None = None
 
     def claim(self, pod_name: str) -> str:
@@ -96,29 +79,6 @@ class Spec(Part, frozen=True):
     affinity: Affinity | None = None
     tolerations: tuple[Toleration, ...] | None = None
     volumes: list[Volume] | None = None
-
-    def requests(self) -> Resources:
-        """As the scheduler sums them, rounding last. A sidecar runs beside all that starts after it."""
-        sidecars: Resources = {}
-        starting: Resources = {}
-        for container in self.init_containers or ():
-            running = add(sidecars, _exact(container.resources.requested()))
-            starting = peak(starting, running)
-            if container.restart_policy == "Always":
-                sidecars = running
-        total = add(sidecars, *[_exact(each.resources.requested()) for each in self.containers or ()])
-        if starting:
-            total = peak(starting, total)
-        if self.resources:
-            # A pod's own limit stands in for its request unless its containers have one, or for huge pages.
-            limits = _exact(self.resources.limits or {})
-            total |= {
-                name: each for name, each in limits.items() if name not in total or "hugepages-" in name
-            }
-            total |= _exact(self.resources.requests or {})
-        if self.overhead:
-            total = add(total, _exact(self.overhead))
-        return {name: rounded(name, exact) for name, exact in total.items()}
 
     def is_guaranteed(self) -> bool:
         """For a hand-written pod, which has no `status.qosClass`."""
@@ -154,23 +114,69 @@ class Spec(Part, frozen=True):
 class Condition(Part, frozen=True):
     type: str
     status: str
+    reason: str = ""
     message: str = ""
     last_transition_time: str | None = None
 
 
-class Status(Part, frozen=True):
+class Status(ResourceStatus, frozen=True):
     phase: str = "Pending"
     reason: str = ""
     qos_class: str = ""
     start_time: str | None = None
     nominated_node_name: str = ""
     conditions: list[Condition] | None = None
+    container_statuses: list[ResourceStatus] | None = None
+    init_container_statuses: list[ResourceStatus] | None = None
+    resize: str = ""
+    """Up to Kubernetes 1.32. Later versions have the condition PodResizePending."""
+
+    def resize_is_infeasible(self) -> bool:
+        return self.resize == "Infeasible" or any(
+            (each.type, each.reason) == ("PodResizePending", "Infeasible") for each in self.conditions or ()
+        )
 
 
 class PodObject(Part, frozen=True):
     metadata: Metadata
     spec: Spec = Spec()
     status: Status = Status()
+
+    def requests(self) -> Resources:
+        """As the scheduler sums them, rounding last."""
+        spec, infeasible = self.spec, self.status.resize_is_infeasible()
+        total, own = self._of_containers(infeasible), {}
+        if spec.resources:
+            # A pod's own limit stands in for its request unless its containers have one, or for huge pages.
+            limits = exact(spec.resources.limits)
+            own = {name: each for name, each in limits.items() if name not in total or "hugepages-" in name}
+            own |= exact(spec.resources.requests)
+            total |= own
+        if spec.overhead:
+            total = add(total, exact(spec.overhead))
+        if own:  # The pod's own status includes its overhead.
+            counted = self.status.counted(total, infeasible=infeasible)
+            total |= {name: counted[name] for name in own}
+        return {name: rounded(name, amount) for name, amount in total.items()}
+
+    def _of_containers(self, infeasible: bool) -> Resources:
+        """A sidecar runs beside all that starts after it."""
+        statuses = (*(self.status.init_container_statuses or ()), *(self.status.container_statuses or ()))
+        by_name = {each.name: each for each in statuses}
+
+        def counted(container: ContainerSpec) -> Resources:
+            wanted, status = exact(container.resources.requested()), by_name.get(container.name)
+            return status.counted(wanted, infeasible=infeasible) if status else wanted
+
+        sidecars: Resources = {}
+        starting: Resources = {}
+        for container in self.spec.init_containers or ():
+            running = add(sidecars, counted(container))
+            starting = peak(starting, running)
+            if container.restart_policy == "Always":
+                sidecars = running
+        total = add(sidecars, *map(counted, self.spec.containers or ()))
+        return peak(starting, total) if starting else total
 
     def reduce(self) -> Pod:
         meta, spec = self.metadata, self.spec
@@ -180,7 +186,7 @@ class PodObject(Part, frozen=True):
         conditions = {condition.type: condition for condition in self.status.conditions or ()}
         scheduled, ready = conditions.get("PodScheduled"), conditions.get("Ready")
         guaranteed = self.status.qos_class == "Guaranteed" if self.status.qos_class else spec.is_guaranteed()
-        requests, volumes = spec.requests(), spec.volumes or ()
+        requests, volumes = self.requests(), spec.volumes or ()
         return Pod(
             namespace=namespace,
             name=meta.name,
@@ -203,6 +209,7 @@ class PodObject(Part, frozen=True):
                 for volume in volumes
                 if volume.csi
             ),
+            empty_dirs=tuple(volume.name for volume in volumes if volume.empty_dir is not None),
             scheduler=spec.scheduler_name,
             node=spec.node_name,
             nominated=self.status.nominated_node_name,

@@ -9,6 +9,26 @@ from moorage.policies.spread.survey import Standing
 MOVABLE_KINDS = ("Deployment", "ReplicaSet", "StatefulSet")
 """A Job would lose its work, and nothing is known to replace the pods of other owners."""
 
+SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+DISPOSABLE_VOLUMES = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
+DO_NOT_DISRUPT = ("karpenter.sh/do-not-disrupt", "karpenter.sh/do-not-evict")
+"""The second is the older name. The value is "true", or a duration for which Karpenter spares the pod."""
+
+
+def is_spared(pod: Pod) -> bool:
+    """Whether an eviction would lose data, or the pod's owner has asked for none."""
+    annotations = pod.annotations
+    safe_to_evict = annotations.get(SAFE_TO_EVICT)
+    disposable = {name.strip() for name in annotations.get(DISPOSABLE_VOLUMES, "").split(",")}
+    return (
+        cost_of(pod) > 0  # Moorage's own costs are all negative.
+        or safe_to_evict not in (None, "true")
+        or any(annotations.get(key, "false") != "false" for key in DO_NOT_DISRUPT)
+        or (safe_to_evict is None and not disposable.issuperset(pod.empty_dirs))
+        # A volume may tie a pod to where it is, and its replacement would then never be placed.
+        or bool(pod.claims)
+    )
+
 
 def surplus_pods(standing: Standing) -> list[Pod]:
     """Best to move first. Empty unless the policy asks for it and the workload is at rest."""
@@ -24,10 +44,11 @@ def surplus_pods(standing: Standing) -> list[Pod]:
         group = standing.group_of.get(pod.node)
         return len(pods) + 1 if group is None else standing.actual[group] - standing.wanted[group]
 
-    # A volume may tie a pod to where it is, and its replacement would then never be placed.
-    movable = [pod for pod in pods if excess(pod) > 0 and not pod.claims and pod.node in standing.group_of]
+    movable = [
+        pod for pod in pods if excess(pod) > 0 and not is_spared(pod) and pod.node in standing.group_of
+    ]
     movable.sort(key=lambda pod: (len(pod.name), pod.name), reverse=True)  # A StatefulSet's last ordinal.
-    return sorted(movable, key=lambda pod: (cost_of(pod) > 0, -excess(pod), cost_of(pod)))
+    return sorted(movable, key=lambda pod: (-excess(pod), cost_of(pod)))
 
 
 def misplaced(standing: Standing) -> int:

@@ -5,7 +5,7 @@ import uuid
 import msgspec
 
 from moorage.kube.objects.meta import MALFORMED, Metadata, Part
-from moorage.kube.objects.pod import Requirements
+from moorage.kube.objects.requests import Requirements
 from moorage.kube.objects.storage.fields import modes, storage_bytes
 from moorage.model.storage.objects import SELECTED_NODE, Claim, Recorded
 
