@@ -53,7 +53,7 @@ spec:
                         enum: [Queue, Namespace, Label]
                         default: Queue
                       label:
-                        description: For per Label, the key. Jobs without it are not limited.
+                        description: For per Label, the key. Jobs without it share one account per namespace.
                         type: string
                       nodeSelector:
                         description: Count only pods on these nodes, such as those of one GPU model.

@@ -15,7 +15,14 @@ from moorage.model.policy import Rejection
 from moorage.model.queues import ADMISSIONS, Admission
 from moorage.policies.queues.jobs import Job
 from moorage.policies.queues.ledger import Books
-from moorage.policies.queues.votes import admitting_rules, broken_limit, exhausted, must_give_way, objection
+from moorage.policies.queues.votes import (
+    admitting_rules,
+    broken_limit,
+    exhausted,
+    is_admitted,
+    must_give_way,
+    objection,
+)
 from moorage.protocol import JobRequest, QueueRequest, Vote
 from moorage.state.transaction import Transactions, Write
 
@@ -48,11 +55,12 @@ class Jobs:
             if not against and must_give_way(job, holds, cluster, self._books):
                 against = GIVES_WAY
             rules = admitting_rules(job, cluster)
-            if against or rules <= job.admitted:
+            if against or is_admitted(job, cluster):
                 return _note("admit", request, against)
             now = self._clock()
             expires, lapses = now + self._config.holds.ttl, now + self._config.queues.start_timeout
-            admission = Admission(request.attempt, job.group, expires, lapses, rules)
+            group = replace(job.group, labels=job.labels)
+            admission = Admission(request.attempt, group, expires, lapses, rules)
             return Write(Vote(), [(ADMISSIONS, job.group.key, admission)], unchecked=Vote)
 
         vote = await self._transactions.transact(request.attempt, decide, partial(_note, "admit", request))

@@ -10,9 +10,10 @@ from moorage.model.kind import Index, Kind, R
 from moorage.model.kinds import HOLDS, KINDS, NODES, PODS, PODS_ON_NODE, SOURCE, SOURCE_KEY, WORKLOAD_KINDS
 from moorage.model.node import Node
 from moorage.model.pod import Owner, Pod
-from moorage.model.queues import PLACED_PODS_OF_JOB, PodGroup
+from moorage.model.queues import PodGroup
 from moorage.model.record import object_key
 from moorage.model.source import SourceStatus
+from moorage.model.started_jobs import as_started, in_its_job
 from moorage.model.workload import Workload
 
 T = TypeVar("T")
@@ -35,8 +36,8 @@ class Cluster:
         self._deleted: OrderedDict[str, None] = OrderedDict()
         self.deleted_failures: deque[Pod] = deque(maxlen=REMEMBERED_FAILURES)
         """Pods that their node had failed. A StatefulSet deletes those at once, and tries again."""
-        self.deleted_jobs: OrderedDict[str, PodGroup] = OrderedDict()
-        """By key. Their pods count against queue limits until they have gone too."""
+        self.started_jobs: dict[str, PodGroup] = {}
+        """By key, for each job with a bound pod. See `as_started`."""
         self.derived_by_node: dict[str, dict[Callable[..., Any], Any]] = {}
         """See `NodeView.derived`."""
         self.fixed_by_node: dict[str, dict[Callable[..., Any], Any]] = {}
@@ -109,6 +110,8 @@ class Cluster:
         """Add, replace or (with None) remove a record."""
         table = self._tables[kind]
         old = table.get(key)
+        if isinstance(record, Pod):
+            record = cast(R, in_its_job(record, old, self))
         if old == record:
             return
         if record is None:
@@ -121,19 +124,26 @@ class Cluster:
             now = None if record is None else index.key(record)
             if was is not None or now is not None:
                 self._reindex(index, key, record, index.keys(was), index.keys(now))
-        if isinstance(old, (Pod, PodGroup)) and old.uid != getattr(record, "uid", None):
-            self._note_deletion(old)
+        if isinstance(old or record, (Pod, PodGroup)):
+            self._note_change(old, record)
         if record is None and len(self.journal) > 2 * len(self.nodes) + 1000:
             self.journal.keep_only(self.nodes)
+
+    def _note_change(self, old: Any, new: Any) -> None:
+        """Of a pod or a PodGroup."""
+        if old and old.uid != getattr(new, "uid", None):
+            self._note_deletion(old)
+        for each in (old, new):
+            if key := each and (each.job if isinstance(each, Pod) else each.key):
+                if started := as_started(key, self):
+                    self.started_jobs[key] = started
+                else:
+                    self.started_jobs.pop(key, None)
 
     def _note_deletion(self, gone: Pod | PodGroup) -> None:
         self._deleted[gone.uid] = None
         if len(self._deleted) > REMEMBERED_DELETIONS:
             self._deleted.popitem(last=False)
-        if isinstance(gone, PodGroup) and self.find(PLACED_PODS_OF_JOB, gone.key):
-            self.deleted_jobs[gone.key] = gone
-            if len(self.deleted_jobs) > REMEMBERED_DELETIONS:
-                self.deleted_jobs.popitem(last=False)
         if isinstance(gone, Pod) and gone.phase == "Failed" and gone.node and gone.reason:
             self.deleted_failures.append(gone)
 

@@ -1,5 +1,6 @@
 """Volcano's queues and jobs, the limits on them, and what the queue-policy worker grants."""
 
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import field
@@ -41,6 +42,17 @@ class PodGroup(Record, frozen=True):
     def is_same(self, other: "PodGroup") -> bool:
         """Volcano before v1.9 and hand-written files may leave out the UID."""
         return self.key == other.key and (self.uid == other.uid or not self.uid or not other.uid)
+
+
+def job_label(key: str, of_group: Mapping[str, str], pods: Collection[Pod]) -> str:
+    """The PodGroup's value, or else its pods': Volcano copies few labels to the groups that it makes."""
+    return of_group.get(key) or min(filter(None, (pod.labels.get(key) for pod in pods)), default="")
+
+
+def job_labels(of_group: Mapping[str, str], pods: Collection[Pod]) -> dict[str, str]:
+    """`job_label` for every key, in one pass."""
+    of_pods = sorted({label for pod in pods for label in pod.labels.items()}, reverse=True)
+    return {key: value for key, value in (*of_pods, *of_group.items()) if value}
 
 
 class Limit(Record, frozen=True):

@@ -16,6 +16,7 @@ from tests.volcano import (
     MODEL,
     RELEASING,
     RUNNING,
+    USER,
     class_limit,
     job_info,
     member,
@@ -246,3 +247,18 @@ async def test_small_calls_go_on_while_a_large_body_is_being_decoded(moorage):
     finally:
         helper.resume()
     assert set((await scoring)["nodeScore"]) == {"a1"}
+
+
+async def test_a_limit_per_label_holds_unlabelled_jobs_and_outlasts_a_removed_label(moorage):
+    limit = queue_policy({"per": "Label", "label": USER, "resources": {GPU: 4}})
+    cluster = [node("a1"), limit, pod_group("running", phase="Running")]
+    await moorage.load(*cluster, member("running", on="a1", gpus=4, **{USER: "ann"}))
+    await moorage.load(*cluster, member("running", on="a1", gpus=4))
+
+    async def is_held(name, **group):
+        job = job_info(pod_group(name, **group))
+        return (await moorage.ask("/jobEnqueueable", {"job": job}))["status"] < 0
+
+    assert await is_held("anns", labels={USER: "ann"})
+    assert await is_held("huge", gpus=40)
+    assert [await is_held(name, gpus=4) for name in ("first", "second")] == [False, True]

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from moorage.model.cluster import Cluster
 from moorage.model.pod import Pod
-from moorage.model.queues import ADMISSIONS, POD_GROUPS, PODS_OF_JOB, PodGroup
+from moorage.model.quantity import Resources, peak
+from moorage.model.queues import ADMISSIONS, POD_GROUPS, PODS_OF_JOB, PodGroup, job_label, job_labels
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,11 @@ class Job:
     group: PodGroup
     pods: tuple[Pod, ...] = ()
     admitted: frozenset[str] = frozenset()
-    """The ids of the rules under which it has an admission that counts."""
+    """The ids of the rules that its admission was checked against. See `Rule.has_admitted`."""
+    granted: PodGroup | None = None
+    """Its PodGroup as it was when the job started, or else when it was admitted."""
+    has_started: bool = False
+    """Its queue and labels are then those that it started with."""
 
     @classmethod
     def find(cls, key: str, cluster: Cluster) -> "Job | None":
@@ -26,14 +31,18 @@ class Job:
 
     @classmethod
     def of(cls, group: PodGroup, cluster: Cluster) -> "Job":
-        admission = cluster.all(ADMISSIONS).get(group.key)
         pods = tuple(cluster.find(PODS_OF_JOB, group.key))
+        if started := cluster.started_jobs.get(group.key):
+            group = replace(group, queue=started.queue, labels=started.labels)
+            return cls(group, pods, granted=started, has_started=True)
+        admission = cluster.all(ADMISSIONS).get(group.key)
         if admission is None or not admission.group.is_same(group):
             return cls(group, pods)
         if admission.is_over(cluster, cluster.now) or admission.was_refused(cluster):
             return cls(group, pods)
         # The admission has the labels of pods that the watch may not have shown.
-        return cls(replace(group, labels=admission.group.labels | group.labels), pods, admission.rules)
+        group = replace(group, labels=admission.group.labels | group.labels)
+        return cls(group, pods, admission.rules, admission.group)
 
     @cached_property
     def placed(self) -> list[Pod]:
@@ -44,11 +53,21 @@ class Job:
     def pending(self) -> list[Pod]:
         return [pod for pod in self.pods if pod.pending]
 
-    def label(self, key: str) -> str | None:
-        """The PodGroup's, or else its pods': Volcano copies few labels to the groups that it makes."""
-        if key in self.group.labels:
-            return self.group.labels[key]
-        return min((pod.labels[key] for pod in self.pods if key in pod.labels), default=None)
+    @property
+    def labels(self) -> dict[str, str]:
+        return job_labels(self.group.labels, () if self.has_started else self.pods)
+
+    def label(self, key: str) -> str:
+        return job_label(key, self.group.labels, () if self.has_started else self.pods)
+
+    @property
+    def reserved(self) -> Resources:
+        """What is kept for it until its gang is whole. Raising that after the check reserves no more."""
+        asked, checked = (
+            peak({"pods": group.min_member}, group.min_resources or {})
+            for group in (self.group, self.granted or self.group)
+        )
+        return {name: min(amount, checked.get(name, 0)) for name, amount in asked.items()}
 
     def lacks(self, in_flight: Sequence[Pod] = ()) -> int:
         """How many more pods its gang needs."""

@@ -60,11 +60,11 @@ def share(
     at least its `minResources`, so that others cannot take what it still needs.
     """
     pods = pods_under(rule, job, flights, cluster)
-    if not pods and (rule.by_class or not (promised or rule.id in job.admitted)):
+    if not pods and (rule.by_class or not (promised or rule.has_admitted(job))):
         return None
     total = requested(pods)
     if not rule.by_class and (not pods or job.lacks([pod for pod, _ in flights])):
-        total = peak(total, {"pods": job.group.min_member}, job.group.min_resources or {})
+        total = peak(total, job.reserved)
     return {name: total[name] for name in rule.limit.resources if name in total}
 
 
@@ -161,7 +161,7 @@ def _running(cluster: Cluster) -> Iterator[Job]:
     for key in keys:
         if job := Job.find(key, cluster):
             yield job
-        elif gone := cluster.deleted_jobs.get(key):
+        elif gone := cluster.started_jobs.get(key):
             yield Job.of(gone, cluster)
 
 

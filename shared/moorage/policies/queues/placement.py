@@ -8,7 +8,7 @@ from moorage.model.kinds import NODES
 from moorage.model.pod import Pod
 from moorage.model.policy import Census, NodeView, Quota, QuotaPolicy, Rejection, Unseen
 from moorage.model.quantity import Resources, add, peak
-from moorage.model.queues import QUEUE_POLICIES
+from moorage.model.queues import POD_GROUPS, QUEUE_POLICIES
 from moorage.model.summary import PodScope
 from moorage.policies.queues.jobs import Job
 from moorage.policies.queues.ledger import (
@@ -25,6 +25,7 @@ from moorage.policies.queues.rules import Rule, accounts, invalid_policy
 from moorage.policies.room import suits
 
 UNSEEN_JOB = Unseen("Moorage has not seen the pod's PodGroup yet")
+MOVED_JOB = Rejection("the job has pods running under other queue limits than its PodGroup has now")
 
 Classes = tuple[Rule, ...]
 """The rules by node class that the pod would count under."""
@@ -46,6 +47,8 @@ class QueueLimits(QuotaPolicy[Classes]):
             return UNSEEN_JOB
         if invalid := invalid_policy(job.group.queue, cluster, audit=self.audit):
             return invalid
+        if _has_moved(job, cluster, audit=self.audit):
+            return MOVED_JOB
         applying = [
             rule
             for rule, _ in accounts(job, cluster, audit=self.audit)
@@ -97,6 +100,16 @@ def _job_with(pod: Pod, cluster: Cluster) -> Job | None:
     )
 
 
+def _has_moved(job: Job, cluster: Cluster, *, audit: bool) -> bool:
+    """A started job is charged to the accounts that it started in. More pods would escape any others."""
+    group, started = cluster.all(POD_GROUPS).get(job.group.key), job.granted
+    if not (job.has_started and group and started) or (
+        started.is_same(group) and started.queue == group.queue
+    ):
+        return False
+    return accounts(Job(group, job.pods), cluster, audit=audit) != accounts(job, cluster, audit=audit)
+
+
 def _uses(pod: Pod, rule: Rule) -> bool:
     resources = rule.limit.resources
     return rule.limit.max_running_jobs is not None or any(
@@ -116,7 +129,7 @@ def _breach(
     if not rule.by_class and not counted:
         more = peak(more, job.group.min_resources or {})
     others = Books().others(account, job, flights, cluster)
-    starts = not counted and rule.id not in job.admitted
+    starts = not counted and not rule.has_admitted(job)
     return rule.breach(
         subject, others.jobs + 1 if starts else 0, add(others.resources, requested(counted)), more
     )

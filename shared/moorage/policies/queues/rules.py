@@ -36,8 +36,17 @@ class Rule:
         if not self.policy.covers(job.group.queue):
             return None
         if self.limit.per == "Label":
-            return job.label(self.limit.label)
+            # No label value has a slash, so no job can name this account.
+            return job.label(self.limit.label) or f"{job.group.namespace}/(unlabelled)"
         return job.group.queue if self.limit.per == "Queue" else job.group.namespace
+
+    def has_admitted(self, job: Job) -> bool:
+        """An admission is for one account. A job that gets another label or queue is checked again."""
+        return (
+            self.id in job.admitted
+            and job.granted is not None
+            and self.subject(Job(job.granted)) == self.subject(job)
+        )
 
     def covers_node(self, labels: Mapping[str, str]) -> bool:
         return matches(self.limit.node_selector or (), labels)

@@ -1,6 +1,7 @@
 """Moorage's votes on whole jobs and queues."""
 
 from collections.abc import Iterable, Mapping, Sequence, Set
+from dataclasses import replace
 
 from moorage.model.cluster import Cluster
 from moorage.model.holds import Hold
@@ -32,6 +33,11 @@ def admitting_rules(job: Job, cluster: Cluster) -> frozenset[str]:
     return frozenset(rule.id for rule, _ in accounts(job, cluster, audit=False) if not rule.by_class)
 
 
+def is_admitted(job: Job, cluster: Cluster) -> bool:
+    """Whether its admission covers every such limit."""
+    return all(rule.by_class or rule.has_admitted(job) for rule, _ in accounts(job, cluster, audit=False))
+
+
 def must_give_way(job: Job, holds: Sequence[Hold], cluster: Cluster, books: Books) -> bool:
     """Whether another plugin keeps refusing it, while a job that has not had its turn could be admitted.
 
@@ -61,9 +67,9 @@ def objection(
         return None
     flights = flights_of(holds)
     for rule, subject in accounts(job, cluster, audit=audit):
-        if not rule.by_class and rule.id not in job.admitted:
+        if not rule.by_class and not rule.has_admitted(job):
             others = books.others((rule, subject), job, flights, cluster)
-            needs = share(rule, job, (), cluster, promised=True) or {}
+            needs = share(rule, replace(job, granted=None), (), cluster, promised=True) or {}
             if breach := rule.breach(subject, others.jobs + 1, others.resources, needs):
                 return breach
     return None
@@ -80,7 +86,7 @@ def broken_limit(
         before, after = pods_under(rule, job, (), cluster), pods_under(rule, job, own, cluster)
         if len(after) > len(before):
             others = Books().others((rule, subject), job, flights, cluster)
-            starts = not before and rule.id not in job.admitted
+            starts = not before and not rule.has_admitted(job)
             used = add(others.resources, requested(before))
             if breach := rule.breach(
                 subject, others.jobs + 1 if starts else 0, used, requested(after[len(before) :])
