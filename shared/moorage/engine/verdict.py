@@ -20,12 +20,6 @@ UNSEEN_POD = Unseen("Moorage has not seen the workload's newest pods yet")
 OTHER_POOL = Rejection("another node group is next in turn")
 NOT_SHORTLISTED = Rejection("node was left for other pods in a burst")
 
-POD_GROUP_LABELS = (
-    "scheduling.x-k8s.io/pod-group",
-    "pod-group.scheduling.sigs.k8s.io/name",
-    "pod-group.scheduling.sigs.k8s.io",
-)
-
 YOUNG_HOLD_SECONDS = 1
 """A hold this young is probably about to become a binding. An older one must not slow every later pod."""
 YOUNG_WAIT_SECONDS = 3
@@ -106,7 +100,7 @@ def decide(case: Case, candidates: Set[str], now: float, shortlist: int | None =
         return verdict
     verdict.pools = narrow_to_one_pool(fit)
     # A pod that waits at Permit for its group would keep a wide hold open for as long.
-    most = 1 if any(label in case.pod.labels for label in POD_GROUP_LABELS) else shortlist
+    most = 1 if case.pod.waits_at_permit else shortlist
     if case.holds_nodes and most is not None and len(fit.nodes) > most:
         fit.reject(ENGINE, NOT_SHORTLISTED, fit.nodes - best_nodes(case, fit.nodes, most))
     return verdict

@@ -17,6 +17,9 @@ FAILURE_GRACE_SECONDS = 1
 """A scheduler can retry a pod before its own cache shows the last failure. That failure then looks
 newer than the version filtered, although the pod is about to be bound. This outlasts the binding."""
 
+MAX_PERMIT_SECONDS = 15 * 60
+"""kube-scheduler lets no pod wait longer at Permit."""
+
 _NO_NODES = Raw(b"[]")
 _decode_names = json.Decoder(frozenset[str]).decode
 
@@ -83,6 +86,8 @@ class Hold(Attempt, frozen=True, dict=True, gc=True):
         return has_failed or cluster.is_settled(self)
 
     def is_overdue(self, cluster: "Cluster", now: float, ttl: float) -> bool:
+        if self.stage is None and self.pod.waits_at_permit:
+            ttl += MAX_PERMIT_SECONDS
         return now - self.at >= ttl or 0 < self.expires <= now
 
     def _has_failed(self, cluster: "Cluster") -> bool:

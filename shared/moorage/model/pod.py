@@ -10,6 +10,12 @@ from moorage.model.record import Record, object_key
 from moorage.model.selector import Selector
 
 JOB_ANNOTATION = "scheduling.k8s.io/group-name"
+POD_GROUP_LABELS = (
+    "scheduling.x-k8s.io/pod-group",
+    "pod-group.scheduling.sigs.k8s.io/name",
+    "pod-group.scheduling.sigs.k8s.io",
+)
+"""Those of the Coscheduling plugin."""
 SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 """The built-in priority classes. No other class may have a value this high."""
 
@@ -127,6 +133,11 @@ class Pod(Record, frozen=True):
     def critical(self) -> bool:
         """Whether it has one of the system-critical priority classes."""
         return self.priority >= SYSTEM_PRIORITIES["system-cluster-critical"]
+
+    @property
+    def waits_at_permit(self) -> bool:
+        """Whether kube-scheduler keeps it between filtering and binding until the rest of its gang is placed."""
+        return any(label in self.labels for label in POD_GROUP_LABELS)
 
     def is_newer_than(self, other: "Pod") -> bool:
         if self.version.isdecimal() and other.version.isdecimal():

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from moorage.engine.verdict import preemptible
 from moorage.kube.manifests import reduce_manifest
-from moorage.model.holds import Obstacle
+from moorage.model.holds import Hold, Obstacle
 from moorage.model.kinds import HOLDS, PODS
 from moorage.model.timestamp import timestamp
 from tests.volcano import class_limit, member, queue_policy
@@ -159,3 +159,10 @@ def test_a_pod_that_the_watch_showed_long_ago_is_not_waited_for_even_once(age, i
     world = World(node("n0"), queue_policy(class_limit("a100", 1)))
     orphan = world.put(replace(reduce_manifest(member("missing"))[2], created=timestamp(world.now - age)))
     assert world.filter(orphan).worth_waiting is is_waited_for
+
+
+@pytest.mark.parametrize(("age", "is_overdue"), [(60, False), (929, False), (930, True)])
+def test_a_gangs_hold_outlasts_the_longest_wait_at_permit(age, is_overdue):
+    gang = pod(**{"scheduling.x-k8s.io/pod-group": "gang"})
+    assert Hold(1, gang, 0).is_overdue(World().cluster, age, ttl=30) is is_overdue
+    assert Hold(1, pod(), 0).is_overdue(World().cluster, age, ttl=30)
