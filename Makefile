@@ -28,8 +28,10 @@ test-integration: binaries ## Run the tests against a real Redis or API server
 test-e2e: binaries ## Run the tests under a real kube-scheduler
 	$(BIN)/pytest tests/e2e $(ARGS)
 
+# Each file gets namespaces of its own, since a node keeps its pods and state. 5 means that ARGS picked no test.
 test-kubelet: binaries ## Run the agent against a real kubelet (needs root, containerd, runc, busybox-static, iproute2)
-	$(BIN)/python -m tests.kubelet.isolate $(BIN)/pytest tests/kubelet $(ARGS)
+	for file in tests/kubelet/test_*.py; do \
+		$(BIN)/python -m tests.kubelet.isolate $(BIN)/pytest $$file $(ARGS) || [ $$? = 5 ] || exit 1; done
 
 test-compose: binaries ## Run the Compose stack on a private Docker engine (needs the same, and docker.io)
 	$(BIN)/python -m moorage_cli.binaries docker-compose

@@ -1,7 +1,7 @@
 {{- if .Values.agent.enabled }}
 {{- $it := list . "agent" }}
 {{- $values := .Values.agent }}
-{{- $kubelet := clean $values.kubeletDir }}
+{{- $mounts := include "moorage.agentMounts" . | fromJsonArray }}
 {{- include "moorage.serviceAccount" $it }}
 {{- include "moorage.role" (list . "" "agent") }}
 rules:
@@ -39,6 +39,7 @@ spec:
             - agent
             {{- include "moorage.listening" "agent" | nindent 12 }}
             - --enable-report-topology-policy=true
+            - --poll-interval=1s  # It cannot see the checkpoints, which lie beside the kubelet's keys.
             {{- range $values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -51,18 +52,13 @@ spec:
           {{- include "moorage.probes" (list "HTTP" "/readyz") | nindent 10 }}
           resources: {{ toJson $values.resources }}
           {{- include "moorage.confined" . | nindent 10 }}
-          {{- /* With --kubelet-url it can do without the directory that holds every pod's secrets. */}}
-          {{- $parts := ternary (list "/pod-resources" "/device-plugins") (list "") (contains "--kubelet-url" (join " " $values.extraArgs)) }}
           volumeMounts:
-            {{- range $index, $part := $parts }}
-            - name: kubelet-{{ $index }}
-              mountPath: /var/lib/kubelet{{ $part }}
-              readOnly: true
-              mountPropagation: HostToContainer  # Or it would keep other pods' volumes from being unmounted.
+            {{- range $index, $mount := $mounts }}
+            - {name: kubelet-{{ $index }}, mountPath: {{ quote $mount.path }}, readOnly: true}
             {{- end }}
       volumes:
-        {{- range $index, $part := $parts }}
-        - {name: kubelet-{{ $index }}, hostPath: {path: {{ print $kubelet $part | quote }}, type: Directory}}
+        {{- range $index, $mount := $mounts }}
+        - {name: kubelet-{{ $index }}, hostPath: {path: {{ quote $mount.hostPath }}, type: {{ $mount.type }}}}
         {{- end }}
 ---
 apiVersion: v1

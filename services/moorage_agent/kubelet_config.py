@@ -29,6 +29,8 @@ class KubeletConfig(msgspec.Struct, frozen=True, rename="camel"):
 
     topology_manager_policy: str | None = None
     topology_manager_scope: str | None = None
+    cpu_manager_policy: str | None = None
+    memory_manager_policy: str | None = None
 
     @property
     def topology_policy(self) -> str:
@@ -74,11 +76,19 @@ def read_config_files(paths: Sequence[Path]) -> KubeletConfig:
     return msgspec.convert(merged, KubeletConfig)
 
 
-def read_managers(directories: Sequence[Path], allocatable: Holdings) -> dict[str, str]:
-    """From their state files, which no flag can hide; else from whether anything is pinnable."""
+def read_managers(
+    directories: Sequence[Path], allocatable: Holdings, config: KubeletConfig | None = None
+) -> dict[str, str]:
+    """From their state files, which no flag can hide; else from what is pinnable, and from the config.
+
+    The config matters while the kubelet starts. It offers nothing to pin then, whatever its policy.
+    """
+    config = config or KubeletConfig()
+    pins_cpus = allocatable.cpus or config.cpu_manager_policy == PINNING["cpu"]
+    pins_memory = allocatable.memory or config.memory_manager_policy == PINNING["memory"]
     managers = {
-        "cpu": PINNING["cpu"] if allocatable.cpus else "none",
-        "memory": PINNING["memory"] if allocatable.memory else "None",
+        "cpu": PINNING["cpu"] if pins_cpus else "none",
+        "memory": PINNING["memory"] if pins_memory else "None",
     }
     for resource, name in STATE_FILES.items():
         for directory in directories:

@@ -16,11 +16,12 @@ from moorage.kube.connect import find_kubeconfig
 from moorage.service.server import Address, run_service
 from moorage_agent.checkpoints import follow_checkpoints
 from moorage_agent.kubelet_config import read_kubelet_config, read_managers
+from moorage_agent.mounts import ConfigMounts, StaleMountError
 from moorage_agent.pod_resources import read_pod_resources
 from moorage_agent.pods import Pods
 from moorage_agent.publisher import Publisher
 from moorage_agent.report import Reading, annotations_of, validate, zones_of
-from moorage_agent.settings import ReadingError, Settings
+from moorage_agent.settings import Configz, ReadingError, Settings
 from moorage_agent.sysfs import read_numa_nodes
 
 log = structlog.get_logger()
@@ -41,6 +42,8 @@ class Agent:
         self._settings = settings
         self._pods = Pods(api, settings.node, settings.heartbeat_seconds)
         self._publisher = Publisher(api, settings.node, settings.heartbeat_seconds)
+        config = settings.kubelet_config
+        self._mounts = ConfigMounts(() if isinstance(config, Configz) else config)
         self.checkpointed = asyncio.Event()
 
     async def run(self) -> NoReturn:
@@ -76,12 +79,13 @@ class Agent:
     async def _read(self) -> Reading:
         settings = self._settings
         allocatable, listing = await read_pod_resources(settings.endpoints)
+        self._mounts.check(settings.endpoints)
         config = await read_kubelet_config(settings.kubelet_config) if settings.report_policy else None
         reading = Reading(
             nodes=read_numa_nodes(settings.sysfs),
             allocatable=allocatable,
             consumers=await self._pods.consumers(listing),
-            managers=read_managers(settings.checkpoint_directories, allocatable),
+            managers=read_managers(settings.checkpoint_directories, allocatable, config),
             topology_policy=config.topology_policy if config else None,
         )
         validate(reading, settings.required_resources)
@@ -100,4 +104,7 @@ async def serve(address: Address, kubeconfig: Path | None, settings: Settings) -
     async with Api(find_kubeconfig(kubeconfig)) as api:
         agent = Agent(api, settings)
         watch = partial(follow_checkpoints, settings.checkpoint_directories, agent.checkpointed.set)
-        await run_service(address, problem=lambda: agent.problem, tasks=[agent.run, watch])
+        try:
+            await run_service(address, problem=lambda: agent.problem, tasks=[agent.run, watch])
+        except* StaleMountError as stale:
+            log.info("exiting, so that a new container mounts the new file", cause=str(stale.exceptions[0]))

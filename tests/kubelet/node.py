@@ -113,9 +113,11 @@ def kubelet_config():
 
 
 @asynccontextmanager
-async def run_kubelet(server):
+async def run_kubelet(server, **settings):
+    """Its config file is replaced by a rename, as configuration management does."""
+    staged = write(ROOT / "config.new", json.dumps(kubelet_config() | settings))
     flags = {
-        "config": write(ROOT / "config.yaml", json.dumps(kubelet_config())),
+        "config": staged.replace(ROOT / "config.yaml"),
         "kubeconfig": server.kubeconfig,
         "hostname-override": NODE,
         "node-ip": NODE_IP,

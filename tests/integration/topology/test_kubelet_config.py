@@ -7,7 +7,8 @@ import trustme
 from aiohttp import web
 from aiohttp.test_utils import TestServer as Server
 
-from moorage_agent.kubelet_config import read_config_files, read_kubelet_config
+from moorage_agent.kubelet_config import read_config_files, read_kubelet_config, read_managers
+from moorage_agent.messages import Holdings
 from moorage_agent.settings import Configz, ReadingError
 from tests.integration.topology.node import FIXTURES
 
@@ -31,6 +32,14 @@ def test_policy_in_a_file(tmp_path, text, expected):
     (tmp_path / "config.yaml").write_text(HEADER + text)
 
     assert read_config_files([tmp_path / "config.yaml"]).topology_policy == expected
+
+
+def test_without_state_files_a_starting_kubelet_is_not_taken_for_one_that_pins_nothing(tmp_path):
+    (tmp_path / "config.yaml").write_text(HEADER + "cpuManagerPolicy: static")
+
+    managers = read_managers([tmp_path], Holdings(), read_config_files([tmp_path / "config.yaml"]))
+
+    assert managers == {"cpu": "static", "memory": "None"}
 
 
 def test_drop_ins_override_in_order(tmp_path):
