@@ -12,6 +12,7 @@ def register(app: typer.Typer) -> None:
     group = typer.Typer(help="Take Moorage out of a scheduler.")
     group.command()(static_pod)
     group.command()(volcano)
+    group.command()(check)
     app.add_typer(group, name="uninstall")
 
 
@@ -43,3 +44,16 @@ def volcano(
     from moorage_cli.installer.volcano import Target, uninstall
 
     run_to_the_end(uninstall(Target(kubeconfig, namespace, configmap, key), Run(dry_run, wait, 0)))
+
+
+def check(
+    kubeconfig: Kubeconfig = None,
+    timeout: Annotated[
+        str, typer.Option(help="How long to wait for nodes that are on their way back.")
+    ] = "0s",
+) -> None:
+    """Exit with 1 while a node is overcommitted, and so still needs the webhook. Changes nothing."""
+    from moorage_cli.installer.run import run_to_the_end
+    from moorage_cli.overcommit_guard import require_real_sizes
+
+    run_to_the_end(require_real_sizes(kubeconfig, seconds("--timeout", timeout)))
