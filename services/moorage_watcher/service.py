@@ -26,6 +26,7 @@ from moorage_watcher.outbox import Outbox
 from moorage_watcher.publisher import Publisher
 from moorage_watcher.reaper import Reaper
 from moorage_watcher.source import Source
+from moorage_watcher.started_jobs import record_started_jobs
 
 
 class Watcher:
@@ -68,6 +69,7 @@ class Watcher:
             tasks.create_task(
                 Reaper(store, term.token, position.epoch, replica, source.confirms, holds.ttl).run()
             )
+            tasks.create_task(record_started_jobs(store, term.token, position.epoch, replica))
             lag = self._config.local_storage.capacity_lag
             tasks.create_task(BaselineKeeper(store, term.token, position.epoch, replica, lag).run())
 

@@ -10,10 +10,10 @@ from moorage.model.kind import Index, Kind, R
 from moorage.model.kinds import HOLDS, KINDS, NODES, PODS, PODS_ON_NODE, SOURCE, SOURCE_KEY, WORKLOAD_KINDS
 from moorage.model.node import Node
 from moorage.model.pod import Owner, Pod
-from moorage.model.queues import PodGroup
+from moorage.model.queues import PodGroup, StartedJob
 from moorage.model.record import object_key
 from moorage.model.source import SourceStatus
-from moorage.model.started_jobs import as_started, in_its_job
+from moorage.model.started_jobs import as_started, in_its_job, in_job
 from moorage.model.workload import Workload
 
 T = TypeVar("T")
@@ -108,10 +108,21 @@ class Cluster:
 
     def put(self, kind: Kind[R], key: str, record: R | None) -> None:
         """Add, replace or (with None) remove a record."""
+        if isinstance(record, Pod):
+            record = cast(R, in_its_job(record, self._tables[kind].get(key), self))
+        self._put(kind, key, record)
+        if isinstance(record, StartedJob):
+            self._recall(record)
+
+    def _recall(self, job: StartedJob) -> None:
+        """Undoes the edits to a job that were made before this state was loaded."""
+        for pod in list(job.placed(self)):
+            self._put(PODS, pod.key, in_job(pod, job.group.name))
+            self.started_jobs[job.group.key] = job.group
+
+    def _put(self, kind: Kind[R], key: str, record: R | None) -> None:
         table = self._tables[kind]
         old = table.get(key)
-        if isinstance(record, Pod):
-            record = cast(R, in_its_job(record, old, self))
         if old == record:
             return
         if record is None:

@@ -1,6 +1,6 @@
 """Volcano's queues and jobs, the limits on them, and what the queue-policy worker grants."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import field
@@ -109,6 +109,21 @@ class Admission(Grant, frozen=True):
         return bool(watched and watched.phase == "Pending" and source and source.current_at >= self.expires)
 
 
+class StartedJob(Grant, frozen=True):
+    """A job as it was at its first bound pod. Its owner may have edited its objects since."""
+
+    group: PodGroup
+    pods: dict[str, str]
+    """The UIDs of its bound pods, by key."""
+
+    def placed(self, cluster: "Cluster") -> Iterator[Pod]:
+        found = (cluster.pod(key, uid) for key, uid in self.pods.items())
+        return (pod for pod in found if pod and pod.node and not pod.finished)
+
+    def is_over(self, cluster: "Cluster", now: float) -> bool:
+        return not any(self.placed(cluster))
+
+
 class Eviction(Grant, frozen=True):
     """A pod that Volcano was allowed to evict. It counts against the budget unless it stays."""
 
@@ -136,7 +151,8 @@ QUEUES = Kind("queues", Queue)
 POD_GROUPS = Kind("podgroups", PodGroup, (JOBS_IN_PHASE,))
 QUEUE_POLICIES = Kind("queuepolicies", QueuePolicy)
 ADMISSIONS = Kind("admissions", Admission)
+STARTED_JOBS = Kind("startedjobs", StartedJob)
 EVICTIONS = Kind("evictions", Eviction, (EVICTIONS_OF_QUEUE,))
 
 JOB_INDEXES = (PODS_OF_JOB, PLACED_PODS_OF_JOB, PENDING_PODS_OF_JOB)
-QUEUE_KINDS: tuple[Kind[Any], ...] = (QUEUES, POD_GROUPS, QUEUE_POLICIES, ADMISSIONS, EVICTIONS)
+QUEUE_KINDS: tuple[Kind[Any], ...] = (QUEUES, POD_GROUPS, QUEUE_POLICIES, ADMISSIONS, STARTED_JOBS, EVICTIONS)

@@ -10,7 +10,16 @@ from msgspec.structs import replace
 
 from moorage.model.kinds import HOLDS
 from moorage.model.pod import JOB_ANNOTATION, Pod
-from moorage.model.queues import ADMISSIONS, PLACED_PODS_OF_JOB, POD_GROUPS, PODS_OF_JOB, PodGroup, job_labels
+from moorage.model.queues import (
+    ADMISSIONS,
+    PLACED_PODS_OF_JOB,
+    POD_GROUPS,
+    PODS_OF_JOB,
+    STARTED_JOBS,
+    PodGroup,
+    StartedJob,
+    job_labels,
+)
 
 if TYPE_CHECKING:
     from moorage.model.cluster import Cluster
@@ -21,7 +30,10 @@ def in_its_job(pod: Pod, old: Pod | None, cluster: "Cluster") -> Pod:
     if old is None or old.uid != pod.uid or not pod.node:
         return pod
     placed = old if old.node else _as_filtered(old, cluster)
-    name = placed.annotations.get(JOB_ANNOTATION)
+    return in_job(pod, placed.annotations.get(JOB_ANNOTATION))
+
+
+def in_job(pod: Pod, name: str | None) -> Pod:
     if not name or name == pod.annotations.get(JOB_ANNOTATION):
         return pod
     return replace(pod, annotations=pod.annotations | {JOB_ANNOTATION: name})
@@ -38,6 +50,16 @@ def as_started(key: str, cluster: "Cluster") -> PodGroup | None:
     admission = cluster.all(ADMISSIONS).get(key)
     voted_on = admission.group.labels if admission and admission.group.is_same(group) else {}
     return replace(group, labels=job_labels(voted_on | group.labels, pods))
+
+
+def unrecorded(cluster: "Cluster", stamp: int) -> list[StartedJob]:
+    """The started jobs whose record is missing, or lacks one of their pods."""
+    jobs, recorded = [], cluster.all(STARTED_JOBS)
+    for key, group in cluster.started_jobs.items():
+        pods = {name: pod.uid for name, pod in cluster.grouped(PLACED_PODS_OF_JOB)[key].items()}
+        if key not in recorded or not pods.items() <= recorded[key].pods.items():
+            jobs.append(StartedJob(stamp, group, pods))
+    return jobs
 
 
 def _as_filtered(pod: Pod, cluster: "Cluster") -> Pod:

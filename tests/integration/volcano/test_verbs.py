@@ -6,7 +6,10 @@ import json
 import psutil
 import pytest
 
+from moorage.policies.queues.jobs import Job
 from moorage.service.intake import LARGE_BODY, LARGEST_BODY
+from moorage.state.replica import Replica
+from moorage.state.store import Store
 from moorage_cli.waiting import wait_until
 from tests.e2e.builders import group, spread_policy
 from tests.gateway_process import helper_of, large_bodies
@@ -253,7 +256,12 @@ async def test_a_limit_per_label_holds_unlabelled_jobs_and_outlasts_a_removed_la
     limit = queue_policy({"per": "Label", "label": USER, "resources": {GPU: 4}})
     cluster = [node("a1"), limit, pod_group("running", phase="Running")]
     await moorage.load(*cluster, member("running", on="a1", gpus=4, **{USER: "ann"}))
+    await wait_until(lambda: moorage.redis.hexists("moorage:v1:startedjobs", "default/running"), "its record")
     await moorage.load(*cluster, member("running", on="a1", gpus=4))
+    async with Store(moorage.stack.redis_url) as store:
+        started_later = Replica(store, 30)
+        await started_later.step()
+    assert Job.find("default/running", started_later.cluster).label(USER) == "ann"
 
     async def is_held(name, **group):
         job = job_info(pod_group(name, **group))

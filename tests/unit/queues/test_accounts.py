@@ -3,7 +3,8 @@
 import pytest
 
 from moorage.model.kinds import PODS
-from moorage.model.queues import POD_GROUPS
+from moorage.model.queues import POD_GROUPS, STARTED_JOBS
+from moorage.model.started_jobs import unrecorded
 from moorage.policies.queues.rules import TOO_MANY_JOBS, TOO_MUCH
 from tests.unit.queues.test_limits import FOUR_GPUS, Queues, record
 from tests.volcano import GPU, USER, member, pod_group
@@ -59,6 +60,24 @@ def test_a_running_job_stays_on_its_account_until_its_pods_end(edits):
     assert (queues.vote(labels=ANN), queues.vote(labels={USER: "bob"})) == (TOO_MUCH, None)
     queues.add(running(**ANN) | {"status": {"phase": "Succeeded"}})
     assert queues.vote(labels=ANN) is None
+
+
+@pytest.mark.parametrize("edits", EDITS.values(), ids=EDITS.keys())
+def test_a_worker_that_starts_after_the_edit_follows_the_record(edits):
+    watcher, worker = Queues(FOUR_EACH), Queues(FOUR_EACH)
+    watcher.add(group(), running(**ANN), *edits)
+    (job,) = unrecorded(watcher.cluster, 1)
+    worker.add(
+        *{
+            (each["kind"], each["metadata"]["name"]): each for each in (group(), running(**ANN), *edits)
+        }.values()
+    )
+    worker.vote()
+    worker.cluster.put(STARTED_JOBS, job.group.key, job)
+    assert (worker.vote(labels=ANN), worker.vote(labels={USER: "bob"})) == (TOO_MUCH, None)
+    assert (unrecorded(worker.cluster, 2), job.is_over(worker.cluster, 0)) == ([], False)
+    worker.cluster.put(PODS, "default/job-0", None)
+    assert job.is_over(worker.cluster, 0)
 
 
 def test_a_podgroup_that_is_made_again_leaves_the_old_pods_on_their_account():

@@ -7,7 +7,14 @@ from moorage.model.cluster import Cluster
 from moorage.model.kinds import NODES, PODS, SOURCE
 from moorage.model.pod import Pod
 from moorage.model.quantity import Resources, add, peak
-from moorage.model.queues import ADMISSIONS, JOBS_IN_PHASE, PLACED_PODS_OF_JOB, POD_GROUPS, QUEUE_POLICIES
+from moorage.model.queues import (
+    ADMISSIONS,
+    JOBS_IN_PHASE,
+    PLACED_PODS_OF_JOB,
+    POD_GROUPS,
+    QUEUE_POLICIES,
+    STARTED_JOBS,
+)
 from moorage.policies.queues.jobs import Job
 from moorage.policies.queues.rules import Rule, rules
 
@@ -92,7 +99,8 @@ class Books:
 
     def totals(self, cluster: Cluster) -> Mapping[Account, Usage]:
         """Without the pods that are on their way."""
-        return cluster.derived(_Totals(self), PODS, POD_GROUPS, ADMISSIONS, QUEUE_POLICIES, NODES, SOURCE)
+        kinds = (PODS, POD_GROUPS, ADMISSIONS, STARTED_JOBS, QUEUE_POLICIES, NODES, SOURCE)
+        return cluster.derived(_Totals(self), *kinds)
 
     def others(
         self, account: Account, job: Job, flights: Mapping[str, Sequence[Flight]], cluster: Cluster

@@ -1,0 +1,29 @@
+"""Keeps on record whom each running job is charged to, for the workers that start after an edit to it."""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import NoReturn
+
+import msgspec
+
+from moorage.model.queues import QUEUE_POLICIES, STARTED_JOBS
+from moorage.model.started_jobs import unrecorded
+from moorage.state.replica import Replica
+from moorage.state.store import MOST_CHANGES, Store, StoreError
+
+PAUSE_SECONDS = 0.5
+"""Running workers see an edit for themselves, so nobody waits for this."""
+
+
+async def record_started_jobs(store: Store, token: str, epoch: str, replica: Replica) -> NoReturn:
+    while True:
+        await asyncio.sleep(PAUSE_SECONDS)
+        # After Redis was lost, the outage lasts until workers have written back the records that they know.
+        if replica.epoch != epoch or replica.outage() or not replica.cluster.all(QUEUE_POLICIES):
+            continue
+        jobs = unrecorded(replica.cluster, int(time.time() * 1_000_000))
+        changes = [(STARTED_JOBS.name, job.group.key, msgspec.json.encode(job)) for job in jobs]
+        with suppress(StoreError):  # The publisher reports it, and the next round finds the same jobs.
+            for start in range(0, len(changes), MOST_CHANGES):
+                await store.publish(token, epoch, "open", changes[start : start + MOST_CHANGES])
