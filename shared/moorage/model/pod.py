@@ -136,7 +136,7 @@ class Pod(Record, frozen=True):
 
     @property
     def waits_at_permit(self) -> bool:
-        """Whether kube-scheduler keeps it between filtering and binding until the rest of its gang is placed."""
+        """Whether kube-scheduler keeps it between filtering and binding until its gang is placed."""
         return any(label in self.labels for label in POD_GROUP_LABELS)
 
     def is_newer_than(self, other: "Pod") -> bool:
