@@ -9,7 +9,8 @@ import pytest
 from redis.asyncio import Redis
 from redis.exceptions import AuthenticationError
 
-from tests.e2e.commands import is_alive
+from moorage_cli.waiting import wait_until
+from tests.e2e.commands import CHECKOUT, is_alive, launch
 
 
 def processes_of(sandbox):
@@ -79,3 +80,17 @@ async def test_no_secret_is_on_a_command_line_or_in_a_file_that_others_may_read(
 
     assert [secret for secret in secrets if any(secret in text for text in public)] == []
     assert sandbox.api_server.directory / "etcd" not in files
+
+
+async def test_the_console_of_a_simulation_does_not_show_the_dump(tmp_path):
+    flags = f"--cluster={CHECKOUT}/examples/cluster.yaml", f"--apply={CHECKOUT}/examples/placement-rule.yaml"
+    async with launch(tmp_path, "simulate", *flags) as simulate:
+
+        async def console_statuses():
+            assert simulate.process.returncode is None, simulate.output
+            if console := simulate.child("console"):
+                (port,) = (each.removeprefix("--port=") for each in console.cmdline() if "--port=" in each)
+                return await statuses(port, "/api/state/nodes")
+            return None
+
+        assert await wait_until(console_statuses, "the console to answer", timeout=120) == {401}

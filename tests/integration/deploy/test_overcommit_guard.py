@@ -9,14 +9,17 @@ from contextlib import AsyncExitStack
 
 import pytest
 
+from moorage.kube.api import Api
 from moorage.model.topology import keys
 from moorage_cli.sandbox.api_server import run_api_server
 from moorage_cli.sandbox.client import connect
+from moorage_cli.sandbox.nodes import made_up_node
 from moorage_cli.sandbox.run import install_crds
 from moorage_cli.sandbox.webhook import run_webhook
 from moorage_cli.stack.plan import StackSettings
 from moorage_cli.stack.run import run_stack
 from moorage_cli.waiting import wait_until
+from moorage_webhook import removal
 from tests.e2e.builders import manifest, pod
 from tests.e2e.commands import MOORAGE
 from tests.e2e.site import open_site
@@ -115,3 +118,19 @@ async def test_the_webhook_stays_until_every_node_is_back_at_its_real_size(clust
     await release.helm("uninstall", RELEASE)
     assert release.ran == ["uninstall check", "uninstall volcano"]
     assert await site.client.list("Deployment") == []
+
+
+async def test_the_check_reads_every_page_of_nodes(api_server, monkeypatch):
+    monkeypatch.setattr(removal, "PAGE_SIZE", 1)
+    nodes = [made_up_node(f"paged-{number}", {keys.MANAGED: "true"}) for number in range(3)]
+    for node, published in zip(nodes, ("2Gi", "1Gi", "3Gi"), strict=True):
+        node["metadata"]["annotations"] = {
+            keys.ORIGINAL.format("allocatable", "memory"): "1Gi",
+            keys.PUBLISHED.format("allocatable", "memory"): published,
+        }
+    async with connect(api_server) as client, Api(str(api_server.kubeconfig)) as api:
+        await client.create_all(nodes)
+        found = await removal.overcommitted_nodes(api)
+        await client.delete_all("Node", labels=keys.MANAGED)
+
+    assert found == {"paged-0": ["memory 2Gi of 1Gi"], "paged-2": ["memory 3Gi of 1Gi"]}
