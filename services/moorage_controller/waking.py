@@ -139,6 +139,7 @@ def _prospects(
         case.refusal,
         tuple(demand for _, demand in case.demands),
         case.needs,
+        pod.rules,
         # Overflow begins with time alone. To the second is close enough.
         (int(wait.since), int(wait.full_since or 0), wait.obstacle) if wait else None,
     )

@@ -19,7 +19,7 @@ ABSENT_OWNERS = "absent.moorage.dev/v1"
 _STAGES = (
     ("Namespace", "PriorityClass", "RuntimeClass"),
     ("Node",),
-    ("Deployment", "StatefulSet", "DaemonSet", "Job"),
+    ("Deployment", "StatefulSet", "DaemonSet", "Job", "Rollout"),
     ("ReplicaSet",),
     ("Pod",),
     ("PersistentVolumeClaim",),

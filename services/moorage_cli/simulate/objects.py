@@ -8,7 +8,11 @@ from moorage.kube.resources import RESOURCES
 from moorage.model.record import object_key
 from moorage_cli.sandbox.client import Object
 
-CUSTOM_RESOURCES = [each for each in RESOURCES.values() if each.optional and each.group != "storage.k8s.io"]
+CUSTOM_RESOURCES = [
+    each
+    for each in RESOURCES.values()
+    if each.optional and each.group not in ("storage.k8s.io", "resource.k8s.io")
+]
 
 _BUILT_IN = {
     "": ("Namespace", "Node", "Pod", "PersistentVolumeClaim", "PersistentVolume", "LimitRange"),

@@ -1,6 +1,7 @@
 """One pod against one state of the cluster: where it fits, and how each node scores."""
 
 from collections.abc import Iterable, Mapping, Sequence, Set
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from moorage.model.policy import (
     Rejection,
     Unseen,
 )
+from moorage.policies.neighbours import Neighbours
 from moorage.policies.room import Needs, Room
 
 UNSEEN_NODE = Unseen("Moorage has not seen the node yet")
@@ -156,7 +158,20 @@ class Case:
         """As the scheduler's own checks would probably have it."""
         fit = Fit(self.node_set(nodes))
         self._filter_nodes(fit, _ROOM, self.needs, (), frozenset())
+        if fit.nodes and self._neighbours.restricts:
+            ruled_out: dict[Rejection, list[str]] = {}
+            for name in fit.nodes:
+                if name in self.cluster.nodes and (
+                    why := self._neighbours.obstacle(self.cluster.nodes[name])
+                ):
+                    ruled_out.setdefault(why, []).append(name)
+            for why, names in ruled_out.items():
+                fit.reject(_ROOM.name, why, self.node_set(names))
         return fit
+
+    @cached_property
+    def _neighbours(self) -> Neighbours:
+        return Neighbours(self.pod, self.cluster)
 
     def with_room(self, nodes: Set[str]) -> Set[str]:
         return self.room(nodes).nodes
@@ -201,6 +216,11 @@ class Case:
             if pool not in allowed:
                 fit.reject(policy.name, quota.closed[pool], members)
 
+    def _only_node(self, hold: Hold) -> str:
+        """The node that a held pod is going to, if no other is left."""
+        held = self.held(hold)
+        return hold.node or (next(iter(held)) if len(held) == 1 else "")
+
     def _quota(
         self, policy: QuotaPolicy[Any], demand: Any, in_flight: Sequence[Hold], victims: Set[str]
     ) -> tuple[Quota, Pools]:
@@ -219,5 +239,7 @@ class Case:
             [pool for pool, _ in pools.items() if pool],
             pending,
             {self.pod.uid, *victims},
+            pools.nodes,
+            {hold.pod.uid: node for hold in in_flight if (node := self._only_node(hold))},
         )
         return policy.quota(demand, self.pod, census), pools

@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+from moorage.kube.objects.devices import DEVICE_CLASS_RESOURCE
 from moorage.kube.objects.node import reduce_node
 from moorage.kube.objects.pod import reduce_pod
 from moorage.kube.objects.queues import QUEUE_RESOURCES
@@ -28,7 +29,16 @@ RESOURCES: dict[Kind[Any], Resource] = {
         *(
             Resource(records, f"{group}/v1", kind, partial(reduce_workload, group, kind))
             for (group, kind), records in kinds.WORKLOAD_KINDS.items()
+            if records is not kinds.ROLLOUTS
         ),
+        Resource(
+            kinds.ROLLOUTS,
+            "argoproj.io/v1alpha1",
+            "Rollout",
+            partial(reduce_workload, "argoproj.io", "Rollout"),
+            optional=True,
+        ),
+        DEVICE_CLASS_RESOURCE,
         Resource(
             kinds.SPREAD_POLICIES,
             "moorage.dev/v1alpha1",

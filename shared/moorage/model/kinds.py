@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from moorage.model.devices import DEVICE_CLASSES
 from moorage.model.grant import Grant
 from moorage.model.holds import Hold, Wait
 from moorage.model.kind import Index, Kind
@@ -24,6 +25,15 @@ def family(namespace: str, owner: Owner | None) -> tuple[str, str, str]:
 
 PODS_ON_NODE = Index[Pod](lambda pod: pod.node if pod.node and not pod.finished else None, by_node=True)
 PODS_OF_OWNER = Index[Pod](lambda pod: None if pod.finished else family(pod.namespace, pod.owner))
+BOUND_PODS_IN_NAMESPACE = Index[Pod](lambda pod: pod.namespace if pod.node and pod.active else None)
+BOUND_PODS_WITH_ANTI_AFFINITY = Index[Pod](
+    lambda pod: (
+        {key for term in pod.rules.anti_affinity for key in term.index_keys()}
+        if pod.rules.anti_affinity and pod.node and pod.active
+        else None
+    ),
+    many=True,
+)
 NOMINATED_PODS = Index[Pod](lambda pod: True if pod.nominated and pod.pending else None)
 UNSCHEDULABLE_PODS = Index[Pod](lambda pod: True if pod.unschedulable and pod.pending else None)
 PRICED_PODS = Index[Pod](lambda pod: True if OUR_COST in pod.annotations and pod.active else None)
@@ -41,6 +51,8 @@ PODS = Kind(
     (
         PODS_ON_NODE,
         PODS_OF_OWNER,
+        BOUND_PODS_IN_NAMESPACE,
+        BOUND_PODS_WITH_ANTI_AFFINITY,
         NOMINATED_PODS,
         UNSCHEDULABLE_PODS,
         PRICED_PODS,
@@ -53,6 +65,8 @@ DEPLOYMENTS = Kind("deployments", Workload)
 REPLICA_SETS = Kind("replicasets", Workload, (REPLICA_SETS_OF_OWNER,))
 STATEFUL_SETS = Kind("statefulsets", Workload)
 JOBS = Kind("jobs", Workload)
+ROLLOUTS = Kind("rollouts", Workload)
+"""Argo Rollouts' stand-in for a Deployment."""
 SPREAD_POLICIES = Kind("spreadpolicies", SpreadPolicy)
 NODE_GROUPS = Kind("nodegroups", NodeGroup)
 PROPAGATION_POLICIES = Kind("propagationpolicies", PropagationPolicy)
@@ -69,6 +83,7 @@ WORKLOAD_KINDS = {
     ("apps", "ReplicaSet"): REPLICA_SETS,
     ("apps", "StatefulSet"): STATEFUL_SETS,
     ("batch", "Job"): JOBS,
+    ("argoproj.io", "Rollout"): ROLLOUTS,
 }
 
 _ALL: tuple[Kind[Any], ...] = (
@@ -79,6 +94,7 @@ _ALL: tuple[Kind[Any], ...] = (
     NODE_GROUPS,
     PROPAGATION_POLICIES,
     PLACEMENT_RULES,
+    DEVICE_CLASSES,
     *QUEUE_KINDS,
     *STORAGE_KINDS,
     *TOPOLOGY_KINDS,

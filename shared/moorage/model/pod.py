@@ -1,13 +1,15 @@
 """Pods, cut down to what placement depends on. No environment, command or image is kept."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 from msgspec import field
 
 from moorage.model.node import Taint
+from moorage.model.pod_rules import NO_RULES, PodRules
 from moorage.model.quantity import Resources
 from moorage.model.record import Record, object_key
-from moorage.model.selector import Selector
+from moorage.model.selector import Selector, matches
 
 JOB_ANNOTATION = "scheduling.k8s.io/group-name"
 POD_GROUP_LABELS = (
@@ -53,6 +55,13 @@ class NodeTerm(Record, frozen=True):
     fields: Selector = ()
 
 
+def suits(terms: tuple[NodeTerm, ...] | None, name: str, labels: Mapping[str, str]) -> bool:
+    """Whether a node matches one of the terms. None matches every node."""
+    return terms is None or any(
+        matches(term.labels, labels) and matches(term.fields, {"metadata.name": name}) for term in terms
+    )
+
+
 class Container(Record, frozen=True):
     name: str
     requests: Resources = field(default_factory=dict)
@@ -83,6 +92,9 @@ class Pod(Record, frozen=True):
     node_terms: tuple[NodeTerm, ...] | None = None
     """A node must match one. None: any node will do."""
     tolerations: tuple[Toleration, ...] = ()
+    rules: PodRules = NO_RULES
+    gang: str = ""
+    """The name of its native scheduling group."""
     guaranteed: bool = False
     """Whether that is its QoS class."""
     containers: tuple[Container, ...] = ()
@@ -137,7 +149,7 @@ class Pod(Record, frozen=True):
     @property
     def waits_at_permit(self) -> bool:
         """Whether kube-scheduler keeps it between filtering and binding until its gang is placed."""
-        return any(label in self.labels for label in POD_GROUP_LABELS)
+        return bool(self.gang) or any(label in self.labels for label in POD_GROUP_LABELS)
 
     def is_newer_than(self, other: "Pod") -> bool:
         if self.version.isdecimal() and other.version.isdecimal():

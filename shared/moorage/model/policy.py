@@ -193,6 +193,10 @@ class Census:
     """Pods that are not bound yet, each with the pools it could land in."""
     without: Set[str] = frozenset()
     """UIDs of pods to leave out: the one being placed, and the victims of a preemption."""
+    nodes_of: Callable[[str | None], Iterable[str]] = lambda _: ()
+    """The names of a pool's nodes."""
+    assumed_nodes: Mapping[str, str] = field(default_factory=dict)
+    """By UID, for those in flight that have only one node left."""
 
 
 @dataclass(frozen=True)

@@ -47,5 +47,18 @@ def matches(selector: Selector, labels: Mapping[str, str]) -> bool:
     return all(requirement.matches(labels) for requirement in selector)
 
 
+def is_satisfiable(selector: Selector) -> bool:
+    """Whether any labels could match. Bounds on numbers are taken to leave some number."""
+    for key in {requirement.key for requirement in selector}:
+        about = [each for each in selector if each.key == key]
+        listed = [value for each in about if each.operator == "In" for value in each.values]
+        if any(each.operator == "In" for each in about):
+            if not any(matches(tuple(about), {key: value}) for value in listed):
+                return False
+        elif {each.operator for each in about} >= {"Exists", "DoesNotExist"}:
+            return False
+    return True
+
+
 def match_labels(labels: Mapping[str, str] | None) -> Selector:
     return tuple(Requirement(key, "In", (value,)) for key, value in sorted((labels or {}).items()))

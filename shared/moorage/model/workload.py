@@ -8,7 +8,7 @@ from moorage.model.selector import Selector
 
 
 class Workload(Record, frozen=True):
-    """A Deployment, ReplicaSet, StatefulSet or Job."""
+    """A Deployment, ReplicaSet, StatefulSet, Job or Argo Rollout."""
 
     group: str
     kind: str
@@ -23,7 +23,7 @@ class Workload(Record, frozen=True):
     surge: int = 0
     """How many pods beyond `replicas` a rolling update may add."""
     revision: int = 0
-    """Of a Deployment's ReplicaSets, the newest has the highest."""
+    """Of a Deployment's or Rollout's ReplicaSets, the newest has the highest."""
     first_ordinal: int = 0
 
     @property

@@ -1,14 +1,17 @@
 """Pods, from a watch or from a scheduler's request."""
 
 import uuid
+from collections.abc import Mapping
 
 import msgspec
 
 from moorage.kube.objects.meta import Metadata, Part
+from moorage.kube.objects.pod_rules import PodAffinity, Port, TopologySpread
 from moorage.kube.objects.requests import Requirements, ResourceStatus, exact
 from moorage.model.pod import SYSTEM_PRIORITIES, Container, InlineVolume, NodeTerm, Pod, Toleration
+from moorage.model.pod_rules import NO_RULES, PodRules
 from moorage.model.quantity import Quantity, Resources, add, parse_resources, peak, rounded
-from moorage.model.selector import Requirement, match_labels
+from moorage.model.selector import Requirement, Selector, match_labels
 
 SIZING_ATTRIBUTES = ("vgName", "size", "spdk")
 
@@ -17,6 +20,7 @@ class ContainerSpec(Part, frozen=True):
     name: str = ""
     resources: Requirements = Requirements()
     restart_policy: str | None = None
+    ports: list[Port] | None = None
 
     def requests(self) -> Resources:
         return parse_resources(self.resources.requested())
@@ -30,6 +34,14 @@ class Term(Part, frozen=True):
 class Terms(Part, frozen=True):
     node_selector_terms: list[Term] | None = None
 
+    def reduce(self, always: Selector = ()) -> tuple[NodeTerm, ...]:
+        """`always` is added to each term."""
+        return tuple(
+            NodeTerm(always + (term.match_expressions or ()), term.match_fields or ())
+            for term in self.node_selector_terms or ()
+            if term.match_expressions or term.match_fields  # An empty term matches no node.
+        )
+
 
 class NodeAffinity(Part, frozen=True):
     required_during_scheduling_ignored_during_execution: Terms | None = None
@@ -37,6 +49,15 @@ class NodeAffinity(Part, frozen=True):
 
 class Affinity(Part, frozen=True):
     node_affinity: NodeAffinity | None = None
+    pod_affinity: PodAffinity | None = None
+    pod_anti_affinity: PodAffinity | None = None
+
+
+class GroupReference(Part, frozen=True):
+    """`spec.schedulingGroup`, or `spec.workloadRef` in Kubernetes 1.35."""
+
+    pod_group_name: str | None = None
+    pod_group: str | None = None
 
 
 class ClaimSource(Part, frozen=True):
@@ -79,6 +100,10 @@ class Spec(Part, frozen=True):
     affinity: Affinity | None = None
     tolerations: tuple[Toleration, ...] | None = None
     volumes: list[Volume] | None = None
+    topology_spread_constraints: list[TopologySpread] | None = None
+    host_network: bool | None = None
+    scheduling_group: GroupReference | None = None
+    workload_ref: GroupReference | None = None
 
     def is_guaranteed(self) -> bool:
         """For a hand-written pod, which has no `status.qosClass`."""
@@ -104,11 +129,27 @@ class Spec(Part, frozen=True):
         required = affinity.required_during_scheduling_ignored_during_execution if affinity else None
         if required is None:
             return (NodeTerm(always),) if always else None
-        return tuple(
-            NodeTerm(always + (term.match_expressions or ()), term.match_fields or ())
-            for term in required.node_selector_terms or ()
-            if term.match_expressions or term.match_fields  # An empty term matches no node.
+        return required.reduce(always)
+
+    def rules(self, namespace: str, labels: Mapping[str, str]) -> PodRules:
+        affinity = self.affinity or Affinity()
+        sidecars = (each for each in self.init_containers or () if each.restart_policy == "Always")
+        ports = (port for each in (*sidecars, *(self.containers or ())) for port in each.ports or ())
+        rules = PodRules(
+            affinity.pod_affinity.reduce(namespace, labels) if affinity.pod_affinity else (),
+            affinity.pod_anti_affinity.reduce(namespace, labels) if affinity.pod_anti_affinity else (),
+            tuple(
+                each.reduce(namespace, labels)
+                for each in self.topology_spread_constraints or ()
+                if each.when_unsatisfiable == "DoNotSchedule"
+            ),
+            tuple(filter(None, (port.reduce(bool(self.host_network)) for port in ports))),
         )
+        return NO_RULES if rules == NO_RULES else rules
+
+    def gang(self) -> str:
+        group = self.scheduling_group or self.workload_ref or GroupReference()
+        return group.pod_group_name or group.pod_group or ""
 
 
 class Condition(Part, frozen=True):
@@ -200,6 +241,8 @@ class PodObject(Part, frozen=True):
             requests=requests,
             node_terms=spec.node_terms(),
             tolerations=spec.tolerations or (),
+            rules=spec.rules(namespace, meta.labels or {}),
+            gang=spec.gang(),
             guaranteed=guaranteed,
             containers=spec.starting_order() if guaranteed or any("/" in name for name in requests) else (),
             overhead=parse_resources(spec.overhead),

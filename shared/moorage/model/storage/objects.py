@@ -2,6 +2,7 @@
 
 from msgspec import field
 
+from moorage.model.pod import NodeTerm
 from moorage.model.record import Record, object_key
 from moorage.model.selector import Selector
 
@@ -24,6 +25,8 @@ class StorageClass(Record, frozen=True):
     """Only those that say what a volume needs. Others can be secret."""
     backing: str = ""
     """Classes that draw on the same space of a node have the same."""
+    node_terms: tuple[NodeTerm, ...] | None = None
+    """Its `allowedTopologies`. None allows every node."""
 
 
 class CsiDriver(Record, frozen=True):
@@ -88,6 +91,8 @@ class Volume(Record, frozen=True):
     """Its claim is gone, or it is being deleted."""
     retained: bool = False
     """Its space stays in use when the object is deleted."""
+    node_terms: tuple[NodeTerm, ...] | None = None
+    """The nodes from which a pod can use it, by its node affinity and zone labels. None means all."""
 
     @property
     def unclaimed(self) -> bool:

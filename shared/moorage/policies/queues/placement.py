@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from moorage.model.cluster import Cluster
 from moorage.model.kinds import NODES
-from moorage.model.pod import Pod
+from moorage.model.pod import Pod, suits
 from moorage.model.policy import Census, NodeView, Quota, QuotaPolicy, Rejection, Unseen
 from moorage.model.quantity import Resources, add, peak
 from moorage.model.queues import POD_GROUPS, QUEUE_POLICIES
@@ -22,7 +22,6 @@ from moorage.policies.queues.ledger import (
     requested,
 )
 from moorage.policies.queues.rules import Rule, accounts, invalid_policy
-from moorage.policies.room import suits
 
 UNSEEN_JOB = Unseen("Moorage has not seen the pod's PodGroup yet")
 MOVED_JOB = Rejection("the job has pods running under other queue limits than its PodGroup has now")

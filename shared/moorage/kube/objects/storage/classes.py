@@ -4,6 +4,8 @@ import msgspec
 
 from moorage.kube.objects.meta import Identity, Part
 from moorage.kube.objects.storage.fields import READ_ONLY
+from moorage.model.pod import NodeTerm
+from moorage.model.selector import Requirement
 from moorage.model.storage.objects import (
     TOPOLVM_DRIVERS,
     CsiDriver,
@@ -23,11 +25,25 @@ POOL_PARAMETERS = {
 """By driver: the parameters that choose among a node's pools. Each class of another driver is its own."""
 
 
+class TopologyValues(Part, frozen=True):
+    key: str
+    values: tuple[str, ...] = ()
+
+
+class AllowedTopology(Part, frozen=True):
+    match_label_expressions: list[TopologyValues] | None = None
+
+    def reduce(self) -> NodeTerm:
+        expressions = self.match_label_expressions or ()
+        return NodeTerm(tuple(Requirement(each.key, "In", each.values) for each in expressions))
+
+
 class StorageClassObject(Part, frozen=True):
     metadata: Identity
     provisioner: str
     parameters: dict[str, str] | None = None
     volume_binding_mode: str = "Immediate"
+    allowed_topologies: list[AllowedTopology] | None = None
 
 
 class DriverSpec(Part, frozen=True):
@@ -66,6 +82,7 @@ def reduce_storage_class(raw: bytes | msgspec.Raw) -> StorageClass:
         waits=found.volume_binding_mode == "WaitForFirstConsumer",
         parameters={key: parameters[key] for key in SIZING_PARAMETERS if key in parameters},
         backing=backing,
+        node_terms=tuple(each.reduce() for each in found.allowed_topologies or ()) or None,
     )
 
 

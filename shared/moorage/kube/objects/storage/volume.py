@@ -5,11 +5,14 @@ import msgspec
 from moorage.kube.objects.meta import MALFORMED, Identity, Metadata, Part
 from moorage.kube.objects.pod import CsiSource, Terms
 from moorage.kube.objects.storage.fields import READ_ONLY, modes, narrowest, storage_bytes
+from moorage.model.pod import NodeTerm
 from moorage.model.quantity import Quantity
 from moorage.model.record import object_key
+from moorage.model.selector import Requirement
 from moorage.model.storage.objects import OPEN_LOCAL_DRIVERS, Volume
 from moorage.model.timestamp import unix_time
 
+_ZONE_LABELS = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
 _ALLOCATED = "csi.aliyun.com/pv-allocated"
 
 
@@ -45,6 +48,14 @@ class VolumeObject(Part, frozen=True):
     spec: Spec = Spec()
     status: Status = Status()
 
+    def node_terms(self) -> tuple[NodeTerm, ...] | None:
+        """A volume that is replicated over zones lists them in one label, as in `east__west`."""
+        labels = self.metadata.labels or {}
+        zones = tuple(
+            Requirement(key, "In", tuple(labels[key].split("__"))) for key in _ZONE_LABELS if key in labels
+        )
+        return self.spec.node_affinity.required.reduce(zones) or ((NodeTerm(zones),) if zones else None)
+
 
 _decode = msgspec.json.Decoder(VolumeObject).decode
 
@@ -55,7 +66,7 @@ def reduce_volume(raw: bytes | msgspec.Raw) -> Volume:
     terms = spec.node_affinity.required.node_selector_terms
     where = narrowest(terms[0].match_expressions or ()) if terms else None
     if spec.csi is None or where is None:
-        return Volume(meta.name)
+        return Volume(meta.name, node_terms=volume.node_terms())
     attributes = (spec.csi.volume_attributes or {}) if spec.csi.driver in OPEN_LOCAL_DRIVERS else {}
     allocated = _allocated((meta.annotations or {}).get(_ALLOCATED))
     volume_type = attributes.get("volumeType") or allocated.volume_type
@@ -80,6 +91,7 @@ def reduce_volume(raw: bytes | msgspec.Raw) -> Volume:
         phase=volume.status.phase,
         released=volume.status.phase in ("Released", "Failed") or meta.deletion_timestamp is not None,
         retained=spec.persistent_volume_reclaim_policy != "Delete",
+        node_terms=volume.node_terms(),
     )
 
 
