@@ -86,7 +86,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Moorage's controller cannot write to the cluster (action: {{ $labels.action }})."
-          description: Waiting pods wake late, and statuses go stale. moorage doctor checks its permissions.
+          description: Waiting pods wake late, and statuses go stale. The controller's log has each cause, under "cannot write", such as a missing permission or an admission policy.
 
       - alert: MoorageAgentStale
         expr: time() - moorage_agent_last_report_timestamp_seconds > 300

@@ -66,9 +66,12 @@ class Agent:
             zones = zones_of(reading, self._settings.zone_types)
             await self._publisher.publish(zones, reading.topology_policy, annotations_of(reading))
         except ReadingError as error:
-            self._note("unreadable", str(error))
-            with suppress(ApiError):  # Tried again with the next reading.
-                await self._publisher.publish_failure(str(error))
+            problem = str(error)
+            try:
+                await self._publisher.publish_failure(problem)
+            except ApiError as refusal:  # It is tried again with the next reading.
+                problem += f"; cannot publish that: {refusal}"
+            self._note("unreadable", problem)
         except ApiError as error:
             self._note("unpublished", f"cannot publish the report: {error}")
             await asyncio.sleep(error.retry_after)

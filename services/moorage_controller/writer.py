@@ -17,12 +17,13 @@ from moorage.model.kinds import PODS
 from moorage.model.pod import Pod
 from moorage.model.timestamp import timestamp
 from moorage.state.leadership import Term
+from moorage_controller.rejected_writes import RejectedWrites
 
 log = structlog.get_logger()
 
 MOST_AT_ONCE = 16
-OVERTAKEN = (404, 409, 422)
-"""The object has changed or gone. The watch will show that, and the next pass acts on it."""
+REJECTED = (400, 403, 413, 422)
+"""The API server works, but does not accept this write."""
 
 WRITES = Counter("moorage_controller_writes", "Writes to the cluster.", ["action", "result"])
 
@@ -46,6 +47,7 @@ class Writer:
         self._term = term
         self._slots = asyncio.Semaphore(MOST_AT_ONCE)
         self._failures: dict[str, str] = {}
+        self._rejections = RejectedWrites()
 
     async def annotate(
         self, action: str, pod: Pod, annotations: Mapping[str, str | None], *, exact: bool
@@ -105,32 +107,45 @@ class Writer:
         }
         return await self._write(
             "event",
-            about.name,
+            f"{namespace}/{about.name}",
             lambda: self._api.post(api_path("api", "v1", "namespaces", namespace, "events"), event),
         )
 
     async def _write(self, action: str, target: str, call: Callable[[], Awaitable[object]]) -> bool:
+        if not self._rejections.is_due((action, target), time.monotonic()):
+            return False
         async with self._slots:
             self._term.check()
             try:
                 await call()
             except ApiError as error:
-                expected = (
-                    error.status in OVERTAKEN
-                    or "being terminated" in str(error)
-                    or (action, error.status) == ("evict", 429)
-                )
-                WRITES.labels(action, "refused" if expected else "failed").inc()
-                if not expected or action == "evict":
-                    if self._failures.get(action) != str(error):
-                        log.warning(f"cannot write: {action}", target=target, cause=str(error))
-                    self._failures[action] = str(error)
-                if not expected:
-                    await asyncio.sleep(error.retry_after or 1)  # Keeping the slot slows every write down.
+                await self._handle_failure(action, target, error)
                 return False
         self._failures.pop(action, None)
+        self._rejections.forget((action, target))
         WRITES.labels(action, "done").inc()
         return True
+
+    async def _handle_failure(self, action: str, target: str, error: ApiError) -> None:
+        is_over_budget = (action, error.status) == ("evict", 429) and not error.is_denial
+        if error.is_race or is_over_budget:  # The watch will show what changed, and the next pass acts on it.
+            WRITES.labels(action, "refused").inc()
+            if action == "evict":
+                self._log_once(action, target, error)
+            return
+        WRITES.labels(action, "failed").inc()
+        if error.is_denial or error.status in REJECTED:
+            # Only this object waits. A policy that covers one namespace must not delay the others' wakes.
+            if self._rejections.record((action, target), str(error), time.monotonic()):
+                log.warning(f"cannot write: {action}", target=target, cause=str(error))
+        else:
+            self._log_once(action, target, error)
+            await asyncio.sleep(error.retry_after or 1)  # Keeping the slot slows every write down.
+
+    def _log_once(self, action: str, target: str, error: ApiError) -> None:
+        if self._failures.get(action) != str(error):
+            log.warning(f"cannot write: {action}", target=target, cause=str(error))
+        self._failures[action] = str(error)
 
 
 def _with_transition_times(status: dict[str, Any], old: dict[str, Any]) -> dict[str, Any]:

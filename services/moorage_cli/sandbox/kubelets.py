@@ -15,7 +15,7 @@ from moorage_cli.sandbox.client import ApiError, Client, Object, connect
 
 _RETRY_SECONDS = 0.5
 # The pod is gone, or another has taken its name. Its successor gets an event of its own.
-_OVERTAKEN = {HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT, HTTPStatus.UNPROCESSABLE_ENTITY}
+_OVERTAKEN = {HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT}
 
 log = structlog.get_logger()
 
@@ -58,7 +58,10 @@ async def _tend(client: Client, pod: Object) -> None:
             options = {"gracePeriodSeconds": 0, "preconditions": {"uid": metadata["uid"]}}
             await client.request("DELETE", path, json=options)
     except ApiError as error:
-        if error.status not in _OVERTAKEN:
+        if error.status == HTTPStatus.UNPROCESSABLE_ENTITY:
+            if "metadata.uid" not in str(error):  # An admission policy, which must not hold up other pods.
+                log.warning("kubelet stand-in cannot write", pod=metadata["name"], cause=str(error))
+        elif error.status not in _OVERTAKEN:
             raise
 
 

@@ -5,8 +5,9 @@ they take 200 times as long to decode a pod as a narrow struct does.
 """
 
 import asyncio
+import re
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from http import HTTPStatus
 from importlib import import_module
@@ -30,12 +31,52 @@ CALL_TIMEOUT = aiohttp.ClientTimeout(total=10, connect=5)
 RENEWAL_GAP_SECONDS = 1
 
 
+_DENIAL = re.compile(r"(?:ValidatingAdmissionPolicy|admission webhook) .* denied (?:the )?request")
+
+
+class Cause(msgspec.Struct):
+    reason: str = ""
+    field: str = ""
+
+
+class Details(msgspec.Struct):
+    causes: list[Cause] | None = None
+
+
+class Status(msgspec.Struct):
+    code: int = 0
+    message: str = ""
+    details: Details | None = None
+
+
 class ApiError(Exception):
-    def __init__(self, status: int, message: str, retry_after: float = 0) -> None:
+    def __init__(
+        self, status: int, message: str, retry_after: float = 0, causes: Sequence[Cause] = ()
+    ) -> None:
         super().__init__(f"the API server answered {status}: {message}" if status else message)
         self.status = status
         """0 if there was no answer."""
         self.retry_after = retry_after
+        self._causes = causes
+
+    @property
+    def is_denial(self) -> bool:
+        """Whether an admission policy or webhook refused the write. Its author chooses the status code."""
+        return _DENIAL.search(str(self)) is not None
+
+    @property
+    def is_race(self) -> bool:
+        """Whether a write failed only because its object was changed, replaced or deleted meanwhile.
+
+        A patch that names the UID of a replaced object gets 422, but so does any other invalid write.
+        """
+        return not self.is_denial and (
+            self.status in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT)
+            or any(
+                cause.field == "metadata.uid" or cause.reason == "NamespaceTerminating"
+                for cause in self._causes
+            )
+        )
 
 
 class ImpossibleNameError(ApiError):
@@ -44,11 +85,6 @@ class ImpossibleNameError(ApiError):
     def __init__(self, name: str) -> None:
         super().__init__(0, f"{name!r} cannot be the name of a Kubernetes object")
         self.status = HTTPStatus.NOT_FOUND
-
-
-class Status(msgspec.Struct):
-    code: int = 0
-    message: str = ""
 
 
 class Api:
@@ -163,8 +199,10 @@ class Api:
 async def _failure(response: aiohttp.ClientResponse) -> ApiError:
     body = await response.read()
     try:
-        message = msgspec.json.decode(body, type=Status).message
+        status = msgspec.json.decode(body, type=Status)
     except msgspec.DecodeError:
-        message = body[:200].decode(errors="replace").strip()
+        status = Status(message=body[:200].decode(errors="replace").strip())
     delay = response.headers.get("Retry-After", "")
-    return ApiError(response.status, message, min(int(delay), 30) if delay.isdecimal() else 0)
+    retry_after = min(int(delay), 30) if delay.isdecimal() else 0
+    causes = status.details.causes if status.details else None
+    return ApiError(response.status, status.message, retry_after, causes or ())

@@ -8,6 +8,7 @@ import pytest
 from moorage.model.topology import keys
 from moorage_cli.ports import free_port
 from moorage_cli.waiting import wait_until
+from tests.admission_policy import MESSAGE, denying
 from tests.e2e.builders import pod
 from tests.e2e.commands import launch
 from tests.e2e.topology.agent import AGENT_RULES, Agent, grant
@@ -119,6 +120,28 @@ async def test_report_is_written_on_a_change_and_outlives_the_kubelet(site, kube
         await site.client.request(
             "DELETE", "/api/v1/namespaces/default/pods", params={"fieldSelector": f"spec.nodeName={node}"}
         )
+
+
+async def test_a_report_that_an_admission_policy_denies_is_a_problem(site, kubelet, run_agent, tmp_path):
+    (node,) = await add_machines(site, cpu=2, a=1)
+    write_captured_sysfs(tmp_path)
+    kubelet.replies = captured("none-pods")
+    is_report = f"request.resource.resource == 'customnoderesources' && request.name == '{node}'"
+
+    async with run_agent(node, "--poll-interval=100ms", "--need-validation-resources=") as agent:
+
+        async def is_denied(what):
+            status, text = await agent.readiness()
+            return status == 503 and what in text and MESSAGE in text
+
+        await agent.complains_of("no pod-resources socket")
+        async with denying(site.client, is_report):
+            async with kubelet.serving():
+                await wait_until(lambda: is_denied("cannot publish the report"), "the denial of the report")
+            await site.client.delete("CustomNodeResource", node)
+            await wait_until(lambda: is_denied("cannot publish that"), "the denial of the failure")
+        async with kubelet.serving():
+            await wait_until(agent.is_current, "the report")
 
 
 async def test_heartbeat_moves_and_restores_a_report_that_was_changed_or_deleted(

@@ -6,10 +6,12 @@ import pytest
 from ruamel.yaml import YAML
 
 from moorage.errors import UserError
+from moorage_cli.errors import CommandError
 from moorage_cli.installer.gateway import Gateway
 from moorage_cli.installer.run import Run
 from moorage_cli.installer.volcano import Target, install, uninstall
 from moorage_cli.sandbox.client import connect
+from tests.admission_policy import MESSAGE, denying
 from tests.e2e.builders import manifest
 from tests.unit.deploy.control_plane import UNCHECKED, URL
 
@@ -115,6 +117,13 @@ async def test_another_extender_is_replaced_only_when_asked(volcano):
     assert "theirs" not in await volcano.text()
     await uninstall(volcano.target, UNCHECKED)
     assert await volcano.text() == theirs
+
+
+async def test_a_write_that_an_admission_policy_denies_fails_with_its_message(volcano):
+    async with denying(volcano.client, f"request.?name.orValue('') == '{volcano.target.name}'"):
+        with pytest.raises(CommandError, match=MESSAGE):
+            await volcano.install()
+    assert await volcano.text() == STOCK
 
 
 async def test_a_missing_config_map_is_named(api_server):
