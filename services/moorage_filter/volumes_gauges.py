@@ -8,9 +8,9 @@ from moorage.model.cluster import Cluster
 from moorage.model.kinds import PODS_ON_NODE
 from moorage.model.storage.calls import GaugesAnswer, GaugesRequest
 from moorage.model.storage.watched import REPORTS, VOLUMES_ON_NODE
-from moorage.policies.storage.demand import Want, inline_want
+from moorage.policies.storage.demand import VolumeRequest, inline_request
+from moorage.policies.storage.node_storage import NodeStorage
 from moorage.policies.storage.policy import LocalStorage
-from moorage.policies.storage.stock import Stock
 from moorage.state.replica import Replica
 
 Sample = tuple[str, dict[str, str], int]
@@ -42,7 +42,7 @@ async def render_gauges(replica: Replica, policy: LocalStorage, _: GaugesRequest
     for number, node in enumerate(sorted(cluster.all(REPORTS)), 1):
         if node in cluster.nodes:
             for name, labels, value in chain(
-                _of_pools(policy.stock(node, cluster)), _of_volumes(node, cluster)
+                _of_pools(policy.storage(node, cluster)), _of_volumes(node, cluster)
             ):
                 pairs = (f'{key}="{text.translate(_ESCAPES)}"' for key, text in sorted(labels.items()))
                 lines[name].append(f"{name}{{{','.join(pairs)}}} {value}\n")
@@ -51,9 +51,9 @@ async def render_gauges(replica: Replica, policy: LocalStorage, _: GaugesRequest
     return GaugesAnswer("".join("".join(family) for family in lines.values() if len(family) > 1))
 
 
-def _of_pools(stock: Stock) -> Iterator[Sample]:
-    node = {"nodename": stock.node}
-    for pool in stock.pools:
+def _of_pools(storage: NodeStorage) -> Iterator[Sample]:
+    node = {"nodename": storage.node}
+    for pool in storage.pools:
         if pool.type == "LVM":
             yield "local_volume_group_total", node | {"vgname": pool.name}, pool.size
             yield "local_volume_group_used", node | {"vgname": pool.name}, pool.size - pool.free
@@ -62,7 +62,7 @@ def _of_pools(stock: Stock) -> Iterator[Sample]:
             yield f"{prefix}_total", unit | {"type": pool.media}, pool.size
             yield f"{prefix}_available", unit | {"type": pool.media}, pool.size
             yield f"{prefix}_bind", unit, int(pool.free < pool.size)
-    yield "local_allocated_num", node, sum(charge.want.type != "CSI" for charge in stock.placed.values())
+    yield "local_allocated_num", node, sum(charge.request.type != "CSI" for charge in storage.placed.values())
 
 
 def _of_volumes(node: str, cluster: Cluster) -> Iterator[Sample]:
@@ -74,6 +74,6 @@ def _of_volumes(node: str, cluster: Cluster) -> Iterator[Sample]:
             yield "local_local_pv", labels | {"nodename": node}, volume.size
     for pod in cluster.find(PODS_ON_NODE, node):
         for inline in pod.inline_volumes:
-            if isinstance(want := inline_want(inline), Want):
+            if isinstance(request := inline_request(inline), VolumeRequest):
                 labels = {"pod_namespace": pod.namespace, "pod_name": pod.name, "volume_name": inline.name}
-                yield "local_inline_volume", labels | {"nodename": node, "vgname": want.pool}, want.size
+                yield "local_inline_volume", labels | {"nodename": node, "vgname": request.pool}, request.size

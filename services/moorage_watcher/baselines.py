@@ -15,8 +15,8 @@ from moorage.model.kinds import PODS_ON_NODE
 from moorage.model.storage.grants import BASELINES, BASELINES_ON_NODE
 from moorage.model.storage.watched import CAPACITIES, REPORTS
 from moorage.policies.storage.baseline import next_change
-from moorage.policies.storage.inventory import Changes
-from moorage.policies.storage.stock import take_stock
+from moorage.policies.storage.inventory import ChangedNodes
+from moorage.policies.storage.node_storage import read_node_storage
 from moorage.state.replica import Replica
 from moorage.state.store import NULL, Change, Store, StoreError
 
@@ -31,7 +31,7 @@ class BaselineKeeper:
         self._epoch = epoch
         self._replica = replica
         self._lag = lag
-        self._changes = Changes(replica.cluster)
+        self._changes = ChangedNodes(replica.cluster)
         self._due: dict[str, float] = {}
         """When each node is to be looked at, though nothing more changes."""
 
@@ -46,7 +46,7 @@ class BaselineKeeper:
     async def update(self, now: float) -> None:
         cluster = self._replica.cluster
         if self._changes.cluster is not cluster:
-            self._changes = Changes(cluster)
+            self._changes = ChangedNodes(cluster)
         changed = self._changes.take()
         self._due |= dict.fromkeys(cluster.nodes if changed is None else changed, 0)
         due = [node for node, at in self._due.items() if at <= now]
@@ -70,7 +70,7 @@ class BaselineKeeper:
         if node not in cluster.nodes or not (has_figures or recorded):
             return [], None
         pods = cluster.find(PODS_ON_NODE, node)
-        wanted = take_stock(cluster.nodes[node], pods, cluster, now, self._lag).baselines
+        wanted = read_node_storage(cluster.nodes[node], pods, cluster, now, self._lag).baselines
         changes = [(BASELINES.name, key, NULL) for key in recorded.keys() - wanted.keys()]
         for key, baseline in wanted.items():
             if baseline != recorded.get(key):

@@ -88,7 +88,7 @@ def _groups(engine: Engine, cluster: Cluster, now: float) -> Iterator[Row]:
 def _storage(engine: Engine, cluster: Cluster, now: float) -> Iterator[Row]:
     policy = engine.config.local_storage.policy()
     for name in list(cluster.nodes):
-        for pool in policy.stock(name, cluster).pools if name in cluster.nodes else ():
+        for pool in policy.storage(name, cluster).pools if name in cluster.nodes else ():
             taken = gauge(pool.size - pool.free, pool.size, "storage")
             yield {
                 "node": name,

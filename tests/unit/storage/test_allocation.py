@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from moorage.model.policy import Unseen
 from moorage.policies.storage.allocation import NoSpace
 from tests.unit.storage.builders import claim, inline, report, volume
-from tests.unit.storage.depot import Depot
+from tests.unit.storage.cluster import StorageCluster
 
 sizes = st.integers(1, 6).map(lambda tens: 10 * tens)
 volumes = st.tuples(st.sampled_from(["lvm"] * 6 + ["named", "inline", "ssd", "mount"]), sizes)
@@ -20,32 +20,32 @@ units = st.lists(sizes, max_size=3)
 strategies = st.sampled_from(["binpack", "spread"])
 
 
-def life_of_pod(depot, name, wanted, taken):
+def life_of_pod(world, name, wanted, taken):
     """Yields between the steps, so that other pods' steps can come between them."""
     claims = {f"{name}-{at}": (size, of) for at, (of, size) in enumerate(wanted) if of != "inline"}
     inlines = [size for of, size in wanted if of == "inline"]
-    depot.add(*(claim(each, *fields) for each, fields in claims.items()))
-    record = depot.pod(name, *claims, *map(inline, inlines))
-    if not depot.filter(record, ["n1"]).fit.nodes:
+    world.add(*(claim(each, *fields) for each, fields in claims.items()))
+    record = world.pod(name, *claims, *map(inline, inlines))
+    if not world.filter(record, ["n1"]).fit.nodes:
         return
-    event("a pod was accepted beside another" if depot.case(record).holds else "a pod was accepted")
+    event("a pod was accepted beside another" if world.case(record).holds else "a pod was accepted")
     for each, fields in claims.items():
         yield
-        depot.add(claim(each, *fields, on="n1"))
+        world.add(claim(each, *fields, on="n1"))
     for each, (size, of) in claims.items():
         yield
-        pool = "a" if of == "named" else depot.allocate(each)  # The driver does not ask about a named group.
+        pool = "a" if of == "named" else world.allocate(each)  # The driver does not ask about a named group.
         assert isinstance(pool, str), pool
         taken.append((pool, size))
         yield
-        assert of == "named" or depot.allocate(each) == pool
+        assert of == "named" or world.allocate(each) == pool
         kind = {"ssd": "Device", "mount": "MountPoint"}.get(of, "LVM")
         attributes = {"volumeType": kind, "vgName" if kind == "LVM" else kind: pool}
-        depot.add(volume(each, size, attributes=attributes), claim(each, size, of, on="n1", bound=True))
-        depot.tick()
+        world.add(volume(each, size, attributes=attributes), claim(each, size, of, on="n1", bound=True))
+        world.tick()
     yield
     taken.extend(("a", size) for size in inlines)
-    depot.bind(record)
+    world.bind(record)
 
 
 @settings(deadline=None, max_examples=400)
@@ -59,8 +59,8 @@ def life_of_pod(depot, name, wanted, taken):
 )
 def test_every_accepted_pod_is_allocated_and_nothing_is_overfilled(groups, ssd, mounts, strategy, pods, data):
     capacity = dict(zip("abc", groups, strict=False))
-    depot, taken = Depot(report("n1", ssd=ssd, mounts=mounts, **capacity), strategy=strategy), []
-    lives = [life_of_pod(depot, f"p{number}", wanted, taken) for number, wanted in enumerate(pods)]
+    world, taken = StorageCluster(report("n1", ssd=ssd, mounts=mounts, **capacity), strategy=strategy), []
+    lives = [life_of_pod(world, f"p{number}", wanted, taken) for number, wanted in enumerate(pods)]
     while lives:
         life = lives[data.draw(st.integers(0, len(lives) - 1))]
         if next(life, "over"):
@@ -81,26 +81,26 @@ def test_filter_accepts_exactly_what_can_be_packed(groups, wanted, strategy):
             for group, space in enumerate(groups)
         )
 
-    depot = Depot(report("n1", **dict(zip("abc", groups, strict=False))), strategy=strategy)
+    world = StorageCluster(report("n1", **dict(zip("abc", groups, strict=False))), strategy=strategy)
     possible = any(map(fits, product(range(len(groups)), repeat=len(wanted))))
-    assert bool(depot.fits(depot.asking(*wanted))) == possible
+    assert bool(world.fits(world.asking(*wanted))) == possible
 
 
 @pytest.mark.parametrize("second_is", ["held", "selected"])
 def test_allocation_leaves_room_for_a_pod_that_was_let_in_after_it(second_is):
     """Alone, the first claim would take the emptier group, which is the only one that holds the second."""
-    depot = Depot(report("n1", a=100, b=50), strategy="spread")
-    depot.asking(40, name="first", on="n1")
-    assert depot.filter(depot.asking(90, name="second", on="n1" if second_is == "selected" else "")).fit.nodes
-    assert depot.allocate("first-0") == "b"
+    world = StorageCluster(report("n1", a=100, b=50), strategy="spread")
+    world.asking(40, name="first", on="n1")
+    assert world.filter(world.asking(90, name="second", on="n1" if second_is == "selected" else "")).fit.nodes
+    assert world.allocate("first-0") == "b"
 
 
 def test_on_an_overbooked_node_the_first_to_ask_is_served():
-    depot = Depot(report("n1", a=100))
-    depot.asking(60, name="first", on="n1")
-    depot.asking(60, name="second", on="n1")
-    assert depot.allocate("second-0") == "a"
-    assert isinstance(depot.allocate("first-0"), NoSpace)
+    world = StorageCluster(report("n1", a=100))
+    world.asking(60, name="first", on="n1")
+    world.asking(60, name="second", on="n1")
+    assert world.allocate("second-0") == "a"
+    assert isinstance(world.allocate("first-0"), NoSpace)
 
 
 def recorded(pool, uid="c", node="n1"):
@@ -121,11 +121,11 @@ RECORDS = {
 @pytest.mark.parametrize(("annotations", "expected"), RECORDS.values(), ids=RECORDS.keys())
 def test_record_on_a_claim_is_honoured_only_if_it_could_be_true(annotations, expected):
     old = volume("old", 10, attributes={"volumeType": "Device", "Device": "/dev/ssd0"})
-    depot = Depot(
+    world = StorageCluster(
         report("n1", ssd=[10, 20, 30], hdd=[10]), old, claim("c", 10, "ssd", on="n1", annotations=annotations)
     )
-    depot.pod("new", "c")
-    assert depot.allocate("c") == expected
+    world.pod("new", "c")
+    assert world.allocate("c") == expected
 
 
 REFUSALS = {
@@ -141,11 +141,11 @@ REFUSALS = {
 
 @pytest.mark.parametrize(("name", "on", "reason", "waits"), REFUSALS.values(), ids=REFUSALS.keys())
 def test_refusal_that_is_not_for_lack_of_space(name, on, reason, waits):
-    depot = Depot(
+    world = StorageCluster(
         report("n1", a=100), claim("c", 1, on="n1"), claim("unused", 1, on="n1"), claim("far", 1, on="n2")
     )
-    depot.add(claim("bound", 1, on="n1", bound=True), volume("bound", 1), claim("foreign", 1, "csi", on="n1"))
-    depot.pod("far", "far")
-    refusal = depot.allocate(name, on)
+    world.add(claim("bound", 1, on="n1", bound=True), volume("bound", 1), claim("foreign", 1, "csi", on="n1"))
+    world.pod("far", "far")
+    refusal = world.allocate(name, on)
     assert reason in refusal.reason
     assert (isinstance(refusal, NoSpace), isinstance(refusal, Unseen)) == (False, waits)

@@ -3,32 +3,32 @@
 import pytest
 
 from tests.unit.storage.builders import capacity, claim, report, volume
-from tests.unit.storage.depot import Depot
+from tests.unit.storage.cluster import StorageCluster
 
 
-def depot_with(*manifests, free=100):
-    depot = Depot(report("n1", a=100), capacity("n1", free), *manifests)
-    depot.tick()
-    return depot
+def world_with(*manifests, free=100):
+    world = StorageCluster(report("n1", a=100), capacity("n1", free), *manifests)
+    world.tick()
+    return world
 
 
 @pytest.mark.parametrize("of", ["lvm", "named", "csi"])
 def test_claim_that_pods_share_is_one_volume(of):
-    depot = depot_with(claim("shared", 60, of))
-    for record in [depot.pod(name, "shared") for name in "abc"]:
-        assert depot.filter(record, ["n1"]).fit.nodes == {"n1"}
+    world = world_with(claim("shared", 60, of))
+    for record in [world.pod(name, "shared") for name in "abc"]:
+        assert world.filter(record, ["n1"]).fit.nodes == {"n1"}
 
-    assert depot.rejection(depot.asking(40, of=of)) is None
-    assert depot.rejection(depot.asking(41, of=of))
+    assert world.rejection(world.asking(40, of=of)) is None
+    assert world.rejection(world.asking(41, of=of))
 
 
 def test_allocation_leaves_room_for_a_shared_claim_once():
-    depot = Depot(report("n1", a=100, b=50), claim("shared", 90), strategy="spread")
-    depot.asking(40, name="first", on="n1")
-    for record in [depot.pod(name, "shared") for name in "ab"]:
-        assert depot.filter(record, ["n1"]).fit.nodes
+    world = StorageCluster(report("n1", a=100, b=50), claim("shared", 90), strategy="spread")
+    world.asking(40, name="first", on="n1")
+    for record in [world.pod(name, "shared") for name in "ab"]:
+        assert world.filter(record, ["n1"]).fit.nodes
 
-    assert depot.allocate("first-0") == "b"
+    assert world.allocate("first-0") == "b"
 
 
 def available(size, of, **spec):
@@ -39,15 +39,15 @@ def available(size, of, **spec):
 
 @pytest.mark.parametrize("of", ["lvm", "csi"])
 def test_available_volume_serves_one_claim(of):
-    depot = depot_with(available(80, of), free=20)
-    assert depot.rejection(depot.asking(80, of=of)) is None
-    assert depot.rejection(depot.asking(20, 20, of=of)) is None
-    assert depot.rejection(depot.asking(21, 21, of=of))
-    assert depot.rejection(depot.asking(80, 20, of=of))  # A scheduler serves the smallest claim first.
+    world = world_with(available(80, of), free=20)
+    assert world.rejection(world.asking(80, of=of)) is None
+    assert world.rejection(world.asking(20, 20, of=of)) is None
+    assert world.rejection(world.asking(21, 21, of=of))
+    assert world.rejection(world.asking(80, 20, of=of))  # A scheduler serves the smallest claim first.
 
-    assert depot.filter(depot.asking(80, of=of, name="first"), ["n1"]).fit.nodes
-    assert depot.rejection(depot.asking(20, of=of)) is None
-    assert depot.rejection(depot.asking(21, of=of))
+    assert world.filter(world.asking(80, of=of, name="first"), ["n1"]).fit.nodes
+    assert world.rejection(world.asking(20, of=of)) is None
+    assert world.rejection(world.asking(21, of=of))
 
 
 UNFIT = {
@@ -62,14 +62,14 @@ UNFIT = {
 
 @pytest.mark.parametrize(("made", "selected"), UNFIT.values(), ids=UNFIT.keys())
 def test_available_volume_that_the_claim_would_not_bind_to(made, selected):
-    depot = depot_with(made)
-    assert depot.rejection(depot.asking(60, on=selected))
+    world = world_with(made)
+    assert world.rejection(world.asking(60, on=selected))
 
 
 @pytest.mark.parametrize(("of", "pool"), [("named", "a"), ("csi", "csi")])
 @pytest.mark.parametrize(("size", "free"), [(60, 40), (500, 100)])
 def test_unselected_claim_of_a_bound_pod_counts_only_if_it_fits(of, pool, size, free):
-    depot = depot_with(claim("c", size, of))
-    depot.pod("bound", "c", on="n1")
-    depot.tick()
-    assert depot.free()[pool] == free
+    world = world_with(claim("c", size, of))
+    world.pod("bound", "c", on="n1")
+    world.tick()
+    assert world.free()[pool] == free

@@ -31,7 +31,7 @@ class Allocation(Grant, frozen=True):
         return claim.phase != "Pending" and claim.volume in cluster.all(VOLUMES)
 
 
-class Sighting(Record, frozen=True):
+class TrackedVolume(Record, frozen=True):
     """A volume in a pool whose free space is published late."""
 
     size: int
@@ -48,7 +48,7 @@ class Baseline(Grant, frozen=True):
 
     node: str
     size: int
-    volumes: dict[str, Sighting] = field(default_factory=dict)
+    volumes: dict[str, TrackedVolume] = field(default_factory=dict)
     grew_at: float = 0
     is_default: bool = False
     """Classes that name no pool draw on it too."""

@@ -10,10 +10,10 @@ from moorage.model.storage.grants import ALLOCATIONS, Allocation
 from moorage.model.storage.objects import Claim
 from moorage.model.storage.report import OPEN_LOCAL_TYPES
 from moorage.model.storage.watched import CLAIMS, VOLUMES
-from moorage.policies.storage.demand import Want, claim_want, claims_of, users_of, wants_of
+from moorage.policies.storage.demand import VolumeRequest, claim_request, claims_of, requests_of, users_of
+from moorage.policies.storage.node_storage import NodeStorage
 from moorage.policies.storage.placement import place
 from moorage.policies.storage.policy import LocalStorage, unsuitable
-from moorage.policies.storage.stock import Stock
 
 
 @dataclass(frozen=True)
@@ -42,15 +42,15 @@ def allocate(
     known = cluster.all(ALLOCATIONS).get(claim.uid)
     if known and known.node == node:
         return Allocated(known)
-    want = claim_want(claim, cluster)
-    if isinstance(want, Rejection):
-        return want
-    if want is None or want.type == "CSI" or want.only_on:
+    request = claim_request(claim, cluster)
+    if isinstance(request, Rejection):
+        return request
+    if request is None or request.type == "CSI" or request.only_on:
         return Rejection("the claim takes no space from open-local")
     pod = min(users_of(claim, cluster), key=lambda pod: (pod.created, pod.name), default=None)
     if pod is None:
         return Unseen("Moorage has not seen a pod that uses the claim")
-    new = _for_pod(policy, cluster, pod, policy.stock(node, cluster), attempt)
+    new = _for_pod(policy, cluster, pod, policy.storage(node, cluster), attempt)
     if isinstance(new, Rejection):
         return new
     answer = next((each for each in new if each.uid == claim.uid), None)
@@ -70,48 +70,56 @@ def _of_bound_claim(claim: Claim, node: str, cluster: Cluster) -> Allocated | Re
 
 
 def _for_pod(
-    policy: LocalStorage, cluster: Cluster, pod: Pod, stock: Stock, attempt: int
+    policy: LocalStorage, cluster: Cluster, pod: Pod, storage: NodeStorage, attempt: int
 ) -> tuple[Allocation, ...] | Rejection:
-    wants = wants_of(pod, cluster)
-    if isinstance(wants, Rejection):
-        return wants
+    requests = requests_of(pod, cluster)
+    if isinstance(requests, Rejection):
+        return requests
     claims = {}
     for claim in claims_of(pod, cluster):
-        want = claim_want(claim, cluster) if claim.unbound else None
-        if isinstance(want, Want) and want.type != "CSI":
-            if claim.selected_node != stock.node:
+        request = claim_request(claim, cluster) if claim.unbound else None
+        if isinstance(request, VolumeRequest) and request.type != "CSI":
+            if claim.selected_node != storage.node:
                 return Unseen("another claim of the pod does not have that selected node", claim.name)
             claims[claim.uid] = claim
-    # The inline volumes of a bound pod are in the stock already.
-    wants = tuple(want for want in wants if want.type != "CSI" and (want.claim or not pod.node))
-    pools = unsuitable(wants, stock) or _choose_pools(policy, cluster, pod, wants, stock)
+    # The inline volumes of a bound pod are in the storage already.
+    requests = tuple(
+        request for request in requests if request.type != "CSI" and (request.claim or not pod.node)
+    )
+    pools = unsuitable(requests, storage) or _choose_pools(policy, cluster, pod, requests, storage)
     if isinstance(pools, Rejection):
         return pools
     return tuple(
-        Allocation(attempt, claims[want.claim].key, want.claim, stock.node, want.type, pool, want.size)
-        for want in wants
-        if want.size and (pool := pools.get(want.claim))
+        Allocation(
+            attempt, claims[request.claim].key, request.claim, storage.node, request.type, pool, request.size
+        )
+        for request in requests
+        if request.size and (pool := pools.get(request.claim))
     )
 
 
 def _choose_pools(
-    policy: LocalStorage, cluster: Cluster, pod: Pod, wants: tuple[Want, ...], stock: Stock
+    policy: LocalStorage,
+    cluster: Cluster,
+    pod: Pod,
+    requests: tuple[VolumeRequest, ...],
+    storage: NodeStorage,
 ) -> dict[str, str] | NoSpace:
     """By claim UID. It leaves room for all that the filter has let in, or failing that, comes first."""
-    wants, held = stock.to_make(wants, _held(policy, cluster, pod, stock.node))
-    own, loose = stock.split(wants)
-    for others in (loose + held, loose, ()):
-        found = place(stock.pools, own, others, policy.strategy)
+    requests, held = storage.to_make(requests, _held(policy, cluster, pod, storage.node))
+    own, unassigned = storage.split(requests)
+    for others in (unassigned + held, unassigned, ()):
+        found = place(storage.pools, own, others, policy.strategy)
         if not isinstance(found, Rejection):
-            settled = {uid: charge.want.pool for uid, charge in stock.placed.items()}
+            settled = {uid: charge.request.pool for uid, charge in storage.placed.items()}
             return settled | {
-                want.claim: pool.name for want, pool in zip(own, found, strict=True) if want.claim
+                request.claim: pool.name for request, pool in zip(own, found, strict=True) if request.claim
             }
     assert isinstance(found, Rejection)
     return NoSpace(found.reason, found.detail)
 
 
-def _held(policy: LocalStorage, cluster: Cluster, pod: Pod, node: str) -> list[Want]:
+def _held(policy: LocalStorage, cluster: Cluster, pod: Pod, node: str) -> list[VolumeRequest]:
     """What other pods that could land on the node have not charged to it yet."""
     coming = {hold.pod.uid: hold.pod for hold in cluster.open_holds() if node in hold.nodes}
     for other, landing in policy.landings(cluster):
@@ -120,4 +128,4 @@ def _held(policy: LocalStorage, cluster: Cluster, pod: Pod, node: str) -> list[W
         else:
             coming.pop(other.uid, None)
     charges = (policy.charge(other, cluster) for uid, other in sorted(coming.items()) if uid != pod.uid)
-    return [want for charge in charges if charge for want in charge.wants]
+    return [request for charge in charges if charge for request in charge.requests]

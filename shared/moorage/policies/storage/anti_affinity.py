@@ -8,8 +8,8 @@ from moorage.model.cluster import Cluster
 from moorage.model.pod import Pod
 from moorage.model.policy import NodePolicy, NodeView, Rejection
 from moorage.model.storage.report import PoolType
-from moorage.policies.storage.demand import wants_of
-from moorage.policies.storage.inventory import Version, shared_version, stock_of
+from moorage.policies.storage.demand import requests_of
+from moorage.policies.storage.inventory import Version, shared_version, storage_of
 
 Weights = tuple[tuple[PoolType, int], ...]
 
@@ -30,10 +30,10 @@ class StorageAntiAffinity(NodePolicy[Unwanted]):
     capacity_lag: float = 120
 
     def demand(self, pod: Pod, cluster: Cluster) -> Unwanted | None:
-        wants = wants_of(pod, cluster)
-        if isinstance(wants, Rejection):
+        requests = requests_of(pod, cluster)
+        if isinstance(requests, Rejection):
             return None
-        asked = {want.type for want in wants}
+        asked = {request.type for request in requests}
         weights = tuple((each, weight) for each, weight in self.weights if each not in asked)
         return Unwanted(weights, shared_version(cluster)) if weights else None
 
@@ -46,8 +46,8 @@ class StorageAntiAffinity(NodePolicy[Unwanted]):
 
     def likeness(self, lens: Version, node: NodeView[Unwanted]) -> frozenset[PoolType]:
         """The types of storage that the node has to spare."""
-        stock = stock_of(node.name, node.cluster, self.capacity_lag, lens)
-        return frozenset(pool.type for pool in stock.pools if pool.free > 0)
+        storage = storage_of(node.name, node.cluster, self.capacity_lag, lens)
+        return frozenset(pool.type for pool in storage.pools if pool.free > 0)
 
     def is_current(self, demand: Unwanted, cluster: Cluster) -> bool:
         return demand.version == shared_version(cluster)

@@ -10,19 +10,19 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from moorage.model.storage.grants import Baseline, Sighting
+from moorage.model.storage.grants import Baseline, TrackedVolume
+from moorage.policies.storage.capacity import PoolCapacity
 from moorage.policies.storage.charges import Charge
-from moorage.policies.storage.figures import Figure
 
 
 def advance(
-    last: Baseline | None, node: str, figure: Figure, charges: Sequence[Charge], now: float, lag: float
+    last: Baseline | None, node: str, figure: PoolCapacity, charges: Sequence[Charge], now: float, lag: float
 ) -> Baseline:
     """Equal to `last` if there is nothing new."""
     made = {charge.volume: charge for charge in charges if charge.volume}
     # Its space may be given back, and published, before the volume's object goes.
     leaving = {name for name, charge in made.items() if charge.released and not charge.retained}
-    coming = tuple(sorted(each.want.claim for each in charges if each.want.claim and not each.volume))
+    coming = tuple(sorted(each.request.claim for each in charges if each.request.claim and not each.volume))
     if last is None:
         volumes = {name: _first_sighting(charge, figure, now, lag) for name, charge in made.items()}
         reflected = sum(each.size for each in volumes.values() if not each.since)
@@ -36,7 +36,9 @@ def advance(
         each.size for name, each in volumes.items() if not each.since and name not in leaving
     )
     # A claim for more than the whole pool explains no fall of the figure.
-    most = figure.free + sum(each.want.size for each in charges if each.volume or each.want.size <= last.size)
+    most = figure.free + sum(
+        each.request.size for each in charges if each.volume or each.request.size <= last.size
+    )
     most += sum(each.size for each in volumes.values() if each.gone)
     if most <= size:  # The figure leaves nothing to be reflected.
         volumes = {name: each if each.gone else _reflected(each) for name, each in volumes.items()}
@@ -55,20 +57,24 @@ def next_change(baseline: Baseline, now: float, lag: float) -> float | None:
     return min((end for end in ends if end > now), default=None)
 
 
-def _first_sighting(charge: Charge, figure: Figure, now: float, lag: float) -> Sighting:
+def _first_sighting(charge: Charge, figure: PoolCapacity, now: float, lag: float) -> TrackedVolume:
     """With no history, only a young volume that is newer than the figure is taken to be missing from it."""
     is_missing = 0 < figure.published < charge.created and abs(now - charge.created) < lag
-    return Sighting(charge.want.size, charge.created if is_missing else 0, retained=charge.retained)
+    return TrackedVolume(charge.request.size, charge.created if is_missing else 0, retained=charge.retained)
 
 
 def _sightings(
-    before: Mapping[str, Sighting], made: Mapping[str, Charge], figure: Figure, now: float, lag: float
-) -> dict[str, Sighting]:
+    before: Mapping[str, TrackedVolume],
+    made: Mapping[str, Charge],
+    figure: PoolCapacity,
+    now: float,
+    lag: float,
+) -> dict[str, TrackedVolume]:
     volumes = {}
     for name, charge in made.items():
         known = before.get(name)
-        if known is None or known.gone or known.size != charge.want.size:
-            known = Sighting(charge.want.size, max(now, 1), figure.free)
+        if known is None or known.gone or known.size != charge.request.size:
+            known = TrackedVolume(charge.request.size, max(now, 1), figure.free)
         elif now - known.since >= lag and figure.free != known.figure:
             # A thin volume never lowers the figure by its size. A figure that stands still proves nothing.
             known = _reflected(known)
@@ -76,11 +82,11 @@ def _sightings(
     for name in before.keys() - made.keys():
         known = before[name]
         if not known.gone and not known.retained:
-            volumes[name] = Sighting(known.size, max(now, 1), gone=True)
+            volumes[name] = TrackedVolume(known.size, max(now, 1), gone=True)
         elif known.gone and now - known.since < lag:
             volumes[name] = known
     return volumes
 
 
-def _reflected(sighting: Sighting) -> Sighting:
-    return Sighting(sighting.size, retained=sighting.retained)
+def _reflected(sighting: TrackedVolume) -> TrackedVolume:
+    return TrackedVolume(sighting.size, retained=sighting.retained)

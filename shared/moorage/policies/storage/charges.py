@@ -9,11 +9,11 @@ from moorage.model.storage.grants import ALLOCATIONS_ON_NODE
 from moorage.model.storage.objects import Claim, Volume
 from moorage.model.storage.report import OPEN_LOCAL_TYPES
 from moorage.model.storage.watched import CLAIMS_ON_NODE, STORAGE_CLASSES, VOLUMES, VOLUMES_ON_NODE
-from moorage.policies.storage.demand import Want, claim_want, claims_of, inline_want, type_of
+from moorage.policies.storage.demand import VolumeRequest, claim_request, claims_of, inline_request, type_of
 
 
 class Charge(NamedTuple):
-    want: Want
+    request: VolumeRequest
     """With no pool if the driver has yet to ask for one."""
     volume: str = ""
     """A name for the volume, once it exists."""
@@ -51,11 +51,11 @@ def charges_on(node: str, aliases: Collection[str], pods: Collection[Pod], clust
         claim = claims.get(volume.claim)
         if charge := _of_volume(volume, claim if claim and volume.serves(claim) else None, cluster):
             charges.append(charge)
-            served.add(charge.want.claim)
+            served.add(charge.request.claim)
     for allocation in cluster.find(ALLOCATIONS_ON_NODE, node):
         if allocation.uid not in served:
-            want = Want(allocation.type, allocation.size, allocation.pool, claim=allocation.uid)
-            charges.append(Charge(want, allocated=True))
+            request = VolumeRequest(allocation.type, allocation.size, allocation.pool, claim=allocation.uid)
+            charges.append(Charge(request, allocated=True))
             served.add(allocation.uid)
     unserved = (claim for claim in claims.values() if claim.uid not in served)
     return [*charges, *_of_claims(unserved, node, cluster), *_of_inline_volumes(pods)]
@@ -67,13 +67,13 @@ def _of_volume(volume: Volume, claim: Claim | None, cluster: Cluster) -> Charge 
     size = 0 if volume.read_only else max(volume.size, claim.size if claim else 0)
     uid = claim.uid if claim else volume.claim_uid
     if volume.type in OPEN_LOCAL_TYPES and volume.pool:
-        want = Want(volume.type, size, volume.pool, claim=uid)
+        request = VolumeRequest(volume.type, size, volume.pool, claim=uid)
     elif storage_class and type_of(storage_class, cluster) == "CSI":
-        want = Want("CSI", size, storage_class.backing, claim=uid)
+        request = VolumeRequest("CSI", size, storage_class.backing, claim=uid)
     else:
         return None
     return Charge(
-        want,
+        request,
         volume.name,
         created=volume.created,
         released=volume.released,
@@ -86,18 +86,23 @@ def _of_claims(claims: Iterable[Claim], node: str, cluster: Cluster) -> Iterator
     for claim in sorted(claims, key=lambda claim: claim.key):
         if claim.phase == "Lost" or claim.volume in cluster.all(VOLUMES):
             continue
-        want = claim_want(claim, cluster)
-        if isinstance(want, Want) and want.size:
+        request = claim_request(claim, cluster)
+        if isinstance(request, VolumeRequest) and request.size:
             recorded = claim.recorded
             is_its_own = recorded is not None and (recorded.uid, recorded.node) == (claim.uid, node)
             pool = recorded.pool if recorded and is_its_own else ""
             yield Charge(
-                want._replace(claim=claim.uid), claim.volume, recorded=pool, presumed=not claim.selected_node
+                request._replace(claim=claim.uid),
+                claim.volume,
+                recorded=pool,
+                presumed=not claim.selected_node,
             )
 
 
 def _of_inline_volumes(pods: Iterable[Pod]) -> Iterator[Charge]:
     for pod in pods:
         for volume in pod.inline_volumes:
-            if isinstance(want := inline_want(volume), Want):
-                yield Charge(want, f"{pod.uid}/{volume.name}" if pod.phase == "Running" else "", of_pod=True)
+            if isinstance(request := inline_request(volume), VolumeRequest):
+                yield Charge(
+                    request, f"{pod.uid}/{volume.name}" if pod.phase == "Running" else "", of_pod=True
+                )

@@ -28,7 +28,7 @@ _TRUE = ("1", "t", "T", "true", "True", "TRUE")
 """Go's spellings."""
 
 
-class Want(NamedTuple):
+class VolumeRequest(NamedTuple):
     """One volume that has yet to be made."""
 
     type: PoolType
@@ -61,9 +61,9 @@ def users_of(claim: Claim, cluster: Cluster) -> Collection[Pod]:
     ]
 
 
-def wants_of(pod: Pod, cluster: Cluster) -> tuple[Want, ...] | Rejection:
+def requests_of(pod: Pod, cluster: Cluster) -> tuple[VolumeRequest, ...] | Rejection:
     """Sorted, so that the order of a pod's volumes decides nothing."""
-    found = [inline_want(volume) for volume in pod.inline_volumes]
+    found = [inline_request(volume) for volume in pod.inline_volumes]
     for name in pod.claims:
         claim = cluster.get(CLAIMS, pod.namespace, name)
         if claim is None or claim.deleting:
@@ -71,7 +71,7 @@ def wants_of(pod: Pod, cluster: Cluster) -> tuple[Want, ...] | Rejection:
             if has_local_class(cluster):
                 return Unseen(DELETED_CLAIM if claim else UNSEEN_CLAIM, name)
         elif claim.unbound:
-            found.append(claim_want(claim, cluster))
+            found.append(claim_request(claim, cluster))
     return next((each for each in found if isinstance(each, Rejection)), None) or valid(found)
 
 
@@ -83,17 +83,19 @@ def _has_local_class(cluster: Cluster) -> bool:
     return any(type_of(each, cluster) for each in cluster.all(STORAGE_CLASSES).values())
 
 
-def unselected_wants(pod: Pod, cluster: Cluster) -> tuple[Want, ...]:
+def unselected_requests(pod: Pod, cluster: Cluster) -> tuple[VolumeRequest, ...]:
     """What only the pod can be charged for. A claim with a selected node is charged there by itself."""
     claims = [claim for claim in claims_of(pod, cluster) if claim.unbound and not claim.selected_node]
-    return valid([*map(inline_want, pod.inline_volumes), *(claim_want(claim, cluster) for claim in claims)])
+    return valid(
+        [*map(inline_request, pod.inline_volumes), *(claim_request(claim, cluster) for claim in claims)]
+    )
 
 
-def valid(found: Iterable[Want | Rejection | None]) -> tuple[Want, ...]:
-    return tuple(sorted(each for each in found if isinstance(each, Want)))
+def valid(found: Iterable[VolumeRequest | Rejection | None]) -> tuple[VolumeRequest, ...]:
+    return tuple(sorted(each for each in found if isinstance(each, VolumeRequest)))
 
 
-def inline_want(volume: InlineVolume) -> Want | Rejection | None:
+def inline_request(volume: InlineVolume) -> VolumeRequest | Rejection | None:
     if volume.driver not in OPEN_LOCAL_DRIVERS:
         return None
     attributes = volume.attributes
@@ -105,10 +107,10 @@ def inline_want(volume: InlineVolume) -> Want | Rejection | None:
         return Rejection("an inline volume has an invalid size", f"{volume.name}: {error}")
     if size <= 0:
         return Rejection("an inline volume has an invalid size", f"{volume.name}: it must be above zero")
-    return Want("LVM", size, attributes["vgName"], spdk=attributes.get("spdk") in _TRUE)
+    return VolumeRequest("LVM", size, attributes["vgName"], spdk=attributes.get("spdk") in _TRUE)
 
 
-def claim_want(claim: Claim, cluster: Cluster) -> Want | Rejection | None:
+def claim_request(claim: Claim, cluster: Cluster) -> VolumeRequest | Rejection | None:
     """None if it is not local storage, which includes a claim with no class or a deleted one."""
     storage_class = cluster.all(STORAGE_CLASSES).get(claim.storage_class)
     pool_type = type_of(storage_class, cluster) if storage_class else None
@@ -117,7 +119,7 @@ def claim_want(claim: Claim, cluster: Cluster) -> Want | Rejection | None:
     if not claim.size:
         return Rejection("a claim has no size in resources.requests.storage", claim.name)
     is_shared = len(cluster.find(PENDING_PODS_OF_CLAIM, (claim.namespace, claim.name))) > 1
-    want = Want(
+    request = VolumeRequest(
         pool_type,
         claim.size,
         storage_class=storage_class.name,
@@ -125,19 +127,19 @@ def claim_want(claim: Claim, cluster: Cluster) -> Want | Rejection | None:
         modes=() if claim.selected_node else claim.modes,
     )
     if pool_type == "CSI":
-        return want._replace(pool=storage_class.backing)
+        return request._replace(pool=storage_class.backing)
     parameters = storage_class.parameters
     spdk = parameters.get("spdk") in _TRUE
     if pool_type in WHOLE_TYPES:
         if parameters.get("mediaType") not in MEDIA:
             return Rejection("a storage class needs the parameter mediaType, ssd or hdd", storage_class.name)
-        return want._replace(media=parameters["mediaType"], spdk=spdk)
+        return request._replace(media=parameters["mediaType"], spdk=spdk)
     source_node = _read_only_source(claim, cluster)
     if source_node is None:
-        return want._replace(pool=parameters.get("vgName", ""), spdk=spdk)
+        return request._replace(pool=parameters.get("vgName", ""), spdk=spdk)
     if not source_node:
         return Rejection("the source claim of a read-only snapshot is missing or on no node", claim.snapshot)
-    return Want("LVM", 0, spdk=spdk, only_on=source_node, claim=want.claim)
+    return VolumeRequest("LVM", 0, spdk=spdk, only_on=source_node, claim=request.claim)
 
 
 def type_of(storage_class: StorageClass, cluster: Cluster) -> PoolType | None:

@@ -1,18 +1,18 @@
-"""Every node's stock, taken again only when that node changes."""
+"""Every node's storage, taken again only when that node changes."""
 
 from collections.abc import Collection
 
 from moorage.model.cluster import Cluster
 from moorage.model.kinds import PODS_ON_NODE
 from moorage.model.storage.watched import CSI_DRIVERS, SNAPSHOT_CLASSES, SNAPSHOTS, STORAGE_CLASSES
-from moorage.policies.storage.figures import unanchored
-from moorage.policies.storage.stock import Stock, take_stock
+from moorage.policies.storage.capacity import unanchored
+from moorage.policies.storage.node_storage import NodeStorage, read_node_storage
 
 Version = tuple[int, int, int]
 
 
-class Changes:
-    """Follows which nodes' stock may have changed."""
+class ChangedNodes:
+    """Follows which nodes' storage may have changed."""
 
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
@@ -29,18 +29,21 @@ class Changes:
         return changed
 
 
-def stock_of(node: str, cluster: Cluster, lag: float, version: Version | None = None) -> Stock:
+def storage_of(node: str, cluster: Cluster, lag: float, version: Version | None = None) -> NodeStorage:
     """For a node that is in the cluster. Whoever asks about many nodes passes `shared_version`."""
     known, terms = cluster.derived_by_node.setdefault(node, {}), (version or shared_version(cluster), lag)
-    found: tuple[object, Stock] | None = known.get(take_stock)
+    found: tuple[object, NodeStorage] | None = known.get(read_node_storage)
     if found is None or found[0] != terms:
         pods = cluster.find(PODS_ON_NODE, node)
-        found = known[take_stock] = terms, take_stock(cluster.nodes[node], pods, cluster, cluster.now, lag)
+        found = known[read_node_storage] = (
+            terms,
+            read_node_storage(cluster.nodes[node], pods, cluster, cluster.now, lag),
+        )
     return found[1]
 
 
 def shared_version(cluster: Cluster) -> Version:
-    """Changes with whatever can alter a stock without marking its node as changed."""
+    """Changes with whatever can alter a storage without marking its node as changed."""
     snapshots = cluster.derived(_read_only_snapshots, SNAPSHOTS, SNAPSHOT_CLASSES)
     return cluster.version(STORAGE_CLASSES, CSI_DRIVERS), snapshots, unanchored(cluster)
 

@@ -10,12 +10,12 @@ from typing import Literal, NamedTuple
 
 from moorage.model.policy import Rejection
 from moorage.model.storage.report import WHOLE_TYPES, PoolType
-from moorage.policies.storage.demand import Want
+from moorage.policies.storage.demand import VolumeRequest
 from moorage.policies.storage.shortage import shortage
 
 Strategy = Literal["binpack", "spread"]
 
-MOST_STEPS_BACK = 2000
+MAX_BACKTRACKS = 2000
 """A search that needs more finds no room. It takes over a dozen unallocated claims and a tight fit."""
 
 
@@ -27,36 +27,39 @@ class Pool(NamedTuple):
     """Below zero if it is overfilled. A device or mount point has all of its size free, or none."""
     media: str = ""
 
-    def holds(self, want: Want) -> bool:
-        return (self.type, self.media) == (want.type, want.media) and self.free >= want.size
+    def holds(self, request: VolumeRequest) -> bool:
+        return (self.type, self.media) == (request.type, request.media) and self.free >= request.size
 
-    def after(self, want: Want) -> "Pool":
-        return self.with_free(_left(self.free, want))
+    def after(self, request: VolumeRequest) -> "Pool":
+        return self.with_free(_left(self.free, request))
 
     def with_free(self, free: int) -> "Pool":
         return Pool(self.type, self.name, self.size, free, self.media)
 
 
 class _Family(NamedTuple):
-    """Wants of one type and media, which compete for the same pools. Numbers are places in `wants`."""
+    """Requests of one type and media, which compete for the same pools. Numbers are places in `requests`."""
 
     type: PoolType
     media: str
-    wants: tuple[Want, ...]
+    requests: tuple[VolumeRequest, ...]
     own: tuple[int, ...]
-    """The first wants are the pod's own, and these are their places among all of its wants."""
+    """The first requests are the pod's own, and these are their places among all of its requests."""
     named: tuple[int, ...]
-    loose: tuple[int, ...]
+    unassigned: tuple[int, ...]
     """In the order of placing."""
     sizes: tuple[int, ...]
-    """Of the loose ones."""
+    """Of the unassigned ones."""
 
 
 @lru_cache(maxsize=8192)
 def place(
-    pools: tuple[Pool, ...], own: tuple[Want, ...], others: tuple[Want, ...], strategy: Strategy
+    pools: tuple[Pool, ...],
+    own: tuple[VolumeRequest, ...],
+    others: tuple[VolumeRequest, ...],
+    strategy: Strategy,
 ) -> tuple[Pool, ...] | Rejection:
-    """The pool of each own want, as it is once everything has been placed."""
+    """The pool of each own request, as it is once everything has been placed."""
     chosen: dict[int, Pool] = {}
     for family in _families(own, others):
         usable = [pool for pool in pools if pool.type == family.type and pool.media == family.media]
@@ -67,60 +70,75 @@ def place(
             if index is None or free[index] < 0:
                 mine = len(family.own)
                 return shortage(
-                    family.wants[:mine], family.wants[mine:], {pool.name: pool.free for pool in usable}
+                    family.requests[:mine], family.requests[mine:], {pool.name: pool.free for pool in usable}
                 )
             chosen[at] = usable[index].with_free(free[index])
     return tuple([chosen[at] for at in range(len(own))])
 
 
 @lru_cache(maxsize=1024)
-def _families(own: tuple[Want, ...], others: tuple[Want, ...]) -> list[_Family]:
+def _families(own: tuple[VolumeRequest, ...], others: tuple[VolumeRequest, ...]) -> list[_Family]:
     """The part of the work that is the same on every node."""
     families = []
-    for pool_type, media in dict.fromkeys((want.type, want.media) for want in own):
-        mine = tuple(at for at, want in enumerate(own) if (want.type, want.media) == (pool_type, media))
-        wants = tuple(want for want in (*own, *others) if (want.type, want.media) == (pool_type, media))
-        named = tuple(at for at, want in enumerate(wants) if want.pool)
+    for pool_type, media in dict.fromkeys((request.type, request.media) for request in own):
+        mine = tuple(
+            at for at, request in enumerate(own) if (request.type, request.media) == (pool_type, media)
+        )
+        requests = tuple(
+            request for request in (*own, *others) if (request.type, request.media) == (pool_type, media)
+        )
+        named = tuple(at for at, request in enumerate(requests) if request.pool)
         order = 1 if pool_type in WHOLE_TYPES else -1
-        loose = tuple(
-            at for _, at in sorted((order * want.size, at) for at, want in enumerate(wants) if not want.pool)
+        unassigned = tuple(
+            at
+            for _, at in sorted(
+                (order * request.size, at) for at, request in enumerate(requests) if not request.pool
+            )
         )
         families.append(
-            _Family(pool_type, media, wants, mine, named, loose, tuple(wants[at].size for at in loose))
+            _Family(
+                pool_type,
+                media,
+                requests,
+                mine,
+                named,
+                unassigned,
+                tuple(requests[at].size for at in unassigned),
+            )
         )
     return families
 
 
 def _assign(family: _Family, pools: Sequence[Pool], free: list[int], strategy: Strategy) -> dict[int, int]:
-    """Takes the space out of `free`. A want that names its pool goes there even if it overfills it."""
+    """Takes the space out of `free`. A request that names its pool goes there even if it overfills it."""
     assigned = {}
     for at in family.named:
         for index, pool in enumerate(pools):
-            if pool.name == family.wants[at].pool:
-                assigned[at], free[index] = index, _left(free[index], family.wants[at])
-    if family.loose:
+            if pool.name == family.requests[at].pool:
+                assigned[at], free[index] = index, _left(free[index], family.requests[at])
+    if family.unassigned:
         is_whole = family.type in WHOLE_TYPES
         found = _match(family.sizes, free) if is_whole else _pack(family.sizes, free.copy(), strategy)
         if found is None:
             return assigned if _is_overbooked(family, assigned, free, strategy) else {}
-        for at, index in zip(family.loose, found, strict=True):
-            assigned[at], free[index] = index, _left(free[index], family.wants[at])
+        for at, index in zip(family.unassigned, found, strict=True):
+            assigned[at], free[index] = index, _left(free[index], family.requests[at])
     return assigned
 
 
 def _is_overbooked(family: _Family, named: dict[int, int], free: list[int], strategy: Strategy) -> bool:
-    """Whether the pod names all its pools, and the loose claims would not fit without it either."""
+    """Whether the pod names all its pools, and the unassigned claims would not fit without it either."""
     own = range(len(family.own))
     if any(at not in named for at in own):
         return False
     without = free.copy()
     for at in own:
-        without[named[at]] += family.wants[at].size
+        without[named[at]] += family.requests[at].size
     return _pack(family.sizes, without, strategy) is None
 
 
-def _left(free: int, want: Want) -> int:
-    return 0 if want.type in WHOLE_TYPES else free - want.size
+def _left(free: int, request: VolumeRequest) -> int:
+    return 0 if request.type in WHOLE_TYPES else free - request.size
 
 
 def _match(rising: Sequence[int], free: Sequence[int]) -> list[int] | None:
@@ -143,7 +161,7 @@ def _pack(falling: Sequence[int], free: list[int], strategy: Strategy) -> list[i
 
     found: list[int] = []
     untried, steps_back = [options(0)], 0
-    while steps_back <= MOST_STEPS_BACK:
+    while steps_back <= MAX_BACKTRACKS:
         group = next(untried[-1], None)
         if group is not None:
             free[group] -= falling[len(found)]

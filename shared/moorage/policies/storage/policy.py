@@ -12,21 +12,27 @@ from moorage.model.storage.grants import BASELINES
 from moorage.model.storage.objects import OPEN_LOCAL_DRIVERS
 from moorage.model.storage.watched import CLAIMS_IN_FLIGHT, VOLUMES
 from moorage.model.summary import PodScope
-from moorage.policies.storage.demand import Want, claims_of, has_local_class, unselected_wants, wants_of
-from moorage.policies.storage.inventory import Version, shared_version, stock_of
+from moorage.policies.storage.demand import (
+    VolumeRequest,
+    claims_of,
+    has_local_class,
+    requests_of,
+    unselected_requests,
+)
+from moorage.policies.storage.inventory import Version, shared_version, storage_of
+from moorage.policies.storage.node_storage import NodeStorage, read_node_storage
 from moorage.policies.storage.placement import Strategy, place
 from moorage.policies.storage.scores import suitability
 from moorage.policies.storage.shortage import show_bytes
-from moorage.policies.storage.stock import Stock, take_stock
 
 NO_REPORT = Rejection("node has no NodeLocalStorage")
 NEEDS_SPDK = Rejection("node does not use SPDK, and a volume does")
 HAS_SPDK = Rejection("node uses SPDK, and a volume does not")
-UNSEEN_FIGURE = Unseen("Moorage has not taken in the node's free space yet")
+UNSEEN_CAPACITY = Unseen("Moorage has not taken in the node's free space yet")
 
 
 class Demand(NamedTuple):
-    wants: tuple[Want, ...]
+    requests: tuple[VolumeRequest, ...]
     version: Version | None = None
     """Of what the engine cannot trace to a node, so that a change to it drops the cached answers."""
 
@@ -45,12 +51,12 @@ class LocalStorage(NodePolicy[Demand]):
     def demand(self, pod: Pod, cluster: Cluster) -> Demand | Rejection | None:
         if not pod.claims and not pod.inline_volumes:
             return None
-        wants = wants_of(pod, cluster)
-        if isinstance(wants, Rejection):
-            return wants
-        if not wants:
+        requests = requests_of(pod, cluster)
+        if isinstance(requests, Rejection):
+            return requests
+        if not requests:
             return None
-        return Demand(wants, shared_version(cluster))
+        return Demand(requests, shared_version(cluster))
 
     def scopes(self, cluster: Cluster) -> Iterator[PodScope]:
         """A pod does not show its claims' classes, so any claim could be of a local one."""
@@ -59,8 +65,8 @@ class LocalStorage(NodePolicy[Demand]):
             yield PodScope(with_claims=True)
 
     def charge(self, pod: Pod, cluster: Cluster) -> Demand | None:
-        wants = unselected_wants(pod, cluster)
-        return Demand(wants) if wants else None
+        requests = unselected_requests(pod, cluster)
+        return Demand(requests) if requests else None
 
     def landings(self, cluster: Cluster) -> Iterator[tuple[Pod, str]]:
         holds = cluster.all(HOLDS)
@@ -77,79 +83,85 @@ class LocalStorage(NodePolicy[Demand]):
                         yield hold.pod, volume.node
 
     def filter(self, demand: Demand, node: NodeView[Demand]) -> Rejection | None:
-        stock = self._stock_in_view(demand, node)
-        wants, held = stock.to_make(demand.wants, [want for each in node.held for want in each.wants])
-        if rejection := unsuitable(wants, stock):
+        storage = self._storage_in_view(demand, node)
+        requests, held = storage.to_make(
+            demand.requests, [request for each in node.held for request in each.requests]
+        )
+        if rejection := unsuitable(requests, storage):
             return rejection
-        if stock.baselines and _lacks_baselines(stock, node.cluster):
-            return UNSEEN_FIGURE
-        own, loose = stock.split(wants)
-        found = place(stock.pools, own, loose + held, self.strategy)
+        if storage.baselines and _lacks_baselines(storage, node.cluster):
+            return UNSEEN_CAPACITY
+        own, unassigned = storage.split(requests)
+        found = place(storage.pools, own, unassigned + held, self.strategy)
         return found if isinstance(found, Rejection) else None
 
     def score(self, demand: Demand, node: NodeView[Demand]) -> float:
-        stock = self._stock_in_view(demand, node)
-        wants, _ = stock.to_make(demand.wants)
-        if not wants:
+        storage = self._storage_in_view(demand, node)
+        requests, _ = storage.to_make(demand.requests)
+        if not requests:
             return MAX_SCORE
-        if unsuitable(wants, stock):
+        if unsuitable(requests, storage):
             return 0
-        own, others = stock.split(wants)
-        found = place(stock.pools, own, others, self.strategy)
+        own, others = storage.split(requests)
+        found = place(storage.pools, own, others, self.strategy)
         if isinstance(found, Rejection):
             return 0
-        return round(MAX_SCORE * suitability(own, found, stock.pools, self.strategy), 1)
+        return round(MAX_SCORE * suitability(own, found, storage.pools, self.strategy), 1)
 
     def lens(self, demand: Demand, held: Sequence[Demand]) -> Version | None:
-        wants = (want for each in (demand, *held) for want in each.wants)
-        return None if any(want.claim or want.only_on for want in wants) else demand.version
+        requests = (request for each in (demand, *held) for request in each.requests)
+        return None if any(request.claim or request.only_on for request in requests) else demand.version
 
     def likeness(self, lens: Version, node: NodeView[Demand]) -> Hashable:
-        stock = stock_of(node.name, node.cluster, self.capacity_lag, lens)
-        if stock.loose or stock.unclaimed or _lacks_baselines(stock, node.cluster):
+        storage = storage_of(node.name, node.cluster, self.capacity_lag, lens)
+        if storage.unassigned or storage.unclaimed or _lacks_baselines(storage, node.cluster):
             return node.name
-        spdk = stock.report.spdk if stock.report else None
-        return stock.pools, spdk, tuple(stock.largest.items()), tuple(stock.same_as.items())
+        spdk = storage.report.spdk if storage.report else None
+        return storage.pools, spdk, tuple(storage.largest.items()), tuple(storage.same_as.items())
 
     def is_current(self, demand: Demand, cluster: Cluster) -> bool:
         return demand.version == shared_version(cluster)
 
-    def stock(self, node: str, cluster: Cluster) -> Stock:
-        return stock_of(node, cluster, self.capacity_lag)
+    def storage(self, node: str, cluster: Cluster) -> NodeStorage:
+        return storage_of(node, cluster, self.capacity_lag)
 
-    def _stock_in_view(self, demand: Demand, node: NodeView[Demand]) -> Stock:
+    def _storage_in_view(self, demand: Demand, node: NodeView[Demand]) -> NodeStorage:
         cluster = node.cluster
-        stock = stock_of(node.name, cluster, self.capacity_lag, demand.version)
-        if stock.has_inline_volumes and len(node.pods) < len(node.find(PODS_ON_NODE)):  # Less some victims.
-            return take_stock(cluster.nodes[node.name], node.pods, cluster, cluster.now, self.capacity_lag)
-        return stock
-
-
-def unsuitable(wants: Sequence[Want], stock: Stock) -> Rejection | None:
-    """Why the node could not make these volumes, however empty it were."""
-    for want in wants:
-        if want.type == "CSI":
-            largest = stock.largest.get(want.storage_class)
-            if largest is None:
-                return Rejection("node has no CSIStorageCapacity for the storage class", want.storage_class)
-            # Once the claim is on its way here, the figure may have shrunk by that very volume.
-            if want.size > largest and want.claim not in stock.placed:
-                detail = (
-                    f"needs {show_bytes(want.size)} of {want.storage_class}, largest is {show_bytes(largest)}"
-                )
-                return Rejection("node cannot make a volume that large", detail)
-        elif want.only_on not in ("", stock.node):
-            return Rejection(
-                "node does not have the source of a read-only snapshot", f"it is on {want.only_on}"
+        storage = storage_of(node.name, cluster, self.capacity_lag, demand.version)
+        if storage.has_inline_volumes and len(node.pods) < len(node.find(PODS_ON_NODE)):  # Less some victims.
+            return read_node_storage(
+                cluster.nodes[node.name], node.pods, cluster, cluster.now, self.capacity_lag
             )
-        elif stock.report is None:
+        return storage
+
+
+def unsuitable(requests: Sequence[VolumeRequest], storage: NodeStorage) -> Rejection | None:
+    """Why the node could not make these volumes, however empty it were."""
+    for request in requests:
+        if request.type == "CSI":
+            largest = storage.largest.get(request.storage_class)
+            if largest is None:
+                return Rejection(
+                    "node has no CSIStorageCapacity for the storage class", request.storage_class
+                )
+            # Once the claim is on its way here, the figure may have shrunk by that very volume.
+            if request.size > largest and request.claim not in storage.placed:
+                detail = f"needs {show_bytes(request.size)} of {request.storage_class}, largest is {show_bytes(largest)}"
+                return Rejection("node cannot make a volume that large", detail)
+        elif request.only_on not in ("", storage.node):
+            return Rejection(
+                "node does not have the source of a read-only snapshot", f"it is on {request.only_on}"
+            )
+        elif storage.report is None:
             return NO_REPORT
-        elif want.spdk != stock.report.spdk:
-            return NEEDS_SPDK if want.spdk else HAS_SPDK
+        elif request.spdk != storage.report.spdk:
+            return NEEDS_SPDK if request.spdk else HAS_SPDK
     return None
 
 
-def _lacks_baselines(stock: Stock, cluster: Cluster) -> bool:
+def _lacks_baselines(storage: NodeStorage, cluster: Cluster) -> bool:
     """A volume that was made before the watcher recorded a pool's size would pass for an old one."""
     source = cluster.source
-    return source is not None and source.live and not stock.baselines.keys() <= cluster.all(BASELINES).keys()
+    return (
+        source is not None and source.live and not storage.baselines.keys() <= cluster.all(BASELINES).keys()
+    )

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 
 from moorage.model.storage.report import WHOLE_TYPES, PoolType
-from moorage.policies.storage.demand import Want
+from moorage.policies.storage.demand import VolumeRequest
 from moorage.policies.storage.placement import Pool, Strategy
 
 
 def suitability(
-    wants: Sequence[Want], chosen: Sequence[Pool], pools: Sequence[Pool], strategy: Strategy
+    requests: Sequence[VolumeRequest], chosen: Sequence[Pool], pools: Sequence[Pool], strategy: Strategy
 ) -> float:
     """The mean over the types of volume that the pod uses. `pools` are as they were before."""
     taken: dict[PoolType, dict[Pool, int]] = {}
-    for want, pool in zip(wants, chosen, strict=True):
-        taken.setdefault(want.type, {})[pool] = want.size
+    for request, pool in zip(requests, chosen, strict=True):
+        taken.setdefault(request.type, {})[pool] = request.size
     total = 0.0
     for pool_type, sizes in taken.items():
         if pool_type in WHOLE_TYPES:

@@ -5,16 +5,18 @@ from collections.abc import Mapping, Sequence
 from moorage.model.policy import Rejection
 from moorage.model.quantity import show_amount
 from moorage.model.storage.report import WHOLE_TYPES
-from moorage.policies.storage.demand import Want
+from moorage.policies.storage.demand import VolumeRequest
 
 _NOUNS = {"Device": "device", "MountPoint": "mount point"}
 
 
-def shortage(own: Sequence[Want], others: Sequence[Want], free: Mapping[str, int]) -> Rejection:
-    """For wants of one type and media, given the free space of each pool that they could use."""
+def shortage(
+    own: Sequence[VolumeRequest], others: Sequence[VolumeRequest], free: Mapping[str, int]
+) -> Rejection:
+    """For requests of one type and media, given the free space of each pool that they could use."""
     first = own[0]
-    needs = f"needs {' + '.join(_describe(want) for want in own)}"
-    coming = sum(want.size for want in others)
+    needs = f"needs {' + '.join(_describe(request) for request in own)}"
+    coming = sum(request.size for request in others)
     promised = f", before {show_bytes(coming)} that other pods are about to take" if coming else ""
     if first.type in WHOLE_TYPES:
         noun = f"{first.media} {_NOUNS[first.type]}"
@@ -26,14 +28,14 @@ def shortage(own: Sequence[Want], others: Sequence[Want], free: Mapping[str, int
         return Rejection(f"node's free {noun}s are too small", detail)
     if not free:
         return Rejection("node has no volume group", needs)
-    if missing := [want.pool for want in own if want.pool and want.pool not in free]:
+    if missing := [request.pool for request in own if request.pool and request.pool not in free]:
         return Rejection("node lacks a volume group that the pod names", missing[0])
-    named = {want.pool for want in own}
+    named = {request.pool for request in own}
     spaces = ", ".join(
         f"{show_bytes(space)} in {name}" for name, space in free.items() if name in named or "" in named
     )
     place = "volume groups" if first.type == "LVM" else "storage class"
-    short_by = sum(want.size for want in own) + coming - max(free.values())
+    short_by = sum(request.size for request in own) + coming - max(free.values())
     return Rejection(
         f"node has too little free space in its {place}", f"{needs}, free is {spaces}{promised}", short_by
     )
@@ -43,6 +45,6 @@ def show_bytes(size: int) -> str:
     return show_amount("storage", size)
 
 
-def _describe(want: Want) -> str:
-    size = show_bytes(want.size) if want.size else "the space it was promised"
-    return f"{size} in {want.pool}" if want.pool else size
+def _describe(request: VolumeRequest) -> str:
+    size = show_bytes(request.size) if request.size else "the space it was promised"
+    return f"{size} in {request.pool}" if request.pool else size

@@ -8,10 +8,10 @@ from moorage.model.pod import Pod
 from moorage.model.policy import Rejection
 from moorage.model.storage.objects import Claim
 from moorage.model.storage.watched import CLAIMS_IN_FLIGHT, VOLUMES
-from moorage.policies.storage.demand import Want, claim_want, claims_of, users_of, valid
+from moorage.policies.storage.demand import VolumeRequest, claim_request, claims_of, users_of, valid
+from moorage.policies.storage.node_storage import NodeStorage
 from moorage.policies.storage.placement import place
 from moorage.policies.storage.policy import LocalStorage, unsuitable
-from moorage.policies.storage.stock import Stock
 
 NODE_IS_GONE = Rejection("node no longer exists")
 TIMED_OUT = Rejection("the driver has not made the volumes in time")
@@ -48,7 +48,9 @@ def stuck_pods(
         claims = tuple(
             claim
             for claim in candidates
-            if claim.unbound and claim.selected_node == node and isinstance(claim_want(claim, cluster), Want)
+            if claim.unbound
+            and claim.selected_node == node
+            and isinstance(claim_request(claim, cluster), VolumeRequest)
         )
         age = min((ages.get((claim.uid, node), -1) for claim in claims), default=-1)
         if age < grace:
@@ -87,25 +89,25 @@ def _obstacle(
         return NODE_IS_GONE
     if any(claim.has_source and _is_csi(claim, cluster) for claim in claims):
         return None  # A clone may share its source's blocks, and then needs less than its size.
-    stock = policy.stock(node, cluster)
-    wants, _ = stock.to_make(valid(claim_want(claim, cluster) for claim in claims))
-    certain = tuple(want for want in wants if not _may_be_counted_twice(want, stock))
-    found = unsuitable([want for want in wants if want.type != "CSI" or want in certain], stock) or place(
-        stock.pools, stock.split(certain)[0], (), policy.strategy
-    )
+    storage = policy.storage(node, cluster)
+    requests, _ = storage.to_make(valid(claim_request(claim, cluster) for claim in claims))
+    certain = tuple(request for request in requests if not _may_be_counted_twice(request, storage))
+    found = unsuitable(
+        [request for request in requests if request.type != "CSI" or request in certain], storage
+    ) or place(storage.pools, storage.split(certain)[0], (), policy.strategy)
     return found if isinstance(found, Rejection) else None
 
 
-def _may_be_counted_twice(want: Want, stock: Stock) -> bool:
+def _may_be_counted_twice(request: VolumeRequest, storage: NodeStorage) -> bool:
     """A driver takes the space, and may publish that, before the volume's object exists."""
-    if want.type == "CSI" and want.storage_class not in stock.largest:
+    if request.type == "CSI" and request.storage_class not in storage.largest:
         return True  # A driver may withdraw the figure of a pool that this very volume has filled.
-    return any(kind == want.type and want.pool in ("", name) for kind, name in stock.in_doubt)
+    return any(kind == request.type and request.pool in ("", name) for kind, name in storage.in_doubt)
 
 
 def _is_csi(claim: Claim, cluster: Cluster) -> bool:
-    want = claim_want(claim, cluster)
-    return isinstance(want, Want) and want.type == "CSI"
+    request = claim_request(claim, cluster)
+    return isinstance(request, VolumeRequest) and request.type == "CSI"
 
 
 def _anchors(claims: list[Claim], node: str, cluster: Cluster) -> tuple[str, ...]:

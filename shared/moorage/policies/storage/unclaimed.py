@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from moorage.model.cluster import Cluster
 from moorage.model.storage.objects import Volume
 from moorage.model.storage.watched import VOLUMES_ON_NODE
-from moorage.policies.storage.demand import Want
+from moorage.policies.storage.demand import VolumeRequest
 
 
 def unclaimed_volumes(aliases: Iterable[str], cluster: Cluster) -> tuple[Volume, ...]:
@@ -14,21 +14,21 @@ def unclaimed_volumes(aliases: Iterable[str], cluster: Cluster) -> tuple[Volume,
     return tuple(sorted(found, key=lambda volume: (volume.size, volume.name)))
 
 
-def unserved(wants: Iterable[Want], volumes: list[Volume]) -> tuple[Want, ...]:
-    """The wants that still need a new volume. Each of the others takes one out of `volumes`."""
+def unserved(requests: Iterable[VolumeRequest], volumes: list[Volume]) -> tuple[VolumeRequest, ...]:
+    """The requests that still need a new volume. Each of the others takes one out of `volumes`."""
     left = []
-    for want in wants:
-        if volume := next((each for each in volumes if _can_serve(each, want)), None):
+    for request in requests:
+        if volume := next((each for each in volumes if _can_serve(each, request)), None):
             volumes.remove(volume)
         else:
-            left.append(want)
+            left.append(request)
     return tuple(left)
 
 
-def _can_serve(volume: Volume, want: Want) -> bool:
+def _can_serve(volume: Volume, request: VolumeRequest) -> bool:
     return (
-        bool(want.modes)
-        and volume.storage_class == want.storage_class
-        and volume.size >= want.size
-        and set(want.modes) <= set(volume.modes)
+        bool(request.modes)
+        and volume.storage_class == request.storage_class
+        and volume.size >= request.size
+        and set(request.modes) <= set(volume.modes)
     )

@@ -12,12 +12,12 @@ from moorage.model.policy import Rejection
 from moorage.model.source import SourceStatus
 from moorage.model.storage.grants import ALLOCATIONS, BASELINES
 from moorage.policies.storage.allocation import allocate
-from moorage.policies.storage.stock import take_stock
+from moorage.policies.storage.node_storage import read_node_storage
 from tests.unit.storage.builders import CLASSES, GI, claim, node, pod
 from tests.world import World
 
 
-class Depot(World):
+class StorageCluster(World):
     """It has the nodes n1 and n2."""
 
     def __init__(self, *manifests, **settings):
@@ -45,7 +45,7 @@ class Depot(World):
         return next((rejection for _, rejection in rejected), None)
 
     def free(self, on="n1"):
-        return {pool.name: pool.free / GI for pool in self.policy.stock(on, self.cluster).pools}
+        return {pool.name: pool.free / GI for pool in self.policy.storage(on, self.cluster).pools}
 
     def allocate(self, name, on="n1"):
         """Decide and record, as the filter worker does. Returns the pool or the refusal."""
@@ -66,7 +66,7 @@ class Depot(World):
                 cluster.put(ALLOCATIONS, uid, None)
         for each in cluster.nodes.values():
             pods = cluster.find(PODS_ON_NODE, each.name)
-            for key, baseline in take_stock(
+            for key, baseline in read_node_storage(
                 each, pods, cluster, self.now, self.policy.capacity_lag
             ).baselines.items():
                 cluster.put(BASELINES, key, baseline)

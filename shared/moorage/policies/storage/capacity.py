@@ -14,7 +14,7 @@ from moorage.model.storage.watched import CAPACITIES, CAPACITIES_OF_ANCHOR, STOR
 from moorage.policies.storage.demand import type_of
 
 
-class Figure(NamedTuple):
+class PoolCapacity(NamedTuple):
     free: int
     published: float = 0
     alias: str = ""
@@ -23,11 +23,11 @@ class Figure(NamedTuple):
 
 def figures_of(
     node: Node, cluster: Cluster, same_as: Mapping[str, str]
-) -> tuple[dict[str, Figure], dict[str, int]]:
+) -> tuple[dict[str, PoolCapacity], dict[str, int]]:
     """A figure per backing, and the largest volume that each storage class can make."""
     if not cluster.all(CAPACITIES):
         return {}, {}
-    best: dict[str, Figure] = {}
+    best: dict[str, PoolCapacity] = {}
     largest: dict[str, int] = {}
     for anchor in sorted({"", node.name, *node.labels.values()}):
         for capacity in cluster.find(CAPACITIES_OF_ANCHOR, anchor):
@@ -37,7 +37,7 @@ def figures_of(
                 best[name] = max(figure, best.get(name, figure))
                 most = LARGEST if capacity.largest is None else capacity.largest
                 largest[name] = max(most, largest.get(name, 0))
-    figures: dict[str, Figure] = {}
+    figures: dict[str, PoolCapacity] = {}
     for name, figure in best.items():
         storage_class = cluster.all(STORAGE_CLASSES).get(name)
         if storage_class and type_of(storage_class, cluster) == "CSI":
@@ -77,10 +77,10 @@ def _names_one_node(capacity: Capacity, anchor: str, cluster: Cluster) -> bool:
     return any(each.values == (anchor,) and (each.key, anchor) in unique for each in capacity.topology or ())
 
 
-def _figure(capacity: Capacity, anchor: str, node: Node, cluster: Cluster) -> Figure:
+def _figure(capacity: Capacity, anchor: str, node: Node, cluster: Cluster) -> PoolCapacity:
     if capacity.free is None:
-        return Figure(LARGEST)
+        return PoolCapacity(LARGEST)
     is_its_own = (
         capacity.per_node or capacity.anchors == (node.name,) or _names_one_node(capacity, anchor, cluster)
     )
-    return Figure(capacity.free, capacity.published, anchor if is_its_own else "")
+    return PoolCapacity(capacity.free, capacity.published, anchor if is_its_own else "")
