@@ -97,6 +97,8 @@ class Pod(Record, frozen=True):
     """The name of its native scheduling group."""
     guaranteed: bool = False
     """Whether that is its QoS class."""
+    pod_level_resources: bool = False
+    """Whether it sets `spec.resources`. The kubelet pins no CPUs or memory for such a pod."""
     containers: tuple[Container, ...] = ()
     """In starting order. Kept only if a kubelet might pin something: for Guaranteed pods, and devices."""
     overhead: Resources = field(default_factory=dict)

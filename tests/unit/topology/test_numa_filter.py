@@ -45,6 +45,12 @@ WHAT_IS_ALIGNED = {
     "devices of a BestEffort pod": (pod(flexible(gpu=2)), TOO_SMALL),
     "not ephemeral storage": (pod(fixed(4, storage="100Gi")), None),
     "not a device that no zone lists": (pod(fixed(4, **{"example.com/other": 9})), None),
+    "not the CPUs or memory of a pod with pod-level resources": (
+        pod(fixed(5, "5Gi"), **fixed(5, "5Gi")),
+        None,
+    ),
+    "but its devices": (pod(fixed(1, gpu=2), **fixed(1)), TOO_SMALL),
+    "empty pod-level resources change nothing": (pod(fixed(5), resources={}), TOO_SMALL),
     "not overhead": (pod(fixed(4), overhead={"cpu": "1"}), None),
 }
 

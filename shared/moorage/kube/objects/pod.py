@@ -107,7 +107,7 @@ class Spec(Part, frozen=True):
 
     def is_guaranteed(self) -> bool:
         """For a hand-written pod, which has no `status.qosClass`."""
-        if self.resources:
+        if self.resources and self.resources.requested():
             return self.resources.are_guaranteed()
         everyone = [*(self.init_containers or ()), *(self.containers or ())]
         return bool(everyone) and all(container.resources.are_guaranteed() for container in everyone)
@@ -244,6 +244,7 @@ class PodObject(Part, frozen=True):
             rules=spec.rules(namespace, meta.labels or {}),
             gang=spec.gang(),
             guaranteed=guaranteed,
+            pod_level_resources=bool(spec.resources and spec.resources.requested()),
             containers=spec.starting_order() if guaranteed or any("/" in name for name in requests) else (),
             overhead=parse_resources(spec.overhead),
             claims=tuple(dict.fromkeys(filter(None, (volume.claim(meta.name) for volume in volumes)))),

@@ -1,7 +1,7 @@
 """What a kubelet would pin for a pod."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from moorage.model.pod import Container, Pod
 from moorage.model.quantity import Resources, add, peak
@@ -9,16 +9,21 @@ from moorage.model.topology.report import is_memory
 
 
 class Pins(NamedTuple):
-    """One container's."""
+    """The resources that the kubelet's managers assign to one container."""
 
     amounts: tuple[tuple[str, int], ...]
-    lasts: bool = True
-    """False for a plain init container, whose share passes to the containers after it."""
+    role: Literal["app", "init", "sidecar"] = "app"
+
+    @property
+    def lasts(self) -> bool:
+        """False for a plain init container, whose resources the containers after it may reuse."""
+        return self.role != "init"
 
 
 def pins_of(pod: Pod) -> tuple[Pins, ...]:
     """In starting order, on a kubelet with every manager on. Containers with nothing to pin are left out."""
-    found = (Pins(_pinnable(each, pod.guaranteed), each.role != "init") for each in pod.containers)
+    exclusive = _gets_exclusive_resources(pod)
+    found = (Pins(_pinnable(each, exclusive), each.role) for each in pod.containers)
     return tuple(pins for pins in found if pins.amounts)
 
 
@@ -37,7 +42,7 @@ def at_once(containers: Iterable[Pins]) -> Resources:
 def exclusive_cpu(pod: Pod) -> int:
     """The CPU in `at_once`, which is asked of every pod on a node and so has a quicker way."""
     running = most = 0
-    for container in pod.containers if pod.guaranteed else ():
+    for container in pod.containers if _gets_exclusive_resources(pod) else ():
         cpu = container.requests.get("cpu", 0)
         together = running if cpu % 1000 else running + cpu
         most = max(most, together)
@@ -46,10 +51,15 @@ def exclusive_cpu(pod: Pod) -> int:
     return most
 
 
-def _pinnable(container: Container, guaranteed: bool) -> tuple[tuple[str, int], ...]:
+def _gets_exclusive_resources(pod: Pod) -> bool:
+    """The CPU manager and the memory manager skip every other pod. The device manager skips none."""
+    return pod.guaranteed and not pod.pod_level_resources
+
+
+def _pinnable(container: Container, exclusive: bool) -> tuple[tuple[str, int], ...]:
     def is_pinned(resource: str, amount: int) -> bool:
         if resource == "cpu":
-            return guaranteed and amount % 1000 == 0
-        return guaranteed if is_memory(resource) else "/" in resource
+            return exclusive and amount % 1000 == 0
+        return exclusive if is_memory(resource) else "/" in resource
 
     return tuple(sorted(each for each in container.requests.items() if each[1] > 0 and is_pinned(*each)))
