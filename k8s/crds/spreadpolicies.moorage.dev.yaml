@@ -156,3 +156,4 @@ spec:
                             name: {type: string}
                             wanted: {type: integer}
                             actual: {type: integer}
+                            unusable: {type: string, description: Why the workload's pods can never use the group.}

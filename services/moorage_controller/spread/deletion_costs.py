@@ -6,7 +6,7 @@ from moorage.model.cluster import Cluster
 from moorage.model.kinds import PRICED_PODS
 from moorage.model.pod import Pod
 from moorage.model.spread import OUR_COST
-from moorage.policies.spread.cohort import revision
+from moorage.policies.spread.cohort import ROLLING_KINDS, revision
 from moorage.policies.spread.costs import COST, is_in_rollout, is_users, wanted_costs
 from moorage.policies.spread.survey import Standing, survey
 from moorage.slices import in_slices
@@ -21,7 +21,7 @@ class DeletionCosts(Duty):
         priced = {pod.uid: pod for pod in cluster.find(PRICED_PODS)}
         changes: list[tuple[Pod, dict[str, str | None]]] = []
         async for standing in in_slices(survey(cluster, self.engine.config.exempt_namespaces)):
-            if standing.cohort.kind not in ("Deployment", "ReplicaSet"):
+            if standing.cohort.kind not in (*ROLLING_KINDS, "ReplicaSet"):
                 continue
             costs = wanted_costs(standing, self._full_groups(standing, cluster))
             for pod in standing.pods:

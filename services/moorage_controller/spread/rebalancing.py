@@ -18,6 +18,8 @@ from moorage_controller.duty import Duty
 log = structlog.get_logger()
 
 LONGEST_GAP_SECONDS = 3600
+MAX_CANDIDATES = 10
+"""Under topology spread only the surplus pods of some zones can move, so a few are tried."""
 
 
 @dataclass
@@ -55,8 +57,8 @@ class Rebalancing(Duty):
             interval * 4 ** min(in_vain, 10), max(interval, LONGEST_GAP_SECONDS)
         ):
             return
-        pod = surplus[0]
-        if not self._has_somewhere_to_go(pod, cluster):
+        movable = (pod for pod in surplus[:MAX_CANDIDATES] if self._would_move(pod, standing, cluster))
+        if (pod := next(movable, None)) is None:
             return
         progress.last_try = time.monotonic()
         if not Schedulers(cluster, self.engine.config).ask_about(pod):
@@ -68,7 +70,11 @@ class Rebalancing(Duty):
             message = f"Evicted to restore the ratio of {standing.plan.title}"
             await self.writer.event(RESOURCES[PODS], pod, "Normal", "Rebalanced", message)
 
-    def _has_somewhere_to_go(self, pod: Pod, cluster: Cluster) -> bool:
-        """A pod is never counted against itself, so this is what its replacement will be offered."""
+    def _would_move(self, pod: Pod, standing: Standing, cluster: Cluster) -> bool:
+        """Whether its replacement would find room in another group, and not in the pod's own.
+
+        A pod is never counted against itself, so what it is offered is what its replacement will be.
+        """
         case = self.engine.case(pod, cluster)
-        return bool(case.with_room(case.fit(cluster.nodes.keys()).nodes))
+        offered = case.fit(cluster.nodes.keys()).nodes
+        return bool(case.with_room(offered)) and pod.node not in offered

@@ -1,22 +1,26 @@
 """The status of spread policies and node groups. Pure."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from moorage.model.cluster import Cluster
 from moorage.model.kinds import NODE_GROUPS
+from moorage.model.pod_rules import NO_RULES
 from moorage.policies.spread.plan import Members, Plan
 from moorage.policies.spread.survey import Standing, grouping
 from moorage_controller.conditions import Condition, conditions, ready
 
 MOST_WORKLOADS = 100
 """Listed in one status, unbalanced ones first. The totals cover all."""
+MAX_NOTES = 3
+"""How many unusable groups a condition's message names."""
 
 
 def policy_status(
     plan: Plan, standings: Sequence[Standing], cluster: Cluster, *, exempt: bool
 ) -> dict[str, Any]:
-    nodes = grouping(plan, cluster).sizes
+    nodes = Counter({group: len(names) for group, names in grouping(plan, cluster).members.items()})
     groups = [
         {
             "name": share.name,
@@ -26,7 +30,9 @@ def policy_status(
         }
         for share in plan.shares
     ]
-    listed = sorted(standings, key=lambda each: (each.balanced, each.cohort.kind, each.cohort.name))
+    listed = sorted(
+        standings, key=lambda each: (each.balanced, not each.unusable, each.cohort.kind, each.cohort.name)
+    )
     state = {"Ready": _ready(plan, nodes, exempt), "Balanced": _balanced(plan, listed)}
     return {
         "observedGeneration": plan.policy.generation,
@@ -53,6 +59,7 @@ def _workload(standing: Standing) -> dict[str, Any]:
         "replicas": standing.replicas,
         "groups": [
             {"name": name, "wanted": wanted, "actual": standing.actual[name]}
+            | ({"unusable": standing.unusable[name]} if name in standing.unusable else {})
             for name, wanted in standing.wanted.items()
         ],
     }
@@ -75,10 +82,21 @@ def _balanced(plan: Plan, standings: Sequence[Standing]) -> Condition:
             "True", "NoPods", "No pod is selected, or another policy comes first for all that are"
         )
     off = [each for each in standings if not each.balanced]
+    notes = [
+        f"{each.cohort.kind} {each.cohort.name} cannot use {group}: {why}"
+        for each in standings
+        for group, why in each.unusable.items()
+    ]
+    if len(notes) > MAX_NOTES:
+        notes[MAX_NOTES:] = [f"{len(notes) - MAX_NOTES} more are in status.workloads"]
     if not off:
-        return Condition("True", "AtRatio", "Every workload is at the ratio")
-    outside = sum(each.actual[None] for each in off)
-    note = f"; pods on nodes outside every group: {outside}" if outside else ""
+        return Condition("True", "AtRatio", "; ".join(["Every workload is at the ratio", *notes]))
+    if outside := sum(each.actual[None] for each in off):
+        notes.insert(0, f"pods on nodes outside every group: {outside}")
+    if any(pod.rules != NO_RULES for each in off for pod in each.pods[:1]):
+        notes.append("weights yield to the pods' own affinity and topology spread")
     return Condition(
-        "False", "OffRatio", f"{len(off)} of {len(standings)} workloads are not at the ratio{note}"
+        "False",
+        "OffRatio",
+        "; ".join([f"{len(off)} of {len(standings)} workloads are not at the ratio", *notes]),
     )

@@ -233,6 +233,7 @@ class Case:
             )
             for hold in in_flight
         ]
+        by_uid = {hold.pod.uid: hold for hold in in_flight}
         census = Census(
             self.cluster,
             pools.by_node,
@@ -240,6 +241,6 @@ class Case:
             pending,
             {self.pod.uid, *victims},
             pools.nodes,
-            {hold.pod.uid: node for hold in in_flight if (node := self._only_node(hold))},
+            lambda uid: self._only_node(by_uid[uid]),
         )
         return policy.quota(demand, self.pod, census), pools

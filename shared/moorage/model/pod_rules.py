@@ -67,5 +67,9 @@ class PodRules(Record, frozen=True):
     spread: tuple[SpreadConstraint, ...] = ()
     host_ports: tuple[HostPort, ...] = ()
 
+    @property
+    def terms(self) -> tuple[PodTerm, ...]:
+        return (*self.affinity, *self.anti_affinity, *(each.term for each in self.spread))
+
 
 NO_RULES = PodRules()

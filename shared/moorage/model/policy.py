@@ -195,8 +195,8 @@ class Census:
     """UIDs of pods to leave out: the one being placed, and the victims of a preemption."""
     nodes_of: Callable[[str | None], Iterable[str]] = lambda _: ()
     """The names of a pool's nodes."""
-    assumed_nodes: Mapping[str, str] = field(default_factory=dict)
-    """By UID, for those in flight that have only one node left."""
+    assumed_node: Callable[[str], str] = lambda _: ""
+    """From the UID of a pod in flight to its node, or to "" unless only one is left."""
 
 
 @dataclass(frozen=True)

@@ -72,6 +72,15 @@ class Neighbours:
         """Whether any node could be ruled out."""
         return bool(self._banned) or self._pod.rules != NO_RULES
 
+    def minds(self, other: Pod) -> bool:
+        """Whether it can matter to this pod where the other one goes."""
+        pod = self._pod
+        return (
+            any(term.selects(other.namespace, other.labels) for term in pod.rules.terms)
+            or any(term.selects(pod.namespace, pod.labels) for term in other.rules.anti_affinity)
+            or self._shares_a_port(other)
+        )
+
     def add(self, other: Pod, node: Node) -> None:
         """Count another pod as being on this node."""
         pod, rules = self._pod, self._pod.rules
@@ -122,11 +131,11 @@ class Neighbours:
 
     def _relevant_pods(self) -> dict[str, Pod]:
         """By key: the bound pods that this pod's terms may select, or whose terms may select it."""
-        pod, rules, found = self._pod, self._pod.rules, dict[str, Pod]()
+        pod, found = self._pod, dict[str, Pod]()
         repellers = self._cluster.grouped(BOUND_PODS_WITH_ANTI_AFFINITY)
         for key in lookup_keys(pod.namespace, pod.labels) if repellers else ():
             found.update(repellers.get(key, {}))
-        terms = (*rules.affinity, *rules.anti_affinity, *(each.term for each in rules.spread))
+        terms = pod.rules.terms
         for namespace, pods in self._cluster.grouped(BOUND_PODS_IN_NAMESPACE).items() if terms else ():
             if any(term.covers(namespace) for term in terms):
                 found.update(pods)

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from moorage.model.holds import Obstacle
-from moorage.policies.spread.policy import rank_scores
+from moorage.policies.spread.quota import rank_scores
 from tests.e2e.builders import node_group, propagation_policy
 from tests.world import World, deployment, node, pod, reasons
 

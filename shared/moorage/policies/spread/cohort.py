@@ -11,6 +11,8 @@ from moorage.model.selector import Selector, matches
 from moorage.model.workload import Workload
 
 UNSEEN_OWNER = Unseen("Moorage has not seen the pod's owner yet")
+ROLLING_KINDS = ("Deployment", "Rollout")
+"""These keep a ReplicaSet for each revision, and decide the replica count of them all."""
 
 
 def lineage(pod: Pod, cluster: Cluster) -> list[Workload] | Unseen:
@@ -22,9 +24,8 @@ def lineage(pod: Pod, cluster: Cluster) -> list[Workload] | Unseen:
         if workload is None:
             return UNSEEN_OWNER
         found.append(workload)
-        # Only a Deployment decides the replica count of another workload's pods.
         above = workload.owner
-        owner = above if workload.kind == "ReplicaSet" and above and above.kind == "Deployment" else None
+        owner = above if workload.kind == "ReplicaSet" and above and above.kind in ROLLING_KINDS else None
     return found
 
 
@@ -54,7 +55,7 @@ class Cohort:
     @classmethod
     def of_workload(cls, workload: Workload, cluster: Cluster) -> "Cohort":
         owners = [workload]
-        if workload.kind == "Deployment":
+        if workload.kind in ROLLING_KINDS:
             children = cluster.find(REPLICA_SETS_OF_OWNER, family(workload.namespace, workload.as_owner))
             owners = sorted(
                 (child for child in children if child.owner and child.owner.has_uid(workload.uid)),
@@ -82,7 +83,7 @@ class Cohort:
 
     @property
     def newest_revision(self) -> str:
-        """Of a Deployment or ReplicaSet."""
+        """Of a Deployment, Rollout or ReplicaSet."""
         return self.owners[-1].name if self.owners and self.owners[-1] else ""
 
     def includes(self, pod: Pod) -> bool:

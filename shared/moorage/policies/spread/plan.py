@@ -68,8 +68,21 @@ class Plan:
         keys = sorted({requirement.key for selector in selectors for requirement in selector})
         return Reads(tuple(keys), frozenset().union(*(each.names for each in self.members)))
 
-    def wanted(self, replicas: int) -> Mapping[str, int]:
-        return _divide(self.shares, replicas)
+    def wanted(self, replicas: int, limits: Mapping[str, int] | None = None) -> Mapping[str, int]:
+        """Pods per group. `limits` has what some groups can take of this workload.
+
+        What they cannot take goes to the others by weight, and last of all to those with weight 0.
+        """
+        unlimited = _divide(self.shares, replicas)
+        if not limits or all(unlimited[name] <= limit for name, limit in limits.items()):
+            return unlimited
+        shares = tuple(share.limited_to(limits.get(share.name)) for share in self.shares)
+        wanted = dict(_divide(shares, replicas))
+        for share in shares:
+            if not share.weight:
+                with_rest = wanted[share.name] + sum(unlimited.values()) - sum(wanted.values())
+                wanted[share.name] = with_rest if share.max is None else min(with_rest, share.max)
+        return wanted
 
 
 @lru_cache(maxsize=4096)

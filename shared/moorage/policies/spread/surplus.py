@@ -2,11 +2,11 @@
 
 from moorage.model.pod import Pod
 from moorage.model.spread import SpreadPolicy
-from moorage.policies.spread.cohort import revision
+from moorage.policies.spread.cohort import ROLLING_KINDS, revision
 from moorage.policies.spread.costs import cost_of
 from moorage.policies.spread.survey import Standing
 
-MOVABLE_KINDS = ("Deployment", "ReplicaSet", "StatefulSet")
+MOVABLE_KINDS = (*ROLLING_KINDS, "ReplicaSet", "StatefulSet")
 """A Job would lose its work, and nothing is known to replace the pods of other owners."""
 
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"

@@ -1,17 +1,18 @@
 """Where governed pods are, against where their policies want them."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping, Set
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 from moorage.model.cluster import Cluster
 from moorage.model.kinds import NODES, PODS_OF_OWNER, WORKLOAD_KINDS
 from moorage.model.pod import Pod
-from moorage.policies.spread.cohort import Cohort
+from moorage.policies.spread.cohort import Cohort, revision
 from moorage.policies.spread.lookup import PLAN_KINDS, Governed, governing, plans
 from moorage.policies.spread.plan import Plan
+from moorage.policies.spread.usable import usability
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,10 @@ class Standing:
     """The active ones, bound or not."""
     group_of: Mapping[str, str | None]
     """By node name."""
+    limits: Mapping[str, int] = field(default_factory=dict)
+    """By group: the most that it can take of this workload, for the groups that have such a limit."""
+    unusable: Mapping[str, str] = field(default_factory=dict)
+    """By group: why some or all of the pods can never go there."""
 
     @property
     def replicas(self) -> int:
@@ -31,7 +36,7 @@ class Standing:
 
     @property
     def wanted(self) -> Mapping[str, int]:
-        return self.plan.wanted(self.replicas)
+        return self.plan.wanted(self.replicas, self.limits)
 
     @cached_property
     def actual(self) -> Counter[str | None]:
@@ -52,12 +57,35 @@ def survey(cluster: Cluster, exempt_namespaces: Set[str], *, audit: bool = False
             if isinstance(each, Governed) and not each.plan.error and each not in seen:
                 seen.add(each)
                 active = [pod for pod in each.cohort.pods(cluster) if pod.active]
-                yield Standing(each.plan, each.cohort, active, grouping(each.plan, cluster).by_node)
+                standing = Standing(each.plan, each.cohort, active, grouping(each.plan, cluster).by_node)
+                yield _with_limits(standing, cluster) if active else standing
+
+
+def _with_limits(standing: Standing, cluster: Cluster) -> Standing:
+    """The newest pod's revision speaks for the pods to come. Only their volumes tell its pods apart."""
+    plan, members = standing.plan, grouping(standing.plan, cluster).members
+    newest = max(
+        standing.pods, key=lambda pod: (revision(pod) == standing.cohort.newest_revision, pod.created)
+    )
+    is_uniform = standing.cohort.has_controller and not newest.claims
+    pods = [newest] if is_uniform else [pod for pod in standing.pods if revision(pod) == revision(newest)]
+    found = [usability(plan, pod, cluster, lambda group: members.get(group, ())) for pod in pods]
+    limits, unusable = {}, {}
+    for name in (share.name for share in plan.shares):
+        if reasons := [each.unusable[name] for each in found if name in each.unusable]:
+            is_all = len(reasons) == len(pods)
+            limits[name] = 0 if is_all else standing.replicas - len(reasons)
+            unusable[name] = str(reasons[0]) + ("" if is_all else f", for {len(reasons)} of {len(pods)} pods")
+        elif all(name in each.most for each in found):
+            limits[name] = max(each.most[name] for each in found)
+    # Pods that already run in a group stay there, as when its taint came later.
+    limits = {name: max(limit, standing.actual[name]) for name, limit in limits.items()}
+    return replace(standing, limits=limits, unusable=unusable)
 
 
 class Grouping(NamedTuple):
     by_node: Mapping[str, str | None]
-    sizes: Counter[str | None]
+    members: Mapping[str | None, Sequence[str]]
 
 
 def grouping(plan: Plan, cluster: Cluster) -> Grouping:
@@ -66,7 +94,10 @@ def grouping(plan: Plan, cluster: Cluster) -> Grouping:
     key = tuple(share.name for share in plan.shares), plan.members
     if key not in known:
         by_node = {name: plan.group_of(name, node.labels) for name, node in cluster.nodes.items()}
-        known[key] = Grouping(by_node, Counter(by_node.values()))
+        members: dict[str | None, list[str]] = {}
+        for name, group in by_node.items():
+            members.setdefault(group, []).append(name)
+        known[key] = Grouping(by_node, members)
     return known[key]
 
 

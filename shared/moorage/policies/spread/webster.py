@@ -23,6 +23,11 @@ class Share:
     min: int = 0
     max: int | None = None
 
+    def limited_to(self, limit: int | None) -> "Share":
+        if limit is None or (self.max is not None and self.max <= limit):
+            return self
+        return Share(self.name, self.weight, min(self.min, limit), limit)
+
     def most(self, limit: int) -> int:
         """How many of `limit` seats it could ever get. With weight 0 that is its minimum."""
         ceiling = self.min if self.weight == 0 else self.max

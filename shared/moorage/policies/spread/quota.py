@@ -1,0 +1,177 @@
+"""Chooses the groups that may take a workload's next pod."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from moorage.model.pod import Pod
+from moorage.model.policy import MAX_SCORE, Census, Quota, Rejection
+from moorage.model.spread import PropagationPolicy
+from moorage.policies.neighbours import Neighbours
+from moorage.policies.spread.cohort import Cohort
+from moorage.policies.spread.openings import Openings
+from moorage.policies.spread.pools import OUTSIDE, SpreadDemand
+from moorage.policies.spread.tally import Tally
+from moorage.policies.spread.usable import usability
+from moorage.policies.spread.webster import Share, Turn
+
+IN_NO_GROUP = Rejection("node is in none of the spread policy's groups")
+HAS_ITS_SHARE = "node's group has its share of the workload's pods"
+AT_ITS_MAX = "node's group is at its max"
+CANNOT_USE = "node's group is one that the pod can never use"
+KEPT_FOR_OTHER_ZONES = "node's group keeps its share for other zones"
+
+
+class GroupChoice:
+    """The pod goes to a short group: one that has fewer pods than its share, and is below its max."""
+
+    def __init__(self, demand: SpreadDemand, pod: Pod, cohort: Cohort, census: Census) -> None:
+        self._demand, self._plan = demand, demand.plan
+        self._pod, self._cohort, self._census = pod, cohort, census
+        self._pools: dict[str, list[str]] = {share.name: [] for share in self._plan.shares}
+        for pool in sorted(census.pools):
+            self._pools[demand.group_of(pool)].append(pool)
+        self._tally = tally = Tally.of(demand, pod, cohort, census)
+        # Pods beyond the replica count continue the sequence.
+        self._seats = max(tally.placed + 1, tally.arrived if cohort.replicas is None else cohort.replicas)
+        self._usability = usability(self._plan, pod, census.cluster, self._nodes_of)
+        self._limits = {
+            **{name: max(most, tally.revision[name]) for name, most in self._usability.most.items()},
+            **{name: tally.revision[name] for name in self._usability.unusable},
+        }
+
+    def quota(self, overflow_after: float) -> Quota:
+        wanted = self._plan.wanted(self._seats, self._limits)
+        pools, is_obstructed = self._pools_of(self._short(wanted)), False
+        neighbours = Neighbours(self._pod, self._census.cluster, self._census.without)
+        if neighbours.restricts and (found := self._within_pod_rules(neighbours)):
+            found_wanted, found_pools = found
+            # What blocks a rolling update is mostly old pods, so the pod first gives them time to leave.
+            is_obstructed = found_wanted != wanted and self._tally.has_other_revisions
+            if not is_obstructed:
+                wanted, pools = found_wanted, found_pools
+        closed: dict[str | None, Rejection] = {OUTSIDE: IN_NO_GROUP}
+        for share in self._plan.shares:
+            why = self._why_closed(share, wanted[share.name])
+            closed.update((pool, why) for pool in self._pools[share.name] if pool not in pools)
+        scores = rank_scores(self._deficits(wanted))
+        return Quota(
+            open=[*pools, OUTSIDE] if self._usability.needs_other_nodes else pools,
+            closed=closed,
+            scores={pool: scores[group] for group, each in self._pools.items() for pool in each},
+            fallback=[pool for pool in self._fallback(wanted, is_obstructed) if pool not in pools],
+            patience=overflow_after,
+            # A controller rarely exceeds its count. More likely a new pod replaces one
+            # whose deletion the watch has yet to show, and that seat is about to be free.
+            ahead_of_watch=self._cohort.has_controller
+            and self._seats != self._cohort.replicas
+            and self._counts_unseen_pods(),
+        )
+
+    def _within_pod_rules(self, neighbours: Neighbours) -> tuple[Mapping[str, int], list[str]] | None:
+        """Shares and pools under which the scheduler can place the pod now. None if there are none.
+
+        A short group that has room, but only where the pod's affinity or topology spread forbids, passes
+        its remaining share to the others. A group that is simply full keeps its share.
+        """
+        openings, limits = Openings(self._demand, self._pod, self._census, neighbours), dict(self._limits)
+        while True:
+            wanted = self._plan.wanted(self._seats, limits)
+            short = self._short(wanted)
+            pools = [
+                pool for share in short for pool in sorted(self._pools[share.name], key=openings.pods_in_zone)
+            ]
+            planned = openings.planned(pools, self._deficits(wanted), self._seats - self._tally.placed)
+            for choice in (planned, pools):
+                if any(map(openings.is_open, choice)):
+                    return wanted, choice
+            obstructed = [each.name for each in short if any(map(openings.has_room, self._pools[each.name]))]
+            if not obstructed:
+                return None
+            limits.update((name, self._tally.revision[name]) for name in obstructed)
+
+    def _deficits(self, wanted: Mapping[str, int]) -> dict[str, int]:
+        return {name: count - self._tally.revision[name] for name, count in wanted.items()}
+
+    def _short(self, wanted: Mapping[str, int]) -> list[Share]:
+        """Best first."""
+        plan, tally, deficits = self._plan, self._tally, self._deficits(wanted)
+        own_seat = self._group_of_ordinal()
+
+        def preference(share: Share) -> tuple[bool, bool, int, Turn]:
+            return (
+                # In a rollout, go where an old pod has just left.
+                tally.overall[share.name] >= wanted[share.name],
+                share.name != own_seat,
+                # nodes-grouping's prioritizer sends a pod to the largest deficit.
+                -deficits[share.name] if isinstance(plan.policy, PropagationPolicy) else 0,
+                plan.division.turn(share, tally.revision[share.name]),
+            )
+
+        short = (share for share in plan.shares if deficits[share.name] > 0 and self._is_below_max(share))
+        return sorted(short, key=preference)
+
+    def _fallback(self, wanted: Mapping[str, int], is_obstructed: bool) -> list[str]:
+        """The pools that the pod may use once the short groups have turned it away for a while."""
+        policy = self._plan.policy
+        spare = [share for share in self._plan.shares if self._is_below_max(share)]
+        if is_obstructed or (not isinstance(policy, PropagationPolicy) and policy.when_full == "Overflow"):
+            return self._pools_of(spare)
+        if self._is_blocked_by_old_pods(wanted):
+            return self._pools_of([share for share in spare if share.weight])
+        return []
+
+    def _is_below_max(self, share: Share) -> bool:
+        """`max` spans revisions. The surge comes on top, or a rolling update could never start."""
+        if share.max is None:
+            return True
+        own, overall = self._tally.revision[share.name], self._tally.overall[share.name]
+        return own < share.max and overall < share.max + self._cohort.surge
+
+    def _is_blocked_by_old_pods(self, wanted: Mapping[str, int]) -> bool:
+        """Whether a rollout needs the room of old pods that stay until it has gone on.
+
+        Deletion costs normally remove those first. If that came too late, only a surge elsewhere helps.
+        """
+        tally = self._tally
+        lent = sum(-deficit for deficit in self._deficits(wanted).values() if deficit < 0)
+        return lent < self._cohort.surge and any(
+            tally.overall[share.name] > tally.revision[share.name] for share in self._short(wanted)
+        )
+
+    def _why_closed(self, share: Share, wanted: int) -> Rejection:
+        whose, own = f"{self._plan.title}: {share.name}", self._tally.revision[share.name]
+        if not self._is_below_max(share):
+            overall = self._tally.overall[share.name]
+            return Rejection(AT_ITS_MAX, f"{whose} has {overall}, and its max is {share.max}")
+        if why := self._usability.unusable.get(share.name):
+            return Rejection(CANNOT_USE, f"{whose}: {why}")
+        reason = KEPT_FOR_OTHER_ZONES if own < wanted else HAS_ITS_SHARE
+        return Rejection(reason, f"{whose} has {own}, and its share is {wanted}")
+
+    def _group_of_ordinal(self) -> str | None:
+        """A StatefulSet shrinks from its highest ordinal, so giving ordinal n seat n keeps the ratio."""
+        suffix, first = self._pod.name.rpartition("-")[2], self._cohort.first_ordinal
+        if first is None or not suffix.isdecimal() or len(suffix) > 10:
+            return None
+        seat = max(0, int(suffix) - first)
+        before, after = self._plan.wanted(seat, self._limits), self._plan.wanted(seat + 1, self._limits)
+        return next((name for name in after if after[name] > before[name]), None)
+
+    def _counts_unseen_pods(self) -> bool:
+        in_flight = (other for other, _ in self._census.in_flight if self._cohort.includes(other))
+        return any(self._census.cluster.watched(each) is None for each in (self._pod, *in_flight))
+
+    def _pools_of(self, shares: Sequence[Share]) -> list[str]:
+        return [pool for share in shares for pool in self._pools[share.name]]
+
+    def _nodes_of(self, group: str | None) -> Iterator[str]:
+        for pool in [OUTSIDE] if group is None else self._pools[group]:
+            yield from self._census.nodes_of(pool)
+
+
+def rank_scores(deficits: Mapping[str, int]) -> dict[str, float]:
+    """nodes-grouping's scores: by rank of deficit, where equal deficits share the better rank."""
+    falling = sorted(deficits.values(), reverse=True)
+    count = len(falling)
+    return {
+        name: MAX_SCORE * (count - falling.index(deficit) - 1) // count for name, deficit in deficits.items()
+    }

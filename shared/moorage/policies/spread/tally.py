@@ -1,0 +1,53 @@
+"""Counts a workload's pods in each group."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from moorage.model.pod import Pod
+from moorage.model.policy import Census
+from moorage.policies.spread.cohort import Cohort, revision
+from moorage.policies.spread.pools import SpreadDemand
+
+
+@dataclass
+class Tally:
+    revision: Counter[str] = field(default_factory=Counter)
+    """Per group: pods of the same revision as the one being placed."""
+    overall: Counter[str] = field(default_factory=Counter)
+    placed: int = 0
+    """Pods of that revision in any group. One that could still land in several counts in each above."""
+    arrived: int = 1
+    """Pods of that revision that are in a group or still waiting, itself included."""
+
+    @classmethod
+    def of(cls, demand: SpreadDemand, pod: Pod, cohort: Cohort, census: Census) -> "Tally":
+        tally, own_revision = cls(), revision(pod)
+        for (their_revision, pools), count in Counter(_placements(cohort, census)).items():
+            same = count if their_revision == own_revision else 0
+            tally.arrived += same
+            tally.placed += same if pools else 0
+            for group in set(map(demand.group_of, pools)):
+                tally.overall[group] += count
+                tally.revision[group] += same
+        return tally
+
+    @property
+    def has_other_revisions(self) -> bool:
+        return self.overall.total() > self.revision.total()
+
+
+def _placements(cohort: Cohort, census: Census) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Each active sibling's revision, and the pools it is or could be in: none until it is given one."""
+    in_flight = set()
+    for sibling, pools in census.in_flight:
+        if any(pools) and sibling.uid not in in_flight and cohort.includes(sibling):
+            in_flight.add(sibling.uid)
+            yield revision(sibling), tuple(pools)
+    for sibling in cohort.pods(census.cluster):
+        if sibling.deleting or sibling.uid in census.without or sibling.uid in in_flight:
+            continue
+        if not sibling.node:
+            yield revision(sibling), ()
+        elif pool := census.pool_of.get(sibling.node):
+            yield revision(sibling), (pool,)

@@ -1,0 +1,150 @@
+"""Which of a policy's groups a pod can ever use, and how many of its replicas each can hold."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping, Set
+from dataclasses import dataclass
+from itertools import islice
+
+from moorage.model.cluster import Cluster
+from moorage.model.kinds import NODES
+from moorage.model.node import Node
+from moorage.model.pod import NodeTerm, Pod
+from moorage.model.policy import Rejection
+from moorage.model.selector import is_satisfiable
+from moorage.policies.room import NOT_SELECTED, OUT_OF_VOLUMES_REACH, Needs
+from moorage.policies.spread.lookup import PLAN_KINDS
+from moorage.policies.spread.plan import Members, Plan
+
+NO_TOPOLOGY_LABEL = "node lacks a label that the pod's topology spread constraints need"
+MAX_CACHED = 4096
+FEW_NODES = 100
+"""If a volume is within reach of no more nodes than this, only those are looked at."""
+
+NodesOf = Callable[[str | None], Iterable[str]]
+"""The names of a group's nodes, and for None those of the nodes in no group."""
+
+
+@dataclass(frozen=True)
+class Usability:
+    unusable: Mapping[str, Rejection]
+    """By group: why the pod can never go there. Empty if it can use no group at all."""
+    most: Mapping[str, int]
+    """By group: how many replicas it can hold if they keep apart, as under anti-affinity by hostname."""
+    needs_other_nodes: bool = False
+    """Whether the pod can use no group, but can use a node outside them."""
+
+
+def usability(plan: Plan, pod: Pod, cluster: Cluster, nodes_of: NodesOf) -> Usability:
+    """It depends on the nodes' labels, lasting taints and sizes, and not on what runs there."""
+    known = cluster.derived(_new_cache, NODES, *PLAN_KINDS)
+    required = frozenset(each.term.topology_key for each in pod.rules.spread)
+    check = _Check(plan, Needs.of(pod, cluster), required, exclusive_keys(pod))
+    if check not in known:
+        if len(known) >= MAX_CACHED:
+            known.clear()
+        known[check] = check.run(cluster, nodes_of)
+    return known[check]
+
+
+def exclusive_keys(pod: Pod) -> tuple[str | None, ...]:
+    """The topology keys under which each replica needs a value of its own. None stands for the node."""
+    terms = (term for term in pod.rules.anti_affinity if term.selects(pod.namespace, pod.labels))
+    return (*(term.topology_key for term in terms), *((None,) if pod.rules.host_ports else ()))
+
+
+@dataclass(frozen=True)
+class _Check:
+    plan: Plan
+    needs: Needs
+    required_labels: frozenset[str]
+    exclusive_keys: tuple[str | None, ...]
+
+    def run(self, cluster: Cluster, nodes_of: NodesOf) -> Usability:
+        near = _near_volumes(self.needs, cluster)
+
+        def candidates(group: str | None) -> Iterable[Node]:
+            if near is None:
+                return (cluster.nodes[name] for name in nodes_of(group))
+            return (node for node in near if self.plan.group_of(node.name, node.labels) == group)
+
+        unusable, most = {}, {}
+        for share, members in zip(self.plan.shares, self.plan.members, strict=True):
+            found = (node for node in candidates(share.name) if self.obstacle(node) is None)
+            if usable := list(found if self.exclusive_keys else islice(found, 1)):
+                if (limit := self.domains(usable)) is not None:
+                    most[share.name] = limit
+            elif any(True for _ in nodes_of(share.name)):
+                unusable[share.name] = _commonest(map(self.obstacle, candidates(share.name)))
+            elif why := self.contradiction(members):
+                unusable[share.name] = why
+        if all(share.name in unusable for share in self.plan.shares):
+            return Usability({}, {}, any(self.obstacle(node) is None for node in candidates(None)))
+        return Usability(unusable, most)
+
+    def obstacle(self, node: Node) -> Rejection | None:
+        missing = self.required_labels - node.labels.keys()
+        return self.needs.lasting_obstacle(node) or (
+            Rejection(NO_TOPOLOGY_LABEL, min(missing)) if missing else None
+        )
+
+    def domains(self, nodes: list[Node]) -> int | None:
+        """Anti-affinity does not limit a node that lacks its topology key."""
+        limits = (
+            len({node.name if key is None else node.labels[key] for node in nodes})
+            for key in self.exclusive_keys
+            if key is None or all(key in node.labels for node in nodes)
+        )
+        return min(limits, default=None)
+
+    def contradiction(self, members: Members) -> Rejection | None:
+        """For a group that has no nodes yet: whether the pod rules out any node that could join it."""
+
+        def rules_out(terms: tuple[NodeTerm, ...] | None) -> bool:
+            return terms is not None and not any(
+                is_satisfiable((*term.labels, *selector)) for term in terms for selector in members.selectors
+            )
+
+        if members.names:
+            return None
+        if rules_out(self.needs.node_terms):
+            return NOT_SELECTED
+        return OUT_OF_VOLUMES_REACH if any(map(rules_out, self.needs.volume_terms)) else None
+
+
+def _commonest(obstacles: Iterable[Rejection | None]) -> Rejection:
+    """There are none if the group has no node near the pod's volumes."""
+    counts = Counter(filter(None, obstacles))
+    return counts.most_common(1)[0][0] if counts else OUT_OF_VOLUMES_REACH
+
+
+def _near_volumes(needs: Needs, cluster: Cluster) -> list[Node] | None:
+    """A few nodes that include all where the pod's volumes work, if there is such a list.
+
+    Each pod with a local volume has needs of its own, and must not cost a pass over all nodes.
+    """
+    for terms in needs.volume_terms:
+        if len(terms) == 1:
+            for requirement in terms[0].labels:
+                if requirement.operator == "In":
+                    by_value = _nodes_by_label(requirement.key, cluster)
+                    names = set[str]().union(*(by_value.get(value, ()) for value in requirement.values))
+                    if len(names) <= FEW_NODES:
+                        return [cluster.nodes[name] for name in sorted(names)]
+    return None
+
+
+def _nodes_by_label(key: str, cluster: Cluster) -> Mapping[str | None, Set[str]]:
+    known = cluster.derived(_new_label_index, NODES)
+    if key not in known:
+        known[key] = {}
+        for name, node in cluster.nodes.items():
+            known[key].setdefault(node.labels.get(key), set()).add(name)
+    return known[key]
+
+
+def _new_cache(_: Cluster) -> dict[Hashable, Usability]:
+    return {}
+
+
+def _new_label_index(_: Cluster) -> dict[str, dict[str | None, set[str]]]:
+    return {}
