@@ -73,3 +73,22 @@ def propagation_policy(*entries, app="web"):
 
 def condition(status, condition_type):
     return next((entry for entry in status.get("conditions", []) if entry["type"] == condition_type), {})
+
+
+ZONE = "topology.kubernetes.io/zone"
+HOSTNAME = "kubernetes.io/hostname"
+
+
+def spread_over(key, max_skew=1, *, app="web", **fields):
+    """The part of a pod's spec that spreads an app's pods over the values of a node label."""
+    constraint = {"topologyKey": key, "maxSkew": max_skew, "whenUnsatisfiable": "DoNotSchedule", **fields}
+    return {"topologySpreadConstraints": [constraint | {"labelSelector": {"matchLabels": {"app": app}}}]}
+
+
+def pod_affinity(key, *, app="web", kind="podAffinity"):
+    term = {"topologyKey": key, "labelSelector": {"matchLabels": {"app": app}}}
+    return {"affinity": {kind: {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}}
+
+
+def anti_affinity(key, *, app="web"):
+    return pod_affinity(key, app=app, kind="podAntiAffinity")

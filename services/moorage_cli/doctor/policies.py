@@ -54,7 +54,7 @@ def check_policies(evidence: Evidence) -> list[Finding]:
 def _idle_plans(cluster: Cluster, exempt_namespaces: Set[str]) -> Iterator[Finding]:
     exempt, empty = [], []
     for plan in _plans(cluster):
-        peopled = grouping(plan, cluster).sizes
+        peopled = grouping(plan, cluster).members
         # A PropagationPolicy can select workloads of other namespaces.
         if isinstance(plan.policy, SpreadPolicy) and plan.policy.namespace in exempt_namespaces:
             exempt.append(_title(plan))
