@@ -64,15 +64,16 @@ async def test_invalid_policy_says_why_and_affects_only_its_own_pods(site, group
 
 
 async def test_audit_reports_and_changes_nothing(site):
-    await site.add_nodes(a=1, b=1)
+    await site.add_nodes(b=1)
     await site.add_policy(spread_policy(group("a", 1), group("b", 0), mode="Audit", rebalance=True))
 
     async def summary():
         return (await site.get("SpreadPolicy", "web"))["status"].get("summary")
 
-    await site.create(deployment(4, nodeSelector={GROUP: "b"}))
+    await site.create(deployment(4))
 
     await site.expect(b=4)
+    await site.add_nodes(a=1)
     await site.eventually(summary, "a 0/4, b 4/0")
     # By the time Moorage has ranked and moved a later, enforced workload, it would have done so to this one.
     await site.add_policy(spread_policy(group("b"), app="enforced", rebalance=True))

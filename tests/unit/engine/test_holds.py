@@ -11,7 +11,7 @@ from moorage.model.holds import Hold, Obstacle
 from moorage.model.kinds import HOLDS, PODS
 from moorage.model.timestamp import timestamp
 from tests.volcano import class_limit, member, queue_policy
-from tests.world import Slots, World, node, pod
+from tests.world import Slots, World, node, pod, pod_manifest
 
 
 def world(nodes=2, slots=1, policy=None):
@@ -64,6 +64,20 @@ def test_shortlists_take_the_best_nodes_and_let_a_burst_fan_out():
 def test_a_pod_that_will_wait_at_permit_is_offered_one_node():
     member = taker(**{"scheduling.x-k8s.io/pod-group": "gang"})
     assert len(world().filter(member).fit.nodes) == 1
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"schedulingGroup": {"podGroupName": "train"}},
+        {"workloadRef": {"name": "train", "podGroup": "workers"}},
+    ],
+)
+def test_a_native_gang_forms_because_each_pod_holds_one_node(spec):
+    slots = world(nodes=4, slots=2)
+    members = [pod_manifest(name, slots=1) | {"spec": spec} for name in "abcd"]
+    offers = [slots.filter(reduce_manifest(each)[2]).fit.nodes for each in members]
+    assert [len(each) for each in offers] == [1, 1, 1, 1]
 
 
 def test_a_pod_with_nothing_counted_takes_no_hold():
