@@ -8,7 +8,7 @@ from moorage.errors import UserError
 from moorage.kube.kubeconfig import read_kubeconfig
 from moorage.kube.manifests import read_records
 from moorage.service.logs import configure_logging
-from moorage.state.connection import connect
+from moorage.state.store import Store
 from moorage_cli.ports import require_free
 from moorage_cli.signals import run_until_signal
 from moorage_cli.stack.plan import StackSettings
@@ -34,8 +34,6 @@ def _check(settings: StackSettings) -> None:
     read_records(settings.cluster)
     if settings.kubeconfig:
         read_kubeconfig([settings.kubeconfig])
-    if settings.redis_url is not None:
-        connect(settings.redis_url)  # It sends nothing.
     if len(set(settings.ports.values())) < len(settings.ports):
         raise UserError("--port and --console-port must differ")
     for port in settings.ports.values():
@@ -43,6 +41,9 @@ def _check(settings: StackSettings) -> None:
 
 
 async def _serve(settings: StackSettings) -> None:
+    if settings.redis_url is not None:
+        async with Store(settings.redis_url):  # It refuses a bad URL and an unsafe Redis.
+            pass
     async with run_stack(settings) as stack:
         await stack.wait_ready()
         # The private Redis's password was made up, so this is the only way to learn it.

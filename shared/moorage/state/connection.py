@@ -1,60 +1,27 @@
 """From a URL to a Redis client: direct or through Sentinel, plain or over TLS."""
 
-import asyncio
 import os
 import re
-from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from redis.asyncio import BlockingConnectionPool, Redis
 from redis.asyncio.connection import parse_url
 from redis.asyncio.retry import Retry
-from redis.asyncio.sentinel import Sentinel, SentinelConnectionPool
+from redis.asyncio.sentinel import Sentinel
 from redis.backoff import NoBackoff
-from redis.exceptions import RedisError
 
 from moorage.errors import UserError
+from moorage.state.pools import AddressPool, SentinelPool
 
 PASSWORD, SENTINEL_PASSWORD = PASSWORD_VARIABLES = ("MOORAGE_REDIS_PASSWORD", "MOORAGE_SENTINEL_PASSWORD")
 SOCKET_SECONDS = 1.5
 SENTINEL_SECONDS = 0.5
 """Sentinels are asked in turn, so one that hangs must leave time for the next."""
 SENTINEL_PORT = 26379
-ASK_AGAIN_SECONDS = 0.5
-"""Well within `holds.settle`, so that everyone has moved before the new primary grants anything."""
 
 _BY_SENTINEL = re.compile(r"(rediss?)\+sentinel://([^/?]*@)?([^/?@]+)/([^/?]+)(.*)", re.DOTALL)
 _FORMS = "redis://HOST:PORT, rediss://HOST:PORT, unix://PATH or redis+sentinel://HOST:PORT,HOST:PORT/NAME"
-
-
-class _PrimaryPool(SentinelConnectionPool, BlockingConnectionPool):  # type: ignore[misc]
-    """Waits for a free connection, where Sentinel's own pool would fail the call."""
-
-    _asking: asyncio.Task[None] | None = None
-
-    async def get_connection(self, *arguments: Any, **options: Any) -> Any:
-        """A primary that was replaced while it ran takes writes for ten seconds more, and says nothing.
-
-        Processes on either side would each have a watcher, and grant holds that the others cannot see.
-        """
-        if self._asking is None or self._asking.done():
-            self._asking = asyncio.create_task(self._ask_again())  # No call waits for a Sentinel.
-        return await super().get_connection(*arguments, **options)  # type: ignore[no-untyped-call]
-
-    async def _ask_again(self) -> None:
-        await asyncio.sleep(ASK_AGAIN_SECONDS)
-        with suppress(RedisError, OSError):
-            await self.get_master_address()  # type: ignore[no-untyped-call]  # Drops what leads elsewhere.
-
-    async def disconnect(self, inuse_connections: bool = True) -> None:
-        await super().disconnect(inuse_connections)
-        if inuse_connections:  # The client is closing.
-            if self._asking:
-                self._asking.cancel()
-                await asyncio.wait([self._asking])
-            for sentinel in self.sentinel_manager.sentinels:
-                await sentinel.aclose()
 
 
 def connect(url: str) -> Redis:
@@ -73,7 +40,7 @@ def connect(url: str) -> Redis:
 def _pool(url: str) -> BlockingConnectionPool:
     found = _BY_SENTINEL.fullmatch(url)
     if not found:
-        return BlockingConnectionPool(**_options(url))
+        return AddressPool(**_options(url))
     scheme, user, hosts, name, rest = found.groups("")
     options = _options(f"{scheme}://{user}primary{rest}")
     del options["host"]
@@ -91,7 +58,7 @@ def _pool(url: str) -> BlockingConnectionPool:
         raise ValueError
     addresses = [(place.hostname or "", place.port or SENTINEL_PORT) for place in places]
     sentinel = Sentinel(addresses, sentinel_kwargs=asking | tls)
-    return _PrimaryPool(unquote(name), sentinel, **options | tls)  # type: ignore[no-untyped-call]
+    return SentinelPool(unquote(name), sentinel, **options | tls)  # type: ignore[no-untyped-call]
 
 
 def _options(url: str) -> dict[str, Any]:

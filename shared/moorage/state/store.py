@@ -1,6 +1,7 @@
 """Every Redis command that Moorage sends. docs/state.md describes the keys."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Awaitable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -11,6 +12,7 @@ from typing import Any, Literal, Self, cast
 import msgspec
 from redis.exceptions import RedisError
 
+from moorage.errors import UserError
 from moorage.model.grant import Grant
 from moorage.model.holds import Attempt
 from moorage.model.kind import Kind
@@ -28,6 +30,8 @@ MOST_CHANGES = 500
 MOST_ENTRIES = 64
 """In one read."""
 BLOCK_MILLISECONDS = 500
+_UNSAFE = re.compile(r"UNSAFE (.*?)\.(?: |$)")
+"""A refusal by prelude.lua. Redis appends the script's name to it."""
 
 Change = tuple[str, str, bytes]
 """A kind's name, a key, and the record's JSON or `NULL`."""
@@ -41,6 +45,10 @@ def attempt_changes(uid: str, result: Attempt | None) -> list[GrantChange]:
 
 class StoreError(Exception):
     """Redis did not answer, or refused. A write may or may not have been applied."""
+
+
+class UnsafeRedisError(StoreError):
+    """The server is set up so that it could lose a hold without a sign."""
 
 
 class DeposedError(Exception):
@@ -85,6 +93,14 @@ class Store:
         }
 
     async def __aenter__(self) -> Self:
+        """Raises UserError if Redis is unsafe. A Redis that is only down may come back, so it is no error."""
+        try:
+            await self.position()
+        except UnsafeRedisError as error:
+            await self._redis.aclose()
+            raise UserError(str(error)) from None
+        except StoreError:
+            pass
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -175,6 +191,8 @@ async def _checked(call: Awaitable[Any]) -> Any:
     try:
         return await call
     except (RedisError, OSError) as error:
+        if unsafe := _UNSAFE.match(str(error)):
+            raise UnsafeRedisError(f"Redis is unsafe to use: {unsafe[1]}") from error
         raise StoreError(f"Redis is unavailable: {str(error) or type(error).__name__}") from error
     finally:
         # redis-py uses `wait_for`, which before Python 3.12 drops a cancellation that comes just as a

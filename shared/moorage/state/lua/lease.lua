@@ -1,4 +1,5 @@
 -- ARGV: the lease's name, the caller's token, what to do (take, renew or drop), milliseconds.
+refuse_eviction()
 local key = PREFIX .. 'leader:' .. ARGV[1]
 local holder = redis.call('GET', key)
 if holder ~= ARGV[2] and (holder or ARGV[3] ~= 'take') then return false end

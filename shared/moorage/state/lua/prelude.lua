@@ -4,10 +4,30 @@ local PREFIX = 'moorage:v1:'
 local META, STREAM = PREFIX .. 'meta', PREFIX .. 'changes'
 local STREAM_LENGTH = 4096
 
+-- store.py looks for this mark.
+local function refuse(cause)
+  error(redis.error_reply('UNSAFE ' .. cause .. '.'))
+end
+
+local function info(section, field)
+  local text = redis.pcall('INFO', section)
+  if type(text) ~= 'string' then refuse('it denies INFO, so a failover would go unnoticed; allow +info') end
+  return string.match(text, field .. ':(%S+)') or refuse('its INFO has no ' .. field)
+end
+
 -- A restart or a failover can lose the last writes and keep the rest. Both change the run id.
 local function server_id()
-  local info = redis.pcall('INFO', 'server')
-  return type(info) == 'string' and string.match(info, 'run_id:(%x+)') or 'unknown'
+  return info('server', 'run_id')
+end
+
+-- This is too slow for each grant. It runs with every lease, and before and after a snapshot is loaded.
+-- A volatile policy evicts only keys that expire. Those are the leases, and a leader notices their loss.
+local function refuse_eviction()
+  local policy = info('memory', 'maxmemory_policy')
+  if policy ~= 'noeviction' and not string.find(policy, '^volatile%-') then
+    redis.pcall('UNLINK', META) -- Keys may be missing already, so the epoch ends, and with it every write.
+    refuse('its maxmemory-policy is ' .. policy .. ', which can evict holds; set it to noeviction')
+  end
 end
 
 -- The current epoch, or nil if there is none that this server can vouch for.
