@@ -24,12 +24,20 @@ class ApiSource:
 
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._reflectors = [Reflector(api, resource) for resource in RESOURCES.values()]
+        self._restored = asyncio.Event()
+        self._reflectors = [
+            Reflector(api, each, on_restore=self._restored.set) for each in RESOURCES.values()
+        ]
 
     async def run(self, outbox: Outbox) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            for reflector in self._reflectors:
-                tasks.create_task(reflector.run(outbox))
+        """Once one kind shows that etcd was restored, all are listed again. Not all of them could tell."""
+        while True:
+            self._restored.clear()
+            async with asyncio.TaskGroup() as tasks:
+                running = [tasks.create_task(reflector.run(outbox)) for reflector in self._reflectors]
+                await self._restored.wait()
+                for task in running:
+                    task.cancel()
 
     def current_at(self) -> float | None:
         return min(reflector.current_at or 0 for reflector in self._reflectors) or None

@@ -3,6 +3,7 @@
 import asyncio
 import random
 import time
+from collections.abc import Callable
 from contextlib import aclosing
 from typing import NoReturn
 
@@ -28,6 +29,9 @@ PAGE_SIZE = 500
 WATCH_SECONDS = (7, 10)
 WATCH_GRACE_SECONDS = 3
 ABSENT_POLL_SECONDS = 1
+MAX_RESUMED_OUTAGE_SECONDS = 2
+"""A longer outage may have been a restore of etcd. If new writes have taken the API server past our
+version since then, nothing shows that the changes before it were undone, so only a listing is safe."""
 
 LISTINGS = Counter(
     "moorage_listings", "Complete listings: one at the start, more if a watch expires.", ["kind"]
@@ -55,33 +59,66 @@ _decode_identity = msgspec.json.Decoder(Identified).decode
 
 
 class Reflector:
-    def __init__(self, api: Api, resource: Resource, page_size: int = PAGE_SIZE) -> None:
+    def __init__(
+        self,
+        api: Api,
+        resource: Resource,
+        page_size: int = PAGE_SIZE,
+        on_restore: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`on_restore` is called when the API server's version has gone back, which concerns every kind."""
         self.current_at: float | None = None
         self.problem = ""
         self._api = api
         self._resource = resource
         self._kind = resource.records
         self._page_size = page_size
+        self._on_restore = on_restore
         self._version = ""
+        self._is_version_confirmed = False
+        """Whether the server has just shown that it has reached `_version`."""
+        self._failing_since: float | None = None
 
     async def run(self, outbox: Outbox) -> NoReturn:
-        backoff = Backoff(0.2, 5)
+        """It begins with a listing each time."""
+        backoff, self._version = Backoff(0.2, 5), ""
         while True:
             try:
-                if not self._version:
+                if not await self._can_resume():
                     await self._list(outbox)
+                self._failing_since = None
                 started = time.monotonic()
                 await self._watch(outbox)
                 if time.monotonic() - started > 1:
                     backoff.reset()
                     continue
             except ApiError as error:
+                if error.status == 0 or error.status >= 500:  # A server that throttles us is not down.
+                    self._failing_since = self._failing_since or time.monotonic()
                 if await self._recover(error, outbox):
                     continue
             except msgspec.DecodeError as error:
                 self._version = ""
                 self._set_problem(f"the API server's answer is unreadable: {error}")
             await backoff.sleep()
+
+    async def _can_resume(self) -> bool:
+        """After a restore of etcd, a watch from a version that the server has not reached is only silent.
+
+        See kubernetes/kubernetes#107457. A listing of one object gives the server's current version.
+        """
+        if not self._version or self._is_version_confirmed:
+            return bool(self._version)
+        page = msgspec.json.decode(await self._api.get(self._resource.path(), {"limit": "1"}), type=Page)
+        theirs, ours = page.metadata.resource_version, self._version
+        if theirs.isdecimal() and ours.isdecimal() and int(theirs) < int(ours):
+            self._version = ""
+            self._set_problem(f"the API server went back from version {ours} to {theirs}; was etcd restored?")
+            self._on_restore()
+        elif self._failing_since and time.monotonic() - self._failing_since > MAX_RESUMED_OUTAGE_SECONDS:
+            self._version = ""
+            log.info("listing again", kind=self._kind.name, cause="the API server was away")
+        return bool(self._version)
 
     async def _recover(self, error: ApiError, outbox: Outbox) -> bool:
         """True if it is no failure, and has waited long enough."""
@@ -91,7 +128,7 @@ class Reflector:
             self._alive()
             await asyncio.sleep(ABSENT_POLL_SECONDS)
             return True
-        # 504 is how a restored API server says that it never reached our version.
+        # 504 is how some API servers say that they never reached our version.
         if error.status in (410, 504):
             self._version = ""
             log.info("listing again", kind=self._kind.name, cause=str(error))
@@ -129,6 +166,8 @@ class Reflector:
             "resourceVersion": self._version,
             "timeoutSeconds": str(seconds),
         }
+        self._is_version_confirmed, has_heard = False, False
+        started = time.monotonic()
         async with aclosing(
             self._api.lines(self._resource.path(), query, seconds + WATCH_GRACE_SECONDS)
         ) as stream:
@@ -136,9 +175,12 @@ class Reflector:
                 for line in filter(None, lines):
                     self._handle(_decode_event(line), outbox)
                 if lines:
+                    has_heard = True
                     self._alive()
                 self.problem = ""
         self._alive()
+        # A server that ends a watch early may be shutting down.
+        self._is_version_confirmed = has_heard and time.monotonic() - started > seconds - 1
 
     def _handle(self, event: Event, outbox: Outbox) -> None:
         if event.type == "ERROR":

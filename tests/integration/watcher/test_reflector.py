@@ -114,7 +114,10 @@ async def test_lists_in_pages_and_then_follows_changes(api_server, client):
         await watch.shows(*"bcdef")
 
 
-async def test_an_unreachable_server_is_reported_and_the_watch_resumes_without_a_listing(client, proxy):
+async def test_an_unreachable_server_is_reported_and_the_watch_resumes_without_a_listing(
+    client, proxy, monkeypatch
+):
+    monkeypatch.setattr(reflector_module, "MAX_RESUMED_OUTAGE_SECONDS", 60)  # On a busy machine too.
     async with watching(proxy.kubeconfig) as watch:
         assert "the API server is unreachable" in await watch.complains()
         async with proxy.serving():
