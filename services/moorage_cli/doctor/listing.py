@@ -38,6 +38,7 @@ async def read_cluster(kubeconfig: str | None) -> Listing | str:
     listing = Listing()
     async with Api(kubeconfig) as api:
         try:
+            await api.log_in()
             async with asyncio.timeout(_FIRST_ANSWER_SECONDS):
                 await api.get("/api")
             await asyncio.gather(*(_take(api, resource, listing) for resource in RESOURCES.values()))

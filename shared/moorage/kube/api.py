@@ -17,6 +17,7 @@ from urllib.parse import unquote
 import aiohttp
 import msgspec
 
+from moorage.errors import UserError
 from moorage.kube.connect import open_client
 from moorage.kube.names import is_path_segment
 
@@ -93,15 +94,22 @@ class Api:
         self._clients: list[ApiClient] = []  # The last is current; watches may still run on the one before.
         self._opened_at = 0.0
         self._refused = False
-        self._opening = asyncio.Lock()
+        self._opening: asyncio.Task[str] | None = None
 
     async def __aenter__(self) -> Self:
         import_module("kubernetes_asyncio.config")  # It blocks for seconds, so not while a lease is held.
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        if self._opening:
+            self._opening.cancel()
+            await asyncio.wait([self._opening])
         while self._clients:
             await self._clients.pop().close()
+
+    async def log_in(self) -> None:
+        """Load the credentials now. Call it ahead of a short timeout, since an exec plugin may prompt."""
+        await self._client()
 
     async def get(self, path: str, query: Mapping[str, str] | None = None) -> bytes:
         return await self._call("GET", path, query)
@@ -181,19 +189,28 @@ class Api:
 
     async def _client(self) -> "ApiClient":
         """Like client-go, read the credentials again once they are refused: they expired or were rotated."""
-        async with self._opening:
-            renew = self._refused and time.monotonic() - self._opened_at > RENEWAL_GAP_SECONDS
-            if renew or not self._clients:
-                try:
-                    self._clients.append(await open_client(self._kubeconfig))
-                except Exception as error:  # Loaders and exec plugins raise anything.
-                    # From the brace on, the loader's messages quote the kubeconfig, secrets included.
-                    cause = str(error).partition("{")[0] or type(error).__name__
-                    raise ApiError(0, f"cannot load credentials for the API server: {cause}") from None
-                self._refused, self._opened_at = False, time.monotonic()
-                while len(self._clients) > 2:
-                    await self._clients.pop(0).close()
-            return self._clients[-1]
+        renew = self._refused and time.monotonic() - self._opened_at > RENEWAL_GAP_SECONDS
+        if renew or not self._clients:
+            if self._opening is None or self._opening.done():
+                self._opening = asyncio.create_task(self._open())
+            # All callers share one run of an exec plugin, and one that times out does not end its prompt.
+            if cause := await asyncio.shield(self._opening):
+                raise ApiError(0, f"cannot load credentials for the API server: {cause}")
+        return self._clients[-1]
+
+    async def _open(self) -> str:
+        """Returns the cause of a failure."""
+        try:
+            self._clients.append(await open_client(self._kubeconfig))
+        except UserError as error:
+            return str(error)
+        except Exception as error:  # The library's loaders raise anything.
+            # From the brace on, their messages quote the kubeconfig, secrets included.
+            return str(error).partition("{")[0] or type(error).__name__
+        self._refused, self._opened_at = False, time.monotonic()
+        while len(self._clients) > 2:
+            await self._clients.pop(0).close()
+        return ""
 
 
 async def _failure(response: aiohttp.ClientResponse) -> ApiError:

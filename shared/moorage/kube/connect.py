@@ -2,16 +2,22 @@
 
 import asyncio
 import os
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from msgspec import to_builtins
+from msgspec.structs import replace
 
 from moorage.errors import UserError
+from moorage.kube.exec_plugin import with_plugin_credentials
 from moorage.kube.kubeconfig import read_kubeconfig
+from moorage.kube.kubeconfig_entries import Cluster, User
 
 if TYPE_CHECKING:
     from kubernetes_asyncio.client import ApiClient
 
-EXEC_PLUGIN_SECONDS = 60
+AUTH_PROVIDER_SECONDS = 60
 
 
 def find_kubeconfig(given: Path | None) -> str | None:
@@ -41,14 +47,56 @@ async def open_client(kubeconfig: str | None) -> "ApiClient":
     # Importing this costs 0.8 s and 66 MiB, which `--cluster` and the checks above need not pay.
     from kubernetes_asyncio import client, config
 
-    configuration = client.Configuration()
+    configuration, user = client.Configuration(), User()
     if kubeconfig is None:
         config.load_incluster_config(client_configuration=configuration)
+        configuration.refresh_api_key_hook = partial(_trim_token, configuration.refresh_api_key_hook)
     else:
-        async with asyncio.timeout(EXEC_PLUGIN_SECONDS):
+        found = read_kubeconfig(_files(kubeconfig))
+        user = await _with_credentials(found.user, found.cluster)
+        async with asyncio.timeout(AUTH_PROVIDER_SECONDS):
             await config.load_kube_config_from_dict(
-                read_kubeconfig(_files(kubeconfig)), client_configuration=configuration
+                _for_library(user, found.cluster), client_configuration=configuration
             )
     opened = client.ApiClient(configuration)
     opened.user_agent = "moorage"
+    # On the session, because the library's own headers cannot repeat a name.
+    opened.rest_client.pool_manager.headers.extend(user.impersonation_headers())
     return opened
+
+
+async def _with_credentials(user: User, cluster: Cluster) -> User:
+    """In kubectl's order: the token file, the token, and the plugin only if there is no other credential."""
+    if user.token_file:
+        user = replace(user, token=_token_in(Path(user.token_file), user.token))
+    if user.exec and not (user.token or user.username or user.has_certificate):
+        user = await with_plugin_credentials(user, user.exec, cluster)
+    token = user.token.strip()
+    if not (token.isascii() and token.isprintable()):
+        raise UserError(f"{user.token_file or 'the token'} must be one line of ASCII text")
+    return replace(user, token=token, token_file="", exec=None)
+
+
+def _token_in(file: Path, fallback: str) -> str:
+    try:
+        token, fault = file.read_text("utf-8-sig", "replace").strip(), " is empty"
+    except OSError as error:
+        token, fault = "", f": {error.strerror}"
+    if not (token or fallback):
+        raise UserError(f"tokenFile {file}{fault}")
+    return token or fallback
+
+
+def _trim_token(reread: Any, configuration: Any) -> None:
+    """The library sends the service account's token file as it is, and a header cannot hold a newline."""
+    reread(configuration)
+    configuration.api_key["BearerToken"] = configuration.api_key["BearerToken"].strip()
+
+
+def _for_library(user: User, cluster: Cluster) -> dict[str, Any]:
+    return {
+        "current-context": "current",
+        "contexts": [{"name": "current", "context": {"cluster": "current", "user": "current"}}],
+        "clusters": [{"name": "current", "cluster": to_builtins(cluster)}],
+        "users": [{"name": "current", "user": to_builtins(user)}],
+    }

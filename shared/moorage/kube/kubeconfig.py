@@ -1,17 +1,31 @@
-"""Reads kubeconfig files, and merges several as kubectl does."""
+"""Reads kubeconfig files, and merges several as kubectl does.
+
+The client library merges too, but it lets the last file pick the context, and reads only UTF-8.
+"""
 
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
 from moorage.documents import describe, read_documents
 from moorage.errors import UserError
+from moorage.kube.kubeconfig_entries import Cluster, Context, User
 
-_SECTIONS = {"clusters": "cluster", "contexts": "context", "users": "user"}
+T = TypeVar("T")
+
 _FILE_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
+
+
+@dataclass(frozen=True)
+class Kubeconfig:
+    """The cluster and the user of the current context."""
+
+    cluster: Cluster
+    user: User
 
 
 class _Entry(msgspec.Struct):
@@ -28,22 +42,22 @@ class _File(msgspec.Struct, rename="kebab"):
     users: list[_Entry] | None = None
 
 
-def read_kubeconfig(paths: Sequence[Path]) -> dict[str, Any]:
-    """The first file to set a thing wins. Raises UserError unless the result leads to a server."""
-    current = ""
-    merged: dict[str, dict[str, dict[str, Any]]] = {section: {} for section in _SECTIONS}
-    for path in paths:
-        file = _read(path)
-        current = current or file.current_context or ""
-        for section, key in _SECTIONS.items():
-            for entry in getattr(file, section) or ():
-                merged[section].setdefault(entry.name, _anchored(getattr(entry, key) or {}, path.parent))
-    if fault := _fault(current, merged["contexts"], merged["clusters"]):
-        raise UserError(f"{os.pathsep.join(map(str, paths))}: not a usable kubeconfig: {fault}")
-    return {"current-context": current} | {
-        section: [{"name": name, key: value} for name, value in merged[section].items()]
-        for section, key in _SECTIONS.items()
-    }
+def read_kubeconfig(paths: Sequence[Path]) -> Kubeconfig:
+    """The first file to set a thing wins. Raises UserError unless Moorage can honour the current context."""
+    files = {path: _read(path) for path in paths}
+    try:
+        current = next((file.current_context for file in files.values() if file.current_context), None)
+        if not current:
+            raise ValueError("current-context is not set")
+        context = _find(files, "context", current, Context, "current-context")
+        cluster = _find(files, "cluster", context.cluster, Cluster, "cluster")
+        # `kubectl proxy` serves plain HTTP and needs no user.
+        needs_user = bool(context.user) and cluster.server.startswith("https")
+        return Kubeconfig(
+            cluster, _find(files, "user", context.user, User, "user", None if needs_user else User())
+        )
+    except ValueError as error:
+        raise UserError(f"{os.pathsep.join(map(str, paths))}: not a usable kubeconfig: {error}") from None
 
 
 def _read(path: Path) -> _File:
@@ -54,25 +68,30 @@ def _read(path: Path) -> _File:
         raise UserError(f"{path}: not a usable kubeconfig: {describe(error, document)}") from None
 
 
+def _find(
+    files: dict[Path, _File], key: str, name: str, shape: type[T], title: str, default: T | None = None
+) -> T:
+    """The first entry of that name. Only this one is checked, since the others may be for other tools."""
+    for path, file in files.items():
+        for entry in getattr(file, f"{key}s") or ():
+            if entry.name == name:
+                try:
+                    return msgspec.convert(_anchored(getattr(entry, key) or {}, path.parent), shape)
+                except msgspec.ValidationError as error:
+                    raise ValueError(f"{key} {name!r}: {describe(error)}") from None
+    if default is None:
+        raise ValueError(f"{title} {name!r} is not among the {key}s")
+    return default
+
+
 def _anchored(settings: dict[str, Any], directory: Path) -> dict[str, Any]:
-    """Relative paths start at the file that holds them."""
-    settings = {key: value for key, value in settings.items() if value is not None}
+    """Relative paths start at the file that holds them. Empty values count as absent."""
+    settings = {key: value for key, value in settings.items() if value not in (None, "")}
     for key in _FILE_KEYS:
-        if settings.get(key) and isinstance(settings[key], str):
+        if isinstance(settings.get(key), str):
             settings[key] = str(directory.absolute() / settings[key])
-    plugin = settings.get("exec")
-    if isinstance(plugin, dict) and os.sep in str(plugin.get("command")):
-        settings["exec"] = plugin | {"command": str(directory.absolute() / str(plugin["command"]))}
+    if isinstance(settings.get("exec"), dict):
+        plugin = settings["exec"] = _anchored(settings["exec"], directory)
+        if os.sep in str(plugin.get("command")):
+            plugin["command"] = str(directory.absolute() / str(plugin["command"]))
     return settings
-
-
-def _fault(current: str, contexts: dict[str, dict[str, Any]], clusters: dict[str, dict[str, Any]]) -> str:
-    if not current:
-        return "current-context is not set"
-    if current not in contexts:
-        return f"current-context {current!r} is not among the contexts"
-    cluster = contexts[current].get("cluster")
-    if not isinstance(cluster, str) or cluster not in clusters:
-        return f"cluster {cluster!r} is not among the clusters"
-    server = clusters[cluster].get("server")
-    return "" if server and isinstance(server, str) else f"cluster {cluster!r} has no server"

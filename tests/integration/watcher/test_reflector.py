@@ -200,7 +200,7 @@ async def test_an_exec_plugin_is_run_again_once_its_token_is_refused(api_server,
 
 
 async def test_inside_a_pod_it_uses_the_service_account(api_server, client, tmp_path, monkeypatch):
-    (tmp_path / "token").write_text(api_server.token)
+    (tmp_path / "token").write_text(f"{api_server.token}\n")
     monkeypatch.setattr(incluster_config, "SERVICE_TOKEN_FILENAME", str(tmp_path / "token"))
     monkeypatch.setattr(incluster_config, "SERVICE_CERT_FILENAME", str(api_server.certificate))
     monkeypatch.delenv("KUBECONFIG", raising=False)

@@ -88,11 +88,12 @@ SETTINGS = {
     "numa": {"resourceWeights": {"cpu": 2}, "requireReportOn": {"a": "b"}},
     "plugins": {"a": {"mode": "Off", "settings": {"b": 1}}},
 }
+PLUGIN = {"apiVersion": "client.authentication.k8s.io/v1", "command": "./token", "args": ["a"]}
 KUBECONFIG = {
     "current-context": "a",
     "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
     "clusters": [{"name": "a", "cluster": {"server": "https://a.invalid", "certificate-authority": "ca"}}],
-    "users": [{"name": "a", "user": {"exec": {"command": "./token", "args": ["a"]}}}],
+    "users": [{"name": "a", "user": {"exec": PLUGIN, "as": "a", "as-user-extra": {"a": ["b"]}}}],
 }
 KUBELET = {"kind": "KubeletConfiguration", "topologyManagerPolicy": "restricted", "maxPods": 110}
 FILES = {
