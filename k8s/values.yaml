@@ -41,6 +41,7 @@ volcano:
   enabled: false
   ignorable: false
   replace: false  # Take the place of another extender.
+  version: ""  # Such as "1.9". By default it is read from the image tag of Volcano's scheduler.
   namespace: volcano-system
   configMap: volcano-scheduler-configmap
   key: volcano-scheduler.conf

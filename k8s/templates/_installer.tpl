@@ -128,6 +128,9 @@ resources:
             {{- if $values.replace }}
             - --replace
             {{- end }}
+            {{- with $values.version }}
+            - {{ print "--volcano-version=" . | quote }}
+            {{- end }}
           env:
             - name: MOORAGE_VOLCANO_SECRET
               valueFrom: {secretKeyRef: {name: {{ include "moorage.tokenSecret" $ | quote }}, key: volcano-secret}}

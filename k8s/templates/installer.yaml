@@ -24,4 +24,8 @@ data:
 {{- include "moorage.role" (list . .Values.volcano.namespace "installer") }}
 rules:
   - {apiGroups: [""], resources: [configmaps], resourceNames: [{{ quote .Values.volcano.configMap }}], verbs: [get, patch]}
+  {{- if not .Values.volcano.version }}
+  # The scheduler's image tag gives Volcano's version.
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  {{- end }}
 {{- end }}

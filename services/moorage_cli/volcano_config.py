@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from moorage_cli.installer.volcano_layout import add_entries
+from moorage_cli.installer.volcano_version import LATEST, Version
 from moorage_cli.scheduler_config import TIMEOUT_SECONDS
 
 # Left out: jobReady, whose failure stops all binding, and onSessionOpen, which sends the whole cluster.
@@ -21,10 +23,24 @@ VERBS = (
 )
 
 
-def volcano_config(
+def stock_config() -> dict[str, Any]:
+    """The tiers that Volcano's chart installs, with the two actions that evict turned on."""
+    first = [{"name": "priority"}, {"name": "gang", "enablePreemptable": False}, {"name": "conformance"}]
+    second = [
+        {"name": "overcommit"},
+        {"name": "drf", "enablePreemptable": False},
+        *({"name": name} for name in ("predicates", "proportion", "nodeorder", "binpack")),
+    ]
+    return {
+        "actions": "enqueue, allocate, preempt, reclaim, backfill",
+        "tiers": [{"plugins": first}, {"plugins": second}],
+    }
+
+
+def extender_arguments(
     url: str, *, ignorable: bool = False, managed_resources: Sequence[str] = ()
 ) -> dict[str, Any]:
-    arguments = {
+    return {
         "extender.urlPrefix": url.rstrip("/"),
         # A call that times out counts as failed, and a failed prioritize call can crash Volcano.
         "extender.httpTimeout": f"{TIMEOUT_SECONDS}s",
@@ -32,11 +48,13 @@ def volcano_config(
         **{f"extender.{verb}Verb": verb for verb in VERBS},
         **({"extender.managedResources": list(managed_resources)} if managed_resources else {}),
     }
-    # One tier, or an earlier one would settle victims unasked. The extender comes before
-    # proportion, which charges a job to its queue as it votes, even if Moorage then holds it.
-    plugins = [
-        *({"name": name} for name in ("priority", "gang", "conformance", "predicates")),
-        {"name": "extender", "arguments": arguments},
-        *({"name": name} for name in ("proportion", "nodeorder", "binpack")),
-    ]
-    return {"actions": "enqueue, allocate, preempt, reclaim, backfill", "tiers": [{"plugins": plugins}]}
+
+
+def volcano_config(
+    url: str, *, ignorable: bool = False, managed_resources: Sequence[str] = (), version: Version = LATEST
+) -> dict[str, Any]:
+    """What `moorage install volcano` makes of the stock tiers."""
+    config = stock_config()
+    arguments = extender_arguments(url, ignorable=ignorable, managed_resources=managed_resources)
+    add_entries([tier["plugins"] for tier in config["tiers"]], arguments, version)
+    return config

@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 
 import structlog
 
 from moorage.model.cluster import Cluster
 from moorage.model.policy import Rejection
 from moorage.model.queues import EVICTIONS, Eviction
-from moorage.policies.queues.victims import OFFER_SECONDS, Ruling, rule_on
+from moorage.policies.queues.victims import OFFER_SECONDS, OVER_BUDGET, Ruling, rule_on
 from moorage.protocol import VictimsAnswer, VictimsRequest
 from moorage.state.transaction import Transactions, Write
 from moorage_queue_policy.jobs import OBJECTIONS
@@ -28,16 +29,25 @@ class Evictions:
         self._clock = clock
         self._offered: set[str] = set()
         self._spent_at = float("-inf")
+        self._likely_victim_refused_at = float("-inf")
 
     async def victims(self, request: VictimsRequest) -> VictimsAnswer:
-        now = self._clock()
+        now, priority = self._clock(), request.preemptor_priority
+        rule = partial(rule_on, request.evictees, now=now, reclaiming=priority is None)
+        # Moorage votes before the priority plugin, which will most likely refuse these. They must not
+        # keep the budget from pods on other nodes that can be preempted.
+        unlikely = {pod.uid for pod in request.evictees if priority is not None and pod.priority >= priority}
 
         def decide(cluster: Cluster) -> Ruling | Write[Ruling]:
             if len(self._offered) > MOST_REMEMBERED:
                 self._offered.clear()
             self._offered.update(cluster.all(EVICTIONS))
             resting = self._offered if now - self._spent_at < TURN_SECONDS else frozenset[str]()
-            ruling = rule_on(request.evictees, cluster, now, resting=resting)
+            if now - self._likely_victim_refused_at < TURN_SECONDS:
+                resting = unlikely | {pod.uid for pod in request.evictees if pod.uid in resting}
+            ruling = rule(cluster, resting=resting)
+            if any(why == OVER_BUDGET and uid not in unlikely for uid, why in ruling.protected.items()):
+                self._likely_victim_refused_at = now
             if ruling.is_spent:
                 self._spent_at = now
             charges = [
@@ -53,7 +63,7 @@ class Evictions:
             return Write(ruling, charges, unchecked=lambda: ruling) if charges else ruling
 
         def refuse(why: Rejection) -> Ruling:
-            ruling = rule_on(request.evictees, self._transactions.replica.cluster, now)
+            ruling = rule(self._transactions.replica.cluster)
             ruling.protected |= {pod.uid: why.reason for pod, _, _ in ruling.charged}
             return ruling
 
@@ -61,7 +71,7 @@ class Evictions:
         cluster = self._transactions.replica.cluster
         if not request.dry_run:
             self._report(request, ruling, "Enforce")
-            self._report(request, rule_on(request.evictees, cluster, now, audit=True), "Audit")
+            self._report(request, rule(cluster, audit=True), "Audit")
         return VictimsAnswer(frozenset(ruling.protected))
 
     def _report(self, request: VictimsRequest, ruling: Ruling, mode: str) -> None:

@@ -137,8 +137,11 @@ class Vote(Record, frozen=True):
 
 class VictimsRequest(Record, frozen=True):
     evictees: list[Pod]
+    """In Volcano's order."""
     attempt: int = 0
     dry_run: bool = False
+    preemptor_priority: int | None = None
+    """None in `reclaim`, where priorities do not count."""
 
 
 class VictimsAnswer(Record, frozen=True):

@@ -101,6 +101,9 @@ def volcano(
     kubeconfig: Kubeconfig = None,
     ignorable: Ignorable = SchedulerSettings.ignorable,
     replace: Annotated[bool, typer.Option("--replace", help="Take the place of another extender.")] = False,
+    volcano_version: Annotated[
+        str | None, typer.Option(help="Such as 1.9. By default it is read from the scheduler's image tag.")
+    ] = None,
     dry_run: DryRun = False,
     wait: Annotated[bool, typer.Option(help="Wait until the gateway is ready.")] = True,
     timeout: Timeout = TIMEOUT,
@@ -109,6 +112,7 @@ def volcano(
     from moorage_cli.installer.gateway import Gateway
     from moorage_cli.installer.run import Run, run_to_the_end
     from moorage_cli.installer.volcano import Target, install
+    from moorage_cli.installer.volcano_version import parse_version
 
     if url.startswith("https:"):
         raise UserError("--url: Volcano's extender plugin has no TLS settings, so it needs http://")
@@ -116,8 +120,8 @@ def volcano(
         Target(kubeconfig, namespace, configmap, key),
         Run(dry_run, wait, seconds("--timeout", timeout)),
     )
-    gateway = Gateway(url, volcano_secret=read_secret())
-    run_to_the_end(install(target, gateway, run, ignorable=ignorable, replace=replace))
+    gateway, release = Gateway(url, volcano_secret=read_secret()), parse_version(volcano_version)
+    run_to_the_end(install(target, gateway, run, ignorable=ignorable, replace=replace, version=release))
 
 
 def on_host(directory: Path | None) -> PurePosixPath | None:

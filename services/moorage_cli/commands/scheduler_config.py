@@ -10,6 +10,7 @@ import typer
 
 from moorage.errors import UserError
 from moorage_cli.commands.options import GatewayName
+from moorage_cli.installer.volcano_version import LATEST, parse_version
 from moorage_cli.scheduler_config import SchedulerSettings, check_tls_flags, kube_scheduler_config
 from moorage_cli.volcano_config import volcano_config
 from moorage_cli.volcano_secret import masked, read_secret, with_secret
@@ -74,6 +75,9 @@ def scheduler_config(
             help="Volcano v1.13+: ask Moorage only about pods that request this resource. Repeatable."
         ),
     ] = None,
+    volcano_version: Annotated[
+        str | None, typer.Option(help="Such as 1.9. The default suits v1.11 and later.")
+    ] = None,
     tls_ca_file: Annotated[
         str | None, typer.Option(help="Who signed the gateway's certificate, as the scheduler sees the path.")
     ] = None,
@@ -98,13 +102,20 @@ def scheduler_config(
     if scheduler is Scheduler.KUBE_SCHEDULER:
         if managed_resource:
             raise UserError("--managed-resource is only for volcano")
+        if volcano_version:
+            raise UserError("--volcano-version is only for volcano")
         if tls:
             check_tls_flags(url, tls_ca_file, tls_cert_file, tls_key_file)
         YAML().dump(kube_scheduler_config(url, kubeconfig, settings, tls), sys.stdout)
     elif kubeconfig or tls or settings != SchedulerSettings(ignorable=ignorable):
-        raise UserError("for volcano only --url, --ignorable and --managed-resource apply")
+        raise UserError("for volcano only --url, --ignorable, --managed-resource and --volcano-version apply")
     else:
-        url = with_secret(url, read_secret())
-        YAML().dump(
-            volcano_config(url, ignorable=ignorable, managed_resources=managed_resource or ()), sys.stdout
+        config = volcano_config(
+            with_secret(url, read_secret()),
+            ignorable=ignorable,
+            managed_resources=managed_resource or (),
+            version=parse_version(volcano_version) or LATEST,
         )
+        if not volcano_version:
+            print("# For Volcano v1.11 and later. For an earlier one, print it with --volcano-version.")
+        YAML().dump(config, sys.stdout)

@@ -9,7 +9,8 @@ from moorage.model.cluster import Cluster
 from moorage.model.kind import Kind
 from moorage_cli.doctor.finding import NoEvidenceError
 from moorage_cli.doctor.gateway import Gateway
-from moorage_cli.doctor.scheduler_file import SchedulerFile
+from moorage_cli.doctor.scheduler_file import Extender, SchedulerFile
+from moorage_cli.installer.volcano_version import Version
 
 NAME_LABEL = "app.kubernetes.io/name"
 COMPONENT_LABEL = "app.kubernetes.io/component"
@@ -38,6 +39,8 @@ class Listing:
     """Or why it is unknown."""
     volcano: Mapping[str, str] | str = field(default_factory=dict)
     """Each scheduler configuration, by the name of its ConfigMap; or why they are unknown."""
+    volcano_versions: Mapping[str, Version] = field(default_factory=dict)
+    """By the same names, where the scheduler's image tag shows it."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,11 @@ class Evidence:
         if isinstance(self.gateway_or_cause, str):
             raise NoEvidenceError("The gateway could not be read.", "See the check `gateway`.")
         return self.gateway_or_cause
+
+    @property
+    def extender(self) -> Extender | None:
+        """Moorage's entry in kube-scheduler's configuration, if that was given and has one."""
+        return self.scheduler_file.moorage(self.url.split(", ")) if self.scheduler_file else None
 
     @property
     def listing(self) -> Listing:

@@ -17,6 +17,7 @@ from moorage.kube.resources import RESOURCES
 from moorage.model.record import object_key
 from moorage_cli.doctor.evidence import COMPONENT_LABEL, NAME_LABEL, Access, Listing
 from moorage_cli.doctor.permissions import Permission, needs
+from moorage_cli.installer.volcano_version import SCHEDULER_PODS, Version, running_version
 
 _PAGE_SIZE = 500
 _FIRST_ANSWER_SECONDS = 20
@@ -53,7 +54,7 @@ async def read_cluster(kubeconfig: str | None) -> Listing | str:
         except ApiError as error:
             listing.access = str(error)
         try:
-            listing.volcano = await _volcano(api)
+            listing.volcano, listing.volcano_versions = await _volcano(api)
         except ApiError as error:
             listing.volcano = str(error)
     return listing
@@ -113,11 +114,12 @@ async def _access(api: Api, service: str, subject: dict[str, Any], permissions: 
     return Access(service, subject.get("user", ""), denied)
 
 
-async def _volcano(api: Api) -> dict[str, str]:
+async def _volcano(api: Api) -> tuple[dict[str, str], dict[str, Version]]:
     """The ConfigMaps that its scheduler mounts, whatever the release's name; else those of the usual name."""
+    pods = await _items(api, "pods", SCHEDULER_PODS)
     mounted = {
         (pod["metadata"]["namespace"], volume["configMap"]["name"])
-        for pod in await _items(api, "pods", {"labelSelector": "app=volcano-scheduler"})
+        for pod in pods
         for volume in pod["spec"].get("volumes", ())
         if "configMap" in volume
     }
@@ -127,9 +129,10 @@ async def _volcano(api: Api) -> dict[str, str]:
         found += await _items(api, path, {"fieldSelector": field_equals("metadata.name", name)})
     if not mounted:
         found = await _items(api, "configmaps", {"fieldSelector": f"metadata.name={_VOLCANO_CONFIGMAP}"})
-    return {
+    confs = {
         f"{each['metadata']['namespace']}/{each['metadata']['name']}": text
         for each in found
         for key, text in each.get("data", {}).items()
         if key.endswith("scheduler.conf")
     }
+    return confs, {"/".join(each): version for each in mounted if (version := running_version(pods, *each))}

@@ -73,7 +73,7 @@ def _count_pods(component: str, evidence: Evidence) -> int:
 
 
 def check_node_cache(evidence: Evidence) -> list[Finding]:
-    extender = evidence.scheduler_file and evidence.scheduler_file.moorage
+    extender = evidence.extender
     fix = "Set nodeCacheCapable: true in Moorage's entry under extenders, and restart the scheduler."
     harm = "Whole nodes are slow to send, and recent schedulers then score every node as empty."
     if extender and not extender.node_cache_capable:
@@ -119,8 +119,15 @@ def check_sampling(evidence: Evidence) -> list[Finding]:
 def check_scheduler_file(evidence: Evidence) -> list[Finding]:
     if not evidence.scheduler_file:
         raise NoEvidenceError("kube-scheduler's file was not given.", "Pass --scheduler-config.")
-    if not (extender := evidence.scheduler_file.moorage):
-        return [Finding(Level.ERROR, "No extender's urlPrefix and filterVerb lead to Moorage.", WIRE_IT_IN)]
+    if not (extender := evidence.extender):
+        message = "No extender's urlPrefix and filterVerb lead to Moorage."
+        if others := [
+            each.url_prefix for each in evidence.scheduler_file.extenders or () if each.has_our_filter
+        ]:
+            message += (
+                f" {some(others)} has the same route, but neither Moorage's address nor its other verbs."
+            )
+        return [Finding(Level.ERROR, message, WIRE_IT_IN)]
     return or_ok(_faults(extender), f"It calls {extender.url_prefix}.")
 
 

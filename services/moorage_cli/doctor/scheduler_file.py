@@ -1,5 +1,7 @@
 """The parts of a KubeSchedulerConfiguration that bear on Moorage."""
 
+import re
+from collections.abc import Collection
 from pathlib import Path
 
 import msgspec
@@ -7,11 +9,15 @@ import msgspec
 from moorage.documents import describe, read_documents
 from moorage.errors import UserError
 from moorage.model.duration import Duration
-from moorage_cli.scheduler_config import DEFAULT_SCHEDULER
+from moorage_cli.installer.extenders import is_open_local
+from moorage_cli.scheduler_config import DEFAULT_SCHEDULER, RELAY_PORT
 
 KIND = "KubeSchedulerConfiguration"
 FILTER_ROUTES = ("/scheduler/predicates", "/schedule/filter")
+OTHER_ROUTES = ("/scheduler/priorities", "/scheduler/preempt", "/schedule/prioritize")
 DEFAULT_TIMEOUT_SECONDS = 5
+
+_USUAL_ADDRESS = re.compile(rf"\w+://[^/]*(moorage[^/]*|:(8713|{RELAY_PORT}))(/|$)", re.IGNORECASE)
 
 
 class Extender(msgspec.Struct, rename="camel"):
@@ -32,6 +38,31 @@ class Extender(msgspec.Struct, rename="camel"):
     def timeout(self) -> float:
         return Duration.parse(self.http_timeout) or DEFAULT_TIMEOUT_SECONDS
 
+    @property
+    def has_our_filter(self) -> bool:
+        return self._url(self.filter_verb).endswith(FILTER_ROUTES)
+
+    def signs_of_moorage(self, gateway_urls: Collection[str]) -> tuple[bool, bool, int]:
+        """The strongest first. The scheduler may reach the gateway under another address than we do.
+
+        The entry has the address that we were given, or Moorage's name or port. Failing those, it has
+        more of Moorage's verbs, and nothing that marks another extender.
+        """
+        is_given = self._url(self.filter_verb) in {
+            url + route for url in gateway_urls for route in FILTER_ROUTES
+        }
+        is_usual = bool(_USUAL_ADDRESS.match(self.url_prefix))
+        verbs = [verb for verb in (self.prioritize_verb, self.preempt_verb, self.bind_verb) if verb]
+        is_foreign = (
+            self.managed_resources
+            or is_open_local(self.url_prefix.rstrip("/"))
+            or not all(self._url(verb).endswith(OTHER_ROUTES) for verb in verbs)
+        )
+        return is_given, is_usual, 0 if is_foreign else len(verbs)
+
+    def _url(self, verb: str) -> str:
+        return f"{self.url_prefix.rstrip('/')}/{verb}"
+
 
 class Profile(msgspec.Struct, rename="camel"):
     scheduler_name: str = DEFAULT_SCHEDULER
@@ -43,13 +74,11 @@ class SchedulerFile(msgspec.Struct, rename="camel"):
     profiles: list[Profile] | None = None
     percentage_of_nodes_to_score: int | None = None
 
-    @property
-    def moorage(self) -> Extender | None:
-        """Known by its route, since the scheduler may reach the gateway under another address than we do."""
-        for each in self.extenders or ():
-            if f"{each.url_prefix.rstrip('/')}/{each.filter_verb}".endswith(FILTER_ROUTES):
-                return each
-        return None
+    def moorage(self, gateway_urls: Collection[str]) -> Extender | None:
+        """Moorage's entry. Other extenders serve the same filter route, so that alone does not tell."""
+        candidates = [each for each in self.extenders or () if each.has_our_filter]
+        best = max(candidates, key=lambda each: each.signs_of_moorage(gateway_urls), default=None)
+        return best if best and any(best.signs_of_moorage(gateway_urls)) else None
 
     @property
     def names(self) -> set[str]:

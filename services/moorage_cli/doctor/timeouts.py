@@ -6,15 +6,15 @@ from moorage_cli.doctor.evidence import Evidence
 from moorage_cli.doctor.finding import Finding, Level, NoEvidenceError, or_ok
 from moorage_cli.doctor.gateway import Gateway
 from moorage_cli.doctor.scheduler import NO_CALL_YET
-from moorage_cli.doctor.scheduler_file import DEFAULT_TIMEOUT_SECONDS, FILTER_ROUTES
+from moorage_cli.doctor.scheduler_file import DEFAULT_TIMEOUT_SECONDS, FILTER_ROUTES, OTHER_ROUTES
 from moorage_cli.doctor.volcano import VOLCANO_ROUTES, volcano_timeout
 from moorage_gateway.service import SLACK_SECONDS
 
-KUBE_ROUTES = (*FILTER_ROUTES, "/scheduler/priorities", "/scheduler/preempt", "/schedule/prioritize")
+KUBE_ROUTES = (*FILTER_ROUTES, *OTHER_ROUTES)
 
 
 def check_timeouts(evidence: Evidence) -> list[Finding]:
-    extender = evidence.scheduler_file and evidence.scheduler_file.moorage
+    extender = evidence.extender
     timeout = extender.timeout if extender else DEFAULT_TIMEOUT_SECONDS
     findings = list(_too_short(timeout, evidence.config.holds.max_wait))
     if findings and isinstance(evidence.gateway_or_cause, str):

@@ -10,7 +10,9 @@ from moorage.model.queues import POD_GROUPS, QUEUE_POLICIES
 from moorage_cli.doctor.evidence import Evidence
 from moorage_cli.doctor.finding import Finding, Level, NoEvidenceError, or_ok
 from moorage_cli.installer.document import Document
-from moorage_cli.installer.volcano_conf import EXTENDER, bypasses, called_url
+from moorage_cli.installer.volcano_bypasses import bypasses
+from moorage_cli.installer.volcano_conf import extender_entries, url_of
+from moorage_cli.installer.volcano_version import LATEST
 from moorage_cli.scheduler_config import TIMEOUT_SECONDS
 from moorage_cli.volcano_config import VERBS
 
@@ -61,15 +63,26 @@ def _faults(name: str, conf: Document, evidence: Evidence) -> Iterator[Finding]:
     if arguments is None:
         yield Finding(level, f"{name}: no tier has the extender plugin, so Moorage is not asked.", _INSTALL)
         return
-    for bypass in bypasses(conf):
-        problem, _, fix = bypass.rpartition("; ")
-        yield Finding(level, f"{name}: {problem}.", f"{fix.capitalize()}.")
-    if wrong := [verb for verb in VERBS if arguments.get(f"extender.{verb}Verb") != verb]:
+    url = url_of({"arguments": arguments})
+    wrong = [verb for verb in VERBS if arguments.get(f"extender.{verb}Verb") != verb]
+    if url and len(wrong) == len(VERBS):
+        message = f"{name}: the extender at {url} has none of Moorage's verbs, so Moorage is not asked."
+        yield Finding(level, message, f"Volcano takes one extender. To replace it: {_INSTALL} --replace")
+        return
+    for bypass in bypasses(conf, evidence.listing.volcano_versions.get(name, LATEST)):
+        yield Finding(level, f"{name}: {bypass.problem}.", bypass.fix)
+    if any(map(url_of, extender_entries(conf)[:-1])):
+        message = (
+            f"{name}: an entry of the extender other than the last has arguments. Volcano reports "
+            "the end of a session only to the last, and a placement to each that has arguments."
+        )
+        yield Finding(Level.WARNING, message, _INSTALL)
+    if wrong:
         yield Finding(level, f"{name}: verbs are missing or misspelt: {', '.join(wrong)}.", _INSTALL)
     yield from _risks(name, arguments)
     gateway = evidence.gateway_or_cause
     if not isinstance(gateway, str) and not gateway.calls(VOLCANO_ROUTES):
-        message = f"{name} names {called_url(conf)}, but Volcano has not called this gateway."
+        message = f"{name} names {url}, but Volcano has not called this gateway."
         fix = "See that this is Moorage's address, and that Volcano reaches it. It may call another replica."
         yield Finding(Level.WARNING, message, fix)
 
@@ -91,11 +104,12 @@ def _risks(name: str, arguments: Mapping[str, Any]) -> Iterator[Finding]:
 
 
 def _arguments(conf: Document) -> Mapping[str, Any] | None:
-    """The extender plugin's. Raises UserError if the configuration has the wrong shape."""
-    if called_url(conf) is None:
-        return None
-    plugins = (plugin for tier in conf.data["tiers"] for plugin in tier["plugins"])
-    return next(plugin for plugin in plugins if plugin["name"] == EXTENDER).get("arguments") or {}
+    """Those of the extender's last entry that has a URL, since its functions replace the earlier ones'.
+
+    None if there is no extender. Raises UserError if the configuration has the wrong shape.
+    """
+    entries = extender_entries(conf)
+    return next((each["arguments"] for each in reversed(entries) if url_of(each)), {}) if entries else None
 
 
 def _timeout(arguments: Mapping[str, Any]) -> float:

@@ -17,8 +17,11 @@ from moorage_cli.installer.files import diff
 from moorage_cli.installer.gateway import Gateway
 from moorage_cli.installer.node import digest
 from moorage_cli.installer.run import Run, say
-from moorage_cli.installer.volcano_conf import EXTENDER, bypasses, called_url, put_plugin, remove_plugin
-from moorage_cli.volcano_config import volcano_config
+from moorage_cli.installer.volcano_bypasses import bypasses
+from moorage_cli.installer.volcano_conf import called_urls, tiers_of, url_of
+from moorage_cli.installer.volcano_layout import add_entries, remove_entries, restore_conformance
+from moorage_cli.installer.volcano_version import LATEST, SCHEDULER_PODS, Version, running_version
+from moorage_cli.volcano_config import extender_arguments
 from moorage_cli.volcano_secret import with_secret
 
 RECEIPT = "moorage.dev/installed"
@@ -36,8 +39,12 @@ class Target:
         return f"{self.namespace}/{self.name}/{self.key}"
 
     @property
+    def namespace_path(self) -> str:
+        return f"/api/v1/namespaces/{quote(self.namespace, safe='')}"
+
+    @property
     def path(self) -> str:
-        return f"/api/v1/namespaces/{quote(self.namespace, safe='')}/configmaps/{quote(self.name, safe='')}"
+        return f"{self.namespace_path}/configmaps/{quote(self.name, safe='')}"
 
 
 class _Receipt(msgspec.Struct):
@@ -71,14 +78,35 @@ class _Conf:
         except msgspec.DecodeError as error:
             raise UserError(f"{target}: the annotation {RECEIPT} is damaged: {error}") from None
 
+    def own_urls(self, url: str) -> set[str]:
+        return {url, self.receipt.url} if self.receipt else {url}
+
     def unwired(self, url: str) -> bytes:
-        """The original if nobody else has edited it since, and otherwise without the entry for `url`."""
+        """The original if nobody else has edited it since, and otherwise without the entries for `url`."""
         if self.receipt and self.receipt.digest == digest(self._content):
             return self.receipt.original.encode()
-        document = Document(self._target, self._content)
-        if called_url(document) in (url, self.receipt.url if self.receipt else url):
-            remove_plugin(document)
+        document, own = Document(self._target, self._content), self.own_urls(url)
+        tiers, called = tiers_of(document), set(called_urls(document))
+        if called & own or not called:
+            if self.receipt:
+                restore_conformance(tiers, tiers_of(Document(self._target, self.receipt.original.encode())))
+            remove_entries(tiers, lambda entry: url_of(entry) in ("", *own))
         return document.render()
+
+    async def scheduler_version(self) -> Version:
+        namespace, cause = self._target.namespace, "no pod that mounts it has a version in its image tag"
+        try:
+            listing = await self._api.get(f"{self._target.namespace_path}/pods", SCHEDULER_PODS)
+            pods = msgspec.json.decode(listing).get("items") or []
+            if version := running_version(pods, namespace, self._target.name):
+                return version
+        except ApiError as error:
+            cause = str(error)
+        say(
+            f"The version of the Volcano that reads {namespace}/{self._target.name} is unknown: {cause}. "
+            "Assuming v1.11 or later; for an earlier one, pass --volcano-version."
+        )
+        return LATEST
 
     async def write(self, content: bytes, receipt: _Receipt | None, run: Run) -> None:
         if content == self._content and bool(receipt) == bool(self.receipt):
@@ -93,24 +121,46 @@ class _Conf:
             say(f"Changed {self._target}. Volcano reads it once its kubelet has, within about a minute.")
 
 
-async def install(target: Target, gateway: Gateway, run: Run, *, ignorable: bool, replace: bool) -> None:
+async def install(
+    target: Target,
+    gateway: Gateway,
+    run: Run,
+    *,
+    ignorable: bool,
+    replace: bool,
+    version: Version | None = None,
+) -> None:
+    """Without `version`, it is read from the image of Volcano's scheduler."""
     url = gateway.url.rstrip("/")
     if run.wait and not run.dry_run:
         say(f"Waiting for the gateway at {url} ...")
         await gateway.wait_until_ready(run.timeout)
     async with _opened(target) as conf:
-        other = called_url(conf.document)
-        if other not in (None, url, conf.receipt.url if conf.receipt else url) and not replace:
+        others = [each for each in called_urls(conf.document) if each not in conf.own_urls(url)]
+        if others and not replace:
             raise UserError(
-                f"{target}: Volcano takes one extender, and calls {other!r}; --replace replaces it"
+                f"{target}: Volcano takes one extender, and calls {others[0]!r}; --replace replaces it"
             )
+        version = version or await conf.scheduler_version()
+        original = conf.unwired(url)
+        wired = Document(target, original)
+        if not (tiers := tiers_of(wired)):
+            raise UserError(f"{target}: there is no tier to add the extender to")
+        remove_entries(tiers, lambda _: True)
         called = with_secret(url, gateway.volcano_secret or "")
-        plugins = volcano_config(called, ignorable=ignorable)["tiers"][0]["plugins"]
-        put_plugin(conf.document, next(each for each in plugins if each["name"] == EXTENDER))
-        for bypass in bypasses(conf.document):
-            say(f"Warning: {bypass}.")
-        content = conf.document.render()
-        await conf.write(content, _Receipt(url, digest(content), conf.unwired(url).decode()), run)
+        add_entries(tiers, extender_arguments(called, ignorable=ignorable), version)
+        _require_safe(wired, version)
+        content = (conf.document if wired.data == conf.document.data else wired).render()
+        await conf.write(content, _Receipt(url, digest(content), original.decode()), run)
+
+
+def _require_safe(wired: Document, version: Version) -> None:
+    found = bypasses(wired, version)
+    if unsafe := [f"- {each.problem}. {each.fix}" for each in found if each.evicts_wrongly]:
+        heading = f"{wired.name}: Moorage cannot protect pods under this configuration, so it is unchanged:"
+        raise UserError("\n".join([heading, *unsafe]))
+    for each in found:
+        say(f"Warning: {each.problem}. {each.fix}")
 
 
 async def uninstall(target: Target, run: Run) -> None:

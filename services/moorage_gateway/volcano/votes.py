@@ -9,6 +9,7 @@ from aiohttp import web
 
 from moorage import protocol
 from moorage.config import Config
+from moorage.model.queues import is_system_pod
 from moorage.protocol import CycleRequest, JobRequest, QueueRequest, VictimsAnswer, VictimsRequest, Vote
 from moorage.service.intake import drop_body
 from moorage.service.server import Handler, json_response
@@ -67,7 +68,8 @@ class Votes:
                     vote = await self._workers.call(protocol.OVERUSED, lambda: QueueRequest(queue), Vote)
                 return json_response({"overused": bool(vote.objection)})
             case VictimsQuestion() as victims:
-                return json_response(await self._victims(victims, dry_run))
+                priority = victims.evictor.priority if request.path == "/preemptable" else None
+                return json_response(await self._victims(victims, priority, dry_run))
 
     async def job_enqueued(self, request: web.Request) -> web.Response:
         job = await self._read_job(request)
@@ -100,20 +102,29 @@ class Votes:
             route, lambda: JobRequest(job.group, job.tentative, self._stamps.next(), dry_run), Vote
         )
 
-    async def _victims(self, question: VictimsQuestion, dry_run: bool) -> dict[str, object]:
+    async def _victims(
+        self, question: VictimsQuestion, priority: int | None, dry_run: bool
+    ) -> dict[str, object]:
         pods = [pod for pod, _ in question.evictees]
         if not pods or self._config.exempts(question.evictor):
             return {"status": ABSTAIN}
         try:
             answer = await self._workers.call(
-                protocol.VICTIMS, lambda: VictimsRequest(pods, self._stamps.next(), dry_run), VictimsAnswer
+                protocol.VICTIMS,
+                lambda: VictimsRequest(pods, self._stamps.next(), dry_run, priority),
+                VictimsAnswer,
             )
         except NoWorkerError:
             protected = pods if await self._fallback.protects_victims() else ()
             answer = VictimsAnswer(frozenset(pod.uid for pod in protected))
         if not answer.protected:
             return {"status": ABSTAIN}
-        victims = [msgspec.Raw(raw) for pod, raw in question.evictees if pod.uid not in answer.protected]
+        # Volcano can take this list as it is, so it must not bring back a pod that conformance spares.
+        victims = [
+            msgspec.Raw(raw)
+            for pod, raw in question.evictees
+            if pod.uid not in answer.protected and not is_system_pod(pod)
+        ]
         return {"status": PERMIT, "victims": victims}
 
     async def _end_cycle(self, request: CycleRequest) -> None:

@@ -156,3 +156,8 @@ EVICTIONS = Kind("evictions", Eviction, (EVICTIONS_OF_QUEUE,))
 
 JOB_INDEXES = (PODS_OF_JOB, PLACED_PODS_OF_JOB, PENDING_PODS_OF_JOB)
 QUEUE_KINDS: tuple[Kind[Any], ...] = (QUEUES, POD_GROUPS, QUEUE_POLICIES, ADMISSIONS, STARTED_JOBS, EVICTIONS)
+
+
+def is_system_pod(pod: Pod) -> bool:
+    """Whether Volcano's conformance plugin spares it from eviction."""
+    return pod.namespace == "kube-system" or pod.critical

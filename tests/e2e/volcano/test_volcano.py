@@ -30,7 +30,7 @@ def guide_sample(url):
 
 def with_job_ready(url):
     config = volcano_config(url)
-    config["tiers"][0]["plugins"][4]["arguments"]["extender.jobReadyVerb"] = "jobReady"
+    config["tiers"][-1]["plugins"][-1]["arguments"]["extender.jobReadyVerb"] = "jobReady"
     return config
 
 
@@ -185,7 +185,7 @@ async def test_a_gang_that_never_fits_leaves_no_charge(site, start_volcano, conf
 async def test_a_young_pod_survives_preemption_and_an_old_one_does_not(sandbox, site, start_volcano):
     await add_gpu_nodes(site, gpus=2, a100=1)
     await site.add_policy(queue_policy(preemption={"minRuntime": "10m"}))
-    await site.create(pod_group("low", members=0, gpus=None))
+    await site.create(pod_group("low", members=2, gpus=None))
     await site.create(
         *(for_volcano(pod(f"low-{number}", app="low"), "low", {GPU: "1"}) for number in range(2))
     )
@@ -206,7 +206,7 @@ async def test_a_young_pod_survives_preemption_and_an_old_one_does_not(sandbox, 
 async def test_the_eviction_budget_holds(sandbox, site, start_volcano):
     await add_gpu_nodes(site, gpus=3, a100=1)
     await site.add_policy(queue_policy(preemption={"maxEvictions": 1, "window": "1h"}))
-    await site.create(pod_group("low", members=0, gpus=None))
+    await site.create(pod_group("low", members=3, gpus=None))
     await site.create(
         *(for_volcano(pod(f"low-{number}", app="low"), "low", {GPU: "1"}) for number in range(3))
     )

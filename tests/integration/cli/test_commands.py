@@ -109,8 +109,25 @@ def test_volcanos_url_gets_the_first_secret(monkeypatch):
 
     (config,) = documents("scheduler-config", "volcano", "--url=http://gateway:8715")
 
-    (arguments,) = (each["arguments"] for each in config["tiers"][0]["plugins"] if "arguments" in each)
+    arguments = config["tiers"][-1]["plugins"][-1]["arguments"]
     assert arguments["extender.urlPrefix"] == "http://volcano:the-one%2Ffor-today@gateway:8715"
+
+
+@pytest.mark.parametrize(
+    ("flags", "first_tier"),
+    [
+        ([], "conformance extender priority gang"),
+        (["--volcano-version=v1.11.0"], "conformance extender priority gang"),
+        (["--volcano-version=1.10"], "priority gang conformance extender"),
+    ],
+)
+def test_volcanos_tiers_suit_its_version(flags, first_tier):
+    (config,) = documents("scheduler-config", "volcano", *flags)
+
+    assert [" ".join(plugin["name"] for plugin in tier["plugins"]) for tier in config["tiers"]] == [
+        first_tier,
+        "overcommit drf predicates extender proportion nodeorder binpack extender",
+    ]
 
 
 def test_default_scheduler_config_is_not_ignorable_and_never_binds():

@@ -1,6 +1,8 @@
 """`moorage install volcano` on a real API server."""
 
+import json
 import uuid
+from pathlib import Path
 
 import pytest
 from ruamel.yaml import YAML
@@ -12,7 +14,7 @@ from moorage_cli.installer.run import Run
 from moorage_cli.installer.volcano import Target, install, uninstall
 from moorage_cli.sandbox.client import connect
 from tests.admission_policy import MESSAGE, denying
-from tests.e2e.builders import manifest
+from tests.e2e.builders import manifest, pod
 from tests.unit.deploy.control_plane import UNCHECKED, URL
 
 KEY = "volcano-scheduler.conf"
@@ -23,26 +25,36 @@ tiers:
   - name: priority
   - name: gang
     enablePreemptable: false
+  - name: conformance
 - plugins:
   - name: overcommit  # Stock.
   - name: predicates
   - name: proportion
   - name: binpack
 """
+INSTALLED = [
+    "conformance extender priority gang",
+    "overcommit predicates extender proportion binpack extender",
+]
 
 
 class Volcano:
     def __init__(self, client, target):
         self.client, self.target = client, target
 
-    async def install(self, url=URL, run=UNCHECKED, replace=False, secret=""):
-        await install(self.target, Gateway(url, volcano_secret=secret), run, ignorable=True, replace=replace)
+    async def install(self, url=URL, run=UNCHECKED, replace=False, secret="", **options):
+        gateway = Gateway(url, volcano_secret=secret)
+        await install(self.target, gateway, run, ignorable=True, replace=replace, **options)
 
     async def config_map(self):
         return await self.client.get("ConfigMap", self.target.name)
 
     async def text(self):
         return (await self.config_map())["data"][KEY]
+
+    async def names(self):
+        tiers = YAML().load(await self.text())["tiers"]
+        return [" ".join(plugin["name"] for plugin in tier["plugins"]) for tier in tiers]
 
     async def write(self, text):
         await self.client.patch("ConfigMap", self.target.name, {"data": {KEY: text}})
@@ -56,16 +68,17 @@ async def volcano(api_server):
         yield Volcano(client, Target(api_server.kubeconfig, "default", name, KEY))
 
 
-async def test_only_the_entry_is_added_and_uninstall_restores_the_text(volcano, capsys):
+async def test_the_entries_are_added_and_uninstall_restores_the_text(volcano, capsys):
     await volcano.install(run=Run(dry_run=True, wait=True, timeout=0))
     assert "\n+  - name: extender\n" in capsys.readouterr().out
     assert await volcano.text() == STOCK
 
     await volcano.install("http://elsewhere")
     await volcano.install()
-    installed, conf = await volcano.config_map(), YAML().load(await volcano.text())
-    assert conf["tiers"][1]["plugins"].pop(2)["arguments"]["extender.urlPrefix"] == URL
-    assert conf == YAML().load(STOCK)
+    installed, text = await volcano.config_map(), await volcano.text()
+    assert await volcano.names() == INSTALLED
+    assert YAML().load(text)["tiers"][-1]["plugins"][-1]["arguments"]["extender.urlPrefix"] == URL
+    assert "overcommit  # Stock." in text
 
     await volcano.install()
     assert await volcano.config_map() == installed
@@ -94,14 +107,66 @@ async def test_the_secret_is_only_in_the_url_and_can_be_changed(volcano, capsys)
     assert await volcano.text() == STOCK.replace("backfill", "preempt")
 
 
-async def test_later_edits_are_warned_of_and_kept(volcano, capsys):
-    await volcano.install()
-    await volcano.write((await volcano.text()).replace("backfill", "preempt"))
+@pytest.mark.parametrize("again", [False, True], ids=["uninstall", "install, then uninstall"])
+async def test_later_edits_are_kept(volcano, capsys, again):
+    def edit(text):
+        return text.replace("enqueue, allocate, backfill", "allocate, preempt").replace(
+            "binpack", "nodeorder"
+        )
 
     await volcano.install()
-    assert "(priority, gang) picks victims" in capsys.readouterr().err
+    edited = edit(await volcano.text())
+    await volcano.write(edited)
+    if again:
+        await volcano.install()
+        assert "Warning: enqueue is not the first action" in capsys.readouterr().err
+        assert await volcano.text() == edited
+
     await uninstall(volcano.target, UNCHECKED)
-    assert await volcano.text() == STOCK.replace("backfill", "preempt")
+    assert await volcano.text() == edit(STOCK)
+
+
+@pytest.mark.parametrize("upgrade", [False, True], ids=["uninstall", "upgrade, then uninstall"])
+@pytest.mark.parametrize("action", ["backfill", "preempt"], ids=["as installed", "edited since"])
+async def test_an_install_with_one_entry_is_upgraded_and_removed(volcano, upgrade, action):
+    recorded = json.loads((Path(__file__).parent / "volcano_with_one_entry.json").read_text())
+    await volcano.client.patch("ConfigMap", volcano.target.name, recorded)
+    await volcano.write((await volcano.text()).replace("backfill", action))
+    if upgrade:
+        await volcano.install()
+        assert await volcano.names() == INSTALLED
+
+    await uninstall(volcano.target, UNCHECKED)
+    assert await volcano.text() == STOCK.replace("backfill", action)
+
+
+async def test_tiers_that_cannot_be_made_safe_are_left_alone(volcano):
+    theirs = STOCK.replace("backfill", "preempt").replace("    enablePreemptable: false\n", "")
+    await volcano.write(theirs)
+    before = await volcano.config_map()
+
+    with pytest.raises(UserError, match=r"priority and gang each pick victims.*enablePreemptable: false"):
+        await volcano.install()
+    assert await volcano.config_map() == before
+
+
+async def test_the_layout_suits_the_version_in_the_schedulers_image(volcano, capsys):
+    await volcano.install()
+    assert "Assuming v1.11 or later" in capsys.readouterr().err
+    scheduler = pod(volcano.target.name, app="volcano-scheduler")
+    scheduler["spec"]["volumes"] = [{"name": "conf", "configMap": {"name": volcano.target.name}}]
+    scheduler["spec"]["containers"][0] |= {
+        "image": "registry.example:5000/vc-scheduler:v1.9.0@sha256:" + "0" * 64,
+        "volumeMounts": [{"name": "conf", "mountPath": "/volcano.scheduler"}],
+    }
+    await volcano.client.create(scheduler)
+    try:
+        await volcano.install()
+        assert await volcano.names() == ["priority gang conformance extender", INSTALLED[1]]
+        await volcano.install(version=(1, 12))
+        assert await volcano.names() == INSTALLED
+    finally:
+        await volcano.client.delete("Pod", volcano.target.name)
 
 
 async def test_another_extender_is_replaced_only_when_asked(volcano):

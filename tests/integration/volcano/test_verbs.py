@@ -184,6 +184,40 @@ async def test_victims_are_echoed_byte_for_byte_and_only_if_one_is_protected(moo
     assert await ask(old) == await ask() == b'{"status":0}'
 
 
+@pytest.mark.parametrize("route", ["/preemptable", "/reclaimable"])
+async def test_the_vote_never_lists_a_pod_that_conformance_spares(moorage, route):
+    await moorage.load(pod_group("low"), queue_policy(preemption={"minRuntime": "10m"}))
+    old, *spared = (member("low", number, status=LONG_AGO) for number in range(4))
+    spared[0]["spec"]["priorityClassName"] = "system-cluster-critical"
+    spared[1]["spec"]["priorityClassName"] = "system-node-critical"
+    spared[2]["metadata"] |= {"namespace": "kube-system", "annotations": {}}
+
+    async def ask(*pods):
+        return await moorage.ask(
+            route, {"evictor": task(member("urgent")), "evictees": list(map(task, pods))}
+        )
+
+    assert await ask(*spared, old, member("low", 9)) == {"status": 1, "victims": [task(old)]}
+    assert await ask(*spared, old) == {"status": 0}
+
+
+async def test_pods_that_priority_would_refuse_leave_the_budget_to_those_it_would_not(moorage):
+    await moorage.load(pod_group("low"), queue_policy(preemption={"maxEvictions": 1}))
+    urgent, first_peer, second_peer, low = (member("low", number) for number in range(4))
+    for each in (urgent, first_peer, second_peer):
+        each["spec"]["priority"] = 1000
+
+    async def is_allowed(pod):
+        body = {"evictor": task(urgent), "evictees": [task(pod)]}
+        return await moorage.ask("/preemptable", body) == {"status": 0}
+
+    assert await is_allowed(first_peer)
+    for _ in range(4):  # Each replica learns that a pod of lower priority waits for the budget.
+        assert not await is_allowed(low)
+    await moorage.load(pod_group("low"), queue_policy(preemption={"maxEvictions": 2}))
+    assert (await is_allowed(second_peer), await is_allowed(low)) == (False, True)
+
+
 async def test_two_replicas_share_one_eviction_budget(moorage):
     await moorage.load(pod_group("low"), queue_policy(preemption={"maxEvictions": 3}))
     bodies = [

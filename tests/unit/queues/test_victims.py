@@ -4,7 +4,7 @@ from moorage.kube.manifests import reduce_manifest
 from moorage.model.kinds import SOURCE, SOURCE_KEY
 from moorage.model.queues import EVICTIONS, Eviction
 from moorage.model.source import SourceStatus
-from moorage.policies.queues.victims import OVER_BUDGET, TOO_YOUNG, rule_on
+from moorage.policies.queues.victims import OVER_BUDGET, SYSTEM_POD, TOO_YOUNG, rule_on
 from tests.volcano import member, pod_group, queue_policy
 from tests.world import World
 
@@ -14,8 +14,10 @@ def evictee(number, started="00:00:01", job="low", **fields):
     return replace(reduce_manifest(made)[2], **fields)
 
 
-def world(**preemption):
-    return World(pod_group("low"), pod_group("free", queue="other"), queue_policy(preemption=preemption))
+def world(*more, **preemption):
+    return World(
+        pod_group("low"), pod_group("free", queue="other"), queue_policy(preemption=preemption), *more
+    )
 
 
 def test_a_pod_is_protected_until_it_has_had_its_minimum_runtime():
@@ -27,6 +29,26 @@ def test_the_budget_goes_to_the_lowest_priority_and_then_the_youngest():
     pods = [evictee(0, priority=1), evictee(1), evictee(2, "00:01:00"), evictee(3, priority=-1)]
     ruling = rule_on(pods, world(maxEvictions=2).cluster, 3600)
     assert ruling.protected == {"low-0": OVER_BUDGET, "low-1": OVER_BUDGET}
+
+
+def test_in_reclaim_the_budget_goes_first_to_the_pods_that_a_gang_can_spare():
+    whole, elastic = [evictee(0, priority=-1)], [evictee(number, job="elastic") for number in (2, 0, 1)]
+    cluster = world(pod_group("elastic", members=2), maxEvictions=1)
+    for pod in whole + elastic:
+        cluster.put(pod)
+
+    def charged(**options):
+        return [pod.name for pod, _, _ in rule_on(whole + elastic, cluster.cluster, 3600, **options).charged]
+
+    assert (charged(reclaiming=True), charged()) == (["elastic-2"], ["low-0"])
+
+
+def test_the_budget_is_not_spent_on_a_pod_that_conformance_spares():
+    pods = [evictee(0, namespace="kube-system", priority=-1), evictee(1)]
+    cluster = world(
+        pod_group("low") | {"metadata": {"name": "low", "namespace": "kube-system"}}, maxEvictions=1
+    )
+    assert rule_on(pods, cluster.cluster, 3600).protected == {"low-0": SYSTEM_POD}
 
 
 def test_a_charge_counts_once_and_for_the_window():

@@ -21,7 +21,7 @@ from moorage_cli.doctor.permissions import needs
 from moorage_cli.doctor.report import print_findings
 from moorage_cli.doctor.scheduler_file import SchedulerFile, read_scheduler_file
 from moorage_cli.scheduler_config import SchedulerSettings, kube_scheduler_config
-from moorage_cli.volcano_config import volcano_config
+from moorage_cli.volcano_config import extender_arguments, volcano_config
 from tests.e2e.builders import group, manifest, spread_policy
 from tests.e2e.commands import CHECKOUT
 from tests.world import node, pod_manifest
@@ -62,9 +62,20 @@ def scheduler(top=None, **entry):
 
 def volcano(actions=None, **arguments):
     config = deepcopy(volcano_config(URL)) | ({"actions": actions} if actions else {})
-    extender = next(each for each in config["tiers"][0]["plugins"] if each["name"] == "extender")
+    extender = config["tiers"][-1]["plugins"][-1]
     extender["arguments"] |= {f"extender.{key}": value for key, value in arguments.items()}
     return {"volcano": {"volcano-system/conf": json.dumps(config)}, "metrics": answered("/onSessionClose")}
+
+
+def volcano_with(*tiers):
+    """Each tier is its plugins' names. Moorage's entry has the printed arguments, and `other` has its own."""
+    other = {"extender.urlPrefix": "http://other", "extender.predicateVerb": "filter"}
+    entries = {
+        "moorage": {"name": "extender", "arguments": extender_arguments(URL)},
+        "other": {"name": "extender", "arguments": other},
+    }
+    plugins = [{"plugins": [entries.get(name, {"name": name}) for name in tier.split()]} for tier in tiers]
+    return volcano() | {"volcano": {"conf": json.dumps({"actions": "enqueue, reclaim", "tiers": plugins})}}
 
 
 def placed(name="web-1", *, ago=60, scheduler="default-scheduler", **options):
@@ -161,6 +172,11 @@ CASES = {
         (evidence(**volcano(httpTimeout="1s")), "warning", "only 1s"),
         (evidence(**volcano(httpTimeout="soon")), "warning", "not a duration"),
         (evidence(**volcano() | {"metrics": ""}), "warning", "Volcano has not called"),
+        (evidence(QUEUE_POLICY, **volcano_with("gang", "moorage proportion")), "error", "beside gang"),
+        (evidence(**volcano_with("proportion moorage")), "warning", "charges its queue"),
+        (evidence(**volcano_with("gang moorage", "extender proportion")), "warning", "other than the last"),
+        (evidence(**volcano_with("gang other")), "warning", "http://other has none of Moorage's verbs"),
+        (evidence(**volcano(), volcano_versions={"volcano-system/conf": (1, 9)}), "warning", "no whole gang"),
         (evidence(volcano={"conf": "tiers: ["}), "error", "unreadable"),
         (evidence(volcano="forbidden"), "skipped", "forbidden"),
     ],
@@ -212,6 +228,42 @@ def test_finding(check, given, level, words):
 
     assert (finding.level, bool(finding.fix)) == (level, level != "ok")
     assert words in f"{finding.message} {finding.fix}"
+
+
+GPU_EXTENDER = {"urlPrefix": "http://gpu-extender.invalid/scheduler", "filterVerb": "predicates"}
+OTHER_EXTENDERS = {
+    "for a resource": GPU_EXTENDER | {"managedResources": [{"name": "example.com/gpu"}]},
+    "that only filters": GPU_EXTENDER | {"httpTimeout": "1s"},
+    "that binds": GPU_EXTENDER | {"prioritizeVerb": "priorities", "bindVerb": "bind"},
+    "with other verbs": GPU_EXTENDER | {"prioritizeVerb": "score"},
+    "of open-local": GPU_EXTENDER
+    | {"urlPrefix": "http://10.0.0.9:23000/scheduler", "prioritizeVerb": "priorities"},
+}
+
+
+@pytest.mark.parametrize("other", OTHER_EXTENDERS.values(), ids=OTHER_EXTENDERS.keys())
+@pytest.mark.parametrize("url", [URL, "https://moorage-gateway.moorage-system.svc", "http://10.0.0.1"])
+def test_another_extender_with_the_same_route_is_not_judged(other, url):
+    config = kube_scheduler_config(url, None, SchedulerSettings())
+
+    def findings(*extenders):
+        file = msgspec.convert(config | {"extenders": extenders}, SchedulerFile)
+        return examine(evidence(file=file))
+
+    alone = findings(*config["extenders"])
+    assert findings(other, *config["extenders"]) == findings(*config["extenders"], other) == alone
+    assert [alone[check][0].level for check in ("scheduler-config", "node-cache", "timeouts")] == ["ok"] * 3
+    (finding,) = findings(other)["scheduler-config"]
+    assert (finding.level, other["urlPrefix"] in finding.message) == ("error", True)
+
+
+def test_moorages_faulty_entry_is_judged_and_not_a_sound_one_of_another_extender():
+    file = scheduler(preemptVerb="")
+    file.extenders.insert(0, scheduler(urlPrefix=GPU_EXTENDER["urlPrefix"]).extenders[0])
+
+    (finding,) = examine(evidence(file=file))["scheduler-config"]
+
+    assert "preemptVerb" in finding.message
 
 
 def test_controller_needs_to_evict_only_where_a_policy_rebalances():

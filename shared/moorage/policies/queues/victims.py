@@ -6,8 +6,16 @@ from dataclasses import dataclass, field
 
 from moorage.model.cluster import Cluster
 from moorage.model.pod import Pod
-from moorage.model.queues import EVICTIONS, EVICTIONS_OF_QUEUE, POD_GROUPS, QUEUE_POLICIES, Preemption
+from moorage.model.queues import (
+    EVICTIONS,
+    EVICTIONS_OF_QUEUE,
+    POD_GROUPS,
+    QUEUE_POLICIES,
+    Preemption,
+    is_system_pod,
+)
 from moorage.model.timestamp import unix_time
+from moorage.policies.queues.jobs import Job
 from moorage.policies.queues.rules import policies_of
 
 OFFER_SECONDS = 5
@@ -15,6 +23,7 @@ OFFER_SECONDS = 5
 
 TOO_YOUNG = "the pod has not had its minimum runtime"
 OVER_BUDGET = "the queue's eviction budget is used up"
+SYSTEM_POD = "the eviction budget is not spent on system pods"
 UNKNOWN = "the pod's PodGroup is unseen, or its queue's policy is invalid"
 
 
@@ -33,6 +42,7 @@ def rule_on(
     now: float,
     *,
     resting: Set[str] = frozenset(),
+    reclaiming: bool = False,
     audit: bool = False,
 ) -> Ruling:
     """Volcano never says whom it evicted, so no more are let go than the budget could pay for.
@@ -43,7 +53,8 @@ def rule_on(
     if all((policy.mode == "Audit") != audit for policy in cluster.all(QUEUE_POLICIES).values()):
         return ruling
     # If the budget covers only some, it goes to those that Volcano would pick first.
-    for pod in sorted(evictees, key=lambda pod: (pod.priority, -_started(pod, now))):
+    first = _surplus(evictees, cluster) if reclaiming else set()
+    for pod in sorted(evictees, key=lambda pod: (pod.uid not in first, pod.priority, -_started(pod, now))):
         group = cluster.all(POD_GROUPS).get(pod.job)
         policies = policies_of(group.queue, cluster, audit=audit) if group else []
         budgets = [policy.preemption for policy in policies if policy.preemption.max_evictions is not None]
@@ -51,6 +62,9 @@ def rule_on(
             ruling.protected[pod.uid] = UNKNOWN
         elif any(max(0, now - _started(pod, now)) < policy.preemption.min_runtime for policy in policies):
             ruling.protected[pod.uid] = TOO_YOUNG
+        elif budgets and is_system_pod(pod):
+            # Conformance spares it in one tier only, so an abstention could let it go uncounted.
+            ruling.protected[pod.uid] = SYSTEM_POD
         elif budgets and group:
             offer = cluster.all(EVICTIONS).get(pod.uid)
             is_spent = any(
@@ -72,6 +86,20 @@ def spent(queue: str, budget: Preemption, cluster: Cluster, now: float) -> int:
 
 def remaining(queue: str, budget: Preemption, cluster: Cluster, now: float) -> int:
     return (budget.max_evictions or 0) - spent(queue, budget, cluster, now)
+
+
+def _surplus(evictees: Sequence[Pod], cluster: Cluster) -> set[str]:
+    """The UIDs that Volcano's gang plugin lets go: a job's first pods, down to its `minMember`."""
+    spare: dict[str, int] = {}
+    found = set()
+    for pod in evictees:
+        if pod.job not in spare:
+            job = Job.find(pod.job, cluster)
+            spare[pod.job] = sum(each.active for each in job.placed) - job.group.min_member if job else 0
+        if spare[pod.job] > 0:
+            spare[pod.job] -= 1
+            found.add(pod.uid)
+    return found
 
 
 def _started(pod: Pod, now: float) -> float:
