@@ -13,13 +13,12 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.representer import RoundTripRepresenter
 
-from moorage.documents import decode_text, describe, encoding_of
+from moorage.documents import decode_text, describe, parse_documents
 from moorage.errors import UserError
 from moorage_cli.volcano_secret import masked
 
 T = TypeVar("T")
 
-_MARK = "\ufeff"
 _KEY_THEN_ITEM = re.compile(r"^( *)[\w\"'][^\n]*:(?: *#.*)? *\n(?: *(?:#.*)?\n)*( *)(- +)\S", re.MULTILINE)
 _FIRST_NESTED_KEY = re.compile(r"^[\w\"'][^\n]*: *\n( +)[\w\"']", re.MULTILINE)
 
@@ -40,11 +39,11 @@ class Document:
         self.name = name
         self._content = content
         text = decode_text(name, content)
-        self._mark = _MARK if text.startswith(_MARK) else ""
         self._newline = "\r\n" if "\r\n" in text else "\n"
-        self._text = text.removeprefix(_MARK).replace("\r\n", "\n")
+        self._text = text.replace("\r\n", "\n")
         self._is_json = False
         self.data: Any = self._parse()
+        parse_documents(name, text)  # The round-trip parser has no limit on aliases, and `view` expands them.
 
     def view(self, shape: type[T]) -> T:
         """The fields that an edit relies on, checked. Raises UserError, naming the key."""
@@ -60,7 +59,7 @@ class Document:
         if self.data == self._parse():
             return self._content
         text = json.dumps(self.data, indent=2) + "\n" if self._is_json else self._dump()
-        content = (self._mark + text.replace("\n", self._newline)).encode(encoding_of(self._content))
+        content = text.replace("\n", self._newline).encode(json.detect_encoding(self._content))
         if Document(self.name, content).data != self.data:
             raise UserError(f"{self.name}: cannot be rewritten without changing its meaning")
         return content

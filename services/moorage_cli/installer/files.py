@@ -2,6 +2,7 @@
 
 import difflib
 import fcntl
+import json
 import os
 import re
 import stat
@@ -11,7 +12,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from moorage.documents import encoding_of
 from moorage.errors import UserError
 from moorage_cli.errors import CommandError
 from moorage_cli.volcano_secret import masked
@@ -44,7 +44,7 @@ def diff(name: str, before: bytes | None, after: bytes | None) -> str:
 
 
 def _text(content: bytes) -> str:
-    return content.decode(encoding_of(content), errors="replace")
+    return content.decode(json.detect_encoding(content), errors="replace")
 
 
 def read(path: Path) -> bytes | None:

@@ -1,6 +1,8 @@
 """Kubernetes objects from files, as kubectl prints them or as people write them."""
 
 import re
+import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 from functools import lru_cache
@@ -24,19 +26,23 @@ Records = dict[Kind[Any], dict[str, Record]]
 OWN_GROUP = "moorage.dev"
 
 _MAPS_OF_TEXT = ("labels", "annotations", "nodeSelector")
+_SUFFIX_CHARACTERS = "bcdfghjklmnpqrstvwxz2456789"
+_MAX_PREFIX_LENGTH = 58
 _BY_KIND = {(resource.group, resource.kind): resource for resource in RESOURCES.values()}
 
 
 def read_manifests(path: Path) -> list[Manifest]:
-    """Every object in a file, with Lists flattened and nulls dropped. Raises UserError."""
+    """Every object in a file, with Lists flattened, nulls dropped and names generated. Raises UserError."""
     try:
-        return [
+        manifests = [
             manifest
             for number, document in enumerate(read_documents(path), 1)
             for manifest in _flatten(document, f"{path}: document {number}")
         ]
     except RecursionError:
         raise UserError(f"{path}: nested too deeply") from None
+    _generate_names(manifests, path)
+    return manifests
 
 
 def read_records(paths: Iterable[Path]) -> Records:
@@ -92,6 +98,25 @@ def _flatten(document: Any, place: str) -> Iterator[Manifest]:
         yield _without_nulls(document, "")
     except ValueError as error:
         raise UserError(f"{place}: {error}") from None
+
+
+def _generate_names(manifests: list[Manifest], path: Path) -> None:
+    """Name each object that has only a `generateName`, as the API server would.
+
+    The suffix is not random, so that an object keeps its name when its file is read again.
+    """
+    first = zlib.crc32(bytes(path.absolute()))
+    seen: Counter[tuple[str, str]] = Counter()
+    for manifest in manifests:
+        metadata = manifest.get("metadata")
+        if not isinstance(metadata, dict) or metadata.get("name"):
+            continue
+        if (prefix := metadata.get("generateName")) and isinstance(prefix, str):
+            prefix = prefix[:_MAX_PREFIX_LENGTH]
+            number, base = first + seen[manifest["kind"], prefix], len(_SUFFIX_CHARACTERS)
+            suffix = "".join(_SUFFIX_CHARACTERS[number // base**place % base] for place in range(5))
+            metadata["name"] = prefix + suffix
+            seen[manifest["kind"], prefix] += 1
 
 
 def _without_nulls(value: Any, name: str) -> Any:

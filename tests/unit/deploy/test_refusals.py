@@ -34,6 +34,11 @@ CASES = {
     ),
     "broken YAML": (STOCK.replace("  hostNetwork", " hostNetwork"), {}, r"scheduler.yaml:\d+: "),
     "a duplicate key": (STOCK + "kind: Pod\n", {}, "duplicate key"),
+    "aliases that expand without end": (
+        f"{STOCK}a: &a {'x' * 100_000}\nb: [{'*a, ' * 400}]\n",
+        {},
+        "aliases repeat more than 32 MiB",
+    ),
     "two pods": (f"{STOCK}---\n{STOCK}", {}, "one document, found 2"),
     "a config inside the image": (kubeadm_manifest(flags=["--config=/c"]), {}, "not in a hostPath"),
     "a config outside the copy": (

@@ -29,6 +29,11 @@ SAME = {
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "a byte-order mark": CLEAN.encode("utf-8-sig"),
     "UTF-16 from PowerShell": CLEAN.encode("utf-16"),
+    **{
+        f"{encoding} with a byte-order mark": f"\ufeff{CLEAN}".encode(encoding)
+        for encoding in ("utf-16-be", "utf-32-le", "utf-32-be")
+    },
+    "UTF-16 without one": CLEAN.encode("utf-16-le"),
     "files with byte-order marks, joined": f"\ufeff{CLEAN}\ufeff---\n\ufeff{CLEAN}",
     "comments and empty documents": f"# nodes\n---\n---\n{CLEAN}---\n",
     "nulls and a bare timestamp": CLEAN
@@ -38,6 +43,9 @@ SAME = {
     "nor those with a name like ours": CLEAN + "---\napiVersion: batch.volcano.sh/v1alpha1\nkind: Job\n",
     "JSON": json.dumps(NODE),
     "JSON objects one after another": json.dumps(NODE, indent=2) + "\n" + json.dumps(NODE, indent=2),
+    "JSON with an escaped emoji": json.dumps(NODE | {"note": "\U0001f600"}),
+    "YAML in flow style": "{apiVersion: v1, kind: Node, metadata: {name: n1, labels: {zone: a}}}",
+    "a name beside generateName": CLEAN + "  generateName: other-\n",
     "a List": json.dumps({"apiVersion": "v1", "kind": "List", "items": [NODE]}),
     "a NodeList": json.dumps(
         {"apiVersion": "v1", "kind": "NodeList", "items": [{"metadata": NODE["metadata"]}]}
@@ -55,6 +63,12 @@ def test_files_that_mean_the_same(write, content):
 BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
     f"{new}: &{new} [{', '.join([f'*{old}'] * 9)}]\n" for old, new in zip("abcdefgh", "bcdefghi", strict=True)
 )
+
+
+def repeating(value, alias="*a"):
+    return f"a: &a {value}\nb: [{', '.join([alias] * 1000)}]\n"
+
+
 BAD_CLUSTERS = {
     "file.yaml:2:1: found a tab": "a:\n\tb: 1\n",
     'file.yaml:6:3: found duplicate key "name"': CLEAN + "  name: n2\n",
@@ -79,7 +93,7 @@ BAD_CLUSTERS = {
     "file.yaml:1:8: the file ends too soon": "kind: [",
     "Node  n1: there is no such kind in v1": CLEAN.replace("Node", '" Node "'),
     "file.yaml:6:4: unknown tag !Ref": CLEAN + "x: !Ref y",
-    "file.yaml:1: found the character U+0000": CLEAN.encode("utf-16-le"),
+    "file.yaml:6:5: found the character U+001B": CLEAN + "é: a\x1b[0m",
     "file.yaml:2:1: JSON has no comments": '{"kind": "Node",\n// a node\n"apiVersion": "v1"}',
     "file.yaml: Node n1: '8 cores' is not a quantity": CLEAN + "status: {allocatable: {cpu: 8 cores}}\n",
     "file.yaml: SpreadPolicy web: unknown key spec.groups[0].wieght": json.dumps(
@@ -89,6 +103,13 @@ BAD_CLUSTERS = {
     "file.yaml: nested too deeply": "[" * 5000,
     "file.yaml:1:203: nested too deeply": "a: " + "[" * 500,
     "aliases repeat more than 2000000 values": CLEAN + BOMB,
+    "file.yaml:7:1345: aliases repeat more than 32 MiB": CLEAN + repeating("x" * 100_000),
+    "file.yaml:7:337: aliases repeat more than 32 MiB": CLEAN + repeating("\U0001f600" * 100_000),
+    "file.yaml:7:225: aliases repeat more than 32 MiB": CLEAN + repeating('"%s"' % ("\\0" * 100_000)),
+    "aliases repeat more than 32 MiB": CLEAN + BOMB.replace("x", "x" * 10_000),
+    "more than 32 MiB": CLEAN + repeating(f"{{? {'k' * 100_000} : 1}}", "{<<: *a}"),
+    "than 32 MiB": CLEAN + repeating("k" * 100_000, "{*a : 1}"),
+    "32 MiB": f"{CLEAN}{repeating('x' * 10_000)}---\n" * 4,
 }
 
 
@@ -96,6 +117,23 @@ BAD_CLUSTERS = {
 def test_a_bad_cluster_file_names_the_place(write, message, content):
     with pytest.raises(UserError, match=re.escape(message)):
         read_records([write(content)])
+
+
+def test_each_object_with_generate_name_gets_a_name_that_it_keeps(write, tmp_path):
+    unnamed = CLEAN.replace("name: n1", "generateName: worker-") + "---\n"
+    other = tmp_path / "other.yaml"
+    other.write_text(unnamed)
+
+    names = set(read_records([write(unnamed * 1000), other])[NODES])
+
+    assert len(names) == 1001
+    assert all(re.fullmatch("worker-[a-z0-9]{5}", name) for name in names)
+    assert set(read_records([write(f"{CLEAN}---\n{unnamed * 1000}"), other])[NODES]) == names | {"n1"}
+
+
+def test_a_long_generate_name_is_cut_to_fit_a_label(write):
+    (name,) = read_records([write(CLEAN.replace("name: n1", f"generateName: {'a' * 100}"))])[NODES]
+    assert len(name) == 63
 
 
 def test_a_label_with_nothing_after_its_colon_is_empty(write):

@@ -48,6 +48,14 @@ def test_other_kinds_get_in_through_neither_the_dump_nor_the_change(read, api_ve
     ]
 
 
+def test_each_object_with_generate_name_is_a_new_one(read):
+    unnamed = pod("") | {"metadata": {"generateName": "web-"}}
+
+    scenario = read(unnamed, change=[unnamed, unnamed])
+
+    assert len([name for name in by_name(scenario.dump + scenario.change) if "/web-" in name]) == 3
+
+
 def test_controller_manager_gets_no_volume_to_delete_and_no_storage_system_to_call(read):
     spec = {"hostPath": {"path": "/tmp/precious"}, "persistentVolumeReclaimPolicy": "Delete"}
     storage = [
