@@ -9,11 +9,12 @@ from typing import NoReturn
 import structlog
 from watchfiles import Change, awatch
 
+from moorage_agent.assignments import DEVICE_CHECKPOINT
 from moorage_agent.kubelet_config import STATE_FILES
 
 log = structlog.get_logger()
 
-CHECKPOINTS = frozenset({*STATE_FILES.values(), "kubelet_internal_checkpoint", "kubelet_qrm_checkpoint"})
+CHECKPOINTS = frozenset({*STATE_FILES.values(), DEVICE_CHECKPOINT, "kubelet_qrm_checkpoint"})
 QUIET_MILLISECONDS = 100
 LONGEST_BURST_MILLISECONDS = 1000
 RECHECK_MILLISECONDS = 2000

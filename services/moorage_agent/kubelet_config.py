@@ -31,6 +31,14 @@ class KubeletConfig(msgspec.Struct, frozen=True, rename="camel"):
     topology_manager_scope: str | None = None
     cpu_manager_policy: str | None = None
     memory_manager_policy: str | None = None
+    cpu_manager_policy_options: dict[str, str | bool] | None = None
+    topology_manager_policy_options: dict[str, str | bool | int] | None = None
+
+    @property
+    def policy_options(self) -> list[str]:
+        """The options that are turned on."""
+        options = {**(self.cpu_manager_policy_options or {}), **(self.topology_manager_policy_options or {})}
+        return sorted(name for name, value in options.items() if str(value).lower() in ("1", "t", "true"))
 
     @property
     def topology_policy(self) -> str:
@@ -63,12 +71,14 @@ async def read_kubelet_config(source: Sequence[Path] | Configz) -> KubeletConfig
 
 
 def read_config_files(paths: Sequence[Path]) -> KubeletConfig:
-    """Later files override earlier ones. A directory stands for its drop-ins, as with `--config-dir`."""
+    """Later files override earlier ones, key by key. A directory stands for its drop-ins (`--config-dir`)."""
     merged: dict[str, Any] = {}
     try:
         for path in paths:
             for file in sorted(path.rglob("*.conf")) if path.is_dir() else [path]:
-                merged |= _settings_in(file)
+                for key, value in _settings_in(file).items():
+                    both_are_maps = isinstance(value, dict) and isinstance(merged.get(key), dict)
+                    merged[key] = merged[key] | value if both_are_maps else value
     except (UserError, OSError) as error:
         raise ReadingError(
             f"cannot read the kubelet's config: {error}; see --kubelet-config and --kubelet-url"

@@ -47,8 +47,10 @@ class Publisher:
         """As the last call returned it. Each heartbeat so shows whether somebody has changed it."""
         self._next_heartbeat = 0.0
 
-    async def publish(self, zones: list[Zone], policy: str | None, annotations: Mapping[str, str]) -> None:
-        stored = await self._get_or_create(annotations)
+    async def publish(
+        self, zones: list[Zone], policy: str | None, annotations: Mapping[str, str | None]
+    ) -> None:
+        stored = await self._get_or_create({key: value for key, value in annotations.items() if value})
         if stored.status != Status(policy or "none", zones):
             stored = await self._patch(
                 "status", {"status": {"topologyZone": zones, "topologyPolicy": policy}}

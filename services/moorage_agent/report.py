@@ -2,61 +2,38 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from moorage.model.quantity import Resources, format_amount
 from moorage.model.topology import keys
-from moorage.model.topology.report import PINNING, is_memory
+from moorage.model.topology.report import is_memory
+from moorage_agent.attributes import attributes_of
 from moorage_agent.messages import Device, Holdings
-from moorage_agent.settings import ReadingError
+from moorage_agent.reading import Reading
 from moorage_agent.sysfs import NumaNode
 
 Zone = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Reading:
-    nodes: Sequence[NumaNode]
-    allocatable: Holdings
-    consumers: Mapping[str, Holdings]
-    managers: Mapping[str, str]
-    topology_policy: str | None = None
-    """None if it is not reported."""
-
-    def pins(self, resource: str) -> bool:
-        return self.managers[resource] == PINNING[resource]
-
-
-def validate(reading: Reading, required: Iterable[str]) -> None:
-    """Raises ReadingError if the kubelet has yet to offer something that it should."""
-    offered = {each.resource for each in reading.allocatable.memory}
-    offered |= {each.resource for each in reading.allocatable.devices} | (
-        {"cpu"} if reading.allocatable.cpus else set()
-    )
-    for resource in required:
-        manager = "memory" if is_memory(resource) else resource
-        if resource not in offered and (manager not in PINNING or reading.pins(manager)):
-            raise ReadingError(
-                f"the kubelet has no allocatable {resource}, which --need-validation-resources names"
-            )
-    pinnable = reading.allocatable.cpus.union(*(holdings.cpus for holdings in reading.consumers.values()))
-    if unknown := pinnable.difference(*(node.cpus for node in reading.nodes)):
-        raise ReadingError(
-            f"the kubelet names CPU {min(unknown)}, which is in none of the NUMA nodes in sysfs"
-        )
-
-
-def annotations_of(reading: Reading) -> dict[str, str]:
+def annotations_of(reading: Reading) -> dict[str, str | None]:
+    """None removes an annotation."""
     pinned = frozenset().union(*(holdings.cpus for holdings in reading.consumers.values()))
     managers = {keys.MANAGER.format(resource): policy for resource, policy in reading.managers.items()}
-    return managers | {keys.GUARANTEED_CPUS: str(len(pinned))}
+    return {
+        **managers,
+        keys.GUARANTEED_CPUS: str(len(pinned)),
+        keys.THREADS_PER_CORE: str(reading.threads_per_core),
+        keys.POLICY_OPTIONS: ",".join(reading.policy_options) or None,
+        keys.CHECKPOINTS: ",".join(reading.checkpoints) or None,
+    }
 
 
 def zones_of(reading: Reading, zone_types: Mapping[str, str]) -> list[Zone]:
     sockets: dict[int, list[Zone]] = {}
     for node in reading.nodes:
-        sockets.setdefault(node.socket, []).append(_numa_zone(node, reading, zone_types))
+        # Some machines have dozens of NUMA nodes with nothing that the kubelet could assign.
+        if node.cpus or _on_node(reading.allocatable, node):
+            sockets.setdefault(node.socket, []).append(_numa_zone(node, reading, zone_types))
     return _sorted(
         {"type": "Socket", "name": str(socket), "children": _sorted(zones)}
         for socket, zones in sockets.items()
@@ -71,12 +48,10 @@ def _numa_zone(node: NumaNode, reading: Reading, zone_types: Mapping[str, str]) 
     for name in capacity:
         if name not in devices and reading.pins("cpu" if name == "cpu" else "memory"):
             allocatable[name] = offered.get(name, 0)
-    # A block over several nodes comes with no split, so each is charged all of it, up to what it has.
+    for name, count in _on_node(Holdings(devices=tuple(reading.unhealthy_devices)), node).items():
+        capacity[name], allocatable[name] = capacity.get(name, 0) + count, allocatable.get(name, 0)
     allocations = {
-        consumer: {
-            name: min(value, allocatable.get(name, value)) if is_memory(name) else value
-            for name, value in _on_node(holdings, node).items()
-        }
+        consumer: _allocation(holdings, node, allocatable, reading.unhealthy_devices)
         for consumer, holdings in reading.consumers.items()
     }
     known = [each.id for each in reading.nodes]
@@ -86,11 +61,26 @@ def _numa_zone(node: NumaNode, reading: Reading, zone_types: Mapping[str, str]) 
         if device.resource in zone_types
         and next((each for each in device.nodes if each in known), None) == node.id
     ]
-    distances = ",".join(f"{to}={distance}" for to, distance in node.distances.items() if to in known)
     return _zone("Numa", str(node.id), capacity, allocatable, allocations) | _present(
-        attributes=[{"name": keys.DISTANCES, "value": distances}] if distances else [],
+        attributes=attributes_of(node, reading),
         children=_sorted(children),
     )
+
+
+def _allocation(
+    holdings: Holdings, node: NumaNode, allocatable: Resources, unhealthy: Sequence[Device]
+) -> Resources:
+    """What one consumer takes from the node's allocatable amounts, which leave out unhealthy devices."""
+    # A block over several nodes comes with no split, so each is charged all of it, up to what it has.
+    amounts = {
+        name: min(value, allocatable.get(name, value)) if is_memory(name) else value
+        for name, value in _on_node(holdings, node).items()
+    }
+    broken = {(device.resource, device.id) for device in unhealthy}
+    for device in holdings.devices:
+        if node.id in device.nodes and (device.resource, device.id) in broken:
+            amounts[device.resource] -= 1
+    return amounts
 
 
 def _device_zone(device: Device, zone_type: str, reading: Reading) -> Zone:

@@ -15,14 +15,14 @@ from moorage.kube.api import Api, ApiError
 from moorage.kube.connect import find_kubeconfig
 from moorage.service.server import Address, run_service
 from moorage_agent.checkpoints import follow_checkpoints
-from moorage_agent.kubelet_config import read_kubelet_config, read_managers
+from moorage_agent.kubelet_config import read_kubelet_config
 from moorage_agent.mounts import ConfigMounts, StaleMountError
 from moorage_agent.pod_resources import read_pod_resources
 from moorage_agent.pods import Pods
 from moorage_agent.publisher import Publisher
-from moorage_agent.report import Reading, annotations_of, validate, zones_of
+from moorage_agent.reading import NodeReader, Reading, validate
+from moorage_agent.report import annotations_of, zones_of
 from moorage_agent.settings import Configz, ReadingError, Settings
-from moorage_agent.sysfs import read_numa_nodes
 
 log = structlog.get_logger()
 
@@ -41,6 +41,7 @@ class Agent:
         self.problem = "starting"
         self._settings = settings
         self._pods = Pods(api, settings.node, settings.heartbeat_seconds)
+        self._reader = NodeReader(settings.sysfs, settings.checkpoint_directories)
         self._publisher = Publisher(api, settings.node, settings.heartbeat_seconds)
         config = settings.kubelet_config
         self._mounts = ConfigMounts(() if isinstance(config, Configz) else config)
@@ -84,13 +85,8 @@ class Agent:
         allocatable, listing = await read_pod_resources(settings.endpoints)
         self._mounts.check(settings.endpoints)
         config = await read_kubelet_config(settings.kubelet_config) if settings.report_policy else None
-        reading = Reading(
-            nodes=read_numa_nodes(settings.sysfs),
-            allocatable=allocatable,
-            consumers=await self._pods.consumers(listing),
-            managers=read_managers(settings.checkpoint_directories, allocatable, config),
-            topology_policy=config.topology_policy if config else None,
-        )
+        pods = await self._pods.of_node(listing)
+        reading = self._reader.read(allocatable, listing, pods, config)
         validate(reading, settings.required_resources)
         return reading
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -16,6 +17,7 @@ LARGEST_ID = 65535
 _RANGE = re.compile(r"(\d{1,5})(?:-(\d{1,5}))?", re.ASCII)
 _MEMORY_TOTAL = re.compile(r"MemTotal:\s+(\d+) kB", re.ASCII)
 _PAGE_SIZE = re.compile(r"hugepages-(\d+)kB", re.ASCII)
+_CORE_FILES = (("thread_siblings_list",), ("core_cpus_list",), ("physical_package_id", "core_id"))
 
 
 @dataclass(frozen=True)
@@ -23,8 +25,10 @@ class NumaNode:
     id: int
     socket: int
     cpus: frozenset[int]
+    cores: tuple[tuple[int, ...], ...]
+    """The CPUs of each core, in the order of the cores' lowest CPUs."""
     memory: Resources
-    """With huge pages, in bytes."""
+    """Memory and huge pages, in bytes."""
     distances: dict[int, int]
 
 
@@ -40,24 +44,40 @@ def parse_id_list(text: str) -> frozenset[int]:
 
 
 def read_numa_nodes(sysfs: Path) -> list[NumaNode]:
-    """Those with CPUs, by rising ID."""
+    """All NUMA nodes, by rising ID. One without CPUs is given the socket of the nearest one that has some."""
     system = sysfs / "devices/system"
     online = sorted(_read(system / "node/online", parse_id_list))
+    cpus = {node: _read(system / f"node/node{node}/cpulist", parse_id_list) for node in online}
+    # Some virtual machines give -1 for the socket.
+    sockets = {
+        node: max(0, _read(system / f"cpu/cpu{min(ids)}/topology/physical_package_id", int))
+        for node, ids in cpus.items()
+        if ids
+    }
+    if not sockets:
+        raise ReadingError(f"{system / 'node'}: no NUMA node has a CPU")
     nodes = []
     for node in online:
         directory = system / f"node/node{node}"
-        if cpus := _read(directory / "cpulist", parse_id_list):
-            socket = _read(system / f"cpu/cpu{min(cpus)}/topology/physical_package_id", int)
-            distances = _read(directory / "distance", lambda text: [int(each) for each in text.split()])
-            # Some virtual machines give -1 for the socket.
-            nodes.append(
-                NumaNode(
-                    node, max(0, socket), cpus, _memory(directory), dict(zip(online, distances, strict=False))
-                )
-            )
-    if not nodes:
-        raise ReadingError(f"{system / 'node'}: no NUMA node has a CPU")
+        row = _read(directory / "distance", lambda text: [int(each) for each in text.split()])
+        distances = dict(zip(online, row, strict=False))
+        nearest = node if cpus[node] else min((distances.get(each, 0), each) for each in sockets)[1]
+        cores = _cores(system, cpus[node])
+        nodes.append(NumaNode(node, sockets[nearest], cpus[node], cores, _memory(directory), distances))
     return nodes
+
+
+def _cores(system: Path, cpus: frozenset[int]) -> tuple[tuple[int, ...], ...]:
+    """CPUs share a core if the first of `_CORE_FILES` that exist are equal for them."""
+    cores: dict[tuple[str, ...], list[int]] = {}
+    for cpu in sorted(cpus):
+        identity: tuple[str, ...] = (f"cpu{cpu}",)
+        for names in _CORE_FILES:
+            with suppress(OSError):
+                identity = tuple((system / f"cpu/cpu{cpu}/topology" / name).read_text() for name in names)
+                break
+        cores.setdefault(identity, []).append(cpu)
+    return tuple(map(tuple, cores.values()))
 
 
 def _memory(directory: Path) -> Resources:

@@ -19,3 +19,5 @@ class Node(Record, frozen=True):
     allocatable: Resources = field(default_factory=dict)
     taints: tuple[Taint, ...] = ()
     """Only those that keep pods off. A cordon appears as its taint."""
+    unhealthy_devices: Resources = field(default_factory=dict)
+    """For each extended resource, how far its capacity exceeds its allocatable."""

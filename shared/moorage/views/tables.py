@@ -101,7 +101,7 @@ def _storage(engine: Engine, cluster: Cluster, now: float) -> Iterator[Row]:
 def _numa(engine: Engine, cluster: Cluster, now: float) -> Iterator[Row]:
     for node in list(cluster.nodes.values()):
         if ledger := NodeView(node, cluster, Room()).derived(ledger_of):
-            for zone, free in zip(ledger.report.zones, ledger.likely_free, strict=False):
+            for zone, free in zip(ledger.report.zones, ledger.likely.free, strict=False):
                 for resource, left in zip(ledger.machine.resources, free, strict=True):
                     size = zone.allocatable.get(resource, 0)
                     about = {
@@ -112,7 +112,7 @@ def _numa(engine: Engine, cluster: Cluster, now: float) -> Iterator[Row]:
                     }
                     yield about | {
                         "pinned": gauge(size - left, size, resource),
-                        "unreported": len(ledger.unreported),
+                        "unreported": ledger.unreported_pods,
                     }
 
 

@@ -7,7 +7,8 @@ from moorage.kube.objects.topology.node_report import reduce_node_report
 from moorage.model.topology.keys import KATALYST
 from moorage_agent.kubelet_config import read_managers
 from moorage_agent.pod_resources import RATE_LIMITED_TRIES, read_pod_resources
-from moorage_agent.report import Reading, annotations_of, validate, zones_of
+from moorage_agent.reading import Reading, validate
+from moorage_agent.report import annotations_of, zones_of
 from moorage_agent.settings import ReadingError
 from moorage_agent.sysfs import read_numa_nodes
 from tests.integration.topology.node import (
@@ -84,7 +85,10 @@ async def test_captured_replies(kubelet, tmp_path, case):
     assert "children" not in zone
     names = ("overcommit_cpu_manager", "overcommit_memory_manager", "guaranteed_cpus")
     assert annotations_of(reading) == {
-        KATALYST + name: value for name, value in zip(names, annotations, strict=True)
+        **{KATALYST + name: value for name, value in zip(names, annotations, strict=True)},
+        "moorage.dev/threads-per-core": "1",
+        "moorage.dev/policy-options": None,
+        "moorage.dev/checkpoints": None,
     }
 
 
@@ -166,20 +170,21 @@ async def test_four_numa_nodes_reach_the_policy_in_order_with_their_distances(ku
     assert report.zones[2].distances == {0: 32, 1: 32, 2: 10, 10: 12}
 
 
-async def test_numa_node_without_cpus_is_left_out(kubelet, tmp_path):
-    sysfs = write_sysfs(tmp_path, {0: (0, "0-3"), 1: (0, ""), 2: (1, "4-7")})
+async def test_numa_node_without_cpus_is_reported_if_the_kubelet_offers_anything_in_it(kubelet, tmp_path):
+    sysfs = write_sysfs(tmp_path, {0: (0, "0-3"), 1: (1, ""), 2: (1, "4-7"), 3: (1, "")})
     offered = {
         "cpus": range(8),
         "memory": [("memory", GI, [node]) for node in range(3)],
-        "devices": [("lost", [1])],
+        "devices": [("near", [1])],
     }
 
-    zones = numa_zones(await read(kubelet, sysfs, replies(offered)), **{GPU: "GPU"})
+    reading = await read(kubelet, sysfs, replies(offered))
 
-    assert {name: zone["resources"]["allocatable"] for name, zone in zones.items()} == {
-        name: {"cpu": "4", "memory": "1Gi"} for name in "02"
-    }
-    assert zones["2"]["attributes"][0]["value"] == "0=32,2=10"
+    assert [[zone["name"] for zone in each["children"]] for each in zones_of(reading, {})] == [
+        ["0"],
+        ["1", "2"],
+    ]
+    assert numa_zones(reading)["1"]["resources"]["allocatable"] == {"cpu": "0", "memory": "1Gi", GPU: "1"}
 
 
 async def test_fields_of_a_newer_kubelet_are_skipped(kubelet, tmp_path):

@@ -11,7 +11,6 @@ from moorage.model.kinds import PODS
 from moorage.model.timestamp import timestamp
 from moorage.model.topology.keys import HEARTBEAT, REPORT_ERROR
 from moorage.policies.numa.bounds import surely_fit
-from moorage.policies.numa.machine import Step
 from moorage.policies.numa.reasons import JUST_REFUSED, NO_ROOM, STALE
 from tests.unit.topology.builders import (
     NOW,
@@ -113,7 +112,7 @@ pairs = st.tuples(st.integers(0, 4), st.integers(0, 4)).filter(any)
     st.lists(pairs, max_size=5),
 )
 def test_counting_never_promises_a_zone_that_some_placement_takes(free, need, earlier):
-    if surely_fit(tuple(free), [Step(need, 1)], [Step(each, 1) for each in earlier]):
+    if surely_fit(tuple(free), [need], earlier):
         for places in product(range(len(free)), repeat=len(earlier)):
             left = [list(each) for each in free]
             for place, (cpu, memory) in zip(places, earlier, strict=True):

@@ -30,10 +30,19 @@ def reduce_node(raw: bytes | msgspec.Raw) -> Node:
     taints = [taint for taint in node.spec.taints or () if taint.effect != "PreferNoSchedule"]
     if node.spec.unschedulable and CORDON not in taints:
         taints.append(CORDON)
+    allocatable = parse_resources(node.status.allocatable or node.status.capacity)
+    devices = parse_resources(
+        {name: each for name, each in (node.status.capacity or {}).items() if "/" in name}
+    )
     return Node(
         name=node.metadata.name,
         labels=node.metadata.labels or {},
         annotations=node.metadata.small_annotations(),
-        allocatable=parse_resources(node.status.allocatable or node.status.capacity),
+        allocatable=allocatable,
         taints=tuple(taints),
+        unhealthy_devices={
+            name: missing
+            for name, count in devices.items()
+            if (missing := count - allocatable.get(name, 0)) > 0
+        },
     )

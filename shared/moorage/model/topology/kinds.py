@@ -11,10 +11,8 @@ ANY_RESOURCE = "*"
 IRREGULAR = "irregular"
 
 
-def _enforced(report: Report) -> list[str] | None:
-    if not report.rejects:
-        return None
-    return [ANY_RESOURCE] if report.error else report.aligned()
+def _enforced(report: Report) -> list[str]:
+    return [ANY_RESOURCE] if report.error and report.requires_alignment else report.enforced()
 
 
 def _overcommitted(node: Node) -> list[str]:

@@ -30,6 +30,15 @@ def is_memory(resource: str) -> bool:
     return resource == "memory" or resource.startswith("hugepages-")
 
 
+class Assignment(Record, frozen=True):
+    """What a consumer holds in one zone, where its amounts do not tell enough."""
+
+    cpus: tuple[int, ...] = ()
+    """The IDs of its CPUs, on a machine with several threads per core."""
+    memory: Resources = field(default_factory=dict)
+    """This zone's part of its memory, if that spans zones. Its amounts count such memory in full."""
+
+
 class Zone(Record, frozen=True):
     """One NUMA node."""
 
@@ -41,6 +50,14 @@ class Zone(Record, frozen=True):
     used: Resources = field(default_factory=dict)
     """By pods that the report does not name."""
     distances: dict[int, int] = field(default_factory=dict)
+    socket: str = ""
+    """The name of its Socket zone, if the report has one."""
+    cores: tuple[tuple[int, ...], ...] = ()
+    """The allocatable CPUs of each core, on a machine with several threads per core."""
+    assignments: dict[str, Assignment] = field(default_factory=dict)
+    """By consumer."""
+    memory_group: tuple[int, ...] = ()
+    """The IDs of the zones that its pinned memory is spread over, if they are several."""
 
 
 class Report(PolicyObject, frozen=True):
@@ -62,9 +79,15 @@ class Report(PolicyObject, frozen=True):
     """The kubelet's policies for `cpu` and `memory`, where they are known."""
     guaranteed_cpus: int = 0
     measured_ratios: dict[str, str] = field(default_factory=dict)
+    threads_per_core: int = 0
+    """0 if the reporter does not say. Its zones then have no cores, assignments or memory groups either."""
+    policy_options: tuple[str, ...] = ()
+    """The options of the CPU manager and the topology manager that are turned on."""
+    checkpoints: tuple[str, ...] = ()
+    """Which of `cpu`, `devices` and `memory` include what init containers hold."""
 
     @property
-    def rejects(self) -> bool:
+    def requires_alignment(self) -> bool:
         """Whether the kubelet fails a pod that it cannot align."""
         return self.policy in ("restricted", "single-numa-node")
 
@@ -76,6 +99,21 @@ class Report(PolicyObject, frozen=True):
         """The resources that the kubelet aligns. A manager of unknown policy is taken to pin."""
         listed = {name for zone in self.zones for name in zone.allocatable}
         return sorted(name for name in listed if self._is_aligned(name))
+
+    def enforced(self) -> list[str]:
+        """The resources for which the kubelet can fail a pod that fits the node's totals.
+
+        Under `none` and `best-effort` only the CPU manager and the memory manager fail pods. Many reporters
+        list resources that nothing pins, so there the report has to name the manager or show the resource
+        in use. Devices matter only through the hint that `best-effort` gives to the memory manager.
+        """
+        aligned = self.aligned()
+        if self.requires_alignment:
+            return aligned
+        in_use = {name for zone in self.zones for name in zone.used}
+        if self.pins("memory") or "memory" in in_use:
+            return [name for name in aligned if self.policy == "best-effort" or "/" not in name]
+        return ["cpu"] if "cpu" in aligned and (self.pins("cpu") or "cpu" in in_use) else []
 
     def _is_aligned(self, resource: str) -> bool:
         if resource != "cpu" and not is_memory(resource):

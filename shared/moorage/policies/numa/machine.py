@@ -1,12 +1,12 @@
-"""A node's fixed NUMA layout, and the steps in which its kubelet would admit a pod."""
+"""A node's NUMA layout and what is free in it, in the form that the model of the kubelet computes with."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import combinations, islice
 from operator import ge
 from typing import NamedTuple
 
-from moorage.model.topology.pinning import Pins, at_once
+from moorage.model.node import Node
 from moorage.model.topology.report import Report, Scope, TopologyPolicy, is_memory
 
 Vector = tuple[int, ...]
@@ -14,84 +14,116 @@ Vector = tuple[int, ...]
 Zones = tuple[Vector, ...]
 """A vector for each zone."""
 Mask = tuple[int, ...]
-"""Some zones, by position."""
+"""Some zones, by position. The kubelet calls this a NUMA affinity."""
 
-MOST_MASKS = 1024
-"""Of one width. That is all of them up to 12 zones, and a kubelet refuses more than 8 by default."""
-
-
-class Step(NamedTuple):
-    """What the kubelet aligns in one go: a container, or a whole pod."""
-
-    need: Vector
-    width: int
-    """How many zones it must get. 0 if the kubelet would refuse it even with no other pod."""
-    lasts: bool = True
-    leads: bool = False
-    """An init container whose CPUs or devices later containers reuse."""
-    follows: bool = False
-    """It reuses them, so its zones must include that container's."""
+MILLICORES = 1000
+MAX_MASKS = 1024
+"""The most masks of one width that are tried: all up to 12 zones. A kubelet allows 8 by default."""
+UNKNOWN_DISTANCE = 255
 
 
 class Machine(NamedTuple):
+    """What does not change as pods come and go."""
+
     policy: TopologyPolicy
     scope: Scope
     resources: tuple[str, ...]
-    """Those that the kubelet aligns."""
+    """The resources that the kubelet aligns."""
     sizes: Zones
-    """As the kubelet measures an empty machine: reserved CPUs count, and reserved memory does not."""
+    """An empty machine as the kubelet measures it: with reserved CPUs, and without reserved memory."""
+    cpu: int | None
+    """The position of CPUs in a vector, if the CPU manager can fail a pod."""
     memory: tuple[int, ...]
-    """The positions of memory and huge pages in a vector."""
+    """The positions of memory and huge pages, if the memory manager can fail a pod."""
+    devices: tuple[int, ...]
+    """All other positions."""
+    unlocated_devices: Vector
+    """Unhealthy devices that the Node counts, and that the report puts in no zone."""
+    threads_per_core: int
+    """0 if the report does not say."""
+    options: tuple[str, ...]
+    """The policy options of the CPU manager and the topology manager."""
+    sockets: tuple[str, ...]
+    """The socket of each zone."""
+    distances: Zones
+    """From each zone to each zone. They are kept only under `prefer-closest-numa-nodes`."""
+
+    @property
+    def requires_alignment(self) -> bool:
+        return self.policy in ("restricted", "single-numa-node")
 
 
-def machine_of(report: Report) -> Machine:
-    resources = tuple(report.aligned())
-    memory = tuple(position for position, name in enumerate(resources) if is_memory(name))
-    sizes = tuple(
-        tuple(
-            (zone.allocatable if each in memory else zone.capacity).get(name, 0)
-            for each, name in enumerate(resources)
-        )
-        for zone in report.zones
+class NodeState(NamedTuple):
+    """What the kubelet's managers have not assigned."""
+
+    free: Zones
+    memory_groups: tuple[Mask, ...]
+    """For each zone, the zones that its pinned memory lies in: none, itself, or a group."""
+    cores: tuple[tuple[int, ...], ...] = ()
+    """For each zone, the free threads of each core that has any. Empty unless cores have several threads."""
+
+
+def machine_of(report: Report, node: Node) -> Machine:
+    resources, enforced = tuple(report.aligned()), report.enforced()
+    cpu = resources.index("cpu") if "cpu" in enforced else None
+    memory = tuple(each for each, name in enumerate(resources) if is_memory(name) and name in enforced)
+    columns = [_sizes(report, node, name) for name in resources]
+    return Machine(
+        policy=report.policy,
+        scope="container" if report.policy == "none" else report.scope,
+        resources=resources,
+        sizes=tuple(tuple(sizes[zone] for sizes, _ in columns) for zone in range(len(report.zones))),
+        cpu=cpu,
+        memory=memory,
+        devices=tuple(each for each in range(len(resources)) if each != cpu and each not in memory),
+        unlocated_devices=tuple(unlocated for _, unlocated in columns),
+        threads_per_core=report.threads_per_core,
+        options=report.policy_options,
+        sockets=tuple(zone.socket or f"of zone {zone.id}" for zone in report.zones),
+        distances=distances_of(report) if "prefer-closest-numa-nodes" in report.policy_options else (),
     )
-    return Machine(report.policy, report.scope, resources, sizes, memory)
+
+
+def _sizes(report: Report, node: Node, resource: str) -> tuple[list[int], int]:
+    """Each zone's size in one resource, and how many unhealthy devices those sizes leave out."""
+    capacity = [zone.capacity.get(resource, 0) for zone in report.zones]
+    allocatable = [zone.allocatable.get(resource, 0) for zone in report.zones]
+    if "/" not in resource:
+        return allocatable if is_memory(resource) else capacity, 0
+    unhealthy = node.unhealthy_devices.get(resource, 0)
+    if resource in node.allocatable and sum(capacity) > node.allocatable[resource] + unhealthy:
+        return allocatable, unhealthy  # The report still counts a device that its plugin has withdrawn.
+    return capacity, max(0, unhealthy - (sum(capacity) - sum(allocatable)))
+
+
+def distances_of(report: Report) -> Zones:
+    zones = report.zones
+    return tuple(tuple(one.distances.get(other.id, UNKNOWN_DISTANCE) for other in zones) for one in zones)
+
+
+def total_distance(distances: Zones, mask: Mask) -> int:
+    return sum(distances[one][other] for one in mask for other in mask)
 
 
 def vector(resources: Sequence[str], amounts: Mapping[str, int]) -> Vector:
     return tuple(amounts.get(resource, 0) for resource in resources)
 
 
-def plan(machine: Machine, containers: tuple[Pins, ...]) -> tuple[Step, ...]:
-    """Empty if this kubelet aligns nothing that the pod asks for."""
-    steps = _narrow_steps(machine.resources, machine.scope, containers)
-    for step in steps:
-        if not one_holds(machine.sizes, step.need):
-            return tuple([Step(each.need, _width(machine, each.need), *each[2:]) for each in steps])
-    return steps
-
-
-@lru_cache(maxsize=8192)
-def _narrow_steps(resources: tuple[str, ...], scope: Scope, containers: tuple[Pins, ...]) -> tuple[Step, ...]:
-    """As if one zone held each. Most nodes share these, although no two have quite the same memory."""
-    if scope == "pod":
-        containers = (Pins(tuple(at_once(containers).items())),)
-    steps = []
-    reusable = {position: 0 for position, name in enumerate(resources) if not is_memory(name)}
-    for pins in containers:
-        need = vector(resources, dict(pins.amounts))
-        if any(need):
-            leads = not pins.lasts and any(need[each] for each in reusable)
-            follows = any(need[each] and left for each, left in reusable.items())
-            steps.append(Step(need, 1, pins.lasts, leads, follows))
-            for each, left in reusable.items():
-                reusable[each] = max(0, left - need[each]) if pins.lasts else max(left, need[each])
-    return tuple(steps)
+def only(need: Vector, positions: Sequence[int]) -> Vector:
+    """The vector with 0 at every other position."""
+    return tuple([amount if each in positions else 0 for each, amount in enumerate(need)])
 
 
 @lru_cache(maxsize=256)
 def masks(zones: int, width: int) -> Sequence[Mask]:
     """In the kubelet's order of preference, which is that of their bits read as a number."""
-    return sorted(islice(combinations(range(zones), width), MOST_MASKS), key=lambda mask: mask[::-1])
+    return sorted(islice(combinations(range(zones), width), MAX_MASKS), key=lambda mask: mask[::-1])
+
+
+def all_masks(zones: int) -> Iterator[Mask]:
+    """The narrowest come first."""
+    for width in range(1, zones + 1):
+        yield from masks(zones, width)
 
 
 def holds(zones: Zones, mask: Mask, need: Vector) -> bool:
@@ -108,38 +140,9 @@ def one_holds(zones: Zones, need: Vector) -> bool:
 
 
 def fewest_zones(zones: Zones, need: Vector) -> int:
-    """0 if all together are too few."""
-    count = len(zones)
-    if not count or not holds(zones, tuple(range(count)), need):
+    """How many zones it takes to hold `need`, or 0 if all of them together are too small."""
+    if one_holds(zones, need):
+        return 1
+    if not zones or not holds(zones, tuple(range(len(zones))), need):
         return 0
-    return next(
-        width
-        for width in range(1, count + 1)
-        if any(holds(zones, mask, need) for mask in masks(count, width))
-    )
-
-
-def widths(machine: Machine, need: Vector) -> set[int]:
-    """The fewest zones of the empty machine that each of the kubelet's managers would settle for."""
-    return {fewest_zones(machine.sizes, part) for part in _by_manager(machine.memory, need)}
-
-
-def _width(machine: Machine, need: Vector) -> int:
-    if machine.policy == "single-numa-node":
-        return int(all(one_holds(machine.sizes, part) for part in _by_manager(machine.memory, need)))
-    if machine.policy != "restricted":
-        return fewest_zones(machine.sizes, need)
-    # One set of zones has to be the narrowest possible for every manager.
-    width, *others = widths(machine, need)
-    return 0 if others else width
-
-
-@lru_cache(maxsize=1024)
-def _by_manager(memory: tuple[int, ...], need: Vector) -> Sequence[Vector]:
-    """Memory and huge pages are judged together, and every other resource alone."""
-    positions = range(len(need))
-    return [
-        tuple(need[each] if each in group else 0 for each in positions)
-        for group in (memory, *((each,) for each in positions if each not in memory))
-        if any(need[each] for each in group)
-    ]
+    return next(len(mask) for mask in all_masks(len(zones)) if holds(zones, mask, need))

@@ -15,14 +15,15 @@ from moorage.model.timestamp import unix_time
 from moorage.model.topology import kinds
 from moorage.model.topology.pinning import Pins, pins_of
 from moorage.policies.numa import reasons
-from moorage.policies.numa.admission import Plan, admits
+from moorage.policies.numa.admission import admits
 from moorage.policies.numa.ledger import Ledger, current_ledger, exporter_period
-from moorage.policies.numa.machine import Machine, plan
+from moorage.policies.numa.machine import Machine
+from moorage.policies.numa.plan import Plan, plan_of
 from moorage.policies.numa.scores import FULL_MARKS, Strategy, score
 
 WhenStale = Literal["use", "reject", "ignore"]
 
-ALIGNMENT_FAILURES = ("TopologyAffinityError", "SMTAlignmentError")
+ALIGNMENT_FAILURES = ("TopologyAffinityError", "SMTAlignmentError", "UnexpectedAdmissionError")
 
 
 class Alignment(NamedTuple):
@@ -76,33 +77,32 @@ class Numa(NodePolicy[Alignment]):
         ledger = current_ledger(node)
         if self.require_report_on and self._lacks_report(ledger, node):
             return reasons.NO_REPORT
-        if ledger is None or not ledger.report.rejects:
+        if ledger is None:
             return None
         report, machine = ledger.report, ledger.machine
         if report.error:
-            return Rejection(reasons.INVALID, report.error)
-        steps = plan(machine, demand.containers)
-        if not steps:
+            return Rejection(reasons.INVALID, report.error) if report.requires_alignment else None
+        pod = plan_of(machine, demand.containers)
+        if pod is None or not _can_fail(machine, pod):
             return None
         if 0 < report.heartbeat <= demand.newest_stale_heartbeat:
             return reasons.stale(report) if self.when_stale == "reject" else None
-        for step in steps:
-            if not step.width:
-                return reasons.never_fits(ledger, step, brief=node.brief)
         held = _plans_of(node.held, machine) if node.held else ()
-        if admits(machine, ledger.free, steps, ledger.unreported, held):
+        if admits(machine, ledger.state, pod, ledger.unlocated, held):
             return None
-        return reasons.no_room(ledger, steps, len(held), brief=node.brief)
+        return reasons.refusal(ledger, pod, len(held), brief=node.brief)
 
     def score(self, demand: Alignment, node: NodeView[Alignment]) -> float:
         ledger = current_ledger(node)
         if ledger is None or 0 < ledger.report.heartbeat <= demand.newest_stale_heartbeat:
             return 0
-        steps = plan(ledger.machine, demand.containers)
+        pod = plan_of(ledger.machine, demand.containers)
+        if pod is None:
+            return 0
         return (
-            score(self.strategy, tuple(self.resource_weights.items()), ledger, steps) * MAX_SCORE / FULL_MARKS
-            if steps
-            else 0
+            score(self.strategy, tuple(self.resource_weights.items()), ledger, pod.steps)
+            * MAX_SCORE
+            / FULL_MARKS
         )
 
     def lens(self, demand: Alignment, held: Sequence[Alignment]) -> Alignment:
@@ -119,7 +119,7 @@ class Numa(NodePolicy[Alignment]):
         distances = self.strategy == "fewestZones" and tuple(
             (zone.id, *zone.distances.items()) for zone in report.zones
         )
-        return ledger.machine, ledger.free, ledger.unreported, is_stale, distances, report.most_zones
+        return ledger.machine, ledger.state, ledger.unlocated, is_stale, distances, report.most_zones
 
     def _lacks_report(self, ledger: Ledger | None, node: NodeView[Alignment]) -> bool:
         is_blank = ledger is None or not (ledger.report.zones or ledger.report.error)
@@ -154,7 +154,19 @@ class Numa(NodePolicy[Alignment]):
         return {containers: frozenset(names) for containers, names in nodes.items()}
 
 
+def _can_fail(machine: Machine, pod: Plan) -> bool:
+    """Whether the kubelet could fail this pod, or another one because of the zones that this pod takes."""
+    if machine.requires_alignment or (machine.memory and machine.policy == "best-effort"):
+        return True
+    return any(
+        need[each]
+        for need, _ in pod.containers
+        for each in (machine.cpu, *machine.memory)
+        if each is not None
+    )
+
+
 def _plans_of(held: Sequence[Alignment], machine: Machine) -> list[Plan]:
-    """Of those that this kubelet would align and could admit."""
-    plans = (plan(machine, other.containers) for other in held)
-    return [each for each in plans if each and all(step.width for step in each)]
+    """The held pods that matter to this kubelet, and that are not of a size or shape that it always fails."""
+    plans = (plan_of(machine, other.containers) for other in held)
+    return [pod for pod in plans if pod and _can_fail(machine, pod) and not reasons.never_fits(machine, pod)]

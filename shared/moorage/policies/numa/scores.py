@@ -2,17 +2,25 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
+from operator import sub
 from typing import Literal
 
-from moorage.model.topology.report import Report
-from moorage.policies.numa.admission import take
 from moorage.policies.numa.ledger import Ledger
-from moorage.policies.numa.machine import Mask, Step, Vector, fewest_zones, holds, masks
+from moorage.policies.numa.machine import (
+    Mask,
+    Vector,
+    Zones,
+    distances_of,
+    fewest_zones,
+    holds,
+    masks,
+    total_distance,
+)
+from moorage.policies.numa.plan import Step
 
 Strategy = Literal["leastAllocated", "mostAllocated", "balanced", "fewestZones"]
 
 FULL_MARKS = 100
-UNKNOWN_DISTANCE = 255
 
 Weights = tuple[tuple[str, int], ...]
 """By resource."""
@@ -57,13 +65,13 @@ _BY_ZONE: dict[Strategy, Callable[[Asked, Vector], int]] = {
 def score(strategy: Strategy, weights: Weights, ledger: Ledger, steps: Sequence[Step]) -> int:
     if strategy == "fewestZones":
         return _fewest_zones(ledger, steps)
-    if not ledger.report.rejects:
+    if not ledger.report.requires_alignment:
         return 0
     total = 0
     for step in steps:
         of_zone, worst = _zone_scorer(strategy, weights, ledger.machine.resources, step.need), 0
         # The kubelet picks the zone, so only the worst can be promised.
-        for marks in map(of_zone, ledger.likely_free):
+        for marks in map(of_zone, ledger.likely.free):
             if marks and (marks < worst or not worst):
                 worst = marks
         total += worst
@@ -81,21 +89,24 @@ def _zone_scorer(
 
 
 def _fewest_zones(ledger: Ledger, steps: Sequence[Step]) -> int:
-    report, free = ledger.report, ledger.likely_free
-    widest, closest = 0, True
+    report, free = ledger.report, ledger.likely.free
+    distances, widest, closest = distances_of(report), 0, True
     for step in steps:
         width = fewest_zones(free, step.need)
         if not width:
             return 0
-        spans = {mask: _span(report, mask) for mask in masks(len(free), width)}
+        spans = {mask: total_distance(distances, mask) for mask in masks(len(free), width)}
         best = min((mask for mask in spans if holds(free, mask, step.need)), key=spans.__getitem__)
         widest, closest = max(widest, width), closest and spans[best] == min(spans.values())
         if step.lasts:
-            free = take(ledger.machine, free, best, step.need, packed=True)
+            free = _fill_in_turn(free, best, step.need)
     per_zone = FULL_MARKS // max(report.most_zones, len(free))
     return FULL_MARKS - widest * per_zone + (per_zone // 2 if closest else 0)
 
 
-def _span(report: Report, mask: Mask) -> int:
-    zones = [report.zones[each] for each in mask]
-    return sum(one.distances.get(other.id, UNKNOWN_DISTANCE) for one in zones for other in zones)
+def _fill_in_turn(free: Zones, mask: Mask, need: Vector) -> Zones:
+    zones = list(free)
+    for zone in mask:
+        share = tuple(map(min, free[zone], need))
+        zones[zone], need = tuple(map(sub, free[zone], share)), tuple(map(sub, need, share))
+    return tuple(zones)

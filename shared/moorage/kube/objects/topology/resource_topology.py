@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from moorage.kube.objects.meta import Identity, Part
 from moorage.kube.objects.topology.zones import (
-    MOST_ZONES,
+    MAX_ZONES,
     Attribute,
     amounts,
     named_policy,
@@ -64,7 +64,7 @@ def reduce_resource_topology(raw: bytes | msgspec.Raw) -> Report:
     writes = [each for each in found.metadata.managed_fields or () if "f:zones" in (each.fields_v1 or ())]
     return replace(
         report_with(found.metadata, policy, scope, _zones(found.zones)),
-        most_zones=min(max(int(most), 1), MOST_ZONES) if most.isdecimal() and len(most) < 10 else 8,
+        most_zones=min(max(int(most), 1), MAX_ZONES) if most.isdecimal() and len(most) < 10 else 8,
         names_pods=False,
         written=max((unix_time(each.time or "") for each in writes), default=0),
     )

@@ -7,7 +7,7 @@ from moorage.kube.objects.meta import MALFORMED, Identity, Part
 from moorage.model.quantity import Quantity, Resources, amount
 from moorage.model.topology.report import POLICY_NAMES, Report, Scope, TopologyPolicy, Zone
 
-MOST_ZONES = 64
+MAX_ZONES = 64
 """The kubelet keeps a set of NUMA nodes in 64 bits."""
 
 
@@ -59,8 +59,8 @@ def report_with(identity: Identity, policy: TopologyPolicy, scope: Scope, zones:
 
 def _in_order(zones: Iterable[Zone]) -> tuple[Zone, ...]:
     ordered = tuple(sorted(zones, key=lambda zone: zone.id))
-    if len(ordered) > MOST_ZONES:
-        raise ValueError(f"{len(ordered)} NUMA nodes are more than a kubelet's {MOST_ZONES}")
+    if len(ordered) > MAX_ZONES:
+        raise ValueError(f"{len(ordered)} NUMA nodes are more than a kubelet's {MAX_ZONES}")
     if len({zone.id for zone in ordered}) < len(ordered):
         raise ValueError("a NUMA node is listed twice")
     return ordered
