@@ -119,3 +119,24 @@ def test_raising_a_jobs_minimum_after_the_check_reserves_no_more(begin):
     begin(queues, "job", gpus=1)
     queues.add(pod_group("job", members=100, gpus=1000, phase="Inqueue"))
     assert (queues.vote(gpus=3), queues.vote(gpus=4)) == (None, TOO_MUCH)
+
+
+UNCHECKED = {
+    "it says that it runs": [pod_group("job", members=2, gpus=1000, phase="Running")],
+    "Volcano enqueued it unasked": [pod_group("job", members=2, gpus=1000, phase="Inqueue")],
+    "its pod names a node": [pod_group("job", members=2, gpus=1000), member("job", on="h100", gpus=0)],
+}
+
+
+@pytest.mark.parametrize("job", UNCHECKED.values(), ids=UNCHECKED.keys())
+def test_a_minimum_that_can_never_be_granted_reserves_nothing(job):
+    queues = Queues(FOUR_GPUS)
+    queues.add(*job)
+    assert (queues.vote(gpus=4), queues.vote(gpus=5)) == (None, TOO_MUCH)
+    assert queues.fits(*queues.submit("next", gpus=4))
+
+
+def test_a_minimum_above_one_limit_reserves_nothing_under_another():
+    queues = Queues({"per": "Queue", "resources": {GPU: 8}}, FOUR_EACH)
+    queues.add(pod_group("job", gpus=8, phase="Running", labels=ANN))
+    assert queues.vote(gpus=4, labels={USER: "bob"}) is None

@@ -16,7 +16,7 @@ from moorage.model.queues import (
     STARTED_JOBS,
 )
 from moorage.policies.queues.jobs import Job
-from moorage.policies.queues.rules import Rule, rules
+from moorage.policies.queues.rules import Rule, accounts, rules
 
 Account = tuple[Rule, str]
 Flight = tuple[Pod, Sequence[str]]
@@ -70,9 +70,23 @@ def share(
     if not pods and (rule.by_class or not (promised or rule.has_admitted(job))):
         return None
     total = requested(pods)
-    if not rule.by_class and (not pods or job.lacks([pod for pod, _ in flights])):
+    is_forming = not rule.by_class and (not pods or job.lacks([pod for pod, _ in flights]))
+    if is_forming and _could_be_granted(job, cluster):
         total = peak(total, job.reserved)
     return {name: total[name] for name in rule.limit.resources if name in total}
+
+
+def _could_be_granted(job: Job, cluster: Cluster) -> bool:
+    """Whether the job's minimum fits its limits while nothing else runs.
+
+    A job can count without a vote, by its phase or by a pod that names its node. Reserving a minimum that
+    can never fit would close the queue to everyone else.
+    """
+    return not any(
+        rule.breach(subject, 0, {}, job.reserved)
+        for rule, subject in accounts(job, cluster, audit=False)
+        if not rule.by_class
+    )
 
 
 @dataclass(frozen=True)

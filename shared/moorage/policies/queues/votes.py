@@ -18,7 +18,6 @@ from moorage.policies.queues.ledger import (
     pods_under,
     pool_name,
     requested,
-    share,
 )
 from moorage.policies.queues.placement import QueueLimits
 from moorage.policies.queues.rules import accounts, invalid_policy, rules
@@ -69,7 +68,7 @@ def objection(
     for rule, subject in accounts(job, cluster, audit=audit):
         if not rule.by_class and not rule.has_admitted(job):
             others = books.others((rule, subject), job, flights, cluster)
-            needs = share(rule, replace(job, granted=None), (), cluster, promised=True) or {}
+            needs = replace(job, granted=None).reserved
             if breach := rule.breach(subject, others.jobs + 1, others.resources, needs):
                 return breach
     return None
