@@ -184,3 +184,16 @@ READS = {
 @pytest.mark.parametrize(("source", "expected"), READS.items(), ids=READS.keys())
 def test_what_an_expression_reads_of_a_node(source, expected):
     assert Program(source, is_condition=True).reads["node"] == expected
+
+
+NUL_HIDES_NOTHING = [
+    'pod.annotations["team"] != "web"',
+    '!pod.annotations["team"].matches("^[a-z]+$")',
+    'pod.annotations["team"].endsWith("gpu") && size(pod.annotations["team"]) == 7',
+]
+
+
+@pytest.mark.parametrize("require", NUL_HIDES_NOTHING)
+def test_a_rule_sees_the_text_after_a_nul(require):
+    annotated = pod(fields={"annotations": {"team": "web\0gpu"}})
+    assert world(rule(require=require)).fits(annotated) == {"small", "large", "plain"}

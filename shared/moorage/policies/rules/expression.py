@@ -47,8 +47,16 @@ class Expression:
 
     def evaluate(self, pod: Input, node: Input, clock: Callable[[], float]) -> Any:
         """The value, or a rejection that says why there is none."""
-        answer = self._program.run({"pod": decode_input(pod), "node": decode_input(node)}, clock)
+        answer = self._program.run({"pod": _variable(pod), "node": _variable(node)}, clock)
         self._answers[pod, node] = answer
         if len(self._answers) > MAX_ANSWERS:
             self._answers.popitem(last=False)
         return answer
+
+
+def _variable(given: Input) -> dict[str, Any]:
+    """The runtime cuts a string at its first NUL, which would hide the rest of an annotation from a rule."""
+    fields = decode_input(given)
+    if annotations := fields.get("annotations"):
+        fields["annotations"] = {key: text.replace("\0", "\ufffd") for key, text in annotations.items()}
+    return fields
