@@ -5,6 +5,7 @@ It takes a pool's history, which no listing can bring back, and the watcher is t
 
 import asyncio
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import NoReturn
 
@@ -12,11 +13,12 @@ import msgspec
 
 from moorage.model.cluster import Cluster
 from moorage.model.kinds import PODS_ON_NODE
-from moorage.model.storage.grants import BASELINES, BASELINES_ON_NODE
+from moorage.model.storage.grants import BASELINES, BASELINES_ON_NODE, NO_NODE, Baseline
 from moorage.model.storage.watched import CAPACITIES, REPORTS
 from moorage.policies.storage.baseline import next_change
 from moorage.policies.storage.inventory import ChangedNodes
 from moorage.policies.storage.node_storage import read_node_storage
+from moorage.policies.storage.shared_pools import shared_baselines, shared_pools_version
 from moorage.state.replica import Replica
 from moorage.state.store import NULL, Change, Store, StoreError
 
@@ -32,8 +34,9 @@ class BaselineKeeper:
         self._replica = replica
         self._lag = lag
         self._changes = ChangedNodes(replica.cluster)
+        self._shared_version: object = None
         self._due: dict[str, float] = {}
-        """When each node is to be looked at, though nothing more changes."""
+        """When each node is to be looked at, though nothing more changes. `NO_NODE` has the shared pools."""
 
     async def run(self) -> NoReturn:
         while True:
@@ -46,9 +49,11 @@ class BaselineKeeper:
     async def update(self, now: float) -> None:
         cluster = self._replica.cluster
         if self._changes.cluster is not cluster:
-            self._changes = ChangedNodes(cluster)
+            self._changes, self._shared_version = ChangedNodes(cluster), None
         changed = self._changes.take()
         self._due |= dict.fromkeys(cluster.nodes if changed is None else changed, 0)
+        if (version := shared_pools_version(cluster)) != self._shared_version:
+            self._shared_version, self._due[NO_NODE] = version, 0
         due = [node for node, at in self._due.items() if at <= now]
         for start in range(0, len(due), NODES_PER_WRITE):
             revised = {
@@ -65,12 +70,7 @@ class BaselineKeeper:
 
     def _revise(self, node: str, cluster: Cluster, now: float) -> tuple[list[Change], float | None]:
         recorded = cluster.grouped(BASELINES_ON_NODE).get(node, {})
-        report = cluster.all(REPORTS).get(node)
-        has_figures = bool(cluster.all(CAPACITIES)) or (report is not None and report.spdk)
-        if node not in cluster.nodes or not (has_figures or recorded):
-            return [], None
-        pods = cluster.find(PODS_ON_NODE, node)
-        wanted = read_node_storage(cluster.nodes[node], pods, cluster, now, self._lag).baselines
+        wanted = self._wanted(node, cluster, now)
         changes = [(BASELINES.name, key, NULL) for key in recorded.keys() - wanted.keys()]
         for key, baseline in wanted.items():
             if baseline != recorded.get(key):
@@ -78,3 +78,12 @@ class BaselineKeeper:
                 changes.append((BASELINES.name, key, msgspec.json.encode(stamped)))
         ends = (next_change(baseline, now, self._lag) for baseline in wanted.values())
         return changes, min(filter(None, ends), default=None)
+
+    def _wanted(self, node: str, cluster: Cluster, now: float) -> Mapping[str, Baseline]:
+        if node == NO_NODE:
+            return shared_baselines(cluster, now, self._lag)
+        report = cluster.all(REPORTS).get(node)
+        if node not in cluster.nodes or not (cluster.all(CAPACITIES) or (report and report.spdk)):
+            return {}
+        pods = cluster.find(PODS_ON_NODE, node)
+        return read_node_storage(cluster.nodes[node], pods, cluster, now, self._lag).baselines

@@ -1,6 +1,6 @@
 """One pod against one state of the cluster: where it fits, and how each node scores."""
 
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from functools import cached_property
 from typing import Any
 
@@ -191,15 +191,23 @@ class Case:
     ) -> Mapping[tuple[Any, ...], NodeSet]:
         """Nodes grouped by the demands held on them, so that a burst of replicas still hits the cache."""
         parts: dict[tuple[Any, ...], int] = {(): nodes.bits}
-        for hold in in_flight:
-            bits = self.held(hold).bits & nodes.bits
-            demand = policy.charge(hold.pod, self.cluster) if bits else None
-            if demand is None:
-                continue
+        for bits, demand in self._charges(policy, nodes, in_flight):
             for held, moved in [(held, members & bits) for held, members in parts.items() if members & bits]:
                 parts[held] ^= moved
                 parts[*held, demand] = parts.get((*held, demand), 0) | moved
         return {held: NodeSet(nodes.roster, members) for held, members in parts.items() if members}
+
+    def _charges(
+        self, policy: NodePolicy[Any], nodes: NodeSet, in_flight: Sequence[Hold]
+    ) -> Iterator[tuple[int, Any]]:
+        """Each demand that a hold puts on some of these nodes, with the bits of those nodes."""
+        for hold in in_flight:
+            held = self.held(hold)
+            if held.bits & nodes.bits and (demand := policy.charge(hold.pod, self.cluster)) is not None:
+                yield held.bits & nodes.bits, demand
+            if not_held := nodes.bits & ~held.bits:
+                for sharing, demand in policy.shared_charges(hold.pod, held, self.cluster):
+                    yield self.node_set(sharing).bits & not_held, demand
 
     def _filter_pools(
         self,

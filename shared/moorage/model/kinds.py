@@ -42,6 +42,9 @@ FAILED_PODS = Index[Pod](lambda pod: pod.reason if pod.phase == "Failed" and pod
 PENDING_PODS_OF_CLAIM = Index[Pod](
     lambda pod: [(pod.namespace, claim) for claim in pod.claims] if pod.pending else None, many=True
 )
+STARTING_PODS_WITH_CLAIMS = Index[Pod](
+    lambda pod: True if pod.claims and pod.node and pod.phase == "Pending" else None
+)
 REPLICA_SETS_OF_OWNER = Index[Workload](lambda replica_set: family(replica_set.namespace, replica_set.owner))
 
 NODES = Kind("nodes", Node, (Index[Node](lambda node: node.name, by_node=True), OVERCOMMITTED_NODES))
@@ -58,6 +61,7 @@ PODS = Kind(
         PRICED_PODS,
         FAILED_PODS,
         PENDING_PODS_OF_CLAIM,
+        STARTING_PODS_WITH_CLAIMS,
         *JOB_INDEXES,
     ),
 )

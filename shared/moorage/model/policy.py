@@ -101,6 +101,13 @@ class NodePolicy(Policy[D]):
         demand = self.demand(pod, cluster)
         return None if isinstance(demand, Rejection) else demand
 
+    def shared_charges(self, pod: Pod, nodes: Set[str], cluster: Cluster) -> Iterable[tuple[Set[str], D]]:
+        """What a pod that holds `nodes` takes from resources that other nodes share, such as a zone's pool.
+
+        Each item is the nodes that share one resource, and what the pod counts as on those it does not hold.
+        """
+        return ()
+
     def filter(self, demand: D, node: "NodeView[D]") -> Rejection | None:
         return None
 

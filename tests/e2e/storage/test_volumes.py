@@ -5,10 +5,10 @@ import time
 
 import pytest
 
-from moorage_cli.sandbox.storage import made_up_volume
+from moorage_cli.sandbox.storage import HOSTNAME, made_up_volume
 from moorage_cli.waiting import wait_until
 from tests.e2e.builders import five_three_two, pod, replicated
-from tests.unit.storage.builders import inline, new_claim, new_pod
+from tests.unit.storage.builders import capacity, inline, new_claim, new_pod
 
 CLAIM = "PersistentVolumeClaim"
 
@@ -37,6 +37,18 @@ async def test_burst_uses_every_node_and_overfills_none(site, storage, of):
     await wait_until(another_is_bound, "a waiting pod to take the node", timeout=30, interval=0.02)
     print(f"A waiting pod was bound {time.monotonic() - started:.2f} s after the deletion")
     await site.eventually(storage.used, dict.fromkeys(nodes, 70))
+
+
+async def test_burst_does_not_overfill_a_pool_that_nodes_share(site, storage):
+    nodes = await site.add_nodes(a=6)
+    listed = {"matchExpressions": [{"key": HOSTNAME, "operator": "In", "values": list(nodes)}]}
+    await site.client.create(capacity("shared", 100, nodeTopology=listed))
+
+    await storage.add_pods(8, 30, of="csi")
+
+    await site.expect(a=3, Pending=5)
+    await site.rejected_pods(5)
+    assert (await storage.used()).total() == 90
 
 
 async def test_inline_and_generic_ephemeral_volumes_keep_to_a_spread_policy(sandbox, site, storage):

@@ -1,4 +1,4 @@
-"""Storage objects for tests. Sizes are in Gi."""
+"""Storage objects for tests. Sizes are in Gi, but a claim's may be a quantity such as "1200Mi"."""
 
 from moorage.model.storage.objects import SELECTED_NODE
 from moorage_cli.sandbox.provisioner import CAPACITY_DRIVER
@@ -78,9 +78,20 @@ def capacity(on, free, of="csi", key=HOSTNAME, **fields):
     return made
 
 
+def lvm_node(name, *, thin=None, **groups):
+    """`lvm_node("n1", data=20, thin={"data": 80})` has 20Gi free beside a thin pool with 80Gi free."""
+    listed = [{"name": group, "free": f"{free}Gi"} for group, free in groups.items()]
+    for group in listed:
+        if group["name"] in (thin or {}):
+            group["thinPools"] = [{"name": f"{group['name']}_thinpool", "free": f"{thin[group['name']]}Gi"}]
+    made = manifest("local.openebs.io/v1alpha1", "LVMNode", name, volumeGroups=listed)
+    made["metadata"]["namespace"] = "default"
+    return made
+
+
 def new_claim(name, size, of="lvm", *, on="", **spec):
     """As a user would create it."""
-    resources = {"requests": {"storage": f"{size}Gi"}}
+    resources = {"requests": {"storage": size if isinstance(size, str) else f"{size}Gi"}}
     spec = {"accessModes": ["ReadWriteOnce"], "storageClassName": of, "resources": resources} | spec
     made = manifest("v1", "PersistentVolumeClaim", name, spec=spec)
     made["metadata"]["annotations"] = {SELECTED_NODE: on} if on else {}

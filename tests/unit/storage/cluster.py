@@ -13,6 +13,7 @@ from moorage.model.source import SourceStatus
 from moorage.model.storage.grants import ALLOCATIONS, BASELINES
 from moorage.policies.storage.allocation import allocate
 from moorage.policies.storage.node_storage import read_node_storage
+from moorage.policies.storage.shared_pools import shared_baselines
 from tests.unit.storage.builders import CLASSES, GI, claim, node, pod
 from tests.world import World
 
@@ -64,12 +65,13 @@ class StorageCluster(World):
         for uid, allocation in list(cluster.all(ALLOCATIONS).items()):
             if allocation.is_over(cluster, self.now):
                 cluster.put(ALLOCATIONS, uid, None)
+        lag = self.policy.capacity_lag
+        wanted = shared_baselines(cluster, self.now, lag)
         for each in cluster.nodes.values():
             pods = cluster.find(PODS_ON_NODE, each.name)
-            for key, baseline in read_node_storage(
-                each, pods, cluster, self.now, self.policy.capacity_lag
-            ).baselines.items():
-                cluster.put(BASELINES, key, baseline)
+            wanted |= read_node_storage(each, pods, cluster, self.now, lag).baselines
+        for key in {*cluster.all(BASELINES), *wanted}:
+            cluster.put(BASELINES, key, wanted.get(key))
 
     def bind(self, record, on="n1"):
         return self.put(replace(record, node=on))

@@ -13,6 +13,9 @@ from moorage.model.storage.watched import CLAIMS, VOLUMES
 if TYPE_CHECKING:
     from moorage.model.cluster import Cluster
 
+NO_NODE = ""
+"""Stands for the node of a pool that several nodes share."""
+
 
 class Allocation(Grant, frozen=True):
     """The pool that open-local's driver was told to use. Keyed by the claim's UID."""
@@ -36,9 +39,9 @@ class TrackedVolume(Record, frozen=True):
 
     size: int
     since: float = 0
-    """When it came, grew or went. 0 once the published figure is known to reflect it."""
+    """When the volume came, grew or went. 0 once the published capacity is known to reflect it."""
     figure: int = -1
-    """What was published at that moment."""
+    """The free space that was published at that moment."""
     gone: bool = False
     retained: bool = False
 
@@ -57,7 +60,7 @@ class Baseline(Grant, frozen=True):
     """The UIDs of claims with no volume yet whose space may be missing from `size`. None: any may be."""
 
     def is_over(self, cluster: "Cluster", now: float) -> bool:
-        return self.node not in cluster.nodes
+        return self.node != NO_NODE and self.node not in cluster.nodes
 
 
 def baseline_key(node: str, pool_type: PoolType, pool: str) -> str:

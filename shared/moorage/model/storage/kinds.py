@@ -14,6 +14,7 @@ STORAGE_KINDS: tuple[Kind[Any], ...] = (
     watched.SNAPSHOTS,
     watched.SNAPSHOT_CLASSES,
     watched.REPORTS,
+    watched.LVM_NODES,
     grants.ALLOCATIONS,
     grants.BASELINES,
 )

@@ -7,7 +7,7 @@ from moorage.model.record import Record, object_key
 from moorage.model.selector import Selector
 
 OPEN_LOCAL_DRIVERS = ("local.csi.aliyun.com", "yodaplugin.csi.alibabacloud.com")
-TOPOLVM_DRIVERS = ("topolvm.io", "topolvm.cybozu.com")
+BLOCK = "Block"
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 
 
@@ -27,6 +27,10 @@ class StorageClass(Record, frozen=True):
     """Classes that draw on the same space of a node have the same."""
     node_terms: tuple[NodeTerm, ...] | None = None
     """Its `allowedTopologies`. None allows every node."""
+    thin: bool = False
+    """Its volumes may lower the published capacity by less than their size, or not at all."""
+    topology_key: str = ""
+    """If set, its capacity is that of all nodes with the same value of this label, whatever its topology."""
 
 
 class CsiDriver(Record, frozen=True):
@@ -59,6 +63,10 @@ class Claim(Record, frozen=True):
     """Its volume mode and access modes."""
     recorded: Recorded | None = None
     deleting: bool = False
+    capacity: int = 0
+    """The size that its volume has, by the claim's status. It rises only once an expansion is complete."""
+    expansion_refused: bool = False
+    """The driver has declared an expansion to the requested size infeasible."""
 
     @property
     def key(self) -> str:
@@ -80,6 +88,7 @@ class Volume(Record, frozen=True):
     type: str = ""
     """open-local's volume type. Empty for other drivers."""
     pool: str = ""
+    """The volume group, device or mount point, if the driver records it."""
     read_only: bool = False
     modes: tuple[str, ...] = ()
     """Its volume mode and access modes."""
@@ -119,6 +128,11 @@ class Capacity(Record, frozen=True):
     largest: int | None = None
     published: float = 0
     """When it was last written, to the second, if that is known."""
+
+    @property
+    def limit(self) -> int | None:
+        """What kube-scheduler compares a claim with. With neither number, no claim fits."""
+        return self.free if self.largest is None else self.largest
 
 
 class Snapshot(Record, frozen=True):

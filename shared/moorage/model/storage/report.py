@@ -1,4 +1,4 @@
-"""What open-local's agent reports about a node."""
+"""What the agents of open-local and OpenEBS report about a node's storage."""
 
 from typing import Literal
 
@@ -25,3 +25,17 @@ class StorageReport(Record, frozen=True):
     name: str
     pools: tuple[ReportedPool, ...] = ()
     spdk: bool = False
+
+
+class VolumeGroup(Record, frozen=True):
+    name: str
+    free: int = 0
+    thin_pool_free: int | None = None
+    """None if the group has no thin pool."""
+
+
+class LvmNode(Record, frozen=True):
+    """OpenEBS's LVMNode. It has the name of its node."""
+
+    name: str
+    groups: tuple[VolumeGroup, ...] = ()

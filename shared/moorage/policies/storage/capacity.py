@@ -1,86 +1,102 @@
-"""The free space that CSI drivers publish for a node."""
+"""The free space that CSI drivers publish for a node, sorted into pools."""
 
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from moorage.model.cluster import Cluster
-from moorage.model.kinds import NODES
 from moorage.model.node import Node
 from moorage.model.quantity import LARGEST
 from moorage.model.selector import matches
-from moorage.model.storage.objects import Capacity
+from moorage.model.storage.objects import Capacity, StorageClass
 from moorage.model.storage.watched import CAPACITIES, CAPACITIES_OF_ANCHOR, STORAGE_CLASSES
 from moorage.policies.storage.demand import type_of
+from moorage.policies.storage.drivers import driver_of
+from moorage.policies.storage.drivers.base import ClassCapacity, ClassPools, Driver
+from moorage.policies.storage.routing import Route
+from moorage.policies.storage.segments import identifies_node, shared_pool_name
 
 
 class PoolCapacity(NamedTuple):
     free: int
     published: float = 0
-    alias: str = ""
-    """The label value by which it names its node. Empty if it is not the measure of one node's space."""
+    """When the driver last wrote it, if that is known."""
+    emptiest_disk: int = 0
+    """The room on the emptiest disk, if `free` is a sum over several."""
+    overcommits: bool = False
+    """The driver makes volumes that are larger than its free space, so a volume need not lower `free`."""
 
 
-def figures_of(
-    node: Node, cluster: Cluster, same_as: Mapping[str, str]
-) -> tuple[dict[str, PoolCapacity], dict[str, int]]:
-    """A figure per backing, and the largest volume that each storage class can make."""
+class NodeCapacity(NamedTuple):
+    pools: Mapping[str, PoolCapacity]
+    """By name, the pools that are this node's alone."""
+    routes: Mapping[str, Route]
+    """By storage class, for each class that has a CSIStorageCapacity for the node."""
+    aliases: frozenset[str] = frozenset()
+    """The label values by which the drivers name this node."""
+    default_pools: frozenset[str] = frozenset()
+
+
+def read_capacity(capacity: Capacity, storage_class: StorageClass) -> PoolCapacity:
+    """kube-scheduler compares a claim with `maximumVolumeSize`, and with `capacity` only if that is unset."""
+    free, largest = capacity.free, capacity.largest
+    if free is None:
+        return PoolCapacity(LARGEST, capacity.published, overcommits=True)
+    if largest is not None and largest > free:
+        return PoolCapacity(largest, capacity.published, overcommits=True)
+    has_disks = driver_of(storage_class.provisioner).sums_disks and largest != free
+    return PoolCapacity(free, capacity.published, (largest or 0) if has_disks else 0)
+
+
+def capacity_of(node: Node, cluster: Cluster) -> NodeCapacity:
+    routes: dict[str, Route] = {}
+    own: dict[str, tuple[PoolCapacity, int]] = {}
+    by_driver: dict[Driver, list[ClassCapacity]] = {}
+    aliases: set[str] = set()
+    for storage_class, capacity in _best_of_each_class(node, cluster):
+        largest = LARGEST if capacity.largest is None else capacity.largest
+        if shared := shared_pool_name(capacity, storage_class, cluster):
+            routes[storage_class.name] = Route((shared,), largest, is_shared=True)
+            continue
+        read = read_capacity(capacity, storage_class)
+        own[storage_class.name] = read, largest
+        driver = driver_of(storage_class.provisioner)
+        by_driver.setdefault(driver, []).append(ClassCapacity(storage_class, read.free))
+        aliases.update(each for each in capacity.anchors if identifies_node(capacity, each, node, cluster))
+    pools: dict[str, PoolCapacity] = {}
+    defaults: set[str] = set()
+    for found in _class_pools(by_driver, node, cluster):
+        read, largest = own[found.storage_class]
+        routes[found.storage_class] = Route(tuple(found.free), largest, found.choices, found.overlaps)
+        defaults.update(found.free if found.is_default else ())
+        for name, free in found.free.items():
+            # A driver publishes the classes of one pool one by one, and the lowest number is the safe one.
+            each = read._replace(free=free)
+            pools[name] = min(each, pools.get(name, each))
+    return NodeCapacity(pools, routes, frozenset(aliases), frozenset(defaults))
+
+
+def _class_pools(
+    by_driver: Mapping[Driver, list[ClassCapacity]], node: Node, cluster: Cluster
+) -> Iterator[ClassPools]:
+    for driver, classes in by_driver.items():
+        yield from driver.pools(classes, node, cluster)
+
+
+def _best_of_each_class(node: Node, cluster: Cluster) -> Iterator[tuple[StorageClass, Capacity]]:
+    """kube-scheduler is content with any one matching object, so this takes the one that allows most."""
     if not cluster.all(CAPACITIES):
-        return {}, {}
-    best: dict[str, PoolCapacity] = {}
-    largest: dict[str, int] = {}
+        return
+    matching: dict[str, list[Capacity]] = {}
     for anchor in sorted({"", node.name, *node.labels.values()}):
         for capacity in cluster.find(CAPACITIES_OF_ANCHOR, anchor):
-            is_known = capacity.free is not None or capacity.largest is not None
-            if is_known and matches(capacity.topology or (), node.labels):
-                name, figure = capacity.storage_class, _figure(capacity, anchor, node, cluster)
-                best[name] = max(figure, best.get(name, figure))
-                most = LARGEST if capacity.largest is None else capacity.largest
-                largest[name] = max(most, largest.get(name, 0))
-    figures: dict[str, PoolCapacity] = {}
-    for name, figure in best.items():
+            if capacity.limit is not None and matches(capacity.topology or (), node.labels):
+                matching.setdefault(capacity.storage_class, []).append(capacity)
+    for name in sorted(matching):
         storage_class = cluster.all(STORAGE_CLASSES).get(name)
         if storage_class and type_of(storage_class, cluster) == "CSI":
-            # The classes of one backing are published one by one, and the lowest figure is the safe one.
-            backing = same_as.get(storage_class.backing, storage_class.backing)
-            figures[backing] = min(figure, figures.get(backing, figure))
-    return figures, largest
+            yield storage_class, max(matching[name], key=generosity)
 
 
-def unanchored(cluster: Cluster) -> int:
-    """A digest of the figures that name no node outright, whose change marks no node as changed."""
-    return cluster.derived(_unanchored, CAPACITIES, NODES) if cluster.all(CAPACITIES) else 0
-
-
-def _unanchored(cluster: Cluster) -> int:
-    by_anchor = cluster.grouped(CAPACITIES_OF_ANCHOR)
-    others = by_anchor.keys() - cluster.nodes.keys()
-    if not others:
-        return 0
-    capacities = frozenset(capacity for anchor in others for capacity in by_anchor[anchor].values())
-    return hash((capacities, cluster.derived(_unique_labels, CAPACITIES, NODES)))
-
-
-def _unique_labels(cluster: Cluster) -> frozenset[tuple[str, str]]:
-    """The labels that one node alone has, of those topology keys whose name does not say that much."""
-    doubtful = (each for each in cluster.all(CAPACITIES).values() if not each.per_node)
-    keys = {requirement.key for each in doubtful for requirement in each.topology or ()}
-    counts = Counter(
-        (key, node.labels[key]) for key in keys for node in cluster.nodes.values() if key in node.labels
-    )
-    return frozenset(label for label, count in counts.items() if count == 1)
-
-
-def _names_one_node(capacity: Capacity, anchor: str, cluster: Cluster) -> bool:
-    """By its anchor, since that is all that a volume's affinity is known by."""
-    unique = cluster.derived(_unique_labels, CAPACITIES, NODES)
-    return any(each.values == (anchor,) and (each.key, anchor) in unique for each in capacity.topology or ())
-
-
-def _figure(capacity: Capacity, anchor: str, node: Node, cluster: Cluster) -> PoolCapacity:
-    if capacity.free is None:
-        return PoolCapacity(LARGEST)
-    is_its_own = (
-        capacity.per_node or capacity.anchors == (node.name,) or _names_one_node(capacity, anchor, cluster)
-    )
-    return PoolCapacity(capacity.free, capacity.published, anchor if is_its_own else "")
+def generosity(capacity: Capacity) -> tuple[int, int, float]:
+    """Orders the objects of one class by how much they allow."""
+    return capacity.limit or 0, capacity.free or 0, capacity.published

@@ -7,12 +7,10 @@ such a request must not be charged, or it would close the pool to everyone else.
 
 from collections.abc import Iterable, Sequence
 
-from moorage.model.storage.report import PoolType
 from moorage.policies.storage.charges import Charge
 from moorage.policies.storage.demand import VolumeRequest
-from moorage.policies.storage.placement import Pool
+from moorage.policies.storage.pool import Pool, PoolKey
 
-PoolKey = tuple[PoolType, str]
 Pools = dict[PoolKey, Pool]
 
 
@@ -24,7 +22,8 @@ def deduct(charges: Sequence[Charge], pools: Pools) -> tuple[dict[str, Charge], 
     placed, unassigned = {}, []
     for charge in made:
         if charge.request.pool:
-            _take(charge.request._replace(size=charge.request.size - charge.growth), pools)
+            request = charge.request
+            _take(request._replace(size=request.size - charge.growth) if charge.growth else request, pools)
             placed[charge.request.claim] = charge
         else:  # The watch has yet to show its volume, which names the pool.
             coming.append(charge)
@@ -41,7 +40,8 @@ def deduct(charges: Sequence[Charge], pools: Pools) -> tuple[dict[str, Charge], 
         # Anyone who can edit a claim can forge its record, so it never wins a pool that is not free for it.
         if _fits(request, room if charge.request.pool and not charge.presumed else pools):
             _take(request, pools)
-            placed[request.claim] = charge._replace(request=request)
+            if not request.overlap:
+                placed[request.claim] = charge._replace(request=request)
         elif not charge.request.pool:
             unassigned.append(charge.request)
     placed.pop("", None)

@@ -8,7 +8,7 @@ from moorage.model.kinds import PENDING_PODS_OF_CLAIM, PODS_ON_NODE
 from moorage.model.pod import InlineVolume, Pod
 from moorage.model.policy import Rejection, Unseen
 from moorage.model.quantity import amount
-from moorage.model.storage.objects import OPEN_LOCAL_DRIVERS, Claim, StorageClass
+from moorage.model.storage.objects import BLOCK, OPEN_LOCAL_DRIVERS, Claim, StorageClass
 from moorage.model.storage.report import OPEN_LOCAL_TYPES, WHOLE_TYPES, PoolType
 from moorage.model.storage.watched import (
     CLAIMS,
@@ -18,6 +18,7 @@ from moorage.model.storage.watched import (
     STORAGE_CLASSES,
     VOLUMES,
 )
+from moorage.policies.storage.drivers import driver_of
 
 UNSEEN_CLAIM = "Moorage has not seen the pod's claim"
 DELETED_CLAIM = "Moorage has seen only a deleted claim of that name"
@@ -33,6 +34,7 @@ class VolumeRequest(NamedTuple):
 
     type: PoolType
     size: int
+    """The bytes that it takes, after the driver has rounded the request up."""
     pool: str = ""
     """Empty if any pool of that type and media will do."""
     media: str = ""
@@ -45,6 +47,15 @@ class VolumeRequest(NamedTuple):
     """Its UID, if it has a selected node or several pods. Else replicas ask the same, and share answers."""
     modes: tuple[str, ...] = ()
     """What an existing volume must offer to serve it. Empty if none can, as once a node is selected."""
+    requested: int = 0
+    """The bytes that its claim asks for, which an existing volume must have to serve it."""
+    candidates: tuple[str, ...] = ()
+    """With no `pool`: the pools of which a CSI driver will pick one."""
+    overlap: bool = False
+    """`pool` is another class's, which the volume may take space from. It needs no room there."""
+
+    def may_use(self, pool_type: PoolType, pool: str) -> bool:
+        return pool_type == self.type and (pool == self.pool or pool in self.candidates)
 
 
 def claims_of(pod: Pod, cluster: Cluster) -> Iterator[Claim]:
@@ -107,6 +118,7 @@ def inline_request(volume: InlineVolume) -> VolumeRequest | Rejection | None:
         return Rejection("an inline volume has an invalid size", f"{volume.name}: {error}")
     if size <= 0:
         return Rejection("an inline volume has an invalid size", f"{volume.name}: it must be above zero")
+    size = driver_of(volume.driver).volume_size(size, {"volumeType": "LVM"}, is_block=False)
     return VolumeRequest("LVM", size, attributes["vgName"], spdk=attributes.get("spdk") in _TRUE)
 
 
@@ -119,16 +131,17 @@ def claim_request(claim: Claim, cluster: Cluster) -> VolumeRequest | Rejection |
     if not claim.size:
         return Rejection("a claim has no size in resources.requests.storage", claim.name)
     is_shared = len(cluster.find(PENDING_PODS_OF_CLAIM, (claim.namespace, claim.name))) > 1
+    driver, parameters = driver_of(storage_class.provisioner), storage_class.parameters
     request = VolumeRequest(
         pool_type,
-        claim.size,
+        driver.volume_size(claim.size, parameters, is_block=BLOCK in claim.modes),
         storage_class=storage_class.name,
         claim=claim.uid if claim.selected_node or is_shared else "",
         modes=() if claim.selected_node else claim.modes,
+        requested=claim.size,
     )
     if pool_type == "CSI":
         return request._replace(pool=storage_class.backing)
-    parameters = storage_class.parameters
     spdk = parameters.get("spdk") in _TRUE
     if pool_type in WHOLE_TYPES:
         if parameters.get("mediaType") not in MEDIA:

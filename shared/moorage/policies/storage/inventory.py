@@ -1,12 +1,12 @@
-"""Every node's storage, taken again only when that node changes."""
+"""Every node's storage, cached until that node changes."""
 
 from collections.abc import Collection
 
 from moorage.model.cluster import Cluster
 from moorage.model.kinds import PODS_ON_NODE
 from moorage.model.storage.watched import CSI_DRIVERS, SNAPSHOT_CLASSES, SNAPSHOTS, STORAGE_CLASSES
-from moorage.policies.storage.capacity import unanchored
 from moorage.policies.storage.node_storage import NodeStorage, read_node_storage
+from moorage.policies.storage.segments import segments_version
 
 Version = tuple[int, int, int]
 
@@ -43,9 +43,9 @@ def storage_of(node: str, cluster: Cluster, lag: float, version: Version | None 
 
 
 def shared_version(cluster: Cluster) -> Version:
-    """Changes with whatever can alter a storage without marking its node as changed."""
+    """Changes with whatever can alter a node's storage without marking its node as changed."""
     snapshots = cluster.derived(_read_only_snapshots, SNAPSHOTS, SNAPSHOT_CLASSES)
-    return cluster.version(STORAGE_CLASSES, CSI_DRIVERS), snapshots, unanchored(cluster)
+    return cluster.version(STORAGE_CLASSES, CSI_DRIVERS), snapshots, segments_version(cluster)
 
 
 def _read_only_snapshots(cluster: Cluster) -> int:

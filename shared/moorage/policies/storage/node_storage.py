@@ -8,18 +8,20 @@ from msgspec.structs import replace
 from moorage.model.cluster import Cluster
 from moorage.model.node import Node
 from moorage.model.pod import Pod
-from moorage.model.storage.grants import BASELINES, Baseline, baseline_key
+from moorage.model.storage.grants import Baseline, baseline_key
 from moorage.model.storage.objects import Volume
 from moorage.model.storage.report import StorageReport
 from moorage.model.storage.watched import REPORTS
-from moorage.policies.storage.baseline import advance
-from moorage.policies.storage.capacity import PoolCapacity, figures_of
+from moorage.policies.storage.accounting import account
+from moorage.policies.storage.capacity import PoolCapacity, capacity_of
 from moorage.policies.storage.charges import Charge, charges_on
-from moorage.policies.storage.deduction import PoolKey, deduct
 from moorage.policies.storage.demand import VolumeRequest
-from moorage.policies.storage.placement import Pool
-from moorage.policies.storage.topolvm import default_backings
+from moorage.policies.storage.pool import Pool, PoolKey
+from moorage.policies.storage.routing import Route, route_charges, route_requests
+from moorage.policies.storage.shared_pools import SharedPool
 from moorage.policies.storage.unclaimed import unclaimed_volumes, unserved
+
+Requests = tuple[VolumeRequest, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,39 +30,53 @@ class NodeStorage:
     report: StorageReport | None
     pools: tuple[Pool, ...]
     """Less every charge whose pool is known."""
-    unassigned: tuple[VolumeRequest, ...]
+    unassigned: Requests
     """Claims that are on their way here and have not been given a pool."""
     placed: Mapping[str, Charge]
     """The charges whose pool is known, by claim UID."""
-    largest: Mapping[str, int]
-    """By storage class with a published figure: the largest volume that it can make."""
+    routes: Mapping[str, Route]
+    """By storage class, for each class that has a CSIStorageCapacity for the node."""
     baselines: Mapping[str, Baseline]
-    """What should be on record for this node, by key."""
+    """What should be on record for this node's pools, by key."""
     has_inline_volumes: bool
     unclaimed: tuple[Volume, ...]
-    same_as: Mapping[str, str]
-    """Backings that are another's on this node."""
     in_doubt: frozenset[PoolKey]
-    """Pools whose size comes from a figure that may include a volume which is still being made."""
+    """Pools that may look fuller than they are, as when the capacity includes a volume still being made."""
 
-    def to_make(
-        self, requests: tuple[VolumeRequest, ...], held: Sequence[VolumeRequest] = ()
-    ) -> tuple[tuple[VolumeRequest, ...], tuple[VolumeRequest, ...]]:
-        """Of a pod's requests and of those held here, the ones that need a new volume on this node."""
+    @property
+    def shared_pool_names(self) -> set[str]:
+        return {route.pools[0] for route in self.routes.values() if route.is_shared}
+
+    def with_shared(self, shared: Iterable[SharedPool]) -> "NodeStorage":
+        """The same, with those of these pools that the node draws on."""
+        names = self.shared_pool_names
+        mine = [each for each in shared if each.pool.name in names]
+        return NodeStorage(
+            self.node,
+            self.report,
+            self.pools + tuple(each.pool for each in mine),
+            self.unassigned,
+            {**self.placed, **{charge.request.claim: charge for each in mine for charge in each.placed}},
+            self.routes,
+            self.baselines,
+            self.has_inline_volumes,
+            self.unclaimed,
+            self.in_doubt | {("CSI", each.pool.name) for each in mine if each.in_doubt},
+        )
+
+    def to_make(self, requests: Requests, held: Sequence[VolumeRequest] = ()) -> tuple[Requests, Requests]:
+        """Of a pod's requests and of those held here, the ones that need a new volume, with their pools."""
         others = self._besides(requests, held) if held else ()
-        if self.same_as:
-            requests = tuple(_renamed(request, self.same_as) for request in requests)
-            others = tuple(_renamed(request, self.same_as) for request in others)
-        if not self.unclaimed:
+        if self.unclaimed:
+            volumes = list(self.unclaimed)
+            others = unserved(others, volumes)  # Those pods came first.
+            requests = unserved(requests, volumes)
+        if not self.routes:
             return requests, others
-        volumes = list(self.unclaimed)
-        others = unserved(others, volumes)  # Those pods came first.
-        return unserved(requests, volumes), others
+        return route_requests(requests, self.routes), route_requests(others, self.routes)
 
-    def _besides(
-        self, requests: Sequence[VolumeRequest], held: Iterable[VolumeRequest]
-    ) -> tuple[VolumeRequest, ...]:
-        """The held requests that add to a pod's own and to the storage. A shared claim is one volume."""
+    def _besides(self, requests: Requests, held: Iterable[VolumeRequest]) -> Requests:
+        """The held requests that are not counted yet. A claim that several pods share is one volume."""
         counted = {*self.placed, *(request.claim for request in (*requests, *self.unassigned))}
         found = []
         for request in held:
@@ -69,10 +85,8 @@ class NodeStorage:
                 found.append(request)
         return tuple(found)
 
-    def split(
-        self, requests: Sequence[VolumeRequest]
-    ) -> tuple[tuple[VolumeRequest, ...], tuple[VolumeRequest, ...]]:
-        """Those of a pod's requests that have yet to be checked, and the others' unassigned ones."""
+    def split(self, requests: Requests) -> tuple[Requests, Requests]:
+        """Those of a pod's requests that have yet to be checked, and other pods' unassigned ones."""
         own = []
         for request in requests:
             charge = self.placed.get(request.claim)
@@ -89,51 +103,35 @@ class NodeStorage:
 def read_node_storage(
     node: Node, pods: Collection[Pod], cluster: Cluster, now: float, lag: float
 ) -> NodeStorage:
-    report = cluster.all(REPORTS).get(node.name)
-    same_as = default_backings(node, cluster)
-    by_backing, largest = figures_of(node, cluster, same_as)
-    figures: dict[PoolKey, PoolCapacity] = {
-        ("CSI", name): figure for name, figure in sorted(by_backing.items())
+    """The node's own pools. `NodeStorage.with_shared` adds those that it shares with other nodes."""
+    report, capacity = cluster.all(REPORTS).get(node.name), capacity_of(node, cluster)
+    published: dict[PoolKey, PoolCapacity] = {
+        ("CSI", name): each for name, each in sorted(capacity.pools.items())
     }
-    pools: dict[PoolKey, Pool] = {}
+    sized: dict[PoolKey, Pool] = {}
     for each in report.pools if report else ():
         if report and report.spdk and each.type == "LVM":
-            figures[each.type, each.name] = PoolCapacity(each.size, alias=node.name)
+            published[each.type, each.name] = PoolCapacity(each.size)
         else:
-            pools[each.type, each.name] = Pool(each.type, each.name, each.size, each.size, each.media)
-    aliases = {node.name, *(figure.alias for figure in figures.values() if figure.alias)}
-    charges = charges_on(node.name, aliases, pods, cluster) if pools or figures else []
-    if same_as:
-        charges = [charge._replace(request=_renamed(charge.request, same_as)) for charge in charges]
-    baselines, in_doubt = {}, set()
-    for key, figure in figures.items():
-        name = baseline_key(node.name, *key)
-        inside = [charge for charge in charges if (charge.request.type, charge.request.pool) == key]
-        baseline = advance(cluster.all(BASELINES).get(name), node.name, figure, inside, now, lag)
-        pools[key] = Pool(*key, baseline.size, baseline.size)
-        if baseline.in_doubt:
-            in_doubt.add(key)
-        if figure.alias:
-            baselines[name] = replace(baseline, is_default=key[1] in same_as.values())
-    placed, unassigned = deduct(charges, pools)
-    for key, figure in figures.items():
-        pools[key] = pools[key]._replace(free=min(pools[key].free, figure.free))
-    inline = any(charge.of_pod for charge in charges)
-    unclaimed = unclaimed_volumes(aliases, cluster)
+            sized[each.type, each.name] = Pool(each.type, each.name, each.size, each.size, each.media)
+    aliases = {node.name, *capacity.aliases}
+    charges = charges_on(node.name, aliases, pods, cluster) if sized or published else []
+    if capacity.routes:
+        charges = list(route_charges(charges, capacity.routes))
+    found = account(node.name, sized, published, charges, cluster, now, lag)
+    baselines = {
+        baseline_key(node.name, *key): replace(each, is_default=key[1] in capacity.default_pools)
+        for key, each in found.baselines.items()
+    }
     return NodeStorage(
         node.name,
         report,
-        tuple(pools.values()),
-        unassigned,
-        placed,
-        largest,
+        found.pools,
+        found.unassigned,
+        found.placed,
+        capacity.routes,
         baselines,
-        inline,
-        unclaimed,
-        same_as,
-        frozenset(in_doubt),
+        any(charge.of_pod for charge in charges),
+        unclaimed_volumes(aliases, cluster),
+        found.in_doubt,
     )
-
-
-def _renamed(request: VolumeRequest, same_as: Mapping[str, str]) -> VolumeRequest:
-    return request._replace(pool=same_as.get(request.pool, request.pool))

@@ -1,7 +1,8 @@
 """The one placement that serves filter, score and allocation.
 
-It finds room for a pod's volumes together with all others that are on their way to the node. It
-searches, because no greedy rule keeps its promise: one can fail on a part of what it placed whole.
+For open-local, where Moorage chooses the pools, it finds room for a pod's volumes together with all
+others that are on their way to the node. It searches, because no greedy rule keeps its promise: one can
+fail on a part of what it placed whole.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,31 +11,15 @@ from typing import Literal, NamedTuple
 
 from moorage.model.policy import Rejection
 from moorage.model.storage.report import WHOLE_TYPES, PoolType
+from moorage.policies.storage.csi_placement import place_in_csi_pools
 from moorage.policies.storage.demand import VolumeRequest
+from moorage.policies.storage.pool import Pool, left_after
 from moorage.policies.storage.shortage import shortage
 
 Strategy = Literal["binpack", "spread"]
 
 MAX_BACKTRACKS = 2000
 """A search that needs more finds no room. It takes over a dozen unallocated claims and a tight fit."""
-
-
-class Pool(NamedTuple):
-    type: PoolType
-    name: str
-    size: int
-    free: int
-    """Below zero if it is overfilled. A device or mount point has all of its size free, or none."""
-    media: str = ""
-
-    def holds(self, request: VolumeRequest) -> bool:
-        return (self.type, self.media) == (request.type, request.media) and self.free >= request.size
-
-    def after(self, request: VolumeRequest) -> "Pool":
-        return self.with_free(_left(self.free, request))
-
-    def with_free(self, free: int) -> "Pool":
-        return Pool(self.type, self.name, self.size, free, self.media)
 
 
 class _Family(NamedTuple):
@@ -63,12 +48,18 @@ def place(
     chosen: dict[int, Pool] = {}
     for family in _families(own, others):
         usable = [pool for pool in pools if pool.type == family.type and pool.media == family.media]
+        mine = len(family.own)
+        if family.type == "CSI":
+            found = place_in_csi_pools(usable, family.requests[:mine], family.requests[mine:])
+            if isinstance(found, Rejection):
+                return found
+            chosen.update(zip(family.own, found, strict=True))
+            continue
         free = [pool.free for pool in usable]
         assigned = _assign(family, usable, free, strategy)
         for number, at in enumerate(family.own):
             index = assigned.get(number)
             if index is None or free[index] < 0:
-                mine = len(family.own)
                 return shortage(
                     family.requests[:mine], family.requests[mine:], {pool.name: pool.free for pool in usable}
                 )
@@ -115,14 +106,14 @@ def _assign(family: _Family, pools: Sequence[Pool], free: list[int], strategy: S
     for at in family.named:
         for index, pool in enumerate(pools):
             if pool.name == family.requests[at].pool:
-                assigned[at], free[index] = index, _left(free[index], family.requests[at])
+                assigned[at], free[index] = index, left_after(free[index], family.requests[at])
     if family.unassigned:
         is_whole = family.type in WHOLE_TYPES
         found = _match(family.sizes, free) if is_whole else _pack(family.sizes, free.copy(), strategy)
         if found is None:
             return assigned if _is_overbooked(family, assigned, free, strategy) else {}
         for at, index in zip(family.unassigned, found, strict=True):
-            assigned[at], free[index] = index, _left(free[index], family.requests[at])
+            assigned[at], free[index] = index, left_after(free[index], family.requests[at])
     return assigned
 
 
@@ -135,10 +126,6 @@ def _is_overbooked(family: _Family, named: dict[int, int], free: list[int], stra
     for at in own:
         without[named[at]] += family.requests[at].size
     return _pack(family.sizes, without, strategy) is None
-
-
-def _left(free: int, request: VolumeRequest) -> int:
-    return 0 if request.type in WHOLE_TYPES else free - request.size
 
 
 def _match(rising: Sequence[int], free: Sequence[int]) -> list[int] | None:

@@ -1,6 +1,6 @@
 """The local storage policy."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ from moorage.policies.storage.inventory import Version, shared_version, storage_
 from moorage.policies.storage.node_storage import NodeStorage, read_node_storage
 from moorage.policies.storage.placement import Strategy, place
 from moorage.policies.storage.scores import suitability
+from moorage.policies.storage.shared_pools import SharedPool, segments, shared_pool
 from moorage.policies.storage.shortage import show_bytes
 
 NO_REPORT = Rejection("node has no NodeLocalStorage")
@@ -35,6 +36,8 @@ class Demand(NamedTuple):
     requests: tuple[VolumeRequest, ...]
     version: Version | None = None
     """Of what the engine cannot trace to a node, so that a change to it drops the cached answers."""
+    shared: tuple[SharedPool, ...] = ()
+    """The pools of its classes that several nodes share. A change to one makes this a new demand."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,12 @@ class LocalStorage(NodePolicy[Demand]):
             return requests
         if not requests:
             return None
-        return Demand(requests, shared_version(cluster))
+        shared = (
+            shared_pool(name, cluster, self.capacity_lag)
+            for name, segment in segments(cluster).items()
+            if any(request.may_use("CSI", segment.backing) for request in requests)
+        )
+        return Demand(requests, shared_version(cluster), tuple(shared))
 
     def scopes(self, cluster: Cluster) -> Iterator[PodScope]:
         """A pod does not show its claims' classes, so any claim could be of a local one."""
@@ -67,6 +75,16 @@ class LocalStorage(NodePolicy[Demand]):
     def charge(self, pod: Pod, cluster: Cluster) -> Demand | None:
         requests = unselected_requests(pod, cluster)
         return Demand(requests) if requests else None
+
+    def shared_charges(
+        self, pod: Pod, nodes: Set[str], cluster: Cluster
+    ) -> Iterator[tuple[Set[str], Demand]]:
+        shared = segments(cluster) if pod.claims else {}
+        requests = unselected_requests(pod, cluster) if shared else ()
+        for segment in shared.values() if requests else ():
+            inside = tuple(request for request in requests if request.may_use("CSI", segment.backing))
+            if inside and not nodes.isdisjoint(segment.nodes):
+                yield segment.nodes, Demand(inside)
 
     def landings(self, cluster: Cluster) -> Iterator[tuple[Pod, str]]:
         holds = cluster.all(HOLDS)
@@ -89,7 +107,7 @@ class LocalStorage(NodePolicy[Demand]):
         )
         if rejection := unsuitable(requests, storage):
             return rejection
-        if storage.baselines and _lacks_baselines(storage, node.cluster):
+        if _lacks_baselines(storage, node.cluster, demand.shared):
             return UNSEEN_CAPACITY
         own, unassigned = storage.split(requests)
         found = place(storage.pools, own, unassigned + held, self.strategy)
@@ -117,37 +135,35 @@ class LocalStorage(NodePolicy[Demand]):
         if storage.unassigned or storage.unclaimed or _lacks_baselines(storage, node.cluster):
             return node.name
         spdk = storage.report.spdk if storage.report else None
-        return storage.pools, spdk, tuple(storage.largest.items()), tuple(storage.same_as.items())
+        return storage.pools, spdk, tuple(storage.routes.items())
 
     def is_current(self, demand: Demand, cluster: Cluster) -> bool:
         return demand.version == shared_version(cluster)
 
     def storage(self, node: str, cluster: Cluster) -> NodeStorage:
-        return storage_of(node, cluster, self.capacity_lag)
+        """The node's own pools, and those that it shares."""
+        own = storage_of(node, cluster, self.capacity_lag)
+        names = sorted(own.shared_pool_names)
+        return (
+            own.with_shared(shared_pool(name, cluster, self.capacity_lag) for name in names) if names else own
+        )
 
     def _storage_in_view(self, demand: Demand, node: NodeView[Demand]) -> NodeStorage:
         cluster = node.cluster
         storage = storage_of(node.name, cluster, self.capacity_lag, demand.version)
         if storage.has_inline_volumes and len(node.pods) < len(node.find(PODS_ON_NODE)):  # Less some victims.
-            return read_node_storage(
+            storage = read_node_storage(
                 cluster.nodes[node.name], node.pods, cluster, cluster.now, self.capacity_lag
             )
-        return storage
+        return storage.with_shared(demand.shared) if demand.shared else storage
 
 
 def unsuitable(requests: Sequence[VolumeRequest], storage: NodeStorage) -> Rejection | None:
     """Why the node could not make these volumes, however empty it were."""
     for request in requests:
         if request.type == "CSI":
-            largest = storage.largest.get(request.storage_class)
-            if largest is None:
-                return Rejection(
-                    "node has no CSIStorageCapacity for the storage class", request.storage_class
-                )
-            # Once the claim is on its way here, the figure may have shrunk by that very volume.
-            if request.size > largest and request.claim not in storage.placed:
-                detail = f"needs {show_bytes(request.size)} of {request.storage_class}, largest is {show_bytes(largest)}"
-                return Rejection("node cannot make a volume that large", detail)
+            if rejection := _beyond_its_class(request, storage):
+                return rejection
         elif request.only_on not in ("", storage.node):
             return Rejection(
                 "node does not have the source of a read-only snapshot", f"it is on {request.only_on}"
@@ -159,9 +175,24 @@ def unsuitable(requests: Sequence[VolumeRequest], storage: NodeStorage) -> Rejec
     return None
 
 
-def _lacks_baselines(storage: NodeStorage, cluster: Cluster) -> bool:
+def _beyond_its_class(request: VolumeRequest, storage: NodeStorage) -> Rejection | None:
+    route = storage.routes.get(request.storage_class)
+    if route is None:
+        return Rejection("node has no CSIStorageCapacity for the storage class", request.storage_class)
+    # Once the claim is on its way here, the limit may have shrunk by that very volume.
+    if request.size > route.largest and request.claim not in storage.placed:
+        needs = f"needs {show_bytes(request.size)} of {request.storage_class}"
+        return Rejection(
+            "node cannot make a volume that large", f"{needs}, largest is {show_bytes(route.largest)}"
+        )
+    return None
+
+
+def _lacks_baselines(storage: NodeStorage, cluster: Cluster, shared: Sequence[SharedPool] = ()) -> bool:
     """A volume that was made before the watcher recorded a pool's size would pass for an old one."""
     source = cluster.source
-    return (
-        source is not None and source.live and not storage.baselines.keys() <= cluster.all(BASELINES).keys()
-    )
+    if source is None or not source.live:
+        return False
+    if any(not each.is_recorded and each.pool in storage.pools for each in shared):
+        return True
+    return not storage.baselines.keys() <= cluster.all(BASELINES).keys()

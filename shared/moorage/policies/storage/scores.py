@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from moorage.model.storage.report import WHOLE_TYPES, PoolType
 from moorage.policies.storage.demand import VolumeRequest
-from moorage.policies.storage.placement import Pool, Strategy
+from moorage.policies.storage.placement import Strategy
+from moorage.policies.storage.pool import Pool
 
 
 def suitability(

@@ -17,7 +17,7 @@ def shortage(
     first = own[0]
     needs = f"needs {' + '.join(_describe(request) for request in own)}"
     coming = sum(request.size for request in others)
-    promised = f", before {show_bytes(coming)} that other pods are about to take" if coming else ""
+    promised = _before(coming)
     if first.type in WHOLE_TYPES:
         noun = f"{first.media} {_NOUNS[first.type]}"
         sizes = sorted((size for size in free.values() if size > 0), reverse=True)
@@ -39,6 +39,19 @@ def shortage(
     return Rejection(
         f"node has too little free space in its {place}", f"{needs}, free is {spaces}{promised}", short_by
     )
+
+
+def shortage_of_disks(sizes: Sequence[int], emptiest: int, total: int, promised: int) -> Rejection:
+    """For volumes whose sum fits in a node's disks together."""
+    needs = f"needs {' + '.join(map(show_bytes, sizes))}"
+    free = f"free is {show_bytes(emptiest)} on one disk and {show_bytes(total - emptiest)} on the others"
+    return Rejection(
+        "node's free space is split over disks that are too small", f"{needs}, {free}{_before(promised)}"
+    )
+
+
+def _before(promised: int) -> str:
+    return f", before {show_bytes(promised)} that other pods are about to take" if promised else ""
 
 
 def show_bytes(size: int) -> str:

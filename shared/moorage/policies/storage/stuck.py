@@ -100,8 +100,8 @@ def _obstacle(
 
 def _may_be_counted_twice(request: VolumeRequest, storage: NodeStorage) -> bool:
     """A driver takes the space, and may publish that, before the volume's object exists."""
-    if request.type == "CSI" and request.storage_class not in storage.largest:
-        return True  # A driver may withdraw the figure of a pool that this very volume has filled.
+    if request.type == "CSI" and request.storage_class not in storage.routes:
+        return True  # A driver may withdraw the capacity of a pool that this very volume has filled.
     return any(kind == request.type and request.pool in ("", name) for kind, name in storage.in_doubt)
 
 

@@ -29,6 +29,6 @@ def _can_serve(volume: Volume, request: VolumeRequest) -> bool:
     return (
         bool(request.modes)
         and volume.storage_class == request.storage_class
-        and volume.size >= request.size
+        and volume.size >= request.requested
         and set(request.modes) <= set(volume.modes)
     )

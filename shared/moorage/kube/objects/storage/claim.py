@@ -7,10 +7,13 @@ import msgspec
 from moorage.kube.objects.meta import MALFORMED, Metadata, Part
 from moorage.kube.objects.requests import Requirements
 from moorage.kube.objects.storage.fields import modes, storage_bytes
+from moorage.model.quantity import Quantity
 from moorage.model.storage.objects import SELECTED_NODE, Claim, Recorded
 
 ALLOCATION = "moorage.dev/allocation"
 _BETA_CLASS = "volume.beta.kubernetes.io/storage-class"
+_INFEASIBLE = ("ControllerResizeInfeasible", "ControllerResizeFailed")
+"""Kubernetes has used both names."""
 
 
 class DataSource(Part, frozen=True):
@@ -30,6 +33,14 @@ class Spec(Part, frozen=True):
 
 class Status(Part, frozen=True):
     phase: str = "Pending"
+    capacity: dict[str, Quantity] | None = None
+    allocated_resources: dict[str, Quantity] | None = None
+    allocated_resource_statuses: dict[str, str] | None = None
+
+    def refuses_expansion_to(self, size: int) -> bool:
+        """The resizer tries again if the claim's owner asks for another size than the one that failed."""
+        status = (self.allocated_resource_statuses or {}).get("storage")
+        return status in _INFEASIBLE and storage_bytes(self.allocated_resources) in (0, size)
 
 
 class ClaimObject(Part, frozen=True):
@@ -45,13 +56,14 @@ def reduce_claim(raw: bytes | msgspec.Raw) -> Claim:
     claim = _decode(raw)
     meta, spec, annotations = claim.metadata, claim.spec, claim.metadata.annotations or {}
     namespace = meta.namespace or "default"
+    size = storage_bytes(spec.resources.requests) or storage_bytes(spec.resources.limits)
     return Claim(
         namespace=namespace,
         name=meta.name,
         uid=meta.uid or str(uuid.uuid5(uuid.NAMESPACE_URL, f"claim:{namespace}/{meta.name}")),
         version=meta.resource_version,
         storage_class=annotations.get(_BETA_CLASS) or spec.storage_class_name or "",
-        size=storage_bytes(spec.resources.requests) or storage_bytes(spec.resources.limits),
+        size=size,
         phase=claim.status.phase,
         volume=spec.volume_name,
         selected_node=annotations.get(SELECTED_NODE, ""),
@@ -62,6 +74,8 @@ def reduce_claim(raw: bytes | msgspec.Raw) -> Claim:
         modes=modes(spec.volume_mode, spec.access_modes),
         recorded=_recorded(annotations.get(ALLOCATION)),
         deleting=meta.deletion_timestamp is not None,
+        capacity=storage_bytes(claim.status.capacity),
+        expansion_refused=claim.status.refuses_expansion_to(size),
     )
 
 

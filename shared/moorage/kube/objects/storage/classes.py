@@ -6,23 +6,8 @@ from moorage.kube.objects.meta import Identity, Part
 from moorage.kube.objects.storage.fields import READ_ONLY
 from moorage.model.pod import NodeTerm
 from moorage.model.selector import Requirement
-from moorage.model.storage.objects import (
-    TOPOLVM_DRIVERS,
-    CsiDriver,
-    Snapshot,
-    SnapshotClass,
-    StorageClass,
-    backing_of,
-)
-
-SIZING_PARAMETERS = ("volumeType", "vgName", "mediaType", "spdk")
-
-POOL_PARAMETERS = {
-    **{driver: (f"{driver}/device-class",) for driver in TOPOLVM_DRIVERS},
-    "local.csi.openebs.io": ("volgroup", "vgpattern"),
-    "zfs.csi.openebs.io": ("poolname",),
-}
-"""By driver: the parameters that choose among a node's pools. Each class of another driver is its own."""
+from moorage.model.storage.objects import CsiDriver, Snapshot, SnapshotClass, StorageClass
+from moorage.policies.storage.drivers import driver_of
 
 
 class TopologyValues(Part, frozen=True):
@@ -73,15 +58,15 @@ class SnapshotClassObject(Part, frozen=True):
 
 def reduce_storage_class(raw: bytes | msgspec.Raw) -> StorageClass:
     found = msgspec.json.decode(raw, type=StorageClassObject)
-    parameters, backing = found.parameters or {}, found.metadata.name
-    if keys := POOL_PARAMETERS.get(found.provisioner):
-        backing = backing_of(found.provisioner, next(filter(None, map(parameters.get, keys)), ""))
+    settings = driver_of(found.provisioner).read_class(found.metadata.name, found.parameters or {})
     return StorageClass(
         name=found.metadata.name,
         provisioner=found.provisioner,
         waits=found.volume_binding_mode == "WaitForFirstConsumer",
-        parameters={key: parameters[key] for key in SIZING_PARAMETERS if key in parameters},
-        backing=backing,
+        parameters=settings.parameters,
+        backing=settings.backing,
+        thin=settings.thin,
+        topology_key=settings.topology_key,
         node_terms=tuple(each.reduce() for each in found.allowed_topologies or ()) or None,
     )
 

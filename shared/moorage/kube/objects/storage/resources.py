@@ -8,6 +8,7 @@ from moorage.kube.objects.storage.classes import (
     reduce_snapshot_class,
     reduce_storage_class,
 )
+from moorage.kube.objects.storage.lvm_node import reduce_lvm_node
 from moorage.kube.objects.storage.report import reduce_report
 from moorage.kube.objects.storage.volume import reduce_volume
 from moorage.kube.resource import Resource
@@ -40,4 +41,5 @@ STORAGE_RESOURCES: tuple[Resource, ...] = (
         namespaced=False,
         optional=True,
     ),
+    Resource(watched.LVM_NODES, "local.openebs.io/v1alpha1", "LVMNode", reduce_lvm_node, optional=True),
 )

@@ -11,6 +11,7 @@ from moorage.model.record import object_key
 from moorage.model.selector import Requirement
 from moorage.model.storage.objects import OPEN_LOCAL_DRIVERS, Volume
 from moorage.model.timestamp import unix_time
+from moorage.policies.storage.drivers import driver_of
 
 _ZONE_LABELS = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
 _ALLOCATED = "csi.aliyun.com/pv-allocated"
@@ -65,9 +66,10 @@ def reduce_volume(raw: bytes | msgspec.Raw) -> Volume:
     meta, spec = volume.metadata, volume.spec
     terms = spec.node_affinity.required.node_selector_terms
     where = narrowest(terms[0].match_expressions or ()) if terms else None
-    if spec.csi is None or where is None:
+    if spec.csi is None:
         return Volume(meta.name, node_terms=volume.node_terms())
-    attributes = (spec.csi.volume_attributes or {}) if spec.csi.driver in OPEN_LOCAL_DRIVERS else {}
+    of_driver = spec.csi.volume_attributes or {}
+    attributes = of_driver if spec.csi.driver in OPEN_LOCAL_DRIVERS else {}
     allocated = _allocated((meta.annotations or {}).get(_ALLOCATED))
     volume_type = attributes.get("volumeType") or allocated.volume_type
     pools = {
@@ -79,10 +81,10 @@ def reduce_volume(raw: bytes | msgspec.Raw) -> Volume:
     return Volume(
         name=meta.name,
         size=storage_bytes(spec.capacity),
-        node=where.values[0],
+        node=where.values[0] if where else "",
         storage_class=spec.storage_class_name,
         type=volume_type,
-        pool=pools.get(volume_type) or "",
+        pool=pools.get(volume_type) or of_driver.get(driver_of(spec.csi.driver).pool_attribute, ""),
         read_only=attributes.get(READ_ONLY) == "true",
         modes=modes(spec.volume_mode, spec.access_modes),
         claim=object_key(claim.namespace or "default", claim.name) if claim else "",
