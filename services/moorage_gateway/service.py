@@ -79,7 +79,7 @@ def _main_listener(
         error_body=lambda route, _: NEUTRAL_ANSWERS.get(route),
         probes={
             "/metrics": metrics(access.check_scraper, more_metrics),
-            SUMMARY: guarded(access.check_client, fallback.serve_summary),
+            SUMMARY: guarded(access.check_reader, fallback.serve_summary),
         },
     )
 

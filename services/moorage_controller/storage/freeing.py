@@ -50,16 +50,12 @@ class Freeing(Duty):
 
     def _foreign_claims(self, cluster: Cluster, selected_before: float) -> set[str]:
         """The UIDs of overdue claims that are in an exempt namespace, or whose pod Moorage does not place."""
-        config = self.engine.config
-        schedulers = Schedulers(cluster, config)
+        schedulers = Schedulers(cluster, self.engine.config)
         return {
             claim.uid
             for claim in cluster.find(CLAIMS_IN_FLIGHT)
             if self._first_seen[claim.uid, claim.selected_node] <= selected_before
-            and (
-                claim.namespace in config.exempt_namespaces
-                or not all(map(schedulers.ask_about, users_of(claim, cluster)))
-            )
+            and not schedulers.ask_about_all(users_of(claim, cluster), claim.namespace)
         }
 
     async def _wake(self, freed: Claim, cluster: Cluster) -> None:

@@ -1,5 +1,6 @@
 """Tells which pods Moorage places, from the calls that the filter has noted."""
 
+from collections.abc import Collection
 from functools import cached_property
 
 from moorage.config import Config
@@ -27,6 +28,13 @@ class Schedulers:
         return not self._config.exempts(pod) and any(
             key in calls and self._newest_bound.get(key, 0) < calls[key].created + RESOLUTION_SECONDS
             for key in call_keys(pod)
+        )
+
+    def ask_about_all(self, pods: Collection[Pod], namespace: str) -> bool:
+        """With no pods, whether a pod that comes to this namespace later could be filtered by Moorage."""
+        is_in_use = bool(self._cluster.all(SCHEDULER_CALLS))
+        return (
+            is_in_use and namespace not in self._config.exempt_namespaces and all(map(self.ask_about, pods))
         )
 
     @cached_property

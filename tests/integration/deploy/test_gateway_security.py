@@ -153,6 +153,13 @@ async def test_a_web_page_is_refused_everywhere(stack):
         assert (await call("GET", f"{url}/metrics", headers={"Origin": "null"}))[0] == 403
 
 
+@pytest.mark.parametrize("route", ["/metrics", "/v1/summary"])
+async def test_a_web_page_cannot_read_the_gateway_by_pointing_its_own_name_at_loopback(stack, route):
+    url = stack.urls["gateway"] + route
+    assert (await call("GET", url, headers={"Host": "example.com:8713"}))[0] == 403
+    assert (await call("GET", url, headers={"Host": "localhost:8713"}))[0] == 200
+
+
 async def test_each_caller_has_its_own_port_and_credentials(stack, tmp_path):
     authority, (main, volcano, driver, relay) = trustme.CA(), (free_port() for _ in range(4))
     ca, server, client = (tmp_path / name for name in ("ca", "server", "client"))

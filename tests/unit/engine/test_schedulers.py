@@ -37,3 +37,12 @@ def test_whether_a_pods_scheduler_calls_moorage(filtered, bound, asked, expected
     if bound:
         world.put(pod("bound", on="a1", fields=bound[0] | {"created": timestamp(bound[1])}))
     assert Schedulers(world.cluster, Config()).ask_about(pod(fields=asked)) is expected
+
+
+def test_a_claim_without_a_pod_is_left_alone_until_some_scheduler_has_called():
+    cluster = World().cluster
+    schedulers = Schedulers(cluster, Config())
+    assert not schedulers.ask_about_all([], "default")
+    cluster.put(SCHEDULER_CALLS, "default-scheduler", SchedulerCall(1, 100))
+    assert schedulers.ask_about_all([], "default")
+    assert not schedulers.ask_about_all([], "kube-system")
