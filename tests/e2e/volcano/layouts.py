@@ -146,13 +146,13 @@ class Trials:
         return [job for job in layout.jobs for _ in range(job.replicas - left.count(job.name))]
 
     async def _cycles_pass(self, count):
-        def cycles():
-            return self._log.read_bytes().count(b"Close Session")
+        start = self._log.stat().st_size
 
         async def have_passed():
-            return cycles() > start + count
+            with self._log.open("rb") as log:
+                log.seek(start)
+                return log.read().count(b"Close Session") > count
 
-        start = cycles()
         await wait_until(have_passed, f"{count} of Volcano's cycles")
 
     async def _clear(self, run):
