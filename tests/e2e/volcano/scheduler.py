@@ -1,9 +1,13 @@
 """Runs a real vc-scheduler against the sandbox's API server."""
 
+import os
+import re
 from contextlib import suppress
+from pathlib import Path
 
 from ruamel.yaml import YAML
 
+from moorage_cli.installer.volcano_version import LATEST, parse_version
 from moorage_cli.ports import free_port
 from moorage_cli.processes import Command, running
 from moorage_cli.sandbox.client import ApiError
@@ -39,6 +43,12 @@ async def prepare_for_volcano(client):
             await client.create(each)
     await client.create(manifest(API, "Queue", "research", spec={"weight": 1}))
     await client.patch("Queue", "research/status", {"status": {"state": "Open"}})
+
+
+def version_of(program):
+    """From VC_VERSION, or else from the program's name. A plain `go build` leaves no version in it."""
+    in_name = re.search(r"v1\.\d+", Path(program).name)
+    return parse_version(os.environ.get("VC_VERSION") or (in_name and in_name[0])) or LATEST
 
 
 def run_volcano(*arguments, **options):

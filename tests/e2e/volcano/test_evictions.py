@@ -8,7 +8,7 @@ import pytest
 
 from moorage_cli.volcano_config import stock_config, volcano_config
 from tests.e2e.volcano.layouts import Job, Layout, Trials, random_layout
-from tests.e2e.volcano.scheduler import run_volcano
+from tests.e2e.volcano.scheduler import run_volcano, version_of
 
 LAYOUTS = int(os.environ.get("VC_LAYOUTS", "10"))
 ACTIONS = pytest.mark.parametrize("action", ["preempt", "reclaim"])
@@ -24,6 +24,11 @@ def trials_under(vc_scheduler, volcano_kinds, sandbox, site):
             assert process.returncode is None, "vc-scheduler crashed"
 
     return run
+
+
+@pytest.fixture
+def version(vc_scheduler):
+    return version_of(vc_scheduler)
 
 
 @pytest.fixture
