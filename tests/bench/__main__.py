@@ -10,7 +10,9 @@ import uvloop
 from tests.bench import latency, plot, scale, throughput
 from tests.bench.rig import run_rig
 
-PARTS = ("latency", "scale", "throughput")
+SAMPLES = {100: 1000, 500: 5000}
+"""Candidates, and the cluster's size. kube-scheduler samples at least 100 nodes, and 500 of 5,000."""
+PARTS = ("sampled", "latency", "scale", "throughput")
 
 
 async def main(directory, parts=PARTS, nodes=5000, rounds=200, bursts=3, picture=None):
@@ -18,6 +20,9 @@ async def main(directory, parts=PARTS, nodes=5000, rounds=200, bursts=3, picture
         (directory / name).mkdir()
         return directory / name
 
+    for candidates, size in SAMPLES.items() if "sampled" in parts else ():
+        async with run_rig(place(f"sampled-{candidates}"), max(candidates, size * nodes // 5000)) as rig:
+            await latency.report(rig, rounds, candidates=candidates)
     if "scale" in parts:
         async with run_rig(place("tenth"), nodes // 10) as rig:
             tenth = await scale.costs(rig, rounds)

@@ -28,7 +28,7 @@ class Machine:
 
 
 def machines(count):
-    """About one in ten has next to nothing left of each thing."""
+    """About one in ten has next to nothing left of each thing. Names have 40 characters, as in a cloud."""
     dice = random.Random(count)
 
     def amount(most):
@@ -36,7 +36,7 @@ def machines(count):
 
     return [
         Machine(
-            f"{dice.choice('aaabbc')}-node-{number:05}",
+            f"{dice.choice('aaabbc')}-node-{number:05}.eu-north-1.compute.internal",
             7 + amount(56),
             amount(800),
             (amount(96), amount(96)),

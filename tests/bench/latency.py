@@ -18,6 +18,7 @@ ORDERS = 7
 """Of the candidates. A scheduler's order differs from pod to pod."""
 
 encode = msgspec.json.encode
+_pod_numbers = itertools.count()
 
 
 class Filtered(msgspec.Struct):
@@ -50,11 +51,16 @@ class Row(NamedTuple):
 
 
 class Scheduler:
-    def __init__(self, rig, moorage, baseline):
+    def __init__(self, rig, moorage, baseline, candidates=None):
+        """Each pod is offered so many nodes. Like kube-scheduler, it starts where the last pod stopped."""
         self.rig, self.moorage, self.baseline = rig, moorage, baseline
-        self.numbers, dice = itertools.count(), random.Random(0)
-        fleets = [dice.sample(rig.fleet, len(rig.fleet)) for _ in range(ORDERS)]
-        self.orders = itertools.cycle([(fleet, encode([each.name for each in fleet])) for fleet in fleets])
+        dice, fleet = random.Random(0), rig.fleet
+        if candidates is None:
+            offers = [dice.sample(fleet, len(fleet)) for _ in range(ORDERS)]
+        else:
+            starts = range(0, max(len(fleet), ORDERS * candidates), candidates + 1)
+            offers = [dice.sample((fleet * 2)[at % len(fleet) :][:candidates], candidates) for at in starts]
+        self.orders = itertools.cycle([(offer, encode([each.name for each in offer])) for offer in offers])
 
     async def schedule(self, call, pod, names, query=""):
         """As a scheduler does: the nodes that pass are then scored. Gives the time spent waiting for both."""
@@ -67,7 +73,7 @@ class Scheduler:
     async def measure(self, policies, sizes, *, held):
         ours, bare, answers = [], [], []
         for size in sizes:
-            pod, (fleet, names) = asking(f"pod-{next(self.numbers)}", policies, size), next(self.orders)
+            pod, (fleet, names) = asking(f"pod-{next(_pod_numbers)}", policies, size), next(self.orders)
             bare.append((await self.schedule(self.baseline, pod, names))[2])
             *answer, taken = await self.schedule(self.moorage, pod, names, "" if held else "?dryRun=true")
             ours.append(taken)
@@ -110,18 +116,19 @@ def check(offered, answer, fitting, policies, size):
 
 
 @asynccontextmanager
-async def scheduler(rig):
+async def scheduler(rig, candidates=None):
     async with caller(rig.stack.gateway_url) as moorage, caller(rig.baseline_url) as baseline:
-        yield Scheduler(rig, moorage, baseline)
+        yield Scheduler(rig, moorage, baseline, candidates)
 
 
-async def report(rig, rounds, only=()):
+async def report(rig, rounds, only=(), candidates=None):
     """Returns the rows by title."""
+    print(f"{candidates or len(rig.fleet)} candidates of {len(rig.fleet)} nodes.")
     print("Median (and p99) over the baseline's median; churn over quiet; the first call in ms:\n")
     print("| Pod | Seen | With a hold | Never seen | With a hold | Churn | First |")
     print("|---|---|---|---|---|---|---|")
     rows = {}
-    async with scheduler(rig) as calling:
+    async with scheduler(rig, candidates) as calling:
         for number, (title, policies) in enumerate(CASES.items(), 1):
             if not only or title in only:
                 row = rows[title] = await calling.row(

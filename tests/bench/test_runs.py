@@ -14,6 +14,7 @@ async def test_volcano(capsys):
 async def test_latency_and_scale(tmp_path, capsys):
     async with run_rig(tmp_path, nodes=60) as rig:
         rows = await latency.report(rig, rounds=2, only=["all five"])
+        assert await latency.report(rig, rounds=2, only=["spread"], candidates=30)
         costs = await scale.costs(rig, rounds=1)
         scale.report_growth(costs, costs)
         await scale.report_delay(rig, rounds=1)
