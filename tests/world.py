@@ -10,8 +10,8 @@ from moorage.engine.engine import Engine
 from moorage.engine.verdict import assess, decide, outcome
 from moorage.kube.manifests import reduce_manifest
 from moorage.model.cluster import Cluster
-from moorage.model.holds import Hold
-from moorage.model.kinds import HOLDS, PODS, WAITS
+from moorage.model.holds import HOLDS, WAITS, Hold
+from moorage.model.kinds import PODS
 from moorage.model.policy import NodePolicy, Rejection
 from tests.e2e.builders import GROUP, manifest
 

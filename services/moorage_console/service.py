@@ -9,8 +9,9 @@ from aiohttp import web
 
 from moorage.config import Config
 from moorage.errors import UserError
+from moorage.service.door import Handler
 from moorage.service.engines import service_engine
-from moorage.service.server import Address, Handler, json_response, run_service
+from moorage.service.server import Address, json_response, run_service
 from moorage.service.viewer import NotFoundError, Viewer
 from moorage.state.replica import Replica
 from moorage.state.store import Store, StoreError

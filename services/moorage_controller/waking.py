@@ -14,8 +14,8 @@ from datetime import UTC, datetime
 from moorage.engine.case import Case
 from moorage.engine.verdict import has_run_out_of_patience
 from moorage.model.cluster import Cluster
-from moorage.model.holds import Obstacle, Wait
-from moorage.model.kinds import HOLDS, UNSCHEDULABLE_PODS, WAITS
+from moorage.model.holds import HOLDS, WAITS, Obstacle, Wait
+from moorage.model.kinds import UNSCHEDULABLE_PODS
 from moorage.model.pod import Pod
 from moorage.protocol import NO_WORKER
 from moorage.slices import in_slices

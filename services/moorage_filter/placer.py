@@ -11,8 +11,7 @@ from moorage.engine.engine import Engine
 from moorage.engine.fit import Fit
 from moorage.engine.verdict import Verdict, decide, outcome, preemptible
 from moorage.model.cluster import Cluster
-from moorage.model.holds import Hold, Obstacle
-from moorage.model.kinds import ATTEMPT_KINDS, HOLDS
+from moorage.model.holds import ATTEMPT_KINDS, HOLDS, Hold, Obstacle
 from moorage.model.pod import Pod
 from moorage.model.policy import Rejection
 from moorage.state.store import attempt_changes

@@ -11,8 +11,7 @@ from prometheus_client.registry import Collector
 from moorage.engine.case import Case
 from moorage.engine.fit import Fit
 from moorage.engine.verdict import Verdict, assess
-from moorage.model.holds import Obstacle
-from moorage.model.kinds import WAITS
+from moorage.model.holds import WAITS, Obstacle
 from moorage.model.pod import Pod
 from moorage.state.decisions import DecisionLog
 from moorage.state.replica import Replica

@@ -10,12 +10,11 @@ from moorage.engine.fit import Fit
 from moorage.engine.standing import standing
 from moorage.engine.tasks import Ruling, choose, judge
 from moorage.model.cluster import Cluster
-from moorage.model.holds import Attempt
-from moorage.model.kinds import HOLDS
+from moorage.model.holds import HOLDS, Attempt
 from moorage.model.policy import Rejection
 from moorage.model.sighting import Sighting, Standing
 from moorage.protocol import CHOOSE, JUDGE, TRACK, ChooseAnswer, JudgeAnswer, TaskRequest, TrackRequest, Vote
-from moorage.service.server import Handler
+from moorage.service.door import Handler
 from moorage.service.worker import verb
 from moorage.state.store import MOST_CHANGES, GrantChange, attempt_changes
 from moorage.state.transaction import Transactions, Write

@@ -20,7 +20,7 @@ from moorage.model.storage.calls import (
 from moorage.model.storage.grants import ALLOCATIONS, Allocation
 from moorage.policies.storage.allocation import NoSpace, allocate
 from moorage.policies.storage.policy import LocalStorage
-from moorage.service.server import Handler
+from moorage.service.door import Handler
 from moorage.service.worker import verb
 from moorage.state.transaction import UNAVAILABLE, Transactions, Write
 from moorage_filter.volumes_gauges import render_gauges

@@ -14,7 +14,8 @@ from moorage.model.storage.calls import (
     GaugesAnswer,
     GaugesRequest,
 )
-from moorage.service.server import Handler, json_response
+from moorage.service.door import Handler
+from moorage.service.server import json_response
 from moorage_gateway.pool import NoWorkerError, Pool
 from moorage_gateway.stamps import Stamps
 

@@ -6,8 +6,8 @@ import aiohttp
 
 from moorage.config import Config
 from moorage.protocol import SUMMARY
-from moorage.service.door import guarded
-from moorage.service.server import Address, Handler, Listener, Task, metrics, run_listeners
+from moorage.service.door import Handler, guarded
+from moorage.service.server import Address, Listener, Task, metrics, run_listeners
 from moorage_gateway.access import Access
 from moorage_gateway.bodies import Bodies
 from moorage_gateway.fallback import Fallback

@@ -7,8 +7,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from moorage.model.cluster import Cluster
-from moorage.model.holds import Stage
-from moorage.model.kinds import HOLDS
+from moorage.model.holds import HOLDS, Stage, open_holds
 from moorage.model.queues import ADMISSIONS
 from moorage.protocol import CycleRequest, Vote
 from moorage.state.store import MOST_CHANGES, GrantChange
@@ -41,7 +40,7 @@ class Cycles:
 
 def _left_behind(cluster: Cluster, stamp: int, expires: float) -> Iterator[GrantChange]:
     """Each keeps its stamp, so that the next cycle's calls still supersede it."""
-    for hold in cluster.open_holds():
+    for hold in open_holds(cluster):
         if hold.stage is not None and hold.attempt < stamp and not hold.expires:
             yield (
                 HOLDS,

@@ -10,8 +10,8 @@ from typing import NoReturn, Protocol
 import structlog
 from prometheus_client import Counter
 
-from moorage.model.holds import Attempt, Hold
-from moorage.model.kinds import ATTEMPT_KINDS, GRANT_KINDS
+from moorage.model.all_kinds import GRANT_KINDS
+from moorage.model.holds import ATTEMPT_KINDS, Attempt, Hold
 from moorage.model.pod import Pod
 from moorage.model.storage.watched import CLAIMS
 from moorage.policies.storage.provisioning import Provisioning

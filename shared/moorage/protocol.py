@@ -6,8 +6,8 @@ gateway never has to build them.
 
 import msgspec
 
+from moorage.model.jobs import PodGroup
 from moorage.model.pod import Pod
-from moorage.model.queues import PodGroup
 from moorage.model.record import Record
 from moorage.model.sighting import Sighting, Standing
 

@@ -1,8 +1,9 @@
 """Checks that the gateway and the cluster can be read, and that the CRDs are there."""
 
 from moorage.kube.resources import RESOURCES
+from moorage.model.jobs import POD_GROUPS
 from moorage.model.kinds import PODS
-from moorage.model.queues import POD_GROUPS, QUEUE_POLICIES
+from moorage.model.queues import QUEUE_POLICIES
 from moorage.model.storage.objects import OPEN_LOCAL_DRIVERS
 from moorage.model.storage.watched import REPORTS, STORAGE_CLASSES
 from moorage_cli.doctor.evidence import Evidence

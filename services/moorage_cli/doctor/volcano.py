@@ -6,7 +6,8 @@ from typing import Any
 
 from moorage.errors import UserError
 from moorage.model.duration import Duration
-from moorage.model.queues import POD_GROUPS, QUEUE_POLICIES
+from moorage.model.jobs import POD_GROUPS
+from moorage.model.queues import QUEUE_POLICIES
 from moorage_cli.doctor.evidence import Evidence
 from moorage_cli.doctor.finding import Finding, Level, NoEvidenceError, or_ok
 from moorage_cli.installer.document import Document

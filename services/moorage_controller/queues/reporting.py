@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 
 from moorage.kube.resources import RESOURCES
 from moorage.model.cluster import Cluster
+from moorage.model.jobs import POD_GROUPS, PodGroup
 from moorage.model.policy import Rejection
-from moorage.model.queues import POD_GROUPS, QUEUE_POLICIES, PodGroup
+from moorage.model.queues import QUEUE_POLICIES
 from moorage.slices import in_slices
 from moorage.views.jobs import held_jobs
 from moorage_controller.queues.status import policy_status

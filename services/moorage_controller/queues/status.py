@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from moorage.model.cluster import Cluster
+from moorage.model.jobs import QUEUES
 from moorage.model.quantity import format_amount
-from moorage.model.queues import EVICTIONS_OF_QUEUE, QUEUES, QueuePolicy
+from moorage.model.queues import EVICTIONS_OF_QUEUE, QueuePolicy
 from moorage.policies.queues.ledger import Account, Books, Usage, usage_by_subject
 from moorage.policies.queues.rules import Rule, rules
 from moorage.policies.queues.victims import spent

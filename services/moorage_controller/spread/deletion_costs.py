@@ -3,9 +3,8 @@
 import asyncio
 
 from moorage.model.cluster import Cluster
-from moorage.model.kinds import PRICED_PODS
 from moorage.model.pod import Pod
-from moorage.model.spread import OUR_COST
+from moorage.model.spread import OUR_COST, PRICED_PODS
 from moorage.policies.spread.cohort import ROLLING_KINDS, revision
 from moorage.policies.spread.costs import COST, is_in_rollout, is_users, wanted_costs
 from moorage.policies.spread.survey import Standing, survey

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from itertools import chain
 
 from moorage.model.cluster import Cluster
-from moorage.model.kinds import NODE_GROUPS, NODES, PROPAGATION_POLICIES, SPREAD_POLICIES
-from moorage.model.spread import SpreadPolicy
+from moorage.model.kinds import NODES
+from moorage.model.spread import NODE_GROUPS, PROPAGATION_POLICIES, SPREAD_POLICIES, SpreadPolicy
 from moorage.policies.spread.lookup import PLAN_KINDS, plans
 from moorage.policies.spread.plan import Plan
 from moorage.policies.spread.survey import Standing, survey

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from moorage.model.cluster import Cluster
-from moorage.model.kinds import NODE_GROUPS
 from moorage.model.pod_rules import NO_RULES
+from moorage.model.spread import NODE_GROUPS
 from moorage.policies.spread.plan import Members, Plan
 from moorage.policies.spread.survey import Standing, grouping
 from moorage_controller.conditions import Condition, conditions, ready

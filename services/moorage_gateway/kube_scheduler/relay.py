@@ -12,8 +12,9 @@ import aiohttp
 from aiohttp import web
 
 from moorage.protocol import REQUEST_ID
+from moorage.service.door import Handler
 from moorage.service.intake import read_body
-from moorage.service.server import Handler, json_response, request_id
+from moorage.service.server import json_response, request_id
 from moorage_gateway.fallback import Fallback
 from moorage_gateway.kube_scheduler.routes import FILTER_ROUTES, PREEMPT_ROUTE, PRIORITIZE_ROUTES
 from moorage_gateway.kube_scheduler.wire import filter_result, preemption_result, read_args, read_preemption

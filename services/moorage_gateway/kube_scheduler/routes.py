@@ -6,7 +6,8 @@ from aiohttp import web
 from prometheus_client import Gauge, Histogram
 
 from moorage.protocol import NULL
-from moorage.service.server import Handler, json_response
+from moorage.service.door import Handler
+from moorage.service.server import json_response
 from moorage_gateway.bodies import Bodies
 from moorage_gateway.kube_scheduler.scoring import Scoring
 from moorage_gateway.kube_scheduler.wire import (

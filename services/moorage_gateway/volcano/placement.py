@@ -7,7 +7,8 @@ from functools import partial
 import structlog
 from aiohttp import web
 
-from moorage.service.server import Handler, json_response
+from moorage.service.door import Handler
+from moorage.service.server import json_response
 from moorage_gateway.bodies import Bodies
 from moorage_gateway.pool import NoWorkerError
 from moorage_gateway.reading import is_dry_run

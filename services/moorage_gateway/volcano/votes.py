@@ -11,8 +11,9 @@ from moorage import protocol
 from moorage.config import Config
 from moorage.model.queues import is_system_pod
 from moorage.protocol import CycleRequest, JobRequest, QueueRequest, VictimsAnswer, VictimsRequest, Vote
+from moorage.service.door import Handler
 from moorage.service.intake import drop_body
-from moorage.service.server import Handler, json_response
+from moorage.service.server import json_response
 from moorage_gateway.bodies import Bodies
 from moorage_gateway.fallback import Fallback
 from moorage_gateway.pool import NoWorkerError, Pool

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from moorage.kube.objects.meta import Metadata
 from moorage.kube.objects.pod import reduce_pod
 from moorage.kube.objects.queues import PodGroupObject, PodGroupSpec, PodGroupStatus
+from moorage.model.jobs import PodGroup
 from moorage.model.pod import JOB_ANNOTATION, Pod
 from moorage.model.quantity import Quantity
-from moorage.model.queues import PodGroup
 from moorage.model.sighting import Sighting
 from moorage.protocol import NULL
 

@@ -10,8 +10,7 @@ from msgspec import ValidationError
 from moorage.engine.nodes import FEW, NodeSet, Roster
 from moorage.engine.tables import Likenesses, Table
 from moorage.model.cluster import Cluster
-from moorage.model.holds import Hold
-from moorage.model.kinds import HOLDS
+from moorage.model.holds import HOLDS, Hold
 from moorage.model.node import Node
 
 T = TypeVar("T", bound=Table)

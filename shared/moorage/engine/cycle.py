@@ -10,10 +10,9 @@ from msgspec.structs import replace
 
 from moorage.engine.engine import Engine
 from moorage.model.cluster import Cluster
-from moorage.model.holds import Hold, Stage, listed
-from moorage.model.kinds import HOLDS
+from moorage.model.holds import HOLDS, Hold, Stage, listed, open_holds
+from moorage.model.jobs import POD_GROUPS, PODS_OF_JOB
 from moorage.model.pod import Pod
-from moorage.model.queues import POD_GROUPS, PODS_OF_JOB
 from moorage.model.sighting import Sighting
 
 Changes = dict[str, Hold | None]
@@ -22,7 +21,7 @@ Changes = dict[str, Hold | None]
 
 def live_holds(cluster: Cluster, busy_job: str) -> list[Hold]:
     """Open holds, less those of gangs that Volcano must have discarded before it turned to this job."""
-    holds = cluster.open_holds()
+    holds = open_holds(cluster)
     void = _discarded(holds, cluster, busy_job)
     return [hold for hold in holds if hold.pod.uid not in void]
 
@@ -31,7 +30,7 @@ def reconcile(
     engine: Engine, cluster: Cluster, task: Pod, sightings: Sequence[Sighting], attempt: int, now: float
 ) -> Changes:
     """Bring the holds of the scheduler's other tasks in line with what it shows while it places this one."""
-    holds = cluster.open_holds()
+    holds = open_holds(cluster)
     peers = {hold.pod.uid: hold for hold in holds if is_peer(hold, task) and hold.attempt < attempt}
     peers.pop(task.uid, None)
     changes: Changes = dict.fromkeys(_discarded(peers.values(), cluster, task.job))
@@ -55,7 +54,7 @@ def reconcile(
 def placed(engine: Engine, cluster: Cluster, pod: Pod, node: str, attempt: int, now: float) -> Hold | None:
     """The hold of a task that is on this node. None if it needs none, or the watch counts it already."""
     hold = Hold(attempt, pod, now, stage=Stage.PLACED, node=node)
-    if cluster.is_settled(hold):
+    if cluster.is_settled(hold.pod):
         return None
     case, last = engine.case(pod, cluster), cluster.all(HOLDS).get(pod.uid)
     if not case.needs_hold:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from moorage.model.cluster import Cluster
-from moorage.model.holds import Hold, listed
+from moorage.model.holds import Hold, listed, open_holds
 from moorage.model.kinds import NOMINATED_PODS
 from moorage.model.pod import Pod
 from moorage.model.policy import AnyPolicy
@@ -27,7 +27,7 @@ class InFlight:
 
         return [
             hold
-            for hold in self._cluster.open_holds()
+            for hold in open_holds(self._cluster)
             if hold.pod.uid != self._pod.uid and not has_landed(hold)
         ]
 

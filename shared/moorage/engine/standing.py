@@ -8,7 +8,7 @@ from moorage.engine.case import Case
 from moorage.engine.cycle import Changes, after, is_peer
 from moorage.engine.nodes import as_json
 from moorage.engine.tasks import Ruling, counted, task_fit
-from moorage.model.holds import Stage
+from moorage.model.holds import Stage, open_holds
 from moorage.model.policy import NodePolicy
 from moorage.model.sighting import Standing
 
@@ -19,7 +19,7 @@ def standing(case: Case, ruling: Ruling, changes: Changes, now: float) -> Standi
         return Standing()
     peers = [
         each
-        for each in after(changes, case.cluster.open_holds())
+        for each in after(changes, open_holds(case.cluster))
         if is_peer(each, case.pod) and each.pod.uid != case.pod.uid
     ]
     placed: dict[str, set[str]] = {}

@@ -21,8 +21,7 @@ from moorage.engine.verdict import (
     outcome,
     refuse_if_ahead_of_watch,
 )
-from moorage.model.holds import Attempt, Hold, Obstacle, Stage, listed
-from moorage.model.kinds import HOLDS, WAITS
+from moorage.model.holds import HOLDS, WAITS, Attempt, Hold, Obstacle, Stage, listed
 from moorage.model.sighting import Sighting, Standing
 
 ROUND_SECONDS = 5

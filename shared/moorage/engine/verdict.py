@@ -11,8 +11,7 @@ import numpy as np
 from moorage.engine.case import ENGINE, Case
 from moorage.engine.fit import Fit
 from moorage.engine.nodes import NodeSet, as_json
-from moorage.model.holds import Attempt, Hold, Obstacle, Wait
-from moorage.model.kinds import WAITS
+from moorage.model.holds import WAITS, Attempt, Hold, Obstacle, Wait
 from moorage.model.policy import MAX_SCORE, Rejection, Unseen
 from moorage.model.timestamp import unix_time
 

@@ -20,6 +20,7 @@ from moorage.kube.objects.workload import reduce_workload
 from moorage.kube.resource import Resource
 from moorage.model import kinds
 from moorage.model.kind import Kind
+from moorage.model.spread import NODE_GROUPS, PROPAGATION_POLICIES, SPREAD_POLICIES
 
 RESOURCES: dict[Kind[Any], Resource] = {
     resource.records: resource
@@ -40,18 +41,16 @@ RESOURCES: dict[Kind[Any], Resource] = {
         ),
         DEVICE_CLASS_RESOURCE,
         Resource(
-            kinds.SPREAD_POLICIES,
+            SPREAD_POLICIES,
             "moorage.dev/v1alpha1",
             "SpreadPolicy",
             reduce_spread_policy,
             optional=True,
             spec=SpreadSpec,
         ),
+        Resource(NODE_GROUPS, "group.kubeedge.io/v1alpha1", "NodeGroup", reduce_node_group, optional=True),
         Resource(
-            kinds.NODE_GROUPS, "group.kubeedge.io/v1alpha1", "NodeGroup", reduce_node_group, optional=True
-        ),
-        Resource(
-            kinds.PROPAGATION_POLICIES,
+            PROPAGATION_POLICIES,
             "policy.kubeedge.io/v1alpha1",
             "PropagationPolicy",
             reduce_propagation_policy,

@@ -12,5 +12,7 @@ class DeviceClass(Record, frozen=True):
     """The extended resource that its devices serve on a node that has no device plugin for it."""
 
 
-CLASSES_OF_RESOURCE = Index[DeviceClass](lambda each: each.resource or None)
-DEVICE_CLASSES = Kind("deviceclasses", DeviceClass, (CLASSES_OF_RESOURCE,))
+DEVICE_CLASSES = Kind("deviceclasses", DeviceClass)
+
+
+CLASSES_OF_RESOURCE = Index(DEVICE_CLASSES, lambda each: each.resource or None)

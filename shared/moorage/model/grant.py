@@ -1,11 +1,7 @@
 """Records that workers write, as opposed to those that the watcher publishes."""
 
-from typing import TYPE_CHECKING
-
+from moorage.model.cluster import Cluster
 from moorage.model.record import Record
-
-if TYPE_CHECKING:
-    from moorage.model.cluster import Cluster
 
 
 class Grant(Record, frozen=True):
@@ -14,6 +10,6 @@ class Grant(Record, frozen=True):
     attempt: int
     """The gateway's stamp, in microseconds. It is the first field because Redis scripts read it there."""
 
-    def is_over(self, cluster: "Cluster", now: float) -> bool:
+    def is_over(self, cluster: Cluster, now: float) -> bool:
         """Whether the watcher may remove it. Asked ten times a second."""
         raise NotImplementedError

@@ -3,15 +3,14 @@
 from collections.abc import Iterable
 from enum import StrEnum
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Any
 
 from msgspec import Raw, ValidationError, field, json
 
+from moorage.model.cluster import Cluster
 from moorage.model.grant import Grant
+from moorage.model.kind import Kind
 from moorage.model.pod import Pod
-
-if TYPE_CHECKING:
-    from moorage.model.cluster import Cluster
 
 FAILURE_GRACE_SECONDS = 1
 """A scheduler can retry a pod before its own cache shows the last failure. That failure then looks
@@ -36,10 +35,10 @@ class Attempt(Grant, frozen=True):
     at: float
     """Unix time."""
 
-    def is_over(self, cluster: "Cluster", now: float) -> bool:
-        return cluster.is_settled(self)
+    def is_over(self, cluster: Cluster, now: float) -> bool:
+        return cluster.is_settled(self.pod)
 
-    def is_overdue(self, cluster: "Cluster", now: float, ttl: float) -> bool:
+    def is_overdue(self, cluster: Cluster, now: float, ttl: float) -> bool:
         """Whether it expires, provided that the watch is not hiding a change to its pod."""
         return now - self.at >= ttl and cluster.watched(self.pod) is None
 
@@ -78,19 +77,19 @@ class Hold(Attempt, frozen=True, dict=True, gc=True):
         except ValidationError:  # Like any unreadable record, it must not fail other pods' calls.
             return frozenset()
 
-    def is_over(self, cluster: "Cluster", now: float) -> bool:
+    def is_over(self, cluster: Cluster, now: float) -> bool:
         # Volcano reports a cycle's failures while it may be binding the pod in the next.
         has_failed = (
             self.stage is None and now - self.at >= FAILURE_GRACE_SECONDS and self._has_failed(cluster)
         )
-        return has_failed or cluster.is_settled(self)
+        return has_failed or cluster.is_settled(self.pod)
 
-    def is_overdue(self, cluster: "Cluster", now: float, ttl: float) -> bool:
+    def is_overdue(self, cluster: Cluster, now: float, ttl: float) -> bool:
         if self.stage is None and self.pod.waits_at_permit:
             ttl += MAX_PERMIT_SECONDS
         return now - self.at >= ttl or 0 < self.expires <= now
 
-    def _has_failed(self, cluster: "Cluster") -> bool:
+    def _has_failed(self, cluster: Cluster) -> bool:
         """A retried pod still carries its old condition, and being woken gives it a new version."""
         pod = cluster.watched(self.pod)
         return (
@@ -127,3 +126,14 @@ class Wait(Attempt, frozen=True):
     """When it was first turned away by something other than holds or sampling."""
     reason: str = ""
     """The one given for most nodes."""
+
+
+HOLDS = Kind("holds", Hold)
+WAITS = Kind("waits", Wait)
+ATTEMPT_KINDS: tuple[Kind[Any], ...] = (HOLDS, WAITS)
+"""Keyed by the pod's UID. A pod has one or the other."""
+
+
+def open_holds(cluster: Cluster) -> list[Hold]:
+    """A hold stops counting with the very change that binds its pod: no gap, and no double count."""
+    return [hold for hold in cluster.all(HOLDS).values() if not cluster.is_settled(hold.pod)]

@@ -1,58 +1,26 @@
 """Volcano's queues and jobs, the limits on them, and what the queue-policy worker grants."""
 
-from collections.abc import Collection, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Iterator
+from typing import Any, Literal
 
 from msgspec import field
 
+from moorage.model.cluster import Cluster
 from moorage.model.grant import Grant
+from moorage.model.jobs import (
+    PENDING_PODS_OF_JOB,
+    PLACED_PODS_OF_JOB,
+    POD_GROUPS,
+    PODS_OF_JOB,
+    QUEUES,
+    PodGroup,
+)
 from moorage.model.kind import Index, Kind
 from moorage.model.pod import Pod
 from moorage.model.policy_object import PolicyObject
 from moorage.model.quantity import Resources
-from moorage.model.record import Record, object_key
+from moorage.model.record import Record
 from moorage.model.selector import Selector
-
-if TYPE_CHECKING:
-    from moorage.model.cluster import Cluster
-
-
-class Queue(Record, frozen=True):
-    name: str
-
-
-class PodGroup(Record, frozen=True):
-    """A job, as Volcano schedules it."""
-
-    namespace: str
-    name: str
-    uid: str = ""
-    created: float = 0
-    labels: dict[str, str] = field(default_factory=dict)
-    queue: str = "default"
-    min_member: int = 0
-    min_resources: Resources | None = None
-    """Volcano admits a job that has none without asking."""
-    phase: str = "Pending"
-
-    @property
-    def key(self) -> str:
-        return object_key(self.namespace, self.name)
-
-    def is_same(self, other: "PodGroup") -> bool:
-        """Volcano before v1.9 and hand-written files may leave out the UID."""
-        return self.key == other.key and (self.uid == other.uid or not self.uid or not other.uid)
-
-
-def job_label(key: str, of_group: Mapping[str, str], pods: Collection[Pod]) -> str:
-    """The PodGroup's value, or else its pods': Volcano copies few labels to the groups that it makes."""
-    return of_group.get(key) or min(filter(None, (pod.labels.get(key) for pod in pods)), default="")
-
-
-def job_labels(of_group: Mapping[str, str], pods: Collection[Pod]) -> dict[str, str]:
-    """`job_label` for every key, in one pass."""
-    of_pods = sorted({label for pod in pods for label in pod.labels.items()}, reverse=True)
-    return {key: value for key, value in (*of_pods, *of_group.items()) if value}
 
 
 class Limit(Record, frozen=True):
@@ -91,7 +59,7 @@ class Admission(Grant, frozen=True):
     rules: frozenset[str] = frozenset()
     """The limits that it was checked against. Pods that come later can bring it under more."""
 
-    def is_over(self, cluster: "Cluster", now: float) -> bool:
+    def is_over(self, cluster: Cluster, now: float) -> bool:
         watched = cluster.all(POD_GROUPS).get(self.group.key)
         current_at = cluster.source.current_at if cluster.source else 0
         if watched is None or not watched.is_same(self.group):
@@ -103,7 +71,7 @@ class Admission(Grant, frozen=True):
             has_finished and not cluster.find(PENDING_PODS_OF_JOB, watched.key)
         )
 
-    def was_refused(self, cluster: "Cluster") -> bool:
+    def was_refused(self, cluster: Cluster) -> bool:
         """It then counts no more, and stays on record so that other jobs get their turn."""
         watched, source = cluster.all(POD_GROUPS).get(self.group.key), cluster.source
         return bool(watched and watched.phase == "Pending" and source and source.current_at >= self.expires)
@@ -116,11 +84,11 @@ class StartedJob(Grant, frozen=True):
     pods: dict[str, str]
     """The UIDs of its bound pods, by key."""
 
-    def placed(self, cluster: "Cluster") -> Iterator[Pod]:
+    def placed(self, cluster: Cluster) -> Iterator[Pod]:
         found = (cluster.pod(key, uid) for key, uid in self.pods.items())
         return (pod for pod in found if pod and pod.node and not pod.finished)
 
-    def is_over(self, cluster: "Cluster", now: float) -> bool:
+    def is_over(self, cluster: Cluster, now: float) -> bool:
         return not any(self.placed(cluster))
 
 
@@ -135,29 +103,23 @@ class Eviction(Grant, frozen=True):
     decided_by: float
     kept_until: float
 
-    def is_over(self, cluster: "Cluster", now: float) -> bool:
+    def is_over(self, cluster: Cluster, now: float) -> bool:
         current_at = cluster.source.current_at if cluster.source else 0
         pod = cluster.pod(self.pod, self.uid)
         return now >= self.kept_until or (pod is not None and pod.active and current_at >= self.decided_by)
 
 
-PODS_OF_JOB = Index[Pod](lambda pod: pod.job or None)
-PLACED_PODS_OF_JOB = Index[Pod](lambda pod: (pod.job or None) if pod.node and not pod.finished else None)
-PENDING_PODS_OF_JOB = Index[Pod](lambda pod: (pod.job or None) if pod.pending else None)
-JOBS_IN_PHASE = Index[PodGroup](lambda group: group.phase)
-EVICTIONS_OF_QUEUE = Index[Eviction](lambda eviction: eviction.queue)
-
-QUEUES = Kind("queues", Queue)
-POD_GROUPS = Kind("podgroups", PodGroup, (JOBS_IN_PHASE,))
 QUEUE_POLICIES = Kind("queuepolicies", QueuePolicy)
 ADMISSIONS = Kind("admissions", Admission)
 STARTED_JOBS = Kind("startedjobs", StartedJob)
-EVICTIONS = Kind("evictions", Eviction, (EVICTIONS_OF_QUEUE,))
+EVICTIONS = Kind("evictions", Eviction)
 
-JOB_INDEXES = (PODS_OF_JOB, PLACED_PODS_OF_JOB, PENDING_PODS_OF_JOB)
 QUEUE_KINDS: tuple[Kind[Any], ...] = (QUEUES, POD_GROUPS, QUEUE_POLICIES, ADMISSIONS, STARTED_JOBS, EVICTIONS)
 
 
 def is_system_pod(pod: Pod) -> bool:
     """Whether Volcano's conformance plugin spares it from eviction."""
     return pod.namespace == "kube-system" or pod.critical
+
+
+EVICTIONS_OF_QUEUE = Index(EVICTIONS, lambda eviction: eviction.queue)

@@ -3,14 +3,10 @@
 Nothing in the API says whether a scheduler has the extender, so the filter notes the calls that it gets.
 """
 
-from typing import TYPE_CHECKING
-
+from moorage.model.cluster import Cluster
 from moorage.model.grant import Grant
 from moorage.model.kind import Kind
 from moorage.model.pod import Pod
-
-if TYPE_CHECKING:
-    from moorage.model.cluster import Cluster
 
 RESOLUTION_SECONDS = 2
 """The record is rewritten only for a pod that is this much newer than the last one."""
@@ -21,7 +17,7 @@ class SchedulerCall(Grant, frozen=True):
     created: int
     """The creation time of the newest pod that the scheduler has asked about, by the API server's clock."""
 
-    def is_over(self, cluster: "Cluster", now: float) -> bool:
+    def is_over(self, cluster: Cluster, now: float) -> bool:
         return now - self.attempt / 1e6 > KEPT_SECONDS
 
 

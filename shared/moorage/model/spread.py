@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from moorage.model.kind import Index, Kind
+from moorage.model.kinds import PODS
 from moorage.model.policy_object import PolicyObject
 from moorage.model.record import Record
 from moorage.model.selector import Selector
@@ -49,3 +51,9 @@ class StaticWeight(Record, frozen=True):
 class PropagationPolicy(PolicyObject, frozen=True):
     resources: tuple[ResourceSelector, ...] = ()
     weights: tuple[StaticWeight, ...] = ()
+
+
+SPREAD_POLICIES = Kind("spreadpolicies", SpreadPolicy)
+NODE_GROUPS = Kind("nodegroups", NodeGroup)
+PROPAGATION_POLICIES = Kind("propagationpolicies", PropagationPolicy)
+PRICED_PODS = Index(PODS, lambda pod: True if OUR_COST in pod.annotations and pod.active else None)

@@ -11,14 +11,14 @@ from prometheus_client import Gauge
 
 from moorage.engine.summary import summarize
 from moorage.errors import UserError
+from moorage.model.holds import open_holds
 from moorage.model.policy import AnyPolicy
 from moorage.protocol import SUMMARY
-from moorage.service.door import guarded
+from moorage.service.door import Handler, guarded
 from moorage.service.intake import read_body
 from moorage.service.secret import VARIABLE, is_loopback
 from moorage.service.server import (
     Address,
-    Handler,
     Listener,
     Task,
     cacheable_response,
@@ -64,7 +64,7 @@ async def run_worker(
 
     Gauge("moorage_state_age_seconds", "Time since every watch was last known to be alive.").set_function(age)
     Gauge("moorage_state_sequence", "The last stream entry applied.").set_function(lambda: replica.seq)
-    Gauge("moorage_holds", "Open holds.").set_function(lambda: len(replica.cluster.open_holds()))
+    Gauge("moorage_holds", "Open holds.").set_function(lambda: len(open_holds(replica.cluster)))
     guard = address.secret.check
     probes = {"/metrics": metrics(), SUMMARY: guarded(guard, _summary(replica, policies))}
     listener = Listener(address.port, routes, guard, probes=probes)

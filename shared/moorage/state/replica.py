@@ -11,8 +11,9 @@ import msgspec
 import structlog
 
 from moorage.backoff import Backoff
+from moorage.model.all_kinds import GRANT_KINDS, KINDS
 from moorage.model.cluster import Cluster
-from moorage.model.kinds import ATTEMPT_KINDS, GRANT_KINDS, KINDS
+from moorage.model.holds import ATTEMPT_KINDS
 from moorage.model.pod import Pod
 from moorage.state.decisions import DecisionLog
 from moorage.state.sharing import with_shared_values

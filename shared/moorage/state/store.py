@@ -14,9 +14,8 @@ from redis.exceptions import RedisError
 
 from moorage.errors import UserError
 from moorage.model.grant import Grant
-from moorage.model.holds import Attempt
+from moorage.model.holds import ATTEMPT_KINDS, Attempt
 from moorage.model.kind import Kind
-from moorage.model.kinds import ATTEMPT_KINDS
 from moorage.model.source import Phase
 from moorage.state.connection import connect
 

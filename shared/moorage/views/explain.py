@@ -8,11 +8,11 @@ from moorage.engine.engine import Engine
 from moorage.engine.fit import Fit
 from moorage.engine.verdict import assess
 from moorage.model.cluster import Cluster
-from moorage.model.holds import Hold, Obstacle
-from moorage.model.kinds import PODS, WAITS
+from moorage.model.holds import WAITS, Hold, Obstacle
+from moorage.model.jobs import POD_GROUPS
+from moorage.model.kinds import PODS
 from moorage.model.pod import Pod
 from moorage.model.policy import Rejection
-from moorage.model.queues import POD_GROUPS
 from moorage.policies.queues.jobs import Job
 from moorage.policies.queues.placement import QueueLimits
 from moorage.policies.room import NO_POD_SLOT, TOO_FULL

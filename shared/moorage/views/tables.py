@@ -6,7 +6,8 @@ from typing import Any
 
 from moorage.engine.engine import Engine
 from moorage.model.cluster import Cluster
-from moorage.model.kinds import PODS_ON_NODE, UNSCHEDULABLE_PODS, WAITS
+from moorage.model.holds import WAITS, open_holds
+from moorage.model.kinds import PODS_ON_NODE, UNSCHEDULABLE_PODS
 from moorage.model.policy import NodeView
 from moorage.model.quantity import add
 from moorage.policies.numa.ledger import ledger_of
@@ -50,7 +51,7 @@ class Table:
 
 def _waiting(engine: Engine, cluster: Cluster, now: float) -> Iterator[Row]:
     waits = dict(cluster.all(WAITS))
-    pods = {uid: wait.pod for uid, wait in waits.items() if not cluster.is_settled(wait)}
+    pods = {uid: wait.pod for uid, wait in waits.items() if not cluster.is_settled(wait.pod)}
     for uid, pod in (pods | {pod.uid: pod for pod in cluster.find(UNSCHEDULABLE_PODS)}).items():
         wait = waits.get(uid)
         reason = pod.unschedulable.partition(" ")[2].partition(". ")[0] or (wait.reason if wait else "")
@@ -134,7 +135,7 @@ def _queues(engine: Engine, cluster: Cluster, now: float) -> Iterator[Row]:
 
 
 def _holds(engine: Engine, cluster: Cluster, now: float) -> Iterator[Row]:
-    for hold in cluster.open_holds():
+    for hold in open_holds(cluster):
         yield {"pod": hold.pod.key, "seconds": round(now - hold.at, 1), "holds": what_is_held(hold)}
 
 

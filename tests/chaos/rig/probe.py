@@ -9,7 +9,7 @@ from contextlib import closing
 
 import msgspec
 
-from moorage.model.kinds import KINDS
+from moorage.model.all_kinds import KINDS
 from moorage.state.replica import Replica
 from moorage_cli.main import main
 from moorage_cli.ports import LOOPBACK

@@ -12,7 +12,7 @@ import pytest
 from redis.asyncio import Redis
 
 from moorage.kube.manifests import read_records
-from moorage.model.kinds import KINDS
+from moorage.model.all_kinds import KINDS
 from moorage.state.replica import Replica
 from moorage.state.store import Outcome, Store, attempt_changes
 from moorage_cli.stack.plan import StackSettings

@@ -7,7 +7,8 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 import pytest
 
 from moorage.errors import UserError
-from moorage.model.kinds import HOLDS, NODES
+from moorage.model.holds import HOLDS
+from moorage.model.kinds import NODES
 from moorage.state.replica import Replica
 from moorage.state.store import DeposedError, Outcome, Store, StoreError
 from moorage_cli.ports import LOOPBACK, free_port

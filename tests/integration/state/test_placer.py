@@ -6,7 +6,8 @@ import pytest
 from moorage.config import Config, HoldSettings
 from moorage.engine.engine import Engine
 from moorage.model.duration import Duration
-from moorage.model.kinds import HOLDS, SOURCE, SOURCE_KEY
+from moorage.model.holds import HOLDS
+from moorage.model.kinds import SOURCE, SOURCE_KEY
 from moorage.model.source import SourceStatus
 from moorage.state.transaction import SUPERSEDED, UNAVAILABLE, Transactions
 from moorage_cli.waiting import wait_until

@@ -7,9 +7,9 @@ from prometheus_client import REGISTRY
 
 from moorage.config import Config
 from moorage.engine.engine import Engine
-from moorage.model.holds import Hold, Stage
-from moorage.model.kinds import HOLDS
-from moorage.model.queues import ADMISSIONS, EVICTIONS, POD_GROUPS
+from moorage.model.holds import HOLDS, Hold, Stage
+from moorage.model.jobs import POD_GROUPS
+from moorage.model.queues import ADMISSIONS, EVICTIONS
 from moorage.model.sighting import Sighting
 from moorage.protocol import CycleRequest, JobRequest, TaskRequest, TrackRequest, VictimsRequest
 from moorage.state.store import Outcome, attempt_changes

@@ -9,8 +9,7 @@ from moorage.kube.api import Api
 from moorage.kube.manifests import reduce_manifest
 from moorage.kube.objects.pod import reduce_pod
 from moorage.kube.objects.storage.claim import reduce_claim
-from moorage.model.holds import Hold, listed
-from moorage.model.kinds import HOLDS
+from moorage.model.holds import HOLDS, Hold, listed
 from moorage.model.storage.objects import SELECTED_NODE
 from moorage.model.storage.watched import CLAIMS
 from moorage.policies.storage.provisioning import BINDING_SECONDS

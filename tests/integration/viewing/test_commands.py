@@ -10,7 +10,7 @@ import pytest
 from aiohttp import encode_basic_auth
 
 from moorage.documents import read_documents
-from moorage.model.kinds import KINDS
+from moorage.model.all_kinds import KINDS
 from moorage.state.replica import Replica
 from moorage.state.store import Store
 from moorage_cli.ports import free_port

@@ -6,8 +6,7 @@ from msgspec.structs import replace
 
 from moorage.kube.api import Api
 from moorage.kube.objects.pod import reduce_pod
-from moorage.model.holds import Hold
-from moorage.model.kinds import HOLDS
+from moorage.model.holds import HOLDS, Hold
 from moorage.state.store import Store, attempt_changes
 from moorage_cli.sandbox.client import connect
 from moorage_watcher.api_source import ApiSource

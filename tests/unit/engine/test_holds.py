@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from moorage.engine.verdict import preemptible
 from moorage.kube.manifests import reduce_manifest
-from moorage.model.holds import Hold, Obstacle
-from moorage.model.kinds import HOLDS, PODS
+from moorage.model.holds import HOLDS, Hold, Obstacle, open_holds
+from moorage.model.kinds import PODS
 from moorage.model.timestamp import timestamp
 from tests.volcano import class_limit, member, queue_policy
 from tests.world import Slots, World, node, pod, pod_manifest
@@ -128,9 +128,9 @@ def test_when_a_hold_ends(change, over):
 def test_a_pod_that_the_watch_has_not_shown_is_not_gone_but_a_deleted_one_is():
     slots = world()
     slots.filter(taker())
-    assert slots.cluster.open_holds()
+    assert open_holds(slots.cluster)
     slots.cluster.put(PODS, slots.put(taker()).key, None)
-    assert not slots.cluster.open_holds()
+    assert not open_holds(slots.cluster)
 
 
 @pytest.mark.parametrize(("priority", "expected"), [(4, {"n1"}), (5, {"n1"}), (6, {"n0", "n1"})])

@@ -12,7 +12,8 @@ from moorage.config.storage import LocalStorageSettings, NodeAntiAffinity
 from moorage.config.topology import NumaSettings
 from moorage.engine.engine import Engine
 from moorage.kube.manifests import reduce_manifest
-from moorage.model.kinds import HOLDS, NODES, PODS
+from moorage.model.holds import HOLDS
+from moorage.model.kinds import NODES, PODS
 from moorage.model.topology.kinds import NODE_REPORTS
 from moorage.policies.numa.policy import Numa
 from tests.e2e.builders import GROUP, five_three_two, manifest

@@ -7,8 +7,7 @@ from msgspec.structs import replace
 from moorage.engine.cycle import reconcile
 from moorage.engine.tasks import choose, judge
 from moorage.kube.manifests import reduce_manifest
-from moorage.model.holds import Hold
-from moorage.model.kinds import HOLDS, WAITS
+from moorage.model.holds import HOLDS, WAITS, Hold
 from moorage.model.sighting import Sighting
 from tests.e2e.builders import five_three_two, group, spread_policy
 from tests.volcano import member, pod_group

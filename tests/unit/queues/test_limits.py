@@ -2,9 +2,10 @@ import pytest
 from msgspec.structs import replace
 
 from moorage.kube.manifests import reduce_manifest
-from moorage.model.holds import Obstacle
+from moorage.model.holds import Obstacle, open_holds
+from moorage.model.jobs import POD_GROUPS
 from moorage.model.kinds import SOURCE, SOURCE_KEY
-from moorage.model.queues import ADMISSIONS, POD_GROUPS, Admission
+from moorage.model.queues import ADMISSIONS, Admission
 from moorage.model.source import SourceStatus
 from moorage.policies.queues.jobs import Job
 from moorage.policies.queues.ledger import Books
@@ -42,7 +43,7 @@ class Queues(World):
 
     def vote(self, name="new", **group):
         job = Job.of(record(pod_group(name, **group)), self.cluster)
-        found = objection(job, self.cluster.open_holds(), self.cluster, Books(enqueued_for=300))
+        found = objection(job, open_holds(self.cluster), self.cluster, Books(enqueued_for=300))
         return found and found.reason
 
     def at(self, moment):

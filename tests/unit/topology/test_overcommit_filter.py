@@ -3,7 +3,8 @@
 import pytest
 from msgspec.structs import replace
 
-from moorage.model.kinds import HOLDS, PODS
+from moorage.model.holds import HOLDS
+from moorage.model.kinds import PODS
 from moorage.model.topology.keys import MANAGED
 from moorage.model.topology.kinds import NODE_REPORTS
 from moorage.model.topology.overcommit import effective_ratio, scale

@@ -1,4 +1,4 @@
-from moorage.model.kinds import HOLDS
+from moorage.model.holds import HOLDS
 from moorage.views.explain import AUTOSCALERS, explain
 from moorage.views.tables import TABLES
 from moorage_cli.commands.viewing import Table

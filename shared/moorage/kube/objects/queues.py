@@ -9,17 +9,9 @@ from moorage.kube.objects.policy_object import Mode, WithSpec, read_spec
 from moorage.kube.objects.workload import Count
 from moorage.kube.resource import Resource
 from moorage.model.duration import Duration
+from moorage.model.jobs import POD_GROUPS, QUEUES, PodGroup, Queue
 from moorage.model.quantity import Quantity, parse_resources
-from moorage.model.queues import (
-    POD_GROUPS,
-    QUEUE_POLICIES,
-    QUEUES,
-    Limit,
-    PodGroup,
-    Preemption,
-    Queue,
-    QueuePolicy,
-)
+from moorage.model.queues import QUEUE_POLICIES, Limit, Preemption, QueuePolicy
 from moorage.model.timestamp import unix_time
 
 VOLCANO_API = "scheduling.volcano.sh/v1beta1"

@@ -1,17 +1,13 @@
 """What Moorage itself records about local storage."""
 
-from typing import TYPE_CHECKING
-
 from msgspec import field
 
+from moorage.model.cluster import Cluster
 from moorage.model.grant import Grant
 from moorage.model.kind import Index, Kind
 from moorage.model.record import Record
 from moorage.model.storage.report import PoolType
 from moorage.model.storage.watched import CLAIMS, VOLUMES
-
-if TYPE_CHECKING:
-    from moorage.model.cluster import Cluster
 
 NO_NODE = ""
 """Stands for the node of a pool that several nodes share."""
@@ -27,7 +23,7 @@ class Allocation(Grant, frozen=True):
     pool: str
     size: int
 
-    def is_over(self, cluster: "Cluster", now: float) -> bool:
+    def is_over(self, cluster: Cluster, now: float) -> bool:
         claim = cluster.all(CLAIMS).get(self.claim)
         if claim is None or claim.uid != self.uid or claim.selected_node != self.node:
             return True
@@ -59,7 +55,7 @@ class Baseline(Grant, frozen=True):
     in_doubt: tuple[str, ...] | None = None
     """The UIDs of claims with no volume yet whose space may be missing from `size`. None: any may be."""
 
-    def is_over(self, cluster: "Cluster", now: float) -> bool:
+    def is_over(self, cluster: Cluster, now: float) -> bool:
         return self.node != NO_NODE and self.node not in cluster.nodes
 
 
@@ -67,8 +63,9 @@ def baseline_key(node: str, pool_type: PoolType, pool: str) -> str:
     return f"{node}/{pool_type}/{pool}"
 
 
-ALLOCATIONS_ON_NODE = Index[Allocation](lambda allocation: allocation.node, by_node=True)
-BASELINES_ON_NODE = Index[Baseline](lambda baseline: baseline.node, by_node=True)
+ALLOCATIONS = Kind("allocations", Allocation)
+BASELINES = Kind("baselines", Baseline)
 
-ALLOCATIONS = Kind("allocations", Allocation, (ALLOCATIONS_ON_NODE,))
-BASELINES = Kind("baselines", Baseline, (BASELINES_ON_NODE,))
+
+ALLOCATIONS_ON_NODE = Index(ALLOCATIONS, lambda allocation: allocation.node, by_node=True)
+BASELINES_ON_NODE = Index(BASELINES, lambda baseline: baseline.node, by_node=True)

@@ -1,14 +1,19 @@
 """NUMA topology and overcommit: the kinds of record, and indexes that spare a policy a scan of all nodes."""
 
+from collections import deque
 from typing import Any
 
+from moorage.model.cluster import Cluster, Tracker
 from moorage.model.kind import Index, Kind
+from moorage.model.kinds import NODES, PODS
 from moorage.model.node import Node
+from moorage.model.pod import Pod
 from moorage.model.topology.overcommit import OVERCOMMITTED, OvercommitConfig, is_draining, may_show_more
 from moorage.model.topology.report import Report
 
 ANY_RESOURCE = "*"
 IRREGULAR = "irregular"
+REMEMBERED_FAILURES = 1000
 
 
 def _enforced(report: Report) -> list[str]:
@@ -24,40 +29,42 @@ def _overcommitted(node: Node) -> list[str]:
         return [IRREGULAR]
 
 
-REPORTS_ENFORCING = Index[Report](_enforced, many=True)
-"""By each resource for which the kubelet may fail a pod. An unreadable report is under `ANY_RESOURCE`."""
-REPORTS_ALIGNING = Index[Report](Report.aligned, many=True)
-"""By each resource that the kubelet pins, whatever its topology policy."""
-REPORTS_PINNING = Index[Report](lambda report: filter(report.pins, OVERCOMMITTED), many=True)
-REPORTS_BY_HEARTBEAT = Index[Report](lambda report: report.heartbeat or None)
-INVALID_REPORTS = Index[Report](lambda report: True if report.error else None)
-OVERCOMMITTED_NODES = Index[Node](_overcommitted, many=True)
-"""By resource. A node that is draining, or has an invalid annotation, is under `IRREGULAR` too."""
+NODE_REPORTS = Kind("customnoderesources", Report, per_node=True)
 
-_BY_NODE = Index[Report](lambda report: report.name, by_node=True)
 
-NODE_REPORTS = Kind(
-    "customnoderesources",
-    Report,
-    (_BY_NODE, REPORTS_ENFORCING, REPORTS_ALIGNING, REPORTS_PINNING, REPORTS_BY_HEARTBEAT, INVALID_REPORTS),
-)
-
-# An index belongs to one kind, and both kinds have a record for the same node.
-TOPOLOGIES_ENFORCING = Index[Report](_enforced, many=True)
-TOPOLOGIES_ALIGNING = Index[Report](Report.aligned, many=True)
-INVALID_TOPOLOGIES = Index[Report](INVALID_REPORTS.key)
-
-RESOURCE_TOPOLOGIES = Kind(
-    "noderesourcetopologies",
-    Report,
-    (
-        Index[Report](_BY_NODE.key, by_node=True),
-        TOPOLOGIES_ENFORCING,
-        TOPOLOGIES_ALIGNING,
-        INVALID_TOPOLOGIES,
-    ),
-)
+RESOURCE_TOPOLOGIES = Kind("noderesourcetopologies", Report, per_node=True)
 
 OVERCOMMIT_CONFIGS = Kind("nodeovercommitconfigs", OvercommitConfig)
 
 TOPOLOGY_KINDS: tuple[Kind[Any], ...] = (NODE_REPORTS, RESOURCE_TOPOLOGIES, OVERCOMMIT_CONFIGS)
+
+
+REPORTS_ENFORCING = Index(NODE_REPORTS, _enforced, many=True)
+"""By each resource for which the kubelet may fail a pod. An unreadable report is under `ANY_RESOURCE`."""
+REPORTS_ALIGNING = Index(NODE_REPORTS, Report.aligned, many=True)
+"""By each resource that the kubelet pins, whatever its topology policy."""
+REPORTS_PINNING = Index(NODE_REPORTS, lambda report: filter(report.pins, OVERCOMMITTED), many=True)
+REPORTS_BY_HEARTBEAT = Index(NODE_REPORTS, lambda report: report.heartbeat or None)
+INVALID_REPORTS = Index(NODE_REPORTS, lambda report: True if report.error else None)
+OVERCOMMITTED_NODES = Index(NODES, _overcommitted, many=True)
+"""By resource. A node that is draining, or has an invalid annotation, is under `IRREGULAR` too."""
+TOPOLOGIES_ENFORCING = Index(RESOURCE_TOPOLOGIES, _enforced, many=True)
+TOPOLOGIES_ALIGNING = Index(RESOURCE_TOPOLOGIES, Report.aligned, many=True)
+INVALID_TOPOLOGIES = Index(RESOURCE_TOPOLOGIES, INVALID_REPORTS.key)
+
+
+FAILED_PODS = Index(PODS, lambda pod: pod.reason if pod.phase == "Failed" and pod.node else None)
+"""By reason."""
+
+
+class DeletedFailures(Tracker):
+    """The pods that their node had failed before they were deleted, as a StatefulSet's are at once."""
+
+    kinds = (PODS,)
+
+    def __init__(self) -> None:
+        self.pods: deque[Pod] = deque(maxlen=REMEMBERED_FAILURES)
+
+    def changed(self, old: Pod | None, new: Pod | None, cluster: Cluster) -> None:
+        if old and old.phase == "Failed" and old.node and old.reason and (new is None or new.uid != old.uid):
+            self.pods.append(old)

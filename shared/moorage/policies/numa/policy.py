@@ -6,13 +6,14 @@ from itertools import chain
 from typing import Literal, NamedTuple
 
 from moorage.model.cluster import Cluster
-from moorage.model.kinds import FAILED_PODS, PODS, SOURCE
+from moorage.model.kinds import PODS, SOURCE
 from moorage.model.pod import Pod
 from moorage.model.policy import MAX_SCORE, NodePolicy, NodeView, Rejection
 from moorage.model.selector import Selector, matches
 from moorage.model.summary import ANY, PodScope
 from moorage.model.timestamp import unix_time
 from moorage.model.topology import kinds
+from moorage.model.topology.kinds import FAILED_PODS, DeletedFailures
 from moorage.model.topology.pinning import Pins, pins_of
 from moorage.policies.numa import reasons
 from moorage.policies.numa.admission import admits
@@ -142,7 +143,8 @@ class Numa(NodePolicy[Alignment]):
         """Nodes, by what the failed pod asked for. A kubelet sets a pod's start time as it fails it."""
         now = cluster.now
         failed = chain(
-            cluster.deleted_failures, *(cluster.find(FAILED_PODS, each) for each in ALIGNMENT_FAILURES)
+            cluster.tracker(DeletedFailures).pods,
+            *(cluster.find(FAILED_PODS, each) for each in ALIGNMENT_FAILURES),
         )
         nodes: dict[tuple[Pins, ...], set[str]] = {}
         for pod in failed:

@@ -7,9 +7,11 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from moorage.model.cluster import Cluster
+from moorage.model.jobs import POD_GROUPS, PODS_OF_JOB, PodGroup, job_label, job_labels
 from moorage.model.pod import Pod
 from moorage.model.quantity import Resources, peak
-from moorage.model.queues import ADMISSIONS, POD_GROUPS, PODS_OF_JOB, PodGroup, job_label, job_labels
+from moorage.model.queues import ADMISSIONS
+from moorage.model.started_jobs import started_jobs
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Job:
     @classmethod
     def of(cls, group: PodGroup, cluster: Cluster) -> "Job":
         pods = tuple(cluster.find(PODS_OF_JOB, group.key))
-        if started := cluster.started_jobs.get(group.key):
+        if started := started_jobs(cluster).get(group.key):
             group = replace(group, queue=started.queue, labels=started.labels)
             return cls(group, pods, granted=started, has_started=True)
         admission = cluster.all(ADMISSIONS).get(group.key)

@@ -4,17 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from moorage.model.cluster import Cluster
+from moorage.model.jobs import JOBS_IN_PHASE, PLACED_PODS_OF_JOB, POD_GROUPS
 from moorage.model.kinds import NODES, PODS, SOURCE
 from moorage.model.pod import Pod
 from moorage.model.quantity import Resources, add, peak
-from moorage.model.queues import (
-    ADMISSIONS,
-    JOBS_IN_PHASE,
-    PLACED_PODS_OF_JOB,
-    POD_GROUPS,
-    QUEUE_POLICIES,
-    STARTED_JOBS,
-)
+from moorage.model.queues import ADMISSIONS, QUEUE_POLICIES, STARTED_JOBS
+from moorage.model.started_jobs import started_jobs
 from moorage.policies.queues.jobs import Job
 from moorage.policies.queues.rules import Rule, accounts, rules
 
@@ -183,7 +178,7 @@ def _running(cluster: Cluster) -> Iterator[Job]:
     for key in keys:
         if job := Job.find(key, cluster):
             yield job
-        elif gone := cluster.started_jobs.get(key):
+        elif gone := started_jobs(cluster).get(key):
             yield Job.of(gone, cluster)
 
 

@@ -5,15 +5,9 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 
 from moorage.model.cluster import Cluster
+from moorage.model.jobs import POD_GROUPS
 from moorage.model.pod import Pod
-from moorage.model.queues import (
-    EVICTIONS,
-    EVICTIONS_OF_QUEUE,
-    POD_GROUPS,
-    QUEUE_POLICIES,
-    Preemption,
-    is_system_pod,
-)
+from moorage.model.queues import EVICTIONS, EVICTIONS_OF_QUEUE, QUEUE_POLICIES, Preemption, is_system_pod
 from moorage.model.timestamp import unix_time
 from moorage.policies.queues.jobs import Job
 from moorage.policies.queues.rules import policies_of

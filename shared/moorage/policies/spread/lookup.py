@@ -4,11 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from moorage.model.cluster import Cluster
-from moorage.model.kinds import DEPLOYMENTS, NODE_GROUPS, PROPAGATION_POLICIES, SPREAD_POLICIES
+from moorage.model.kinds import DEPLOYMENTS
 from moorage.model.pod import Pod
 from moorage.model.policy import Unseen
 from moorage.model.selector import matches
-from moorage.model.spread import PropagationPolicy, ResourceSelector, SpreadPolicy
+from moorage.model.spread import (
+    NODE_GROUPS,
+    PROPAGATION_POLICIES,
+    SPREAD_POLICIES,
+    PropagationPolicy,
+    ResourceSelector,
+    SpreadPolicy,
+)
 from moorage.model.summary import PodScope
 from moorage.model.workload import Workload
 from moorage.policies.spread.cohort import Cohort, lineage

@@ -7,9 +7,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from moorage.model.cluster import Cluster
-from moorage.model.kinds import NODE_GROUPS
 from moorage.model.selector import Selector, matches
-from moorage.model.spread import NodeGroup, PropagationPolicy, SpreadPolicy, StaticWeight
+from moorage.model.spread import NODE_GROUPS, NodeGroup, PropagationPolicy, SpreadPolicy, StaticWeight
 from moorage.policies.spread.webster import Division, Share
 
 AnySpreadPolicy = SpreadPolicy | PropagationPolicy

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from moorage.model.cluster import Cluster
+from moorage.model.holds import open_holds
 from moorage.model.pod import Pod
 from moorage.model.policy import Rejection, Unseen
 from moorage.model.storage.grants import ALLOCATIONS, Allocation
@@ -121,7 +122,7 @@ def _choose_pools(
 
 def _held(policy: LocalStorage, cluster: Cluster, pod: Pod, node: str) -> list[VolumeRequest]:
     """What other pods that could land on the node have not charged to it yet."""
-    coming = {hold.pod.uid: hold.pod for hold in cluster.open_holds() if node in hold.nodes}
+    coming = {hold.pod.uid: hold.pod for hold in open_holds(cluster) if node in hold.nodes}
     for other, landing in policy.landings(cluster):
         if landing == node:
             coming[other.uid] = other

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from moorage.model.cluster import Cluster
-from moorage.model.kinds import PENDING_PODS_OF_CLAIM, PODS_ON_NODE
+from moorage.model.kinds import PODS_ON_NODE
 from moorage.model.pod import InlineVolume, Pod
 from moorage.model.policy import Rejection, Unseen
 from moorage.model.quantity import amount
@@ -13,6 +13,7 @@ from moorage.model.storage.report import OPEN_LOCAL_TYPES, WHOLE_TYPES, PoolType
 from moorage.model.storage.watched import (
     CLAIMS,
     CSI_DRIVERS,
+    PENDING_PODS_OF_CLAIM,
     SNAPSHOT_CLASSES,
     SNAPSHOTS,
     STORAGE_CLASSES,

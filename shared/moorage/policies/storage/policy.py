@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from moorage.model.cluster import Cluster
-from moorage.model.kinds import HOLDS, PENDING_PODS_OF_CLAIM, PODS_ON_NODE
+from moorage.model.holds import HOLDS
+from moorage.model.kinds import PODS_ON_NODE
 from moorage.model.pod import Pod
 from moorage.model.policy import MAX_SCORE, NodePolicy, NodeView, Rejection, Unseen
 from moorage.model.storage.grants import BASELINES
 from moorage.model.storage.objects import OPEN_LOCAL_DRIVERS
-from moorage.model.storage.watched import CLAIMS_IN_FLIGHT, VOLUMES
+from moorage.model.storage.watched import CLAIMS_IN_FLIGHT, PENDING_PODS_OF_CLAIM, VOLUMES
 from moorage.model.summary import PodScope
 from moorage.policies.storage.demand import (
     VolumeRequest,
@@ -94,7 +95,7 @@ class LocalStorage(NodePolicy[Demand]):
             yield from ((pod, claim.selected_node) for pod in pods if len(pods) == 1 or pod.uid in holds)
         # The scheduler binds a pod up to a second after its volumes, and the hold must not widen meanwhile.
         for hold in holds.values():
-            if hold.pod.claims and not cluster.is_settled(hold):
+            if hold.pod.claims and not cluster.is_settled(hold.pod):
                 for claim in claims_of(hold.pod, cluster):
                     volume = cluster.all(VOLUMES).get(claim.volume)
                     if volume and volume.node == claim.selected_node and {volume.node} < hold.nodes:

@@ -7,8 +7,7 @@ the scheduler takes up to a second more to bind the pod.
 
 from moorage.model.cluster import Cluster
 from moorage.model.grant import Grant
-from moorage.model.holds import Hold
-from moorage.model.kinds import HOLDS
+from moorage.model.holds import HOLDS, Hold
 from moorage.policies.storage.demand import claims_of
 
 BINDING_SECONDS = 5
@@ -21,7 +20,7 @@ class Provisioning:
 
     def keeps(self, grant: Grant, cluster: Cluster, now: float) -> bool:
         """Ask it about a grant that would otherwise be released."""
-        if not isinstance(grant, Hold) or cluster.is_settled(grant):
+        if not isinstance(grant, Hold) or cluster.is_settled(grant.pod):
             return False
         selected = [
             claim

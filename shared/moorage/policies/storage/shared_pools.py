@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from moorage.model.cluster import Cluster
-from moorage.model.kinds import NODES, PODS, STARTING_PODS_WITH_CLAIMS
+from moorage.model.kinds import NODES, PODS
 from moorage.model.selector import Selector
 from moorage.model.storage.grants import BASELINES, NO_NODE, Baseline, TrackedVolume, baseline_key
 from moorage.model.storage.objects import Capacity, Claim, Volume
@@ -17,6 +17,7 @@ from moorage.model.storage.watched import (
     CLAIMS_IN_FLIGHT,
     CLAIMS_ON_NODE,
     CSI_DRIVERS,
+    STARTING_PODS_WITH_CLAIMS,
     STORAGE_CLASSES,
     VOLUMES,
     VOLUMES_ON_NODE,

@@ -1,0 +1,35 @@
+"""Every kind of record."""
+
+from typing import Any
+
+from moorage.model.devices import DEVICE_CLASSES
+from moorage.model.grant import Grant
+from moorage.model.holds import HOLDS, WAITS
+from moorage.model.kind import Kind
+from moorage.model.kinds import NODES, PODS, SOURCE, WORKLOAD_KINDS
+from moorage.model.queues import QUEUE_KINDS
+from moorage.model.rules import PLACEMENT_RULES
+from moorage.model.schedulers import SCHEDULER_CALLS
+from moorage.model.spread import NODE_GROUPS, PROPAGATION_POLICIES, SPREAD_POLICIES
+from moorage.model.storage.kinds import STORAGE_KINDS
+from moorage.model.topology.kinds import TOPOLOGY_KINDS
+
+_ALL: tuple[Kind[Any], ...] = (
+    NODES,
+    PODS,
+    *WORKLOAD_KINDS.values(),
+    SPREAD_POLICIES,
+    NODE_GROUPS,
+    PROPAGATION_POLICIES,
+    PLACEMENT_RULES,
+    DEVICE_CLASSES,
+    *QUEUE_KINDS,
+    *STORAGE_KINDS,
+    *TOPOLOGY_KINDS,
+    HOLDS,
+    WAITS,
+    SCHEDULER_CALLS,
+    SOURCE,
+)
+KINDS = {kind.name: kind for kind in _ALL}
+GRANT_KINDS: tuple[Kind[Grant], ...] = tuple(kind for kind in _ALL if issubclass(kind.type, Grant))
