@@ -8,7 +8,7 @@ import aiohttp
 from redis.asyncio import Redis
 
 from moorage.model.all_kinds import GRANT_KINDS
-from moorage.state.store import Store
+from moorage.store.client import Store
 from moorage_cli.stack.plan import StackSettings
 from moorage_cli.stack.run import run_stack
 from moorage_cli.waiting import wait_until

@@ -5,14 +5,15 @@ from itertools import count
 
 from msgspec.structs import replace
 
+from moorage.cluster.kinds import PODS
+from moorage.cluster.rejection import Rejection
+from moorage.cluster.state import Cluster
 from moorage.config import Config
-from moorage.engine.engine import Engine
-from moorage.engine.verdict import assess, decide, outcome
+from moorage.framework.engine import Engine
+from moorage.framework.holds import HOLDS, WAITS, Hold
+from moorage.framework.pipeline import assess, decide, outcome
+from moorage.framework.policy import NodePolicy
 from moorage.kube.manifests import reduce_manifest
-from moorage.model.cluster import Cluster
-from moorage.model.holds import HOLDS, WAITS, Hold
-from moorage.model.kinds import PODS
-from moorage.model.policy import NodePolicy, Rejection
 from tests.e2e.builders import GROUP, manifest
 
 NO_SLOT = Rejection("node has no free slot")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import msgspec
 
-from moorage.model.quantity import Resources
+from moorage.cluster.quantity import Resources
 from moorage.model.topology import keys
 from moorage.model.topology.report import Assignment
 from moorage_agent.messages import Holdings

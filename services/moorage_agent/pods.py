@@ -4,9 +4,9 @@ import time
 
 import msgspec
 
+from moorage.cluster.reading.meta import Metadata, Part
 from moorage.kube.api import Api, ApiError
 from moorage.kube.names import field_equals
-from moorage.kube.objects.meta import Metadata, Part
 from moorage.model.topology import keys
 from moorage_agent.assignments import Checkpoints
 from moorage_agent.messages import Holdings, Listing

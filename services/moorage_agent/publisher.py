@@ -8,11 +8,11 @@ import msgspec
 import structlog
 from prometheus_client import Counter
 
+from moorage.cluster.reading.meta import Identified, Metadata, Part
+from moorage.cluster.timestamp import timestamp
 from moorage.kube.api import Api, ApiError
 from moorage.kube.names import api_path
-from moorage.kube.objects.meta import Identified, Metadata, Part
 from moorage.kube.resources import RESOURCES
-from moorage.model.timestamp import timestamp
 from moorage.model.topology import keys
 from moorage.model.topology.kinds import NODE_REPORTS
 from moorage_agent.report import Zone

@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from moorage.model.quantity import Resources, format_amount
+from moorage.cluster.quantity import Resources, format_amount, is_memory
 from moorage.model.topology import keys
-from moorage.model.topology.report import is_memory
 from moorage_agent.attributes import attributes_of
 from moorage_agent.messages import Device, Holdings
 from moorage_agent.reading import Reading

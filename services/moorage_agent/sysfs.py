@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from moorage.model.quantity import Resources, format_amount
+from moorage.cluster.quantity import Resources, format_amount
 from moorage_agent.settings import ReadingError
 
 T = TypeVar("T")

@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 import aiohttp
 
 from moorage.errors import UserError
+from moorage.framework.views.tables import Row
 from moorage.service.discovery import Discovery
-from moorage.state.replica import Replica
-from moorage.views.tables import Row
+from moorage.store.replica import Replica
 
 TIMEOUT = aiohttp.ClientTimeout(total=1.5)
 

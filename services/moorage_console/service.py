@@ -9,12 +9,12 @@ from aiohttp import web
 
 from moorage.config import Config
 from moorage.errors import UserError
+from moorage.framework.views.viewer import NotFoundError, Viewer
 from moorage.service.door import Handler
 from moorage.service.engines import service_engine
 from moorage.service.server import Address, json_response, run_service
-from moorage.service.viewer import NotFoundError, Viewer
-from moorage.state.replica import Replica
-from moorage.state.store import Store, StoreError
+from moorage.store.client import Store, StoreError
+from moorage.store.replica import Replica
 from moorage_console.access import Check
 from moorage_console.health import follow_services, health, parse_services
 

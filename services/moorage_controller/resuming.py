@@ -8,10 +8,10 @@ import asyncio
 import time
 from dataclasses import dataclass, field
 
-from moorage.model.cluster import Cluster
-from moorage.model.kinds import UNSCHEDULABLE_PODS
+from moorage.cluster.kinds import UNSCHEDULABLE_PODS
+from moorage.cluster.state import Cluster
+from moorage.framework.controller.reconciler import Duty
 from moorage.protocol import NO_WORKER
-from moorage_controller.duty import Duty
 from moorage_controller.waking import is_parked, woken_now
 
 

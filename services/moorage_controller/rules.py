@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from moorage.model.cluster import Cluster
+from moorage.cluster.state import Cluster
+from moorage.framework.controller.conditions import conditions, ready
+from moorage.framework.controller.statuses import Report, Reporting
 from moorage.model.rules import PLACEMENT_RULES
 from moorage.policies.rules.compiled import compiled_rules
-from moorage_controller.conditions import conditions, ready
-from moorage_controller.statuses import Report, Reporting
 
 
 @dataclass

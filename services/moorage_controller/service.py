@@ -7,14 +7,15 @@ from typing import NoReturn
 import structlog
 
 from moorage.config import Config
+from moorage.framework.controller.reconciler import Duty
+from moorage.framework.controller.writer import Writer
 from moorage.kube.api import Api, ApiError
 from moorage.kube.connect import find_kubeconfig
 from moorage.service.engines import service_engine
 from moorage.service.server import Address, run_service
-from moorage.state.leadership import Leadership, Term
-from moorage.state.replica import Replica
-from moorage.state.store import Store
-from moorage_controller.duty import Duty
+from moorage.store.client import Store
+from moorage.store.leadership import Leadership, Term
+from moorage.store.replica import Replica
 from moorage_controller.queues.reporting import Queues
 from moorage_controller.resuming import Resuming
 from moorage_controller.rules import RuleReporting
@@ -24,7 +25,6 @@ from moorage_controller.spread.reporting import SpreadReporting
 from moorage_controller.storage import STORAGE_DUTIES
 from moorage_controller.topology import TOPOLOGY_DUTIES
 from moorage_controller.waking import Waking
-from moorage_controller.writer import Writer
 
 log = structlog.get_logger()
 

@@ -11,15 +11,15 @@ from collections.abc import Hashable, Set
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from moorage.engine.case import Case
-from moorage.engine.verdict import has_run_out_of_patience
-from moorage.model.cluster import Cluster
-from moorage.model.holds import HOLDS, WAITS, Obstacle, Wait
-from moorage.model.kinds import UNSCHEDULABLE_PODS
-from moorage.model.pod import Pod
+from moorage.cluster.kinds import UNSCHEDULABLE_PODS
+from moorage.cluster.pod import Pod
+from moorage.cluster.state import Cluster
+from moorage.framework.attempt import Case
+from moorage.framework.controller.reconciler import Duty
+from moorage.framework.holds import HOLDS, WAITS, Obstacle, Wait
+from moorage.framework.pipeline import has_run_out_of_patience
 from moorage.protocol import NO_WORKER
 from moorage.slices import in_slices
-from moorage_controller.duty import Duty
 
 WOKEN_AT = "moorage.dev/woken-at"
 KUBE_SCHEDULER_WORDS = "nodes are available"

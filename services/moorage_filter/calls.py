@@ -3,11 +3,11 @@
 import asyncio
 from typing import NoReturn
 
-from moorage.model.cluster import Cluster
-from moorage.model.pod import Pod
-from moorage.model.schedulers import RESOLUTION_SECONDS, SCHEDULER_CALLS, SchedulerCall, call_keys
-from moorage.model.timestamp import unix_time
-from moorage.state.transaction import Transactions, Write
+from moorage.cluster.pod import Pod
+from moorage.cluster.state import Cluster
+from moorage.cluster.timestamp import unix_time
+from moorage.framework.schedulers import RESOLUTION_SECONDS, SCHEDULER_CALLS, SchedulerCall, call_keys
+from moorage.store.transaction import Transactions, Write
 
 MAX_RECORDS = 1000
 RETRY_SECONDS = 1

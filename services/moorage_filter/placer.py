@@ -6,16 +6,16 @@ from functools import partial
 
 from prometheus_client import Counter
 
-from moorage.engine.case import ENGINE, Case
-from moorage.engine.engine import Engine
-from moorage.engine.fit import Fit
-from moorage.engine.verdict import Verdict, decide, outcome, preemptible
-from moorage.model.cluster import Cluster
-from moorage.model.holds import ATTEMPT_KINDS, HOLDS, Hold, Obstacle
-from moorage.model.pod import Pod
-from moorage.model.policy import Rejection
-from moorage.state.store import attempt_changes
-from moorage.state.transaction import SUPERSEDED, Transactions, Write
+from moorage.cluster.pod import Pod
+from moorage.cluster.rejection import Rejection
+from moorage.cluster.state import Cluster
+from moorage.framework.attempt import ENGINE, Case
+from moorage.framework.engine import Engine
+from moorage.framework.holds import ATTEMPT_KINDS, HOLDS, Hold, Obstacle
+from moorage.framework.pipeline import Verdict, decide, outcome, preemptible
+from moorage.framework.result import Fit
+from moorage.store.client import attempt_changes
+from moorage.store.transaction import SUPERSEDED, Transactions, Write
 
 TOO_MANY = Rejection("Moorage has as many open holds as holds.maxOpen allows")
 

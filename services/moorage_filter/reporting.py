@@ -8,13 +8,13 @@ from prometheus_client import Counter
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from moorage.engine.case import Case
-from moorage.engine.fit import Fit
-from moorage.engine.verdict import Verdict, assess
-from moorage.model.holds import WAITS, Obstacle
-from moorage.model.pod import Pod
-from moorage.state.decisions import DecisionLog
-from moorage.state.replica import Replica
+from moorage.cluster.pod import Pod
+from moorage.framework.attempt import Case
+from moorage.framework.holds import WAITS, Obstacle
+from moorage.framework.pipeline import Verdict, assess
+from moorage.framework.result import Fit
+from moorage.store.decisions import DecisionLog
+from moorage.store.replica import Replica
 
 log = structlog.get_logger()
 

@@ -7,9 +7,11 @@ from functools import partial
 from prometheus_client import REGISTRY
 
 from moorage.config import Config
-from moorage.engine.engine import Engine
-from moorage.engine.nodes import as_json
-from moorage.engine.verdict import assess
+from moorage.framework.engine import Engine
+from moorage.framework.node_sets import as_json
+from moorage.framework.pipeline import assess
+from moorage.framework.preparing import keep_prepared
+from moorage.framework.worker import run_worker, verb
 from moorage.protocol import (
     FILTER,
     PREEMPT,
@@ -19,12 +21,10 @@ from moorage.protocol import (
     PreemptRequest,
 )
 from moorage.service.engines import service_engine
-from moorage.service.preparing import keep_prepared
 from moorage.service.server import Address, Task
-from moorage.service.worker import run_worker, verb
-from moorage.state.replica import Replica
-from moorage.state.store import Store
-from moorage.state.transaction import Transactions
+from moorage.store.client import Store
+from moorage.store.replica import Replica
+from moorage.store.transaction import Transactions
 from moorage_filter.calls import Calls
 from moorage_filter.placer import Placer
 from moorage_filter.reporting import Waiting, report, report_audits

@@ -3,21 +3,31 @@
 import time
 from collections.abc import Callable, Sequence
 
-from moorage.engine.case import ENGINE, Case
-from moorage.engine.cycle import Changes, placed, reconcile
-from moorage.engine.engine import Engine
-from moorage.engine.fit import Fit
-from moorage.engine.standing import standing
-from moorage.engine.tasks import Ruling, choose, judge
-from moorage.model.cluster import Cluster
-from moorage.model.holds import HOLDS, Attempt
-from moorage.model.policy import Rejection
-from moorage.model.sighting import Sighting, Standing
-from moorage.protocol import CHOOSE, JUDGE, TRACK, ChooseAnswer, JudgeAnswer, TaskRequest, TrackRequest, Vote
+from moorage.cluster.rejection import Rejection
+from moorage.cluster.state import Cluster
+from moorage.framework.attempt import ENGINE, Case
+from moorage.framework.engine import Engine
+from moorage.framework.holds import HOLDS, Attempt
+from moorage.framework.result import Fit
+from moorage.framework.volcano.cycle import Changes, placed, reconcile
+from moorage.framework.volcano.predicate_cache import standing
+from moorage.framework.volcano.tasks import Ruling, choose, judge
+from moorage.framework.worker import verb
+from moorage.protocol import (
+    CHOOSE,
+    JUDGE,
+    TRACK,
+    ChooseAnswer,
+    JudgeAnswer,
+    Sighting,
+    Standing,
+    TaskRequest,
+    TrackRequest,
+    Vote,
+)
 from moorage.service.door import Handler
-from moorage.service.worker import verb
-from moorage.state.store import MOST_CHANGES, GrantChange, attempt_changes
-from moorage.state.transaction import Transactions, Write
+from moorage.store.client import MOST_CHANGES, GrantChange, attempt_changes
+from moorage.store.transaction import Transactions, Write
 from moorage_filter.calls import Calls
 from moorage_filter.placer import TOO_MANY, is_one_too_many
 from moorage_filter.reporting import REJECTIONS, count_rejections, report_audits

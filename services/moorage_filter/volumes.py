@@ -7,22 +7,16 @@ import structlog
 from aiohttp import web
 from prometheus_client import Counter
 
-from moorage.engine.engine import Engine
-from moorage.model.cluster import Cluster
-from moorage.model.policy import Rejection, Unseen
-from moorage.model.storage.calls import (
-    ALLOCATE,
-    STORAGE_GAUGES,
-    AllocateAnswer,
-    AllocateRequest,
-    GaugesRequest,
-)
+from moorage.cluster.rejection import Rejection, Unseen
+from moorage.cluster.state import Cluster
+from moorage.framework.engine import Engine
+from moorage.framework.worker import verb
 from moorage.model.storage.grants import ALLOCATIONS, Allocation
 from moorage.policies.storage.allocation import NoSpace, allocate
 from moorage.policies.storage.policy import LocalStorage
+from moorage.protocol import ALLOCATE, STORAGE_GAUGES, AllocateAnswer, AllocateRequest, GaugesRequest
 from moorage.service.door import Handler
-from moorage.service.worker import verb
-from moorage.state.transaction import UNAVAILABLE, Transactions, Write
+from moorage.store.transaction import UNAVAILABLE, Transactions, Write
 from moorage_filter.volumes_gauges import render_gauges
 
 log = structlog.get_logger()

@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Iterator
 from itertools import chain
 
-from moorage.model.cluster import Cluster
-from moorage.model.kinds import PODS_ON_NODE
-from moorage.model.storage.calls import GaugesAnswer, GaugesRequest
+from moorage.cluster.kinds import PODS_ON_NODE
+from moorage.cluster.state import Cluster
 from moorage.model.storage.watched import REPORTS, VOLUMES_ON_NODE
 from moorage.policies.storage.demand import VolumeRequest, inline_request
 from moorage.policies.storage.node_storage import NodeStorage
 from moorage.policies.storage.policy import LocalStorage
-from moorage.state.replica import Replica
+from moorage.protocol import GaugesAnswer, GaugesRequest
+from moorage.store.replica import Replica
 
 Sample = tuple[str, dict[str, str], int]
 

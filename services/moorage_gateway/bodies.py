@@ -22,7 +22,7 @@ from typing import IO, Self, TypeVar
 
 from aiohttp import web
 
-from moorage.kube.objects.meta import MALFORMED
+from moorage.cluster.reading.meta import MALFORMED
 from moorage.service.intake import LARGE_BODY, MIB, read_body, stream_body, too_large
 from moorage_gateway.reading import reading
 

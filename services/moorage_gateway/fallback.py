@@ -17,9 +17,9 @@ import structlog
 from aiohttp import hdrs, web
 from prometheus_client import Counter
 
+from moorage.cluster.pod import Pod
+from moorage.cluster.scopes import Summary
 from moorage.config import Config
-from moorage.model.pod import Pod
-from moorage.model.summary import Summary
 from moorage.protocol import NO_WORKER, SUMMARY, FilterAnswer, as_raw, decode_names
 from moorage.service.server import cacheable_response
 from moorage_gateway.pool import PROBE_TIMEOUT, Pool

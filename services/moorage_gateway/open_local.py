@@ -5,8 +5,8 @@ from importlib.metadata import version
 import structlog
 from aiohttp import web
 
-from moorage.model.record import object_key
-from moorage.model.storage.calls import (
+from moorage.cluster.record import object_key
+from moorage.protocol import (
     ALLOCATE,
     STORAGE_GAUGES,
     AllocateAnswer,

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import msgspec
 from aiohttp import web
 
+from moorage.cluster.reading.meta import MALFORMED
 from moorage.documents import describe
-from moorage.kube.objects.meta import MALFORMED
 from moorage.protocol import NULL
 
 MOST_CANDIDATES = 50_000

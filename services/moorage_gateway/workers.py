@@ -7,9 +7,8 @@ from typing import TypeVar
 import msgspec
 
 from moorage import protocol
+from moorage.cluster.pod import Pod
 from moorage.config import Config
-from moorage.model.pod import Pod
-from moorage.model.sighting import Sighting, Standing
 from moorage.protocol import (
     ChooseAnswer,
     FilterAnswer,
@@ -20,6 +19,8 @@ from moorage.protocol import (
     PrioritizeAnswer,
     PrioritizeRequest,
     RankAnswer,
+    Sighting,
+    Standing,
     TaskRequest,
     TrackRequest,
     Vote,

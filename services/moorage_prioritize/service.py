@@ -3,7 +3,9 @@
 from functools import partial
 
 from moorage.config import Config
-from moorage.engine.scores import Scores
+from moorage.framework.preparing import keep_prepared
+from moorage.framework.scores import Scores
+from moorage.framework.worker import run_worker, verb
 from moorage.protocol import (
     PRIORITIZE,
     RANK,
@@ -12,11 +14,9 @@ from moorage.protocol import (
     RankAnswer,
 )
 from moorage.service.engines import service_engine
-from moorage.service.preparing import keep_prepared
 from moorage.service.server import Address
-from moorage.service.worker import run_worker, verb
-from moorage.state.replica import Replica
-from moorage.state.store import Store
+from moorage.store.client import Store
+from moorage.store.replica import Replica
 
 
 async def serve(address: Address, redis_url: str, config: Config) -> None:

@@ -6,12 +6,12 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from moorage.model.cluster import Cluster
-from moorage.model.holds import HOLDS, Stage, open_holds
+from moorage.cluster.state import Cluster
+from moorage.framework.holds import HOLDS, Stage, open_holds
 from moorage.model.queues import ADMISSIONS
 from moorage.protocol import CycleRequest, Vote
-from moorage.state.store import MOST_CHANGES, GrantChange
-from moorage.state.transaction import Transactions, Write
+from moorage.store.client import MOST_CHANGES, GrantChange
+from moorage.store.transaction import Transactions, Write
 
 AFTER_CYCLE_SECONDS = 5
 """Volcano binds pods and writes PodGroups after it closes a cycle. What has not shown by now was dropped."""

@@ -6,12 +6,12 @@ from functools import partial
 
 import structlog
 
-from moorage.model.cluster import Cluster
-from moorage.model.policy import Rejection
+from moorage.cluster.rejection import Rejection
+from moorage.cluster.state import Cluster
 from moorage.model.queues import EVICTIONS, Eviction
 from moorage.policies.queues.victims import OFFER_SECONDS, OVER_BUDGET, Ruling, rule_on
 from moorage.protocol import VictimsAnswer, VictimsRequest
-from moorage.state.transaction import Transactions, Write
+from moorage.store.transaction import Transactions, Write
 from moorage_queue_policy.jobs import OBJECTIONS
 
 log = structlog.get_logger()

@@ -8,10 +8,10 @@ import structlog
 from msgspec.structs import replace
 from prometheus_client import Counter
 
+from moorage.cluster.rejection import Rejection
+from moorage.cluster.state import Cluster
 from moorage.config import Config
-from moorage.engine.cycle import live_holds
-from moorage.model.cluster import Cluster
-from moorage.model.policy import Rejection
+from moorage.framework.volcano.cycle import live_holds
 from moorage.model.queues import ADMISSIONS, Admission
 from moorage.policies.queues.jobs import Job
 from moorage.policies.queues.ledger import Books
@@ -24,7 +24,7 @@ from moorage.policies.queues.votes import (
     objection,
 )
 from moorage.protocol import JobRequest, QueueRequest, Vote
-from moorage.state.transaction import Transactions, Write
+from moorage.store.transaction import Transactions, Write
 
 log = structlog.get_logger()
 

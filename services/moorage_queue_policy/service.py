@@ -2,12 +2,12 @@
 
 from moorage import protocol
 from moorage.config import Config
+from moorage.framework.worker import run_worker, verb
 from moorage.protocol import CycleRequest, JobRequest, QueueRequest, VictimsRequest
 from moorage.service.server import Address
-from moorage.service.worker import run_worker, verb
-from moorage.state.replica import Replica
-from moorage.state.store import Store
-from moorage.state.transaction import Transactions
+from moorage.store.client import Store
+from moorage.store.replica import Replica
+from moorage.store.transaction import Transactions
 from moorage_queue_policy.cycles import Cycles
 from moorage_queue_policy.evictions import Evictions
 from moorage_queue_policy.jobs import Jobs

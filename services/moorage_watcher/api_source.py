@@ -2,15 +2,14 @@
 
 import asyncio
 
+from moorage.cluster.kinds import PODS
+from moorage.cluster.pod import Pod
+from moorage.cluster.reading.meta import MALFORMED
+from moorage.cluster.reading.pod import reduce_pod
+from moorage.cluster.volumes import CLAIMS, Claim
 from moorage.kube.api import Api, ApiError
-from moorage.kube.objects.meta import MALFORMED
-from moorage.kube.objects.pod import reduce_pod
 from moorage.kube.objects.storage.claim import reduce_claim
 from moorage.kube.resources import RESOURCES
-from moorage.model.kinds import PODS
-from moorage.model.pod import Pod
-from moorage.model.storage.objects import Claim
-from moorage.model.storage.watched import CLAIMS
 from moorage_watcher.outbox import Outbox
 from moorage_watcher.reflector import Reflector
 from moorage_watcher.source import WatchedClaim

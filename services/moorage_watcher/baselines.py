@@ -11,16 +11,16 @@ from typing import NoReturn
 
 import msgspec
 
-from moorage.model.cluster import Cluster
-from moorage.model.kinds import PODS_ON_NODE
+from moorage.cluster.kinds import PODS_ON_NODE
+from moorage.cluster.state import Cluster
 from moorage.model.storage.grants import BASELINES, BASELINES_ON_NODE, NO_NODE, Baseline
 from moorage.model.storage.watched import CAPACITIES, REPORTS
 from moorage.policies.storage.baseline import next_change
 from moorage.policies.storage.inventory import ChangedNodes
 from moorage.policies.storage.node_storage import read_node_storage
 from moorage.policies.storage.shared_pools import shared_baselines, shared_pools_version
-from moorage.state.replica import Replica
-from moorage.state.store import NULL, Change, Store, StoreError
+from moorage.store.client import NULL, Change, Store, StoreError
+from moorage.store.replica import Replica
 
 PAUSE_SECONDS = 0.1
 NODES_PER_WRITE = 50

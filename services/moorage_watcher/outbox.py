@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any
 
-from moorage.model.kind import Kind
-from moorage.state.store import NULL, Change
+from moorage.cluster.kind import Kind
+from moorage.store.client import NULL, Change
 
 
 class Outbox:

@@ -9,9 +9,9 @@ import msgspec
 import structlog
 
 from moorage.backoff import Backoff
-from moorage.model.kinds import SOURCE, SOURCE_KEY
-from moorage.model.source import Phase, SourceStatus
-from moorage.state.store import MOST_CHANGES, Change, Position, Store, StoreError
+from moorage.cluster.kinds import SOURCE, SOURCE_KEY
+from moorage.cluster.source import Phase, SourceStatus
+from moorage.store.client import MOST_CHANGES, Change, Position, Store, StoreError
 from moorage_watcher.outbox import Outbox
 from moorage_watcher.source import Source
 

@@ -10,13 +10,13 @@ from typing import NoReturn, Protocol
 import structlog
 from prometheus_client import Counter
 
+from moorage.cluster.pod import Pod
+from moorage.cluster.volumes import CLAIMS
+from moorage.framework.holds import ATTEMPT_KINDS, Attempt, Hold
 from moorage.model.all_kinds import GRANT_KINDS
-from moorage.model.holds import ATTEMPT_KINDS, Attempt, Hold
-from moorage.model.pod import Pod
-from moorage.model.storage.watched import CLAIMS
 from moorage.policies.storage.provisioning import Provisioning
-from moorage.state.replica import Replica
-from moorage.state.store import MOST_CHANGES, Store, StoreError
+from moorage.store.client import MOST_CHANGES, Store, StoreError
+from moorage.store.replica import Replica
 from moorage_watcher.source import WatchedClaim
 
 log = structlog.get_logger()

@@ -12,12 +12,12 @@ import structlog
 from prometheus_client import Counter
 
 from moorage.backoff import Backoff
+from moorage.cluster.reading.meta import MALFORMED, Identified, Identity
+from moorage.cluster.record import object_key
 from moorage.documents import describe
 from moorage.kube.api import Api, ApiError, Status
-from moorage.kube.objects.meta import MALFORMED, Identified, Identity
 from moorage.kube.resource import Resource
-from moorage.model.record import object_key
-from moorage.state.store import NULL
+from moorage.store.client import NULL
 from moorage_watcher.outbox import Outbox
 from moorage_watcher.source import warn_if_invalid
 

@@ -16,9 +16,9 @@ from moorage.kube.connect import find_kubeconfig
 from moorage.kube.manifests import read_records
 from moorage.kube.resources import RESOURCES
 from moorage.service.server import Address, run_service
-from moorage.state.leadership import Leadership, Term
-from moorage.state.replica import Replica
-from moorage.state.store import Store
+from moorage.store.client import Store
+from moorage.store.leadership import Leadership, Term
+from moorage.store.replica import Replica
 from moorage_watcher.api_source import ApiSource
 from moorage_watcher.baselines import BaselineKeeper
 from moorage_watcher.file_source import FileSource

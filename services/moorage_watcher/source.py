@@ -4,11 +4,11 @@ from typing import Any, Protocol
 
 import structlog
 
-from moorage.model.kind import Kind
-from moorage.model.pod import Pod
-from moorage.model.policy_object import PolicyObject
-from moorage.model.record import Record
-from moorage.model.storage.objects import Claim
+from moorage.cluster.kind import Kind
+from moorage.cluster.pod import Pod
+from moorage.cluster.policy_object import PolicyObject
+from moorage.cluster.record import Record
+from moorage.cluster.volumes import Claim
 from moorage_watcher.outbox import Outbox
 
 log = structlog.get_logger()

@@ -9,8 +9,8 @@ import msgspec
 
 from moorage.model.queues import QUEUE_POLICIES, STARTED_JOBS
 from moorage.model.started_jobs import unrecorded
-from moorage.state.replica import Replica
-from moorage.state.store import MOST_CHANGES, Store, StoreError
+from moorage.store.client import MOST_CHANGES, Store, StoreError
+from moorage.store.replica import Replica
 
 PAUSE_SECONDS = 0.5
 """Running workers see an edit for themselves, so nobody waits for this."""

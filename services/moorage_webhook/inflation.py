@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any, NamedTuple
 
-from moorage.kube.objects.node import NodeObject
-from moorage.model.quantity import Quantity, amount, format_amount
+from moorage.cluster.quantity import Quantity, amount, format_amount
+from moorage.cluster.reading.node import NodeObject
 from moorage.model.topology import keys
 from moorage.model.topology.overcommit import (
     LARGEST_RATIO,

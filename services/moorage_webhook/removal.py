@@ -6,9 +6,9 @@ no longer fit. The chart's `overcommit-guard.yaml` asks the same of an upgrade.
 
 import msgspec
 
+from moorage.cluster.reading.meta import Part
+from moorage.cluster.reading.node import NodeObject
 from moorage.kube.api import Api
-from moorage.kube.objects.meta import Part
-from moorage.kube.objects.node import NodeObject
 from moorage.model.topology import keys
 from moorage.model.topology.overcommit import OVERCOMMITTED
 

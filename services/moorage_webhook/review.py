@@ -8,13 +8,13 @@ import structlog
 from aiohttp import web
 from prometheus_client import Counter
 
+from moorage.cluster.quantity import Resources, add
+from moorage.cluster.reading.meta import MALFORMED, Part
+from moorage.cluster.reading.node import NodeObject
+from moorage.cluster.reading.pod import PodObject
 from moorage.documents import describe
 from moorage.kube.api import Api, ApiError
 from moorage.kube.names import field_equals, is_node_name
-from moorage.kube.objects.meta import MALFORMED, Part
-from moorage.kube.objects.node import NodeObject
-from moorage.kube.objects.pod import PodObject
-from moorage.model.quantity import Resources, add
 from moorage.service.intake import read_body
 from moorage.service.server import json_response
 from moorage_webhook.inflation import has_opted_in, inflate, json_patch

@@ -4,12 +4,14 @@ Lists of node names stay raw JSON from the scheduler's request to the worker and
 gateway never has to build them.
 """
 
-import msgspec
+from collections.abc import Sequence
 
-from moorage.model.jobs import PodGroup
-from moorage.model.pod import Pod
-from moorage.model.record import Record
-from moorage.model.sighting import Sighting, Standing
+import msgspec
+from msgspec import Raw, field
+
+from moorage.cluster.jobs import PodGroup
+from moorage.cluster.pod import Pod
+from moorage.cluster.record import Record
 
 REQUEST_ID = "X-Request-Id"
 
@@ -36,7 +38,38 @@ OVERUSED = "/v1/overused"
 VICTIMS = "/v1/victims"
 CYCLE_ENDED = "/v1/cycle-ended"
 
+# open-local's verbs, for the filter worker.
+ALLOCATE = "/v1/allocate"
+STORAGE_GAUGES = "/v1/storage-gauges"
+
 NULL = msgspec.Raw(b"null")
+
+
+class Sighting(Record, frozen=True):
+    node: str
+    tasks: frozenset[str] = frozenset()
+    """The UIDs of all pods that Volcano has on the node."""
+    tentative: tuple[Pod, ...] = ()
+    """Those among them that no watch may have shown there yet."""
+    is_busy: bool = False
+    """The task fits only once other pods have left, so it cannot be bound here in this cycle."""
+
+
+class Standing(Record, frozen=True):
+    """What one task would be told about other nodes, provided that they show nothing new."""
+
+    answers: Sequence[tuple[str, Raw]] = ()
+    """Reasons, each with a JSON list of nodes. The empty reason passes them, and the task holds those."""
+    peers: frozenset[str] = frozenset()
+    """The UIDs of the scheduler's other tasks that have a hold."""
+    placed: dict[str, set[str]] = field(default_factory=dict)
+    """By node: those that are known to be on it."""
+
+    def foresees(self, sighting: Sighting) -> bool:
+        shown = self.peers & sighting.tasks
+        return shown == self.placed.get(sighting.node, set()) and all(
+            pod.uid in shown for pod in sighting.tentative
+        )
 
 
 class FilterRequest(Record, frozen=True):
@@ -154,3 +187,26 @@ decode_names = msgspec.json.Decoder(list[str]).decode
 
 def as_raw(value: object) -> msgspec.Raw:
     return msgspec.Raw(msgspec.json.encode(value))
+
+
+class AllocateRequest(Record, frozen=True):
+    claim: str
+    """As namespace/name."""
+    node: str
+    attempt: int
+
+
+class AllocateAnswer(Record, frozen=True):
+    type: str = ""
+    pool: str = ""
+    refusal: str = ""
+    lacks_space: bool = False
+
+
+class GaugesRequest(Record, frozen=True):
+    pass
+
+
+class GaugesAnswer(Record, frozen=True):
+    text: str
+    """In Prometheus' text format."""

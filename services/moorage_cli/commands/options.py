@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from moorage.cluster.duration import Duration
 from moorage.errors import UserError
-from moorage.model.duration import Duration
 
 PANEL = "Single services"
 LOOPBACK = "127.0.0.1"

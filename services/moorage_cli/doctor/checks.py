@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
+from moorage.framework.views.findings import Finding, NoEvidenceError
 from moorage_cli.doctor import permissions, policies, reach, scheduler, timeouts, volcano
 from moorage_cli.doctor.evidence import Evidence
-from moorage_cli.doctor.finding import Finding, NoEvidenceError
 
 CHECKS: dict[str, Callable[[Evidence], list[Finding]]] = {
     "gateway": reach.check_gateway,

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from moorage.cluster.kind import Kind
+from moorage.cluster.state import Cluster
 from moorage.config import Config
-from moorage.model.cluster import Cluster
-from moorage.model.kind import Kind
-from moorage_cli.doctor.finding import NoEvidenceError
+from moorage.framework.views.findings import NoEvidenceError
 from moorage_cli.doctor.gateway import Gateway
 from moorage_cli.doctor.scheduler_file import Extender, SchedulerFile
 from moorage_cli.installer.volcano_version import Version

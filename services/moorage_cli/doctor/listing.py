@@ -9,12 +9,12 @@ from urllib.parse import quote
 
 import msgspec
 
+from moorage.cluster.reading.meta import MALFORMED, Identified
+from moorage.cluster.record import object_key
 from moorage.kube.api import Api, ApiError
 from moorage.kube.names import field_equals
-from moorage.kube.objects.meta import MALFORMED, Identified
 from moorage.kube.resource import Resource
 from moorage.kube.resources import RESOURCES
-from moorage.model.record import object_key
 from moorage_cli.doctor.evidence import COMPONENT_LABEL, NAME_LABEL, Access, Listing
 from moorage_cli.doctor.permissions import Permission, needs
 from moorage_cli.installer.volcano_version import SCHEDULER_PODS, Version, running_version

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Set
 from itertools import chain
 
+from moorage.cluster.kinds import NODES, PODS
+from moorage.cluster.policy_object import PolicyObject
+from moorage.cluster.record import object_key
+from moorage.cluster.state import Cluster
+from moorage.framework.views.findings import Finding, Level, or_ok, some
 from moorage.kube.resources import RESOURCES
-from moorage.model.cluster import Cluster
-from moorage.model.kinds import NODES, PODS
-from moorage.model.policy_object import PolicyObject
-from moorage.model.record import object_key
 from moorage.model.spread import SpreadPolicy
 from moorage.model.topology.kinds import NODE_REPORTS
 from moorage.policies.rules.compiled import compiled_rules
@@ -15,8 +16,6 @@ from moorage.policies.spread.lookup import plans
 from moorage.policies.spread.plan import Plan
 from moorage.policies.spread.survey import grouping
 from moorage_cli.doctor.evidence import Evidence
-from moorage_cli.doctor.finding import Finding, Level, or_ok
-from moorage_cli.doctor.text import some
 
 _CHECKED_KINDS = [kind for kind in RESOURCES if issubclass(kind.type, PolicyObject)]
 _AUTOSCALERS = ("cluster-autoscaler", "karpenter")

@@ -1,14 +1,14 @@
 """Checks that the gateway and the cluster can be read, and that the CRDs are there."""
 
+from moorage.cluster.jobs import POD_GROUPS
+from moorage.cluster.kinds import PODS
+from moorage.cluster.volumes import STORAGE_CLASSES
+from moorage.framework.views.findings import Finding, Level, NoEvidenceError, or_ok, some
 from moorage.kube.resources import RESOURCES
-from moorage.model.jobs import POD_GROUPS
-from moorage.model.kinds import PODS
 from moorage.model.queues import QUEUE_POLICIES
 from moorage.model.storage.objects import OPEN_LOCAL_DRIVERS
-from moorage.model.storage.watched import REPORTS, STORAGE_CLASSES
+from moorage.model.storage.watched import REPORTS
 from moorage_cli.doctor.evidence import Evidence
-from moorage_cli.doctor.finding import Finding, Level, NoEvidenceError, or_ok
-from moorage_cli.doctor.text import some
 
 
 def check_gateway(evidence: Evidence) -> list[Finding]:

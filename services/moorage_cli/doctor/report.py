@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from rich.console import Console
 from rich.text import Text
 
+from moorage.framework.views.findings import Finding, Level
 from moorage.printable import printable
-from moorage_cli.doctor.finding import Finding, Level
 
 _STYLES = {
     Level.OK: "green",

@@ -13,10 +13,10 @@ from rich.console import Console
 
 from moorage.config import load_config
 from moorage.errors import UserError
+from moorage.framework.views.findings import Level
 from moorage.kube.connect import find_kubeconfig
 from moorage_cli.doctor.checks import examine
 from moorage_cli.doctor.evidence import Evidence
-from moorage_cli.doctor.finding import Level
 from moorage_cli.doctor.gateway import Trust, read_gateways
 from moorage_cli.doctor.listing import read_cluster
 from moorage_cli.doctor.report import print_findings

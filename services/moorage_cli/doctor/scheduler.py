@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
-from moorage.engine.verdict import SMALLEST_SAMPLE
-from moorage.model.kinds import NODES, PODS, WORKLOAD_KINDS
-from moorage.model.timestamp import timestamp, unix_time
+from moorage.cluster.kinds import NODES, PODS, WORKLOAD_KINDS
+from moorage.cluster.timestamp import timestamp, unix_time
+from moorage.framework.pipeline import SMALLEST_SAMPLE
+from moorage.framework.views.findings import Finding, Level, NoEvidenceError, or_ok, some
 from moorage_cli.doctor.evidence import COMPONENT_LABEL, NAME_LABEL, Evidence
-from moorage_cli.doctor.finding import Finding, Level, NoEvidenceError, or_ok
 from moorage_cli.doctor.scheduler_file import Extender
-from moorage_cli.doctor.text import some
 from moorage_cli.doctor.volcano import VOLCANO_ROUTES
 from moorage_cli.scheduler_config import DEFAULT_SCHEDULER
 

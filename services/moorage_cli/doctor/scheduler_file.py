@@ -6,9 +6,9 @@ from pathlib import Path
 
 import msgspec
 
+from moorage.cluster.duration import Duration
 from moorage.documents import describe, read_documents
 from moorage.errors import UserError
-from moorage.model.duration import Duration
 from moorage_cli.installer.extenders import is_open_local
 from moorage_cli.scheduler_config import DEFAULT_SCHEDULER, RELAY_PORT
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterator
 
+from moorage.framework.views.findings import Finding, Level, NoEvidenceError, or_ok
 from moorage_cli.doctor.evidence import Evidence
-from moorage_cli.doctor.finding import Finding, Level, NoEvidenceError, or_ok
 from moorage_cli.doctor.gateway import Gateway
 from moorage_cli.doctor.scheduler import NO_CALL_YET
 from moorage_cli.doctor.scheduler_file import DEFAULT_TIMEOUT_SECONDS, FILTER_ROUTES, OTHER_ROUTES

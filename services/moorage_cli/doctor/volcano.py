@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
+from moorage.cluster.duration import Duration
+from moorage.cluster.jobs import POD_GROUPS
 from moorage.errors import UserError
-from moorage.model.duration import Duration
-from moorage.model.jobs import POD_GROUPS
+from moorage.framework.views.findings import Finding, Level, NoEvidenceError, or_ok
 from moorage.model.queues import QUEUE_POLICIES
 from moorage_cli.doctor.evidence import Evidence
-from moorage_cli.doctor.finding import Finding, Level, NoEvidenceError, or_ok
 from moorage_cli.installer.document import Document
 from moorage_cli.installer.volcano_bypasses import bypasses
 from moorage_cli.installer.volcano_conf import extender_entries, url_of

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from moorage.cluster.duration import Duration
 from moorage.errors import UserError
-from moorage.model.duration import Duration
 
 OLDEST_MINOR = 16
 _GROUP = "kubescheduler.config.k8s.io"

@@ -13,7 +13,7 @@ from http import HTTPStatus
 import aiohttp
 import structlog
 
-from moorage.model.quantity import amount
+from moorage.cluster.quantity import amount
 from moorage.model.storage.objects import OPEN_LOCAL_DRIVERS, SELECTED_NODE
 from moorage_cli.sandbox.api_server import ApiServer
 from moorage_cli.sandbox.client import ApiError, Client, Object, connect

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from moorage.kube.objects.meta import api_group
+from moorage.cluster.reading.meta import api_group
+from moorage.cluster.record import object_key
 from moorage.kube.resources import RESOURCES
-from moorage.model.record import object_key
 from moorage_cli.sandbox.client import Object
 
 CUSTOM_RESOURCES = [

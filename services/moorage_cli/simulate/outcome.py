@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable, Mapping, Set
 
 import msgspec
 
-from moorage.model.cluster import Cluster
-from moorage.model.record import object_key
+from moorage.cluster.record import object_key
+from moorage.cluster.state import Cluster
 from moorage.policies.spread.survey import survey
 from moorage_cli.sandbox.client import Object
 from moorage_cli.sandbox.placements import is_active

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from moorage.model.record import object_key
+from moorage.cluster.record import object_key
 from moorage_cli.simulate.outcome import Outcome, Placement, Workload
 
 _MOST_NODES = 8

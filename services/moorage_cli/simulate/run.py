@@ -10,9 +10,9 @@ from pathlib import Path
 
 import msgspec
 
+from moorage.cluster.record import object_key
+from moorage.cluster.state import Cluster
 from moorage.kube.resources import RESOURCES
-from moorage.model.cluster import Cluster
-from moorage.model.record import object_key
 from moorage.model.topology.keys import MANAGED, POOL
 from moorage.printable import printable
 from moorage.service.logs import configure_logging

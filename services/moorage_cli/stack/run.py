@@ -15,7 +15,7 @@ import structlog
 
 from moorage.errors import UserError
 from moorage.service import secret
-from moorage.state.connection import PASSWORD_VARIABLES
+from moorage.store.connection import PASSWORD_VARIABLES
 from moorage_cli.errors import BAD_INPUT, StartError
 from moorage_cli.redis_server import PrivateRedis
 from moorage_cli.stack.plan import StackSettings, command_for, plan_replicas

@@ -8,7 +8,7 @@ from moorage.errors import UserError
 from moorage.kube.kubeconfig import read_kubeconfig
 from moorage.kube.manifests import read_records
 from moorage.service.logs import configure_logging
-from moorage.state.store import Store
+from moorage.store.client import Store
 from moorage_cli.ports import require_free
 from moorage_cli.signals import run_until_signal
 from moorage_cli.stack.plan import StackSettings

@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 
 from moorage.errors import UserError
+from moorage.framework.views.explanation import Explanation
 from moorage.kube.names import is_path_segment
-from moorage.views.explanation import Explanation
 from moorage_cli.viewing.sources import Where, open_viewer
 from moorage_cli.viewing.text import explanation_lines, table_lines
 

@@ -11,17 +11,17 @@ from urllib.parse import quote
 import aiohttp
 import msgspec
 
+from moorage.cluster.kinds import SOURCE, SOURCE_KEY
+from moorage.cluster.source import SourceStatus
+from moorage.cluster.state import Cluster
 from moorage.config import load_config
 from moorage.errors import UserError
+from moorage.framework.views.viewer import Viewer
 from moorage.kube.manifests import read_records
-from moorage.model.cluster import Cluster
-from moorage.model.kinds import SOURCE, SOURCE_KEY
-from moorage.model.source import SourceStatus
 from moorage.service.engines import command_engine
 from moorage.service.logs import configure_logging
-from moorage.service.viewer import Viewer
-from moorage.state.replica import Replica
-from moorage.state.store import Store, StoreError
+from moorage.store.client import Store, StoreError
+from moorage.store.replica import Replica
 from moorage_cli.errors import CommandError
 from moorage_console.access import token_from_environment
 

@@ -5,9 +5,9 @@ import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from moorage.model.quantity import show_amount
+from moorage.cluster.quantity import show_amount
+from moorage.framework.views.explanation import Example, Explanation, Reason
 from moorage.printable import printable
-from moorage.views.explanation import Example, Explanation, Reason
 
 WIDTH = 100
 

@@ -4,15 +4,15 @@ import asyncio
 import time
 from dataclasses import dataclass, field
 
+from moorage.cluster.jobs import POD_GROUPS, PodGroup
+from moorage.cluster.rejection import Rejection
+from moorage.cluster.state import Cluster
+from moorage.framework.controller.statuses import Report, Reporting
 from moorage.kube.resources import RESOURCES
-from moorage.model.cluster import Cluster
-from moorage.model.jobs import POD_GROUPS, PodGroup
-from moorage.model.policy import Rejection
 from moorage.model.queues import QUEUE_POLICIES
 from moorage.slices import in_slices
 from moorage.views.jobs import held_jobs
 from moorage_controller.queues.status import policy_status
-from moorage_controller.statuses import Report, Reporting
 
 REPEAT_SECONDS = 1800
 """The API server drops an Event after an hour."""

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from moorage.model.cluster import Cluster
-from moorage.model.jobs import QUEUES
-from moorage.model.quantity import format_amount
+from moorage.cluster.jobs import QUEUES
+from moorage.cluster.quantity import format_amount
+from moorage.cluster.state import Cluster
+from moorage.framework.controller.conditions import Condition, conditions, ready
 from moorage.model.queues import EVICTIONS_OF_QUEUE, QueuePolicy
 from moorage.policies.queues.ledger import Account, Books, Usage, usage_by_subject
 from moorage.policies.queues.rules import Rule, rules
 from moorage.policies.queues.victims import spent
-from moorage_controller.conditions import Condition, conditions, ready
 
 MOST_SUBJECTS = 100
 """Listed for one limit, the fullest first."""

@@ -2,14 +2,14 @@
 
 import asyncio
 
-from moorage.model.cluster import Cluster
-from moorage.model.pod import Pod
+from moorage.cluster.pod import Pod
+from moorage.cluster.state import Cluster
+from moorage.framework.controller.reconciler import Duty
 from moorage.model.spread import OUR_COST, PRICED_PODS
 from moorage.policies.spread.cohort import ROLLING_KINDS, revision
 from moorage.policies.spread.costs import COST, is_in_rollout, is_users, wanted_costs
 from moorage.policies.spread.survey import Standing, survey
 from moorage.slices import in_slices
-from moorage_controller.duty import Duty
 
 
 class DeletionCosts(Duty):

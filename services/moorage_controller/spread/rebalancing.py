@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 
 import structlog
 
-from moorage.engine.schedulers import Schedulers
+from moorage.cluster.kinds import PODS
+from moorage.cluster.pod import Pod
+from moorage.cluster.state import Cluster
+from moorage.framework.controller.reconciler import Duty
+from moorage.framework.schedulers import Schedulers
 from moorage.kube.resources import RESOURCES
-from moorage.model.cluster import Cluster
-from moorage.model.kinds import PODS
-from moorage.model.pod import Pod
 from moorage.policies.spread.surplus import misplaced, surplus_pods
 from moorage.policies.spread.survey import Standing, survey
 from moorage.slices import in_slices
-from moorage_controller.duty import Duty
 
 log = structlog.get_logger()
 

@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from itertools import chain
 
-from moorage.model.cluster import Cluster
-from moorage.model.kinds import NODES
+from moorage.cluster.kinds import NODES
+from moorage.cluster.state import Cluster
+from moorage.framework.controller.statuses import Report, Reporting
 from moorage.model.spread import NODE_GROUPS, PROPAGATION_POLICIES, SPREAD_POLICIES, SpreadPolicy
 from moorage.policies.spread.lookup import PLAN_KINDS, plans
 from moorage.policies.spread.plan import Plan
 from moorage.policies.spread.survey import Standing, survey
 from moorage.slices import in_slices
 from moorage_controller.spread.status import contained_nodes, policy_status
-from moorage_controller.statuses import Report, Reporting
 
 
 @dataclass

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from moorage.model.cluster import Cluster
-from moorage.model.pod_rules import NO_RULES
+from moorage.cluster.pod_rules import NO_RULES
+from moorage.cluster.state import Cluster
+from moorage.framework.controller.conditions import Condition, conditions, ready
 from moorage.model.spread import NODE_GROUPS
 from moorage.policies.spread.plan import Members, Plan
 from moorage.policies.spread.survey import Standing, grouping
-from moorage_controller.conditions import Condition, conditions, ready
 
 MOST_WORKLOADS = 100
 """Listed in one status, unbalanced ones first. The totals cover all."""

@@ -1,6 +1,6 @@
 """Local storage: the controller's duties."""
 
-from moorage_controller.duty import Duty
+from moorage.framework.controller.reconciler import Duty
 from moorage_controller.storage.freeing import Freeing
 from moorage_controller.storage.recording import Recording
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping
 
+from moorage.cluster.volumes import CLAIMS, Claim
+from moorage.framework.controller.writer import Writer
 from moorage.kube.resources import RESOURCES
-from moorage.model.storage.objects import Claim
-from moorage.model.storage.watched import CLAIMS
-from moorage_controller.writer import Writer
 
 
 async def annotate_claim(

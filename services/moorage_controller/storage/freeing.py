@@ -6,16 +6,17 @@ from dataclasses import dataclass, field
 
 import structlog
 
-from moorage.engine.schedulers import Schedulers
+from moorage.cluster.kinds import PODS
+from moorage.cluster.state import Cluster
+from moorage.cluster.volumes import CLAIMS, Claim
+from moorage.framework.controller.reconciler import Duty
+from moorage.framework.schedulers import Schedulers
 from moorage.kube.objects.storage.claim import ALLOCATION
 from moorage.kube.resources import RESOURCES
-from moorage.model.cluster import Cluster
-from moorage.model.kinds import PODS
-from moorage.model.storage.objects import SELECTED_NODE, Claim
-from moorage.model.storage.watched import CLAIMS, CLAIMS_IN_FLIGHT
+from moorage.model.storage.objects import SELECTED_NODE
+from moorage.model.storage.watched import CLAIMS_IN_FLIGHT
 from moorage.policies.storage.demand import users_of
 from moorage.policies.storage.stuck import Selection, Stuck, selections, stuck_pods
-from moorage_controller.duty import Duty
 from moorage_controller.storage.claims import annotate_claim
 from moorage_controller.waking import woken_now
 

@@ -4,12 +4,12 @@ import asyncio
 
 import msgspec
 
+from moorage.cluster.state import Cluster
+from moorage.cluster.volumes import CLAIMS, Claim, Recorded
+from moorage.framework.controller.reconciler import Duty
 from moorage.kube.objects.storage.claim import ALLOCATION
-from moorage.model.cluster import Cluster
 from moorage.model.storage.grants import ALLOCATIONS
-from moorage.model.storage.objects import Claim, Recorded
-from moorage.model.storage.watched import CLAIMS, RECORDED_CLAIMS
-from moorage_controller.duty import Duty
+from moorage.model.storage.watched import RECORDED_CLAIMS
 from moorage_controller.storage.claims import annotate_claim
 
 

@@ -1,6 +1,6 @@
 """NUMA topology and overcommit: the controller's duties."""
 
-from moorage_controller.duty import Duty
+from moorage.framework.controller.reconciler import Duty
 from moorage_controller.topology.ratios import Ratios
 from moorage_controller.topology.statuses import TopologyStatuses
 

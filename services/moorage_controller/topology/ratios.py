@@ -7,13 +7,13 @@ from typing import Any
 
 import structlog
 
+from moorage.cluster.kinds import NODES
+from moorage.cluster.node import Node
+from moorage.cluster.state import Cluster
+from moorage.framework.controller.reconciler import Duty
 from moorage.kube.resources import RESOURCES
-from moorage.model.cluster import Cluster
-from moorage.model.kinds import NODES
-from moorage.model.node import Node
 from moorage.model.topology.kinds import OVERCOMMIT_CONFIGS
 from moorage.slices import in_slices
-from moorage_controller.duty import Duty
 from moorage_controller.topology.wanted import awaits_webhook, has_foreign_webhook, metadata_patch
 
 log = structlog.get_logger()

@@ -3,14 +3,14 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from moorage.cluster.kind import Kind
+from moorage.cluster.kinds import NODES
+from moorage.cluster.policy_object import PolicyObject
+from moorage.cluster.state import Cluster
+from moorage.framework.controller.reconciler import Duty
+from moorage.framework.controller.statuses import INVALID
 from moorage.kube.resources import RESOURCES
-from moorage.model.cluster import Cluster
-from moorage.model.kind import Kind
-from moorage.model.kinds import NODES
-from moorage.model.policy_object import PolicyObject
 from moorage.model.topology import kinds
-from moorage_controller.duty import Duty
-from moorage_controller.statuses import INVALID
 from moorage_controller.topology.wanted import config_of
 
 

@@ -5,10 +5,10 @@ from contextlib import suppress
 from itertools import product
 from typing import Any
 
-from moorage.model.cluster import Cluster
-from moorage.model.kinds import PODS_ON_NODE
-from moorage.model.node import Node
-from moorage.model.quantity import format_amount
+from moorage.cluster.kinds import PODS_ON_NODE
+from moorage.cluster.node import Node
+from moorage.cluster.quantity import format_amount
+from moorage.cluster.state import Cluster
 from moorage.model.topology import keys
 from moorage.model.topology.kinds import NODE_REPORTS, OVERCOMMIT_CONFIGS
 from moorage.model.topology.overcommit import (

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import msgspec
 import structlog
 
-from moorage.model.pod import Pod
+from moorage.cluster.pod import Pod
 from moorage_gateway.pool import NoWorkerError
 from moorage_gateway.workers import Workers
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import msgspec
 
-from moorage.kube.objects.meta import Identified
-from moorage.kube.objects.pod import reduce_pod
-from moorage.model.pod import Pod
+from moorage.cluster.pod import Pod
+from moorage.cluster.reading.meta import Identified
+from moorage.cluster.reading.pod import reduce_pod
 from moorage.protocol import NULL, FilterAnswer, as_raw, decode_names
 from moorage.service.intake import LARGE_BODY
 from moorage_gateway.reading import check_candidates, fields, reading

@@ -4,9 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 
-from moorage.model.pod import Pod
-from moorage.model.sighting import Sighting
-from moorage.protocol import JudgeAnswer
+from moorage.cluster.pod import Pod
+from moorage.protocol import JudgeAnswer, Sighting
 from moorage_gateway.volcano.foresight import Foresight
 
 Judge = Callable[[Pod, list[Sighting], bool], Awaitable[JudgeAnswer]]

@@ -2,9 +2,8 @@
 
 import time
 
-from moorage.model.pod import Pod
-from moorage.model.sighting import Sighting, Standing
-from moorage.protocol import JudgeAnswer, decode_names
+from moorage.cluster.pod import Pod
+from moorage.protocol import JudgeAnswer, Sighting, Standing, decode_names
 
 STANDS_SECONDS = 0.2
 """The watch can lag by as much."""

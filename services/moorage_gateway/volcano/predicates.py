@@ -9,7 +9,7 @@ from collections import OrderedDict
 import msgspec
 from xxhash import xxh3_128_digest
 
-from moorage.model.pod import Pod
+from moorage.cluster.pod import Pod
 from moorage_gateway.volcano.requests import Body, Placement
 from moorage_gateway.volcano.wire import AskingTask, Node, ReducedNode
 

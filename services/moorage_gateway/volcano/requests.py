@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import msgspec
 
-from moorage.model.jobs import PodGroup
-from moorage.model.pod import Pod
-from moorage.model.sighting import Sighting
+from moorage.cluster.jobs import PodGroup
+from moorage.cluster.pod import Pod
+from moorage.protocol import Sighting
 from moorage_gateway.reading import check_candidates
 from moorage_gateway.volcano.wire import AskingTask, Job, Node, Queue, Task
 

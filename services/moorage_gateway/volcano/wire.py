@@ -5,14 +5,13 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from moorage.kube.objects.meta import Metadata
-from moorage.kube.objects.pod import reduce_pod
-from moorage.kube.objects.queues import PodGroupObject, PodGroupSpec, PodGroupStatus
-from moorage.model.jobs import PodGroup
-from moorage.model.pod import JOB_ANNOTATION, Pod
-from moorage.model.quantity import Quantity
-from moorage.model.sighting import Sighting
-from moorage.protocol import NULL
+from moorage.cluster.jobs import PodGroup
+from moorage.cluster.pod import JOB_ANNOTATION, Pod
+from moorage.cluster.quantity import Quantity
+from moorage.cluster.reading.jobs import PodGroupObject, PodGroupSpec, PodGroupStatus
+from moorage.cluster.reading.meta import Metadata
+from moorage.cluster.reading.pod import reduce_pod
+from moorage.protocol import NULL, Sighting
 
 PENDING, ALLOCATED, PIPELINED, BINDING, BOUND = 1, 2, 4, 8, 16
 TENTATIVE = (ALLOCATED, PIPELINED)

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from moorage.config.plugins import PluginSettings, load_plugins
+from moorage.cluster.duration import Duration
+from moorage.cluster.pod import Pod
 from moorage.config.queues import QueueSettings
 from moorage.config.rules import RuleSettings
 from moorage.config.section import Section
@@ -15,9 +16,8 @@ from moorage.config.storage import LocalStorageSettings
 from moorage.config.topology import NumaSettings, OvercommitSettings
 from moorage.documents import describe, read_documents
 from moorage.errors import UserError
-from moorage.model.duration import Duration
-from moorage.model.pod import Pod
-from moorage.model.policy import AnyPolicy
+from moorage.framework.plugins import PluginSettings, load_plugins
+from moorage.framework.policy import AnyPolicy
 from moorage.policies.rules.budget import TimeBudget
 
 SERVICE_ACCOUNT_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")

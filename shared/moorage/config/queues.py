@@ -1,7 +1,7 @@
 """Settings of queue limits."""
 
+from moorage.cluster.duration import Duration
 from moorage.config.section import Section
-from moorage.model.duration import Duration
 from moorage.policies.queues.placement import QueueLimits
 
 

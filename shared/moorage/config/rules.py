@@ -1,7 +1,7 @@
 """Settings of PlacementRules."""
 
 from moorage.config.section import Section, Weight
-from moorage.model.policy import AnyPolicy
+from moorage.framework.policy import AnyPolicy
 from moorage.policies.rules.budget import TimeBudget
 from moorage.policies.rules.policy import Requirements, Scores
 

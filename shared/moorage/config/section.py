@@ -5,7 +5,7 @@ from typing import Annotated
 
 import msgspec
 
-from moorage.model.policy import AnyPolicy
+from moorage.framework.policy import AnyPolicy
 
 Weight = Annotated[float, msgspec.Meta(gt=0, le=1000)]
 

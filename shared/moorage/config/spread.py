@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from moorage.cluster.duration import Duration
 from moorage.config.section import Section, Weight
-from moorage.model.duration import Duration
 from moorage.policies.spread.policy import Spread
 
 

@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from moorage.cluster.duration import Duration
 from moorage.config.section import Section, Weight
-from moorage.model.duration import Duration
-from moorage.model.policy import AnyPolicy
+from moorage.framework.policy import AnyPolicy
 from moorage.policies.storage.anti_affinity import StorageAntiAffinity, Weights
 from moorage.policies.storage.placement import Strategy
 from moorage.policies.storage.policy import LocalStorage

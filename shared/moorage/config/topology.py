@@ -4,10 +4,10 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from moorage.cluster.duration import Duration
+from moorage.cluster.selector import match_labels
 from moorage.config.section import Section, Weight
-from moorage.model.duration import Duration
-from moorage.model.policy import AnyPolicy
-from moorage.model.selector import match_labels
+from moorage.framework.policy import AnyPolicy
 from moorage.policies.numa.policy import Numa, WhenStale
 from moorage.policies.numa.scores import Strategy
 from moorage.policies.overcommit.policy import Overcommit, OvercommitRatio

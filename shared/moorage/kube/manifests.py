@@ -12,13 +12,13 @@ from unicodedata import normalize
 
 import msgspec
 
+from moorage.cluster.kind import Kind
+from moorage.cluster.reading.meta import MALFORMED, Identified, api_group
+from moorage.cluster.record import Record, object_key
 from moorage.documents import describe, read_documents
 from moorage.errors import UserError
-from moorage.kube.objects.meta import MALFORMED, Identified, api_group
-from moorage.kube.objects.unknown_keys import unknown_keys
 from moorage.kube.resources import RESOURCES
-from moorage.model.kind import Kind
-from moorage.model.record import Record, object_key
+from moorage.kube.unknown_keys import unknown_keys
 
 Manifest = dict[str, Any]
 Records = dict[Kind[Any], dict[str, Record]]

@@ -6,10 +6,10 @@ from typing import Any
 
 import msgspec
 
+from moorage.cluster.kind import Kind
+from moorage.cluster.reading.meta import api_group
+from moorage.cluster.record import Record
 from moorage.kube.names import api_path
-from moorage.kube.objects.meta import api_group
-from moorage.model.kind import Kind
-from moorage.model.record import Record
 
 
 @dataclass(frozen=True)

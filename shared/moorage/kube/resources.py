@@ -3,9 +3,13 @@
 from functools import partial
 from typing import Any
 
-from moorage.kube.objects.devices import DEVICE_CLASS_RESOURCE
-from moorage.kube.objects.node import reduce_node
-from moorage.kube.objects.pod import reduce_pod
+from moorage.cluster import kinds
+from moorage.cluster.devices import DEVICE_CLASSES
+from moorage.cluster.kind import Kind
+from moorage.cluster.reading.devices import reduce_device_class
+from moorage.cluster.reading.node import reduce_node
+from moorage.cluster.reading.pod import reduce_pod
+from moorage.cluster.reading.workload import reduce_workload
 from moorage.kube.objects.queues import QUEUE_RESOURCES
 from moorage.kube.objects.rules import RULE_RESOURCE
 from moorage.kube.objects.spread import (
@@ -16,11 +20,14 @@ from moorage.kube.objects.spread import (
 )
 from moorage.kube.objects.storage.resources import STORAGE_RESOURCES
 from moorage.kube.objects.topology.resources import TOPOLOGY_RESOURCES
-from moorage.kube.objects.workload import reduce_workload
 from moorage.kube.resource import Resource
-from moorage.model import kinds
-from moorage.model.kind import Kind
 from moorage.model.spread import NODE_GROUPS, PROPAGATION_POLICIES, SPREAD_POLICIES
+
+# Optional because Kubernetes serves this version only from 1.34.
+DEVICE_CLASS_RESOURCE = Resource(
+    DEVICE_CLASSES, "resource.k8s.io/v1", "DeviceClass", reduce_device_class, namespaced=False, optional=True
+)
+
 
 RESOURCES: dict[Kind[Any], Resource] = {
     resource.records: resource

@@ -5,9 +5,8 @@ from typing import Any, Literal
 
 from msgspec import field
 
-from moorage.model.cluster import Cluster
-from moorage.model.grant import Grant
-from moorage.model.jobs import (
+from moorage.cluster.grant import Grant
+from moorage.cluster.jobs import (
     PENDING_PODS_OF_JOB,
     PLACED_PODS_OF_JOB,
     POD_GROUPS,
@@ -15,12 +14,13 @@ from moorage.model.jobs import (
     QUEUES,
     PodGroup,
 )
-from moorage.model.kind import Index, Kind
-from moorage.model.pod import Pod
-from moorage.model.policy_object import PolicyObject
-from moorage.model.quantity import Resources
-from moorage.model.record import Record
-from moorage.model.selector import Selector
+from moorage.cluster.kind import Index, Kind
+from moorage.cluster.pod import Pod
+from moorage.cluster.policy_object import PolicyObject
+from moorage.cluster.quantity import Resources
+from moorage.cluster.record import Record
+from moorage.cluster.selector import Selector
+from moorage.cluster.state import Cluster
 
 
 class Limit(Record, frozen=True):

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from moorage.model.kind import Kind
-from moorage.model.policy_object import PolicyObject
-from moorage.model.selector import Selector
+from moorage.cluster.kind import Kind
+from moorage.cluster.policy_object import PolicyObject
+from moorage.cluster.selector import Selector
 
 
 class PlacementRule(PolicyObject, frozen=True):

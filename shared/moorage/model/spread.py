@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-from moorage.model.kind import Index, Kind
-from moorage.model.kinds import PODS
-from moorage.model.policy_object import PolicyObject
-from moorage.model.record import Record
-from moorage.model.selector import Selector
+from moorage.cluster.kind import Index, Kind
+from moorage.cluster.kinds import PODS
+from moorage.cluster.policy_object import PolicyObject
+from moorage.cluster.record import Record
+from moorage.cluster.selector import Selector
 
 OUR_COST = "moorage.dev/deletion-cost"
 """A copy of the deletion cost that Moorage set. A cost that differs from it is the user's."""

@@ -9,11 +9,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from moorage.model.cluster import Cluster, Tracker
-from moorage.model.holds import HOLDS
-from moorage.model.jobs import PLACED_PODS_OF_JOB, POD_GROUPS, PODS_OF_JOB, PodGroup, job_labels
-from moorage.model.kinds import PODS
-from moorage.model.pod import JOB_ANNOTATION, Pod
+from moorage.cluster.jobs import PLACED_PODS_OF_JOB, POD_GROUPS, PODS_OF_JOB, PodGroup, job_labels
+from moorage.cluster.kinds import PODS
+from moorage.cluster.pod import JOB_ANNOTATION, Pod
+from moorage.cluster.state import Cluster, Tracker
+from moorage.framework.holds import HOLDS
 from moorage.model.queues import ADMISSIONS, STARTED_JOBS, StartedJob
 
 

@@ -4,7 +4,7 @@ import math
 import time
 
 from moorage.config import Config
-from moorage.engine.engine import Engine
+from moorage.framework.engine import Engine
 from moorage.policies.rules.budget import TimeBudget
 
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from moorage.engine.engine import Engine
-from moorage.model.cluster import Cluster
-from moorage.model.jobs import JOBS_IN_PHASE, PodGroup
-from moorage.model.policy import Rejection
+from moorage.cluster.jobs import JOBS_IN_PHASE, PodGroup
+from moorage.cluster.rejection import Rejection
+from moorage.cluster.state import Cluster
+from moorage.framework.engine import Engine
 from moorage.policies.queues.jobs import Job
 from moorage.policies.queues.ledger import Books
 from moorage.policies.queues.placement import QueueLimits

@@ -10,7 +10,7 @@ from contextlib import closing
 import msgspec
 
 from moorage.model.all_kinds import KINDS
-from moorage.state.replica import Replica
+from moorage.store.replica import Replica
 from moorage_cli.main import main
 from moorage_cli.ports import LOOPBACK
 

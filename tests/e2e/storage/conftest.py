@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from moorage.model.quantity import amount
+from moorage.cluster.quantity import amount
 from moorage_cli.sandbox.provisioner import CAPACITY_DRIVER
 from moorage_cli.sandbox.storage import report_volume_groups
 from tests.unit.storage.builders import GI, capacity, csi_driver, new_claim, new_pod, storage_class

@@ -11,7 +11,7 @@ from pathlib import Path
 from redis.asyncio import Redis
 
 from moorage.model.all_kinds import KINDS
-from moorage.state.store import PREFIX
+from moorage.store.client import PREFIX
 from moorage_cli.waiting import wait_until
 from tests import every_kind, volcano
 from tests.running import run_on_files

@@ -9,9 +9,10 @@ import typer
 from msgspec import inspect as shapes
 
 import moorage
-from moorage.config import Config, plugins
+from moorage.cluster.node import Node
+from moorage.config import Config
+from moorage.framework import plugins
 from moorage.kube.manifests import read_manifests
-from moorage.model.node import Node
 from moorage_cli.main import build_app
 from moorage_cli.shipped import crd_files
 from moorage_filter.volumes_gauges import GAUGES

@@ -13,8 +13,8 @@ from redis.asyncio import Redis
 
 from moorage.kube.manifests import read_records
 from moorage.model.all_kinds import KINDS
-from moorage.state.replica import Replica
-from moorage.state.store import Outcome, Store, attempt_changes
+from moorage.store.client import Outcome, Store, attempt_changes
+from moorage.store.replica import Replica
 from moorage_cli.stack.plan import StackSettings
 from moorage_cli.stack.run import run_stack
 from tests.integration.compatibility.surface import CHECKOUT, surface

@@ -7,16 +7,16 @@ import uuid
 import pytest
 from structlog.testing import capture_logs
 
+from moorage.cluster.kinds import PODS
+from moorage.cluster.reading.pod import reduce_pod
+from moorage.framework.controller import rejected_writes
+from moorage.framework.controller.rejected_writes import FORGET_SECONDS, RejectedWrites
+from moorage.framework.controller.writer import WRITES, Writer
 from moorage.kube.api import Api
-from moorage.kube.objects.pod import reduce_pod
 from moorage.kube.resources import RESOURCES
-from moorage.model.kinds import PODS
-from moorage.state.leadership import Term
+from moorage.store.leadership import Term
 from moorage_cli.sandbox.client import connect
 from moorage_cli.waiting import wait_until
-from moorage_controller import rejected_writes
-from moorage_controller.rejected_writes import FORGET_SECONDS, RejectedWrites
-from moorage_controller.writer import WRITES, Writer
 from tests.admission_policy import MESSAGE, denying
 from tests.e2e.builders import manifest, pod
 

@@ -7,8 +7,8 @@ import pytest
 import trustme
 
 from moorage.errors import UserError
-from moorage.state.connection import PASSWORD, SENTINEL_PASSWORD, connect
-from moorage.state.store import Store, StoreError
+from moorage.store.client import Store, StoreError
+from moorage.store.connection import PASSWORD, SENTINEL_PASSWORD, connect
 from moorage_cli.ports import free_port
 from moorage_cli.processes import Command, running
 from moorage_cli.redis_server import find_redis

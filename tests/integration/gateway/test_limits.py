@@ -14,7 +14,7 @@ import psutil
 import pytest
 from ruamel.yaml import YAML
 
-from moorage.model.quantity import amount
+from moorage.cluster.quantity import amount
 from moorage.service.intake import LARGE_BODY, LARGEST_BODY, MIB
 from moorage_cli.ports import LOOPBACK, free_port
 from moorage_cli.processes import Command, serving

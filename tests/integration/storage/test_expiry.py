@@ -5,20 +5,20 @@ import time
 
 from msgspec.structs import replace
 
+from moorage.cluster.reading.pod import reduce_pod
+from moorage.cluster.volumes import CLAIMS
+from moorage.framework.holds import HOLDS, Hold, listed
 from moorage.kube.api import Api
 from moorage.kube.manifests import reduce_manifest
-from moorage.kube.objects.pod import reduce_pod
 from moorage.kube.objects.storage.claim import reduce_claim
-from moorage.model.holds import HOLDS, Hold, listed
 from moorage.model.storage.objects import SELECTED_NODE
-from moorage.model.storage.watched import CLAIMS
 from moorage.policies.storage.provisioning import BINDING_SECONDS
-from moorage.state.store import Store, attempt_changes
+from moorage.store.client import Store, attempt_changes
 from moorage_cli.sandbox.client import connect
 from moorage_watcher.api_source import ApiSource
 from moorage_watcher.file_source import FileSource
 from moorage_watcher.reaper import Reaper
-from tests.integration.state.feed import Feed
+from tests.integration.store.feed import Feed
 from tests.unit.storage.builders import claim, new_claim, new_pod
 from tests.unit.storage.builders import pod as pod_manifest
 

@@ -8,9 +8,9 @@ from collections import Counter
 
 import msgspec
 
+from moorage.cluster.quantity import format_amount
+from moorage.cluster.timestamp import timestamp
 from moorage.kube.manifests import reduce_manifest
-from moorage.model.quantity import format_amount
-from moorage.model.timestamp import timestamp
 from moorage.model.topology.keys import HEARTBEAT
 from moorage_agent.kubelet_config import KubeletConfig
 from moorage_agent.messages import decode_allocatable, decode_listing

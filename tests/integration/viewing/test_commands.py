@@ -11,8 +11,8 @@ from aiohttp import encode_basic_auth
 
 from moorage.documents import read_documents
 from moorage.model.all_kinds import KINDS
-from moorage.state.replica import Replica
-from moorage.state.store import Store
+from moorage.store.client import Store
+from moorage.store.replica import Replica
 from moorage_cli.ports import free_port
 from moorage_cli.waiting import wait_until
 from moorage_console.health import follow_services, health, parse_services

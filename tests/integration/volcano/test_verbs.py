@@ -8,8 +8,8 @@ import pytest
 
 from moorage.policies.queues.jobs import Job
 from moorage.service.intake import LARGE_BODY, LARGEST_BODY
-from moorage.state.replica import Replica
-from moorage.state.store import Store
+from moorage.store.client import Store
+from moorage.store.replica import Replica
 from moorage_cli.waiting import wait_until
 from tests.e2e.builders import group, spread_policy
 from tests.gateway_process import helper_of, large_bodies

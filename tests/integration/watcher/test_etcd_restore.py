@@ -10,7 +10,7 @@ from functools import partial
 import pytest
 
 from moorage.kube.api import Api
-from moorage.state.store import NULL
+from moorage.store.client import NULL
 from moorage_cli.binaries import find_program
 from moorage_cli.ports import LOOPBACK, free_port
 from moorage_cli.processes import serving

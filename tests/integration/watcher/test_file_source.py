@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pytest
 
-from moorage.model.kinds import NODES
+from moorage.cluster.kinds import NODES
 from moorage_cli.waiting import wait_until
 from moorage_watcher import file_source
 from moorage_watcher.file_source import FileSource

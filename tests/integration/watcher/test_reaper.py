@@ -4,15 +4,15 @@ import json
 
 from msgspec.structs import replace
 
+from moorage.cluster.reading.pod import reduce_pod
+from moorage.framework.holds import HOLDS, Hold
 from moorage.kube.api import Api
-from moorage.kube.objects.pod import reduce_pod
-from moorage.model.holds import HOLDS, Hold
-from moorage.state.store import Store, attempt_changes
+from moorage.store.client import Store, attempt_changes
 from moorage_cli.sandbox.client import connect
 from moorage_watcher.api_source import ApiSource
 from moorage_watcher.reaper import MISSING_SECONDS, Reaper
 from tests.e2e.builders import pod
-from tests.integration.state.feed import Feed
+from tests.integration.store.feed import Feed
 
 
 async def test_hold_of_a_pod_that_went_unseen_ends_long_before_it_expires(api_server, redis_url):

@@ -10,14 +10,14 @@ from functools import partial
 import pytest
 from kubernetes_asyncio.config import incluster_config
 
+from moorage.cluster.kind import Kind
+from moorage.cluster.kinds import NODES
+from moorage.cluster.node import Node
+from moorage.cluster.reading.pod import reduce_pod
 from moorage.kube.api import Api, ApiError
 from moorage.kube.connect import find_kubeconfig
-from moorage.kube.objects.pod import reduce_pod
 from moorage.kube.resources import RESOURCES
-from moorage.model.kind import Kind
-from moorage.model.kinds import NODES
-from moorage.model.node import Node
-from moorage.state.store import NULL
+from moorage.store.client import NULL
 from moorage_cli.sandbox.client import connect
 from moorage_cli.sandbox.delay_proxy import DelayProxy
 from moorage_cli.waiting import wait_until

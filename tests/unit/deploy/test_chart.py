@@ -10,7 +10,7 @@ import yaml
 from moorage.config import load_config
 from moorage.kube.manifests import reduce_manifest
 from moorage.kube.resources import RESOURCES
-from moorage.state.connection import PASSWORD_VARIABLES, connect
+from moorage.store.connection import PASSWORD_VARIABLES, connect
 from moorage_cli.installer.formats import best_format
 from moorage_cli.main import build_app
 from moorage_cli.scheduler_config import SchedulerSettings, extender_entry

@@ -6,8 +6,8 @@ from uuid import uuid4
 import pytest
 
 from moorage.config import Config
-from moorage.engine.verdict import preemptible
-from moorage.model.holds import Obstacle
+from moorage.framework.holds import Obstacle
+from moorage.framework.pipeline import preemptible
 from moorage.model.rules import PLACEMENT_RULES
 from moorage.policies.rules.budget import TimeBudget
 from tests.unit.extending.test_rules import rule

@@ -2,8 +2,8 @@
 
 import pytest
 
-from moorage.model.jobs import POD_GROUPS
-from moorage.model.kinds import PODS
+from moorage.cluster.jobs import POD_GROUPS
+from moorage.cluster.kinds import PODS
 from moorage.model.queues import STARTED_JOBS
 from moorage.model.started_jobs import unrecorded
 from moorage.policies.queues.rules import TOO_MANY_JOBS, TOO_MUCH

@@ -1,12 +1,12 @@
 import pytest
 from msgspec.structs import replace
 
+from moorage.cluster.jobs import POD_GROUPS
+from moorage.cluster.kinds import SOURCE, SOURCE_KEY
+from moorage.cluster.source import SourceStatus
+from moorage.framework.holds import Obstacle, open_holds
 from moorage.kube.manifests import reduce_manifest
-from moorage.model.holds import Obstacle, open_holds
-from moorage.model.jobs import POD_GROUPS
-from moorage.model.kinds import SOURCE, SOURCE_KEY
 from moorage.model.queues import ADMISSIONS, Admission
-from moorage.model.source import SourceStatus
 from moorage.policies.queues.jobs import Job
 from moorage.policies.queues.ledger import Books
 from moorage.policies.queues.rules import CLASS_IS_FULL, TOO_MANY_JOBS, TOO_MUCH

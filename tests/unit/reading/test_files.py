@@ -3,12 +3,12 @@ import re
 
 import pytest
 
+from moorage.cluster.kinds import NODES
 from moorage.config import Config, load_config
 from moorage.errors import UserError
 from moorage.kube.connect import find_kubeconfig, open_client
 from moorage.kube.kubeconfig import read_kubeconfig
 from moorage.kube.manifests import read_records
-from moorage.model.kinds import NODES
 from tests.e2e.builders import group, spread_policy
 
 CLEAN = "apiVersion: v1\nkind: Node\nmetadata:\n  name: n1\n  labels: {zone: a}\n"

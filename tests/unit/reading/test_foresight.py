@@ -1,8 +1,7 @@
 import pytest
 
-from moorage.model.holds import listed
-from moorage.model.sighting import Sighting, Standing
-from moorage.protocol import JudgeAnswer
+from moorage.framework.holds import listed
+from moorage.protocol import JudgeAnswer, Sighting, Standing
 from moorage_gateway.volcano import foresight
 from tests.world import pod
 

@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 
+from moorage.cluster.kinds import PODS
+from moorage.cluster.quantity import thousandths
 from moorage.kube.manifests import reduce_manifest
-from moorage.model.kinds import PODS
-from moorage.model.quantity import thousandths
 from tests import every_kind
 from tests.world import World
 

@@ -1,9 +1,9 @@
 import msgspec
 import pytest
 
+from moorage.cluster.duration import Duration
+from moorage.cluster.quantity import amount
 from moorage.kube.manifests import reduce_manifest
-from moorage.model.duration import Duration
-from moorage.model.quantity import amount
 from tests.e2e.builders import manifest
 from tests.world import World, node, workload
 

@@ -8,10 +8,10 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moorage.model.duration import Duration
-from moorage.model.quantity import LARGEST, amount, format_amount
-from moorage.model.selector import Requirement
-from moorage.model.timestamp import timestamp, unix_time
+from moorage.cluster.duration import Duration
+from moorage.cluster.quantity import LARGEST, amount, format_amount
+from moorage.cluster.selector import Requirement
+from moorage.cluster.timestamp import timestamp, unix_time
 from moorage.yaml_values import yaml_values
 from moorage_agent.sysfs import LARGEST_ID, parse_id_list
 from tests.fuzzing import seeded

@@ -2,7 +2,7 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from moorage.model.kinds import PODS
+from moorage.cluster.kinds import PODS
 from moorage.model.spread import OUR_COST
 from moorage.policies.spread.costs import COST, cost_of, wanted_costs
 from moorage.policies.spread.surplus import surplus_pods

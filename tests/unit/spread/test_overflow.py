@@ -1,6 +1,6 @@
 """A group is full only after ten seconds of rejections that holds and sampling did not cause."""
 
-from moorage.model.holds import Obstacle
+from moorage.framework.holds import Obstacle
 from tests.e2e.builders import group, spread_policy
 from tests.world import World, deployment, node, pod
 

@@ -3,10 +3,10 @@ from collections import Counter
 import pytest
 from msgspec.structs import replace
 
-from moorage.model.holds import Obstacle
-from moorage.model.kinds import PODS, SOURCE, SOURCE_KEY
-from moorage.model.pod import Owner
-from moorage.model.source import SourceStatus
+from moorage.cluster.kinds import PODS, SOURCE, SOURCE_KEY
+from moorage.cluster.pod import Owner
+from moorage.cluster.source import SourceStatus
+from moorage.framework.holds import Obstacle
 from tests.e2e.builders import five_three_two, group, spread_policy
 from tests.world import World, deployment, node, pod, reasons, workload
 

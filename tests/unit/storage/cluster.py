@@ -4,12 +4,12 @@ from itertools import count
 
 from msgspec.structs import replace
 
+from moorage.cluster.kinds import PODS_ON_NODE, SOURCE, SOURCE_KEY
+from moorage.cluster.rejection import Rejection
+from moorage.cluster.source import SourceStatus
 from moorage.config import Config
 from moorage.config.storage import LocalStorageSettings
 from moorage.kube.manifests import reduce_manifest
-from moorage.model.kinds import PODS_ON_NODE, SOURCE, SOURCE_KEY
-from moorage.model.policy import Rejection
-from moorage.model.source import SourceStatus
 from moorage.model.storage.grants import ALLOCATIONS, BASELINES
 from moorage.policies.storage.allocation import allocate
 from moorage.policies.storage.node_storage import read_node_storage

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from moorage.model.policy import Unseen
+from moorage.cluster.rejection import Unseen
 from moorage.model.storage.grants import BASELINES
 from moorage_cli.sandbox.provisioner import CAPACITY_DRIVER
 from tests.unit.storage.builders import capacity, claim, csi_driver, node, report, storage_class, volume

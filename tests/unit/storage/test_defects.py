@@ -7,7 +7,7 @@ from itertools import permutations
 
 import pytest
 
-from moorage.model.policy import Unseen
+from moorage.cluster.rejection import Unseen
 from moorage.model.storage.grants import ALLOCATIONS
 from moorage.policies.storage.allocation import NoSpace
 from moorage.policies.storage.policy import HAS_SPDK, NEEDS_SPDK, NO_REPORT

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
+from moorage.cluster.rejection import Unseen
 from moorage.config import load_config
 from moorage.config.storage import NodeAntiAffinity
-from moorage.engine.verdict import preemptible
 from moorage.errors import UserError
-from moorage.model.policy import Unseen
+from moorage.framework.pipeline import preemptible
 from tests.unit.storage.builders import claim, inline, node, report, restore, snapshot, storage_class, volume
 from tests.unit.storage.cluster import StorageCluster
 

@@ -4,7 +4,7 @@ from itertools import permutations
 
 import pytest
 
-from moorage.model.policy import Unseen
+from moorage.cluster.rejection import Unseen
 from moorage.model.storage.grants import BASELINES
 from moorage_cli.sandbox.storage import HOSTNAME
 from tests.unit.storage.builders import capacity, claim, csi_driver, node, storage_class

@@ -2,13 +2,13 @@
 
 from itertools import count
 
+from moorage.cluster.kinds import SOURCE, SOURCE_KEY
+from moorage.cluster.source import SourceStatus
+from moorage.cluster.timestamp import timestamp
 from moorage.config import Config
 from moorage.config.topology import NumaSettings
+from moorage.framework.policy import NodeView
 from moorage.kube.manifests import reduce_manifest
-from moorage.model.kinds import SOURCE, SOURCE_KEY
-from moorage.model.policy import NodeView
-from moorage.model.source import SourceStatus
-from moorage.model.timestamp import timestamp
 from moorage.model.topology.keys import KATALYST
 from tests.e2e.builders import manifest
 from tests.world import World

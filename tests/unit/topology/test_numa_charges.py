@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from moorage.model.kinds import PODS
-from moorage.model.timestamp import timestamp
+from moorage.cluster.kinds import PODS
+from moorage.cluster.timestamp import timestamp
 from moorage.model.topology.keys import HEARTBEAT, REPORT_ERROR
 from moorage.policies.numa.bounds import surely_fit
 from moorage.policies.numa.reasons import JUST_REFUSED, NO_ROOM, STALE

@@ -3,12 +3,12 @@
 import pytest
 from msgspec.structs import replace
 
-from moorage.model.holds import HOLDS
-from moorage.model.kinds import PODS
+from moorage.cluster.kinds import PODS
+from moorage.cluster.pinning import at_once, pins_of
+from moorage.framework.holds import HOLDS
 from moorage.model.topology.keys import MANAGED
 from moorage.model.topology.kinds import NODE_REPORTS
 from moorage.model.topology.overcommit import effective_ratio, scale
-from moorage.model.topology.pinning import at_once, pins_of
 from moorage.policies.overcommit.ledger import INVALID, ledger_of, usage_of
 from moorage.policies.overcommit.policy import PINNED_MEMORY, TOO_LITTLE_CPU, TOO_LITTLE_MEMORY
 from tests.unit.topology.builders import (

@@ -2,7 +2,7 @@
 
 import pytest
 
-from moorage.views.explain import explain_pod
+from moorage.framework.views.explain import explain_pod
 from tests.unit.topology.builders import NOW, Topology, cpus, fixed, machine, pod, report
 
 CASES = {

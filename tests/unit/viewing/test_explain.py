@@ -1,6 +1,6 @@
-from moorage.model.holds import HOLDS
-from moorage.views.explain import AUTOSCALERS, explain
-from moorage.views.tables import TABLES
+from moorage.framework.holds import HOLDS
+from moorage.framework.views.explain import AUTOSCALERS, explain
+from moorage.framework.views.tables import TABLES
 from moorage_cli.commands.viewing import Table
 from moorage_cli.viewing.text import explanation_lines, table_lines
 from tests.e2e.builders import five_three_two, group, manifest, spread_policy

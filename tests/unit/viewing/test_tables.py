@@ -1,6 +1,6 @@
 """The order of rows, which decides what a table's first page shows."""
 
-from moorage.views.tables import TABLES, gauge
+from moorage.framework.views.tables import TABLES, gauge
 
 
 def test_the_workload_that_is_furthest_off_comes_first_and_whole():

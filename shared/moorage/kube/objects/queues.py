@@ -4,47 +4,17 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from moorage.kube.objects.meta import Identified, LabelSelector, Metadata, Part
-from moorage.kube.objects.policy_object import Mode, WithSpec, read_spec
-from moorage.kube.objects.workload import Count
+from moorage.cluster.duration import Duration
+from moorage.cluster.jobs import POD_GROUPS, QUEUES
+from moorage.cluster.quantity import Quantity, parse_resources
+from moorage.cluster.reading.jobs import reduce_pod_group, reduce_queue
+from moorage.cluster.reading.meta import LabelSelector, Part
+from moorage.cluster.reading.policy_object import Mode, WithSpec, read_spec
+from moorage.cluster.reading.workload import Count
 from moorage.kube.resource import Resource
-from moorage.model.duration import Duration
-from moorage.model.jobs import POD_GROUPS, QUEUES, PodGroup, Queue
-from moorage.model.quantity import Quantity, parse_resources
 from moorage.model.queues import QUEUE_POLICIES, Limit, Preemption, QueuePolicy
-from moorage.model.timestamp import unix_time
 
 VOLCANO_API = "scheduling.volcano.sh/v1beta1"
-
-
-class PodGroupSpec(Part, frozen=True):
-    queue: str = ""
-    min_member: int = 0
-    min_resources: dict[str, Quantity] | None = None
-
-
-class PodGroupStatus(Part, frozen=True):
-    phase: str = ""
-
-
-class PodGroupObject(Part, frozen=True):
-    metadata: Metadata
-    spec: PodGroupSpec = PodGroupSpec()
-    status: PodGroupStatus = PodGroupStatus()
-
-    def reduce(self) -> PodGroup:
-        meta, spec = self.metadata, self.spec
-        return PodGroup(
-            namespace=meta.namespace,
-            name=meta.name,
-            uid=meta.uid,
-            created=unix_time(meta.creation_timestamp),
-            labels=meta.labels or {},
-            queue=spec.queue or "default",
-            min_member=spec.min_member,
-            min_resources=None if spec.min_resources is None else parse_resources(spec.min_resources),
-            phase=self.status.phase or "Pending",
-        )
 
 
 class LimitSpec(Part, frozen=True):
@@ -105,14 +75,6 @@ def reduce_queue_policy(raw: bytes | msgspec.Raw) -> QueuePolicy:
     return QueuePolicy(
         **common, queues=spec.queues, limits=limits, preemption=spec.preemption.reduce(), mode=spec.mode
     )
-
-
-def reduce_pod_group(raw: bytes | msgspec.Raw) -> PodGroup:
-    return msgspec.json.decode(raw, type=PodGroupObject).reduce()
-
-
-def reduce_queue(raw: bytes | msgspec.Raw) -> Queue:
-    return Queue(msgspec.json.decode(raw, type=Identified).metadata.name)
 
 
 QUEUE_RESOURCES = (

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import msgspec
 
-from moorage.kube.objects.meta import LabelSelector, Part
-from moorage.kube.objects.policy_object import Mode, PodScope, WithSpec, read_spec
+from moorage.cluster.reading.meta import LabelSelector, Part
+from moorage.cluster.reading.policy_object import Mode, PodScope, WithSpec, read_spec
 from moorage.kube.resource import Resource
 from moorage.model.rules import PLACEMENT_RULES, PlacementRule
 

@@ -8,10 +8,10 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from moorage.kube.objects.meta import LabelSelector, Part, api_group
-from moorage.kube.objects.policy_object import Mode, PodScope, WithSpec, read_spec
-from moorage.kube.objects.workload import Count
-from moorage.model.selector import match_labels
+from moorage.cluster.reading.meta import LabelSelector, Part, api_group
+from moorage.cluster.reading.policy_object import Mode, PodScope, WithSpec, read_spec
+from moorage.cluster.reading.workload import Count
+from moorage.cluster.selector import match_labels
 from moorage.model.spread import (
     NodeGroup,
     PropagationPolicy,

@@ -2,12 +2,12 @@
 
 from msgspec import field
 
-from moorage.model.cluster import Cluster
-from moorage.model.grant import Grant
-from moorage.model.kind import Index, Kind
-from moorage.model.record import Record
+from moorage.cluster.grant import Grant
+from moorage.cluster.kind import Index, Kind
+from moorage.cluster.record import Record
+from moorage.cluster.state import Cluster
+from moorage.cluster.volumes import CLAIMS, VOLUMES
 from moorage.model.storage.report import PoolType
-from moorage.model.storage.watched import CLAIMS, VOLUMES
 
 NO_NODE = ""
 """Stands for the node of a pool that several nodes share."""

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from moorage.model.kind import Kind
+from moorage.cluster.kind import Kind
 from moorage.model.storage import grants, watched
 
 STORAGE_KINDS: tuple[Kind[Any], ...] = (

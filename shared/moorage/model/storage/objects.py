@@ -1,10 +1,7 @@
 """Kubernetes' own storage objects, cut down to what placement depends on. Sizes are bytes."""
 
-from msgspec import field
-
-from moorage.model.pod import NodeTerm
-from moorage.model.record import Record, object_key
-from moorage.model.selector import Selector
+from moorage.cluster.record import Record
+from moorage.cluster.selector import Selector
 
 OPEN_LOCAL_DRIVERS = ("local.csi.aliyun.com", "yodaplugin.csi.alibabacloud.com")
 BLOCK = "Block"
@@ -16,102 +13,8 @@ def backing_of(driver: str, pool: str) -> str:
     return f"{driver}:{pool or 'default'}"
 
 
-class StorageClass(Record, frozen=True):
-    name: str
-    provisioner: str
-    waits: bool = False
-    """Whether it provisions only once a pod has been given a node."""
-    parameters: dict[str, str] = field(default_factory=dict)
-    """Only those that say what a volume needs. Others can be secret."""
-    backing: str = ""
-    """Classes that draw on the same space of a node have the same."""
-    node_terms: tuple[NodeTerm, ...] | None = None
-    """Its `allowedTopologies`. None allows every node."""
-    thin: bool = False
-    """Its volumes may lower the published capacity by less than their size, or not at all."""
-    topology_key: str = ""
-    """If set, its capacity is that of all nodes with the same value of this label, whatever its topology."""
-
-
 class CsiDriver(Record, frozen=True):
     publishes_capacity: bool = False
-
-
-class Recorded(Record, frozen=True):
-    """An allocation as the controller wrote it on a claim. Whoever may edit the claim can change it."""
-
-    uid: str
-    node: str
-    pool: str
-
-
-class Claim(Record, frozen=True):
-    namespace: str
-    name: str
-    uid: str
-    version: str = ""
-    storage_class: str = ""
-    size: int = 0
-    phase: str = "Pending"
-    volume: str = ""
-    selected_node: str = ""
-    snapshot: str = ""
-    """The VolumeSnapshot that it restores."""
-    has_source: bool = False
-    """It is filled from a snapshot, another claim or a populator, which can take any length of time."""
-    modes: tuple[str, ...] = ()
-    """Its volume mode and access modes."""
-    recorded: Recorded | None = None
-    deleting: bool = False
-    capacity: int = 0
-    """The size that its volume has, by the claim's status. It rises only once an expansion is complete."""
-    expansion_refused: bool = False
-    """The driver has declared an expansion to the requested size infeasible."""
-
-    @property
-    def key(self) -> str:
-        return object_key(self.namespace, self.name)
-
-    @property
-    def unbound(self) -> bool:
-        return self.phase == "Pending" and not self.volume
-
-
-class Volume(Record, frozen=True):
-    """A PersistentVolume."""
-
-    name: str
-    size: int = 0
-    node: str = ""
-    """The label value that its node affinity asks for, which is nearly always the node's name."""
-    storage_class: str = ""
-    type: str = ""
-    """open-local's volume type. Empty for other drivers."""
-    pool: str = ""
-    """The volume group, device or mount point, if the driver records it."""
-    read_only: bool = False
-    modes: tuple[str, ...] = ()
-    """Its volume mode and access modes."""
-    claim: str = ""
-    claim_uid: str = ""
-    created: float = 0
-    phase: str = ""
-    released: bool = False
-    """Its claim is gone, or it is being deleted."""
-    retained: bool = False
-    """Its space stays in use when the object is deleted."""
-    node_terms: tuple[NodeTerm, ...] | None = None
-    """The nodes from which a pod can use it, by its node affinity and zone labels. None means all."""
-
-    @property
-    def unclaimed(self) -> bool:
-        return self.phase == "Available" and not self.claim and not self.released
-
-    def serves(self, claim: Claim) -> bool:
-        """Whether it was made for this very claim, and not for an earlier namesake."""
-        if self.claim_uid:
-            return self.claim_uid == claim.uid
-        return self.claim == claim.key and not self.released
 
 
 class Capacity(Record, frozen=True):

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from moorage.model.record import Record
+from moorage.cluster.record import Record
 
 PoolType = Literal["LVM", "Device", "MountPoint", "CSI"]
 """open-local's three volume types, and the space of any driver that publishes its capacity."""

@@ -1,22 +1,12 @@
 """The storage kinds that the watcher publishes, and how they are indexed."""
 
-from moorage.model.kind import Index, Kind
-from moorage.model.kinds import PODS
-from moorage.model.storage.objects import (
-    Capacity,
-    Claim,
-    CsiDriver,
-    Snapshot,
-    SnapshotClass,
-    StorageClass,
-    Volume,
-)
+from moorage.cluster.kind import Index, Kind
+from moorage.cluster.kinds import PODS
+from moorage.cluster.volumes import CLAIMS, VOLUMES
+from moorage.model.storage.objects import Capacity, CsiDriver, Snapshot, SnapshotClass
 from moorage.model.storage.report import LvmNode, StorageReport
 
-STORAGE_CLASSES = Kind("storageclasses", StorageClass)
 CSI_DRIVERS = Kind("csidrivers", CsiDriver)
-CLAIMS = Kind("persistentvolumeclaims", Claim)
-VOLUMES = Kind("persistentvolumes", Volume)
 CAPACITIES = Kind("csistoragecapacities", Capacity)
 SNAPSHOTS = Kind("volumesnapshots", Snapshot)
 SNAPSHOT_CLASSES = Kind("volumesnapshotclasses", SnapshotClass)

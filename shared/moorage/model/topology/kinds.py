@@ -3,11 +3,11 @@
 from collections import deque
 from typing import Any
 
-from moorage.model.cluster import Cluster, Tracker
-from moorage.model.kind import Index, Kind
-from moorage.model.kinds import NODES, PODS
-from moorage.model.node import Node
-from moorage.model.pod import Pod
+from moorage.cluster.kind import Index, Kind
+from moorage.cluster.kinds import NODES, PODS
+from moorage.cluster.node import Node
+from moorage.cluster.pod import Pod
+from moorage.cluster.state import Cluster, Tracker
 from moorage.model.topology.overcommit import OVERCOMMITTED, OvercommitConfig, is_draining, may_show_more
 from moorage.model.topology.report import Report
 

@@ -6,9 +6,9 @@ from contextlib import suppress
 
 from msgspec import field
 
-from moorage.model.node import Node
-from moorage.model.policy_object import PolicyObject
-from moorage.model.quantity import amount
+from moorage.cluster.node import Node
+from moorage.cluster.policy_object import PolicyObject
+from moorage.cluster.quantity import amount
 from moorage.model.topology import keys
 
 OVERCOMMITTED = ("cpu", "memory")

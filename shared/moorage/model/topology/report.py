@@ -4,9 +4,9 @@ from typing import Literal
 
 from msgspec import field
 
-from moorage.model.policy_object import PolicyObject
-from moorage.model.quantity import Resources
-from moorage.model.record import Record
+from moorage.cluster.policy_object import PolicyObject
+from moorage.cluster.quantity import Resources, is_memory
+from moorage.cluster.record import Record
 
 TopologyPolicy = Literal["none", "best-effort", "restricted", "single-numa-node"]
 Scope = Literal["container", "pod"]
@@ -23,11 +23,6 @@ POLICY_NAMES: dict[str, tuple[TopologyPolicy, Scope]] = {
 
 PINNING = {"cpu": "static", "memory": "Static"}
 """The policy under which each of the kubelet's two managers pins."""
-
-
-def is_memory(resource: str) -> bool:
-    """Whether the kubelet's memory manager handles it."""
-    return resource == "memory" or resource.startswith("hugepages-")
 
 
 class Assignment(Record, frozen=True):

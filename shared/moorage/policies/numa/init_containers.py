@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from moorage.model.quantity import Resources, peak
-from moorage.model.topology.pinning import Pins, at_once, pins_of
-from moorage.model.topology.report import Report, is_memory
+from moorage.cluster.pinning import Pins, at_once, pins_of
+from moorage.cluster.quantity import Resources, is_memory, peak
+from moorage.model.topology.report import Report
 from moorage.policies.numa.kubelet import cpu_manager
 from moorage.policies.numa.kubelet.admit import may_have_two_threads
 from moorage.policies.numa.machine import MILLICORES, Machine, NodeState, one_holds, vector

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from moorage.model.cluster import Cluster
-from moorage.model.policy import NodeView
+from moorage.cluster.pinning import Pins
+from moorage.cluster.state import Cluster
+from moorage.framework.policy import NodeView
 from moorage.model.topology.kinds import NODE_REPORTS, RESOURCE_TOPOLOGIES
-from moorage.model.topology.pinning import Pins
 from moorage.model.topology.report import Report, Zone
 from moorage.policies.numa.admission import likely_state
 from moorage.policies.numa.init_containers import Leftover, leftovers

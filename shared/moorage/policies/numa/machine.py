@@ -6,8 +6,9 @@ from itertools import combinations, islice
 from operator import ge
 from typing import NamedTuple
 
-from moorage.model.node import Node
-from moorage.model.topology.report import Report, Scope, TopologyPolicy, is_memory
+from moorage.cluster.node import Node
+from moorage.cluster.quantity import is_memory
+from moorage.model.topology.report import Report, Scope, TopologyPolicy
 
 Vector = tuple[int, ...]
 """An amount of each of a machine's resources."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from moorage.model.topology.pinning import pins_of
+from moorage.cluster.pinning import pins_of
 from moorage.model.topology.report import Report
 from moorage.policies.numa.kubelet.admit import preferred_widths
 from moorage.policies.numa.machine import Machine, Mask, NodeState, Vector, Zones, holds, masks, only, vector

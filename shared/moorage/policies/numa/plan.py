@@ -3,8 +3,9 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from moorage.model.topology.pinning import Pins, at_once
-from moorage.model.topology.report import Scope, is_memory
+from moorage.cluster.pinning import Pins, at_once
+from moorage.cluster.quantity import is_memory
+from moorage.model.topology.report import Scope
 from moorage.policies.numa.machine import Machine, Vector, vector
 
 

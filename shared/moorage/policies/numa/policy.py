@@ -5,16 +5,17 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Literal, NamedTuple
 
-from moorage.model.cluster import Cluster
-from moorage.model.kinds import PODS, SOURCE
-from moorage.model.pod import Pod
-from moorage.model.policy import MAX_SCORE, NodePolicy, NodeView, Rejection
-from moorage.model.selector import Selector, matches
-from moorage.model.summary import ANY, PodScope
-from moorage.model.timestamp import unix_time
+from moorage.cluster.kinds import PODS, SOURCE
+from moorage.cluster.pinning import Pins, pins_of
+from moorage.cluster.pod import Pod
+from moorage.cluster.rejection import Rejection
+from moorage.cluster.scopes import ANY, PodScope
+from moorage.cluster.selector import Selector, matches
+from moorage.cluster.state import Cluster
+from moorage.cluster.timestamp import unix_time
+from moorage.framework.policy import MAX_SCORE, NodePolicy, NodeView
 from moorage.model.topology import kinds
 from moorage.model.topology.kinds import FAILED_PODS, DeletedFailures
-from moorage.model.topology.pinning import Pins, pins_of
 from moorage.policies.numa import reasons
 from moorage.policies.numa.admission import admits
 from moorage.policies.numa.ledger import Ledger, current_ledger, exporter_period

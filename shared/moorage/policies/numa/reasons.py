@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from moorage.model.policy import Rejection
-from moorage.model.quantity import show_amount
-from moorage.model.timestamp import timestamp
+from moorage.cluster.quantity import show_amount
+from moorage.cluster.rejection import Rejection
+from moorage.cluster.timestamp import timestamp
 from moorage.model.topology.report import Report
 from moorage.policies.numa.kubelet.admit import cpus_in, preferred_widths
 from moorage.policies.numa.kubelet.cpu_manager import splits_a_core

@@ -3,14 +3,14 @@
 from collections.abc import Sequence, Set
 from typing import Any, NamedTuple
 
-from moorage.model.kinds import PODS_ON_NODE
-from moorage.model.pod import Pod
-from moorage.model.policy import NodeView
-from moorage.model.quantity import Resources, add
-from moorage.model.timestamp import unix_time
+from moorage.cluster.kinds import PODS_ON_NODE
+from moorage.cluster.pinning import Pins, pins_of
+from moorage.cluster.pod import Pod
+from moorage.cluster.quantity import Resources, add, is_memory
+from moorage.cluster.timestamp import unix_time
+from moorage.framework.policy import NodeView
 from moorage.model.topology.keys import MIRROR
-from moorage.model.topology.pinning import Pins, pins_of
-from moorage.model.topology.report import Report, is_memory
+from moorage.model.topology.report import Report
 from moorage.policies.numa.machine import Machine, vector
 
 CLOCK_SKEW_SECONDS = 2

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from moorage.model.pod import Pod
-from moorage.model.policy import NodeView, Rejection
+from moorage.cluster.pinning import exclusive_cpu
+from moorage.cluster.pod import Pod
+from moorage.cluster.rejection import Rejection
+from moorage.framework.policy import NodeView
 from moorage.model.topology.kinds import NODE_REPORTS
 from moorage.model.topology.overcommit import effective_ratio, is_draining, may_show_more, real_allocatable
-from moorage.model.topology.pinning import exclusive_cpu
 
 INVALID = "node's overcommit annotations are invalid"
 

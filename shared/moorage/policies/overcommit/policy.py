@@ -3,11 +3,12 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
-from moorage.model.cluster import Cluster
-from moorage.model.pod import Pod
-from moorage.model.policy import NodePolicy, NodeView, Rejection
-from moorage.model.quantity import show_amount
-from moorage.model.summary import PodScope
+from moorage.cluster.pod import Pod
+from moorage.cluster.quantity import show_amount
+from moorage.cluster.rejection import Rejection
+from moorage.cluster.scopes import PodScope
+from moorage.cluster.state import Cluster
+from moorage.framework.policy import NodePolicy, NodeView
 from moorage.model.topology.kinds import IRREGULAR, OVERCOMMITTED_NODES, REPORTS_PINNING
 from moorage.model.topology.overcommit import scale
 from moorage.policies.overcommit.ledger import Ledger, Supply, Usage, ledger_of, total, usage_of

@@ -6,10 +6,10 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from moorage.model.cluster import Cluster
-from moorage.model.jobs import POD_GROUPS, PODS_OF_JOB, PodGroup, job_label, job_labels
-from moorage.model.pod import Pod
-from moorage.model.quantity import Resources, peak
+from moorage.cluster.jobs import POD_GROUPS, PODS_OF_JOB, PodGroup, job_label, job_labels
+from moorage.cluster.pod import Pod
+from moorage.cluster.quantity import Resources, peak
+from moorage.cluster.state import Cluster
 from moorage.model.queues import ADMISSIONS
 from moorage.model.started_jobs import started_jobs
 

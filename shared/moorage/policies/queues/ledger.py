@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from moorage.model.cluster import Cluster
-from moorage.model.jobs import JOBS_IN_PHASE, PLACED_PODS_OF_JOB, POD_GROUPS
-from moorage.model.kinds import NODES, PODS, SOURCE
-from moorage.model.pod import Pod
-from moorage.model.quantity import Resources, add, peak
+from moorage.cluster.jobs import JOBS_IN_PHASE, PLACED_PODS_OF_JOB, POD_GROUPS
+from moorage.cluster.kinds import NODES, PODS, SOURCE
+from moorage.cluster.pod import Pod
+from moorage.cluster.quantity import Resources, add, peak
+from moorage.cluster.state import Cluster
 from moorage.model.queues import ADMISSIONS, QUEUE_POLICIES, STARTED_JOBS
 from moorage.model.started_jobs import started_jobs
 from moorage.policies.queues.jobs import Job

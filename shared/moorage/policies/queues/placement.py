@@ -3,14 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from moorage.model.cluster import Cluster
-from moorage.model.jobs import POD_GROUPS
-from moorage.model.kinds import NODES
-from moorage.model.pod import Pod, suits
-from moorage.model.policy import Census, NodeView, Quota, QuotaPolicy, Rejection, Unseen
-from moorage.model.quantity import Resources, add, peak
+from moorage.cluster.jobs import POD_GROUPS
+from moorage.cluster.kinds import NODES
+from moorage.cluster.pod import Pod, suits
+from moorage.cluster.quantity import Resources, add, peak
+from moorage.cluster.rejection import Rejection, Unseen
+from moorage.cluster.scopes import PodScope
+from moorage.cluster.state import Cluster
+from moorage.framework.policy import Census, NodeView, Quota, QuotaPolicy
 from moorage.model.queues import QUEUE_POLICIES
-from moorage.model.summary import PodScope
 from moorage.policies.queues.jobs import Job
 from moorage.policies.queues.ledger import (
     ANY_NODE,

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from moorage.model.cluster import Cluster
-from moorage.model.policy import Rejection
-from moorage.model.quantity import format_amount
+from moorage.cluster.quantity import format_amount
+from moorage.cluster.rejection import Rejection
+from moorage.cluster.selector import matches
+from moorage.cluster.state import Cluster
 from moorage.model.queues import QUEUE_POLICIES, Limit, QueuePolicy
-from moorage.model.selector import matches
 from moorage.policies.queues.jobs import Job
 
 TOO_MANY_JOBS = "a queue limit on running jobs is reached"

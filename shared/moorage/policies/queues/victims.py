@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 
-from moorage.model.cluster import Cluster
-from moorage.model.jobs import POD_GROUPS
-from moorage.model.pod import Pod
+from moorage.cluster.jobs import POD_GROUPS
+from moorage.cluster.pod import Pod
+from moorage.cluster.state import Cluster
+from moorage.cluster.timestamp import unix_time
 from moorage.model.queues import EVICTIONS, EVICTIONS_OF_QUEUE, QUEUE_POLICIES, Preemption, is_system_pod
-from moorage.model.timestamp import unix_time
 from moorage.policies.queues.jobs import Job
 from moorage.policies.queues.rules import policies_of
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 
-from moorage.model.cluster import Cluster
-from moorage.model.holds import Hold
-from moorage.model.jobs import JOBS_IN_PHASE, PENDING_PODS_OF_JOB, POD_GROUPS
-from moorage.model.pod import Pod
-from moorage.model.policy import Rejection
-from moorage.model.quantity import add
+from moorage.cluster.jobs import JOBS_IN_PHASE, PENDING_PODS_OF_JOB, POD_GROUPS
+from moorage.cluster.pod import Pod
+from moorage.cluster.quantity import add
+from moorage.cluster.rejection import Rejection
+from moorage.cluster.state import Cluster
+from moorage.framework.holds import Hold
 from moorage.model.queues import ADMISSIONS
 from moorage.policies.queues.jobs import Job
 from moorage.policies.queues.ledger import (

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from moorage.model.cluster import Cluster
+from moorage.cluster.state import Cluster
 from moorage.model.rules import PLACEMENT_RULES, PlacementRule
 from moorage.policies.rules.expression import Expression
 

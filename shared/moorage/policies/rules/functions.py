@@ -6,7 +6,7 @@ from typing import Any
 
 from cel_expr_python import cel
 
-from moorage.model.quantity import amount
+from moorage.cluster.quantity import amount
 from moorage.policies.rules.messages import POOL, VARIABLES
 
 MAX_ARGUMENTS = 32

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from moorage.model.cluster import Cluster
-from moorage.model.pod import Pod
-from moorage.model.policy import MAX_SCORE, NodePolicy, NodeView, Postponed, Rejection
-from moorage.model.selector import matches
-from moorage.model.summary import PodScope
+from moorage.cluster.pod import Pod
+from moorage.cluster.rejection import Postponed, Rejection
+from moorage.cluster.scopes import PodScope
+from moorage.cluster.selector import matches
+from moorage.cluster.state import Cluster
+from moorage.framework.policy import MAX_SCORE, NodePolicy, NodeView
 from moorage.policies.rules.budget import TimeBudget
 from moorage.policies.rules.compiled import CompiledRule, compiled_rules
 from moorage.policies.rules.expression import Expression, Input, decode_input

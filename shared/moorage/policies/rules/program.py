@@ -11,7 +11,7 @@ from typing import Any
 import re2
 from cel_expr_python import cel
 
-from moorage.model.policy import Rejection
+from moorage.cluster.rejection import Rejection
 from moorage.policies.rules.checking import checked
 from moorage.policies.rules.functions import EXTREMES, declare, implementations
 from moorage.policies.rules.messages import VARIABLES

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from moorage.model.cluster import Cluster
-from moorage.model.kinds import PODS_OF_OWNER, REPLICA_SETS_OF_OWNER, WORKLOAD_KINDS, family
-from moorage.model.pod import Owner, Pod
-from moorage.model.policy import Unseen
-from moorage.model.selector import Selector, matches
-from moorage.model.workload import Workload
+from moorage.cluster.kinds import PODS_OF_OWNER, REPLICA_SETS_OF_OWNER, WORKLOAD_KINDS, family
+from moorage.cluster.pod import Owner, Pod
+from moorage.cluster.rejection import Unseen
+from moorage.cluster.selector import Selector, matches
+from moorage.cluster.state import Cluster
+from moorage.cluster.workload import Workload
 
 UNSEEN_OWNER = Unseen("Moorage has not seen the pod's owner yet")
 ROLLING_KINDS = ("Deployment", "Rollout")

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence, Set
 from functools import lru_cache
 
-from moorage.model.pod import Pod
+from moorage.cluster.pod import Pod
 from moorage.model.spread import OUR_COST
 from moorage.policies.spread.cohort import revision
 from moorage.policies.spread.survey import Standing

@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from moorage.model.cluster import Cluster
-from moorage.model.kinds import DEPLOYMENTS
-from moorage.model.pod import Pod
-from moorage.model.policy import Unseen
-from moorage.model.selector import matches
+from moorage.cluster.kinds import DEPLOYMENTS
+from moorage.cluster.pod import Pod
+from moorage.cluster.rejection import Unseen
+from moorage.cluster.scopes import PodScope
+from moorage.cluster.selector import matches
+from moorage.cluster.state import Cluster
+from moorage.cluster.workload import Workload
 from moorage.model.spread import (
     NODE_GROUPS,
     PROPAGATION_POLICIES,
@@ -16,8 +18,6 @@ from moorage.model.spread import (
     ResourceSelector,
     SpreadPolicy,
 )
-from moorage.model.summary import PodScope
-from moorage.model.workload import Workload
 from moorage.policies.spread.cohort import Cohort, lineage
 from moorage.policies.spread.plan import Plan, compile_propagation, compile_spread
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
-from moorage.model.node import Node
-from moorage.model.pod import Pod
-from moorage.model.pod_rules import HOSTNAME
-from moorage.model.policy import Census, NodeView
-from moorage.policies.neighbours import Neighbours
-from moorage.policies.room import Needs, Room
+from moorage.cluster.node import Node
+from moorage.cluster.pod import Pod
+from moorage.cluster.pod_rules import HOSTNAME
+from moorage.framework.neighbours import Neighbours
+from moorage.framework.policy import Census, NodeView
+from moorage.framework.room import Needs, Room
 from moorage.policies.spread.layout import Layout
 from moorage.policies.spread.pools import SpreadDemand
 from moorage.policies.spread.usable import exclusive_keys

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from moorage.model.cluster import Cluster
-from moorage.model.selector import Selector, matches
+from moorage.cluster.selector import Selector, matches
+from moorage.cluster.state import Cluster
 from moorage.model.spread import NODE_GROUPS, NodeGroup, PropagationPolicy, SpreadPolicy, StaticWeight
 from moorage.policies.spread.webster import Division, Share
 

@@ -3,10 +3,11 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
-from moorage.model.cluster import Cluster
-from moorage.model.pod import Pod
-from moorage.model.policy import Census, NodeView, Quota, QuotaPolicy, Rejection
-from moorage.model.summary import PodScope
+from moorage.cluster.pod import Pod
+from moorage.cluster.rejection import Rejection
+from moorage.cluster.scopes import PodScope
+from moorage.cluster.state import Cluster
+from moorage.framework.policy import Census, NodeView, Quota, QuotaPolicy
 from moorage.policies.spread.lookup import PLAN_KINDS, Governed, governed_scopes, governing
 from moorage.policies.spread.plan import Reads
 from moorage.policies.spread.pools import SpreadDemand

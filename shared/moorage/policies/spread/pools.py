@@ -6,8 +6,8 @@ zone, such as `spot@eu-1a`, so that a hold tells which zone its pod is going to.
 
 from dataclasses import dataclass
 
-from moorage.model.pod import Pod
-from moorage.model.pod_rules import HOSTNAME
+from moorage.cluster.pod import Pod
+from moorage.cluster.pod_rules import HOSTNAME
 from moorage.policies.spread.plan import Plan
 
 OUTSIDE = ""

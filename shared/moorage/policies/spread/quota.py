@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from moorage.model.pod import Pod
-from moorage.model.policy import MAX_SCORE, Census, Quota, Rejection
+from moorage.cluster.pod import Pod
+from moorage.cluster.rejection import Rejection
+from moorage.framework.neighbours import Neighbours
+from moorage.framework.policy import MAX_SCORE, Census, Quota
 from moorage.model.spread import PropagationPolicy
-from moorage.policies.neighbours import Neighbours
 from moorage.policies.spread.cohort import Cohort
 from moorage.policies.spread.openings import Openings
 from moorage.policies.spread.pools import OUTSIDE, SpreadDemand

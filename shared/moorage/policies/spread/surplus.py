@@ -1,6 +1,6 @@
 """Which pods a rebalance may move."""
 
-from moorage.model.pod import Pod
+from moorage.cluster.pod import Pod
 from moorage.model.spread import SpreadPolicy
 from moorage.policies.spread.cohort import ROLLING_KINDS, revision
 from moorage.policies.spread.costs import cost_of

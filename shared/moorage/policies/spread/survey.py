@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from moorage.model.cluster import Cluster
-from moorage.model.kinds import NODES, PODS_OF_OWNER, WORKLOAD_KINDS
-from moorage.model.pod import Pod
+from moorage.cluster.kinds import NODES, PODS_OF_OWNER, WORKLOAD_KINDS
+from moorage.cluster.pod import Pod
+from moorage.cluster.state import Cluster
 from moorage.policies.spread.cohort import Cohort, revision
 from moorage.policies.spread.lookup import PLAN_KINDS, Governed, governing, plans
 from moorage.policies.spread.plan import Plan

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from moorage.model.pod import Pod
-from moorage.model.policy import Census
+from moorage.cluster.pod import Pod
+from moorage.framework.policy import Census
 from moorage.policies.spread.cohort import Cohort, revision
 from moorage.policies.spread.pools import SpreadDemand
 

@@ -5,13 +5,13 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Set
 from dataclasses import dataclass
 from itertools import islice
 
-from moorage.model.cluster import Cluster
-from moorage.model.kinds import NODES
-from moorage.model.node import Node
-from moorage.model.pod import NodeTerm, Pod
-from moorage.model.policy import Rejection
-from moorage.model.selector import is_satisfiable
-from moorage.policies.room import NOT_SELECTED, OUT_OF_VOLUMES_REACH, Needs
+from moorage.cluster.kinds import NODES
+from moorage.cluster.node import Node
+from moorage.cluster.pod import NodeTerm, Pod
+from moorage.cluster.rejection import Rejection
+from moorage.cluster.selector import is_satisfiable
+from moorage.cluster.state import Cluster
+from moorage.framework.room import NOT_SELECTED, OUT_OF_VOLUMES_REACH, Needs
 from moorage.policies.spread.lookup import PLAN_KINDS
 from moorage.policies.spread.plan import Members, Plan
 

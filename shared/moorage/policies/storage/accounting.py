@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from moorage.model.cluster import Cluster
+from moorage.cluster.state import Cluster
 from moorage.model.storage.grants import BASELINES, Baseline, baseline_key
 from moorage.policies.storage.baseline import advance
 from moorage.policies.storage.capacity import PoolCapacity

@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from moorage.model.cluster import Cluster
-from moorage.model.holds import open_holds
-from moorage.model.pod import Pod
-from moorage.model.policy import Rejection, Unseen
+from moorage.cluster.pod import Pod
+from moorage.cluster.rejection import Rejection, Unseen
+from moorage.cluster.state import Cluster
+from moorage.cluster.volumes import CLAIMS, VOLUMES, Claim
+from moorage.framework.holds import open_holds
 from moorage.model.storage.grants import ALLOCATIONS, Allocation
-from moorage.model.storage.objects import Claim
 from moorage.model.storage.report import OPEN_LOCAL_TYPES
-from moorage.model.storage.watched import CLAIMS, VOLUMES
 from moorage.policies.storage.demand import VolumeRequest, claim_request, claims_of, requests_of, users_of
 from moorage.policies.storage.node_storage import NodeStorage
 from moorage.policies.storage.placement import place

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from moorage.model.cluster import Cluster
-from moorage.model.pod import Pod
-from moorage.model.policy import NodePolicy, NodeView, Rejection
+from moorage.cluster.pod import Pod
+from moorage.cluster.rejection import Rejection
+from moorage.cluster.state import Cluster
+from moorage.framework.policy import NodePolicy, NodeView
 from moorage.model.storage.report import PoolType
 from moorage.policies.storage.demand import requests_of
 from moorage.policies.storage.inventory import Version, shared_version, storage_of

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from moorage.model.cluster import Cluster
-from moorage.model.node import Node
-from moorage.model.quantity import LARGEST
-from moorage.model.selector import matches
-from moorage.model.storage.objects import Capacity, StorageClass
-from moorage.model.storage.watched import CAPACITIES, CAPACITIES_OF_ANCHOR, STORAGE_CLASSES
+from moorage.cluster.node import Node
+from moorage.cluster.quantity import LARGEST
+from moorage.cluster.selector import matches
+from moorage.cluster.state import Cluster
+from moorage.cluster.volumes import STORAGE_CLASSES, StorageClass
+from moorage.model.storage.objects import Capacity
+from moorage.model.storage.watched import CAPACITIES, CAPACITIES_OF_ANCHOR
 from moorage.policies.storage.demand import type_of
 from moorage.policies.storage.drivers import driver_of
 from moorage.policies.storage.drivers.base import ClassCapacity, ClassPools, Driver

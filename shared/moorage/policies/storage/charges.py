@@ -3,12 +3,13 @@
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from moorage.model.cluster import Cluster
-from moorage.model.pod import Pod
+from moorage.cluster.pod import Pod
+from moorage.cluster.state import Cluster
+from moorage.cluster.volumes import STORAGE_CLASSES, VOLUMES, Claim, Volume
 from moorage.model.storage.grants import ALLOCATIONS_ON_NODE, Allocation
-from moorage.model.storage.objects import BLOCK, OPEN_LOCAL_DRIVERS, Claim, Volume
+from moorage.model.storage.objects import BLOCK, OPEN_LOCAL_DRIVERS
 from moorage.model.storage.report import OPEN_LOCAL_TYPES
-from moorage.model.storage.watched import CLAIMS_ON_NODE, STORAGE_CLASSES, VOLUMES, VOLUMES_ON_NODE
+from moorage.model.storage.watched import CLAIMS_ON_NODE, VOLUMES_ON_NODE
 from moorage.policies.storage.demand import VolumeRequest, claim_request, claims_of, inline_request, type_of
 from moorage.policies.storage.drivers import driver_of
 

@@ -7,7 +7,7 @@ other pods' volumes they must fit in every case, because the doubt ends once tho
 
 from collections.abc import Mapping, Sequence
 
-from moorage.model.policy import Rejection
+from moorage.cluster.rejection import Rejection
 from moorage.policies.storage.demand import VolumeRequest
 from moorage.policies.storage.packing import Item, fits_in_any_order, pack
 from moorage.policies.storage.pool import Pool

@@ -3,22 +3,15 @@
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from moorage.model.cluster import Cluster
-from moorage.model.kinds import PODS_ON_NODE
-from moorage.model.pod import InlineVolume, Pod
-from moorage.model.policy import Rejection, Unseen
-from moorage.model.quantity import amount
-from moorage.model.storage.objects import BLOCK, OPEN_LOCAL_DRIVERS, Claim, StorageClass
+from moorage.cluster.kinds import PODS_ON_NODE
+from moorage.cluster.pod import InlineVolume, Pod
+from moorage.cluster.quantity import amount
+from moorage.cluster.rejection import Rejection, Unseen
+from moorage.cluster.state import Cluster
+from moorage.cluster.volumes import CLAIMS, STORAGE_CLASSES, VOLUMES, Claim, StorageClass
+from moorage.model.storage.objects import BLOCK, OPEN_LOCAL_DRIVERS
 from moorage.model.storage.report import OPEN_LOCAL_TYPES, WHOLE_TYPES, PoolType
-from moorage.model.storage.watched import (
-    CLAIMS,
-    CSI_DRIVERS,
-    PENDING_PODS_OF_CLAIM,
-    SNAPSHOT_CLASSES,
-    SNAPSHOTS,
-    STORAGE_CLASSES,
-    VOLUMES,
-)
+from moorage.model.storage.watched import CSI_DRIVERS, PENDING_PODS_OF_CLAIM, SNAPSHOT_CLASSES, SNAPSHOTS
 from moorage.policies.storage.drivers import driver_of
 
 UNSEEN_CLAIM = "Moorage has not seen the pod's claim"

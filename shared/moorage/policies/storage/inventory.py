@@ -2,9 +2,10 @@
 
 from collections.abc import Collection
 
-from moorage.model.cluster import Cluster
-from moorage.model.kinds import PODS_ON_NODE
-from moorage.model.storage.watched import CSI_DRIVERS, SNAPSHOT_CLASSES, SNAPSHOTS, STORAGE_CLASSES
+from moorage.cluster.kinds import PODS_ON_NODE
+from moorage.cluster.state import Cluster
+from moorage.cluster.volumes import STORAGE_CLASSES
+from moorage.model.storage.watched import CSI_DRIVERS, SNAPSHOT_CLASSES, SNAPSHOTS
 from moorage.policies.storage.node_storage import NodeStorage, read_node_storage
 from moorage.policies.storage.segments import segments_version
 

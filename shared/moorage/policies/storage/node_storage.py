@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from moorage.model.cluster import Cluster
-from moorage.model.node import Node
-from moorage.model.pod import Pod
+from moorage.cluster.node import Node
+from moorage.cluster.pod import Pod
+from moorage.cluster.state import Cluster
+from moorage.cluster.volumes import Volume
 from moorage.model.storage.grants import Baseline, baseline_key
-from moorage.model.storage.objects import Volume
 from moorage.model.storage.report import StorageReport
 from moorage.model.storage.watched import REPORTS
 from moorage.policies.storage.accounting import account

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from moorage.model.policy import Rejection
+from moorage.cluster.rejection import Rejection
 from moorage.model.storage.report import WHOLE_TYPES, PoolType
 from moorage.policies.storage.csi_placement import place_in_csi_pools
 from moorage.policies.storage.demand import VolumeRequest

@@ -4,15 +4,17 @@ from collections.abc import Hashable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from moorage.model.cluster import Cluster
-from moorage.model.holds import HOLDS
-from moorage.model.kinds import PODS_ON_NODE
-from moorage.model.pod import Pod
-from moorage.model.policy import MAX_SCORE, NodePolicy, NodeView, Rejection, Unseen
+from moorage.cluster.kinds import PODS_ON_NODE
+from moorage.cluster.pod import Pod
+from moorage.cluster.rejection import Rejection, Unseen
+from moorage.cluster.scopes import PodScope
+from moorage.cluster.state import Cluster
+from moorage.cluster.volumes import VOLUMES
+from moorage.framework.holds import HOLDS
+from moorage.framework.policy import MAX_SCORE, NodePolicy, NodeView
 from moorage.model.storage.grants import BASELINES
 from moorage.model.storage.objects import OPEN_LOCAL_DRIVERS
-from moorage.model.storage.watched import CLAIMS_IN_FLIGHT, PENDING_PODS_OF_CLAIM, VOLUMES
-from moorage.model.summary import PodScope
+from moorage.model.storage.watched import CLAIMS_IN_FLIGHT, PENDING_PODS_OF_CLAIM
 from moorage.policies.storage.demand import (
     VolumeRequest,
     claims_of,

@@ -5,9 +5,9 @@ attempt's. The claims' selected node covers the pod meanwhile, but only until th
 the scheduler takes up to a second more to bind the pod.
 """
 
-from moorage.model.cluster import Cluster
-from moorage.model.grant import Grant
-from moorage.model.holds import HOLDS, Hold
+from moorage.cluster.grant import Grant
+from moorage.cluster.state import Cluster
+from moorage.framework.holds import HOLDS, Hold
 from moorage.policies.storage.demand import claims_of
 
 BINDING_SECONDS = 5

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from moorage.model.cluster import Cluster
-from moorage.model.kinds import NODES
-from moorage.model.node import Node
-from moorage.model.selector import Requirement, Selector, matches
-from moorage.model.storage.objects import Capacity, StorageClass
+from moorage.cluster.kinds import NODES
+from moorage.cluster.node import Node
+from moorage.cluster.selector import Requirement, Selector, matches
+from moorage.cluster.state import Cluster
+from moorage.cluster.volumes import STORAGE_CLASSES, StorageClass
+from moorage.model.storage.objects import Capacity
 from moorage.model.storage.watched import (
     CAPACITIES,
     CAPACITIES_OF_ANCHOR,
     CAPACITIES_OF_CLASS,
-    STORAGE_CLASSES,
     WIDE_CAPACITIES,
 )
 

@@ -6,20 +6,18 @@ They are kept apart from each node's own pools, because a claim on one node chan
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from moorage.model.cluster import Cluster
-from moorage.model.kinds import NODES, PODS
-from moorage.model.selector import Selector
+from moorage.cluster.kinds import NODES, PODS
+from moorage.cluster.selector import Selector
+from moorage.cluster.state import Cluster
+from moorage.cluster.volumes import CLAIMS, STORAGE_CLASSES, VOLUMES, Claim, Volume
 from moorage.model.storage.grants import BASELINES, NO_NODE, Baseline, TrackedVolume, baseline_key
-from moorage.model.storage.objects import Capacity, Claim, Volume
+from moorage.model.storage.objects import Capacity
 from moorage.model.storage.watched import (
     CAPACITIES,
-    CLAIMS,
     CLAIMS_IN_FLIGHT,
     CLAIMS_ON_NODE,
     CSI_DRIVERS,
     STARTING_PODS_WITH_CLAIMS,
-    STORAGE_CLASSES,
-    VOLUMES,
     VOLUMES_ON_NODE,
 )
 from moorage.policies.storage.accounting import Accounts, account

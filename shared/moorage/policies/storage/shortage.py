@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from moorage.model.policy import Rejection
-from moorage.model.quantity import show_amount
+from moorage.cluster.quantity import show_amount
+from moorage.cluster.rejection import Rejection
 from moorage.model.storage.report import WHOLE_TYPES
 from moorage.policies.storage.demand import VolumeRequest
 

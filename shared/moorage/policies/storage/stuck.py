@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from moorage.model.cluster import Cluster
-from moorage.model.pod import Pod
-from moorage.model.policy import Rejection
-from moorage.model.storage.objects import Claim
-from moorage.model.storage.watched import CLAIMS_IN_FLIGHT, VOLUMES
+from moorage.cluster.pod import Pod
+from moorage.cluster.rejection import Rejection
+from moorage.cluster.state import Cluster
+from moorage.cluster.volumes import VOLUMES, Claim
+from moorage.model.storage.watched import CLAIMS_IN_FLIGHT
 from moorage.policies.storage.demand import VolumeRequest, claim_request, claims_of, users_of, valid
 from moorage.policies.storage.node_storage import NodeStorage
 from moorage.policies.storage.placement import place

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from moorage.model.cluster import Cluster
-from moorage.model.storage.objects import Volume
+from moorage.cluster.state import Cluster
+from moorage.cluster.volumes import Volume
 from moorage.model.storage.watched import VOLUMES_ON_NODE
 from moorage.policies.storage.demand import VolumeRequest
 

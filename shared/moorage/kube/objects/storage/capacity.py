@@ -2,11 +2,11 @@
 
 import msgspec
 
-from moorage.kube.objects.meta import LabelSelector, Part
+from moorage.cluster.quantity import Quantity, amount
+from moorage.cluster.reading.meta import LabelSelector, Part
+from moorage.cluster.timestamp import unix_time
 from moorage.kube.objects.storage.fields import narrowest, tells_nodes_apart
-from moorage.model.quantity import Quantity, amount
 from moorage.model.storage.objects import Capacity
-from moorage.model.timestamp import unix_time
 
 
 class Write(Part, frozen=True):

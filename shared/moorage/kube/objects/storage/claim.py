@@ -4,11 +4,12 @@ import uuid
 
 import msgspec
 
-from moorage.kube.objects.meta import MALFORMED, Metadata, Part
-from moorage.kube.objects.requests import Requirements
+from moorage.cluster.quantity import Quantity
+from moorage.cluster.reading.meta import MALFORMED, Metadata, Part
+from moorage.cluster.reading.requests import Requirements
+from moorage.cluster.volumes import Claim, Recorded
 from moorage.kube.objects.storage.fields import modes, storage_bytes
-from moorage.model.quantity import Quantity
-from moorage.model.storage.objects import SELECTED_NODE, Claim, Recorded
+from moorage.model.storage.objects import SELECTED_NODE
 
 ALLOCATION = "moorage.dev/allocation"
 _BETA_CLASS = "volume.beta.kubernetes.io/storage-class"

@@ -2,11 +2,12 @@
 
 import msgspec
 
-from moorage.kube.objects.meta import Identity, Part
+from moorage.cluster.pod import NodeTerm
+from moorage.cluster.reading.meta import Identity, Part
+from moorage.cluster.selector import Requirement
+from moorage.cluster.volumes import StorageClass
 from moorage.kube.objects.storage.fields import READ_ONLY
-from moorage.model.pod import NodeTerm
-from moorage.model.selector import Requirement
-from moorage.model.storage.objects import CsiDriver, Snapshot, SnapshotClass, StorageClass
+from moorage.model.storage.objects import CsiDriver, Snapshot, SnapshotClass
 from moorage.policies.storage.drivers import driver_of
 
 

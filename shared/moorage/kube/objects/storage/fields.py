@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
-from moorage.model.quantity import Quantity, amount
-from moorage.model.selector import Requirement
+from moorage.cluster.quantity import Quantity, amount
+from moorage.cluster.selector import Requirement
 
 HOSTNAME = "kubernetes.io/hostname"
 READ_ONLY = "csi.aliyun.com/readonly"

@@ -2,8 +2,8 @@
 
 import msgspec
 
-from moorage.kube.objects.meta import Identity, Part
-from moorage.model.quantity import Quantity, amount
+from moorage.cluster.quantity import Quantity, amount
+from moorage.cluster.reading.meta import Identity, Part
 from moorage.model.storage.report import LvmNode, VolumeGroup
 
 

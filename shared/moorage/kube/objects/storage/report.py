@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from moorage.kube.objects.meta import Identity, Part
+from moorage.cluster.reading.meta import Identity, Part
 from moorage.model.storage.report import ReportedPool, StorageReport
 
 FILE_SYSTEMS = ("ext3", "ext4", "xfs")

@@ -2,15 +2,16 @@
 
 import msgspec
 
-from moorage.kube.objects.meta import MALFORMED, Identity, Metadata, Part
-from moorage.kube.objects.pod import CsiSource, Terms
+from moorage.cluster.pod import NodeTerm
+from moorage.cluster.quantity import Quantity
+from moorage.cluster.reading.meta import MALFORMED, Identity, Metadata, Part
+from moorage.cluster.reading.pod import CsiSource, Terms
+from moorage.cluster.record import object_key
+from moorage.cluster.selector import Requirement
+from moorage.cluster.timestamp import unix_time
+from moorage.cluster.volumes import Volume
 from moorage.kube.objects.storage.fields import READ_ONLY, modes, narrowest, storage_bytes
-from moorage.model.pod import NodeTerm
-from moorage.model.quantity import Quantity
-from moorage.model.record import object_key
-from moorage.model.selector import Requirement
-from moorage.model.storage.objects import OPEN_LOCAL_DRIVERS, Volume
-from moorage.model.timestamp import unix_time
+from moorage.model.storage.objects import OPEN_LOCAL_DRIVERS
 from moorage.policies.storage.drivers import driver_of
 
 _ZONE_LABELS = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")

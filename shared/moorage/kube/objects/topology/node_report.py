@@ -6,10 +6,10 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from moorage.kube.objects.meta import Metadata, Part
+from moorage.cluster.quantity import Quantity, Resources, add
+from moorage.cluster.reading.meta import Metadata, Part
+from moorage.cluster.timestamp import unix_time
 from moorage.kube.objects.topology.zones import Attribute, amounts, named_policy, report_with, zone_id
-from moorage.model.quantity import Quantity, Resources, add
-from moorage.model.timestamp import unix_time
 from moorage.model.topology import keys
 from moorage.model.topology.overcommit import OVERCOMMITTED
 from moorage.model.topology.report import Assignment, Report, Zone

@@ -2,8 +2,8 @@
 
 import msgspec
 
-from moorage.kube.objects.meta import Metadata, Part
-from moorage.kube.objects.policy_object import WithSpec, read_spec
+from moorage.cluster.reading.meta import Metadata, Part
+from moorage.cluster.reading.policy_object import WithSpec, read_spec
 from moorage.model.topology.overcommit import OVERCOMMITTED, OvercommitConfig, parse_ratio
 
 

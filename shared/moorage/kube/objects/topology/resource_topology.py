@@ -5,7 +5,9 @@ from collections.abc import Iterator
 import msgspec
 from msgspec.structs import replace
 
-from moorage.kube.objects.meta import Identity, Part
+from moorage.cluster.quantity import Quantity
+from moorage.cluster.reading.meta import Identity, Part
+from moorage.cluster.timestamp import unix_time
 from moorage.kube.objects.topology.zones import (
     MAX_ZONES,
     Attribute,
@@ -14,8 +16,6 @@ from moorage.kube.objects.topology.zones import (
     report_with,
     zone_id,
 )
-from moorage.model.quantity import Quantity
-from moorage.model.timestamp import unix_time
 from moorage.model.topology.report import POLICY_NAMES, Report, Scope, TopologyPolicy, Zone
 
 ZONE_PREFIX = "node-"

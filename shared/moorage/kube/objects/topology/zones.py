@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from moorage.cluster.quantity import Quantity, Resources, amount
+from moorage.cluster.reading.meta import MALFORMED, Identity, Part
 from moorage.documents import describe
-from moorage.kube.objects.meta import MALFORMED, Identity, Part
-from moorage.model.quantity import Quantity, Resources, amount
 from moorage.model.topology.report import POLICY_NAMES, Report, Scope, TopologyPolicy, Zone
 
 MAX_ZONES = 64

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-from moorage.model.cluster import Cluster
-from moorage.model.node import Node
-from moorage.model.storage.objects import StorageClass
+from moorage.cluster.node import Node
+from moorage.cluster.state import Cluster
+from moorage.cluster.volumes import StorageClass
 
 MI, GI = 2**20, 2**30
 LVM_EXTENT = 4 * MI

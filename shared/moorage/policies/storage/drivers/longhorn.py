@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from moorage.model.cluster import Cluster
-from moorage.model.node import Node
+from moorage.cluster.node import Node
+from moorage.cluster.state import Cluster
 from moorage.model.storage.objects import backing_of
 from moorage.policies.storage.drivers.base import (
     MI,

@@ -9,8 +9,8 @@ from functools import lru_cache
 
 import re2
 
-from moorage.model.cluster import Cluster
-from moorage.model.node import Node
+from moorage.cluster.node import Node
+from moorage.cluster.state import Cluster
 from moorage.model.storage.objects import backing_of
 from moorage.model.storage.report import VolumeGroup
 from moorage.model.storage.watched import LVM_NODES_BY_NAME

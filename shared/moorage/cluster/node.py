@@ -1,0 +1,23 @@
+"""Nodes."""
+
+from msgspec import field
+
+from moorage.cluster.quantity import Resources
+from moorage.cluster.record import Record
+
+
+class Taint(Record, frozen=True):
+    key: str
+    effect: str
+    value: str = ""
+
+
+class Node(Record, frozen=True):
+    name: str
+    labels: dict[str, str] = field(default_factory=dict)
+    annotations: dict[str, str] = field(default_factory=dict)
+    allocatable: Resources = field(default_factory=dict)
+    taints: tuple[Taint, ...] = ()
+    """Only those that keep pods off. A cordon appears as its taint."""
+    unhealthy_devices: Resources = field(default_factory=dict)
+    """For each extended resource, how far its capacity exceeds its allocatable."""

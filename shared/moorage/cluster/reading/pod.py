@@ -1,0 +1,277 @@
+"""Pods, from a watch or from a scheduler's request."""
+
+import uuid
+from collections.abc import Mapping
+
+import msgspec
+
+from moorage.cluster.pod import SYSTEM_PRIORITIES, Container, InlineVolume, NodeTerm, Pod, Toleration
+from moorage.cluster.pod_rules import NO_RULES, PodRules
+from moorage.cluster.quantity import Quantity, Resources, add, parse_resources, peak, rounded
+from moorage.cluster.reading.meta import Metadata, Part
+from moorage.cluster.reading.pod_rules import PodAffinity, Port, TopologySpread
+from moorage.cluster.reading.requests import Requirements, ResourceStatus, exact
+from moorage.cluster.selector import Requirement, Selector, match_labels
+
+SIZING_ATTRIBUTES = ("vgName", "size", "spdk")
+
+
+class ContainerSpec(Part, frozen=True):
+    name: str = ""
+    resources: Requirements = Requirements()
+    restart_policy: str | None = None
+    ports: list[Port] | None = None
+
+    def requests(self) -> Resources:
+        return parse_resources(self.resources.requested())
+
+
+class Term(Part, frozen=True):
+    match_expressions: tuple[Requirement, ...] | None = None
+    match_fields: tuple[Requirement, ...] | None = None
+
+
+class Terms(Part, frozen=True):
+    node_selector_terms: list[Term] | None = None
+
+    def reduce(self, always: Selector = ()) -> tuple[NodeTerm, ...]:
+        """`always` is added to each term."""
+        return tuple(
+            NodeTerm(always + (term.match_expressions or ()), term.match_fields or ())
+            for term in self.node_selector_terms or ()
+            if term.match_expressions or term.match_fields  # An empty term matches no node.
+        )
+
+
+class NodeAffinity(Part, frozen=True):
+    required_during_scheduling_ignored_during_execution: Terms | None = None
+
+
+class Affinity(Part, frozen=True):
+    node_affinity: NodeAffinity | None = None
+    pod_affinity: PodAffinity | None = None
+    pod_anti_affinity: PodAffinity | None = None
+
+
+class GroupReference(Part, frozen=True):
+    """`spec.schedulingGroup`, or `spec.workloadRef` in Kubernetes 1.35."""
+
+    pod_group_name: str | None = None
+    pod_group: str | None = None
+
+
+class ClaimSource(Part, frozen=True):
+    claim_name: str
+
+
+class CsiSource(Part, frozen=True):
+    driver: str
+    volume_attributes: dict[str, str] | None = None
+
+    def sizing(self) -> dict[str, str]:
+        return {
+            key: value for key, value in (self.volume_attributes or {}).items() if key in SIZING_ATTRIBUTES
+        }
+
+
+class Volume(Part, frozen=True):
+    name: str = ""
+    persistent_volume_claim: ClaimSource | None = None
+    ephemeral: Part | None = None
+    empty_dir: Part | None = None
+    csi: CsiSource | None = None
+
+    def claim(self, pod_name: str) -> str:
+        if self.persistent_volume_claim:
+            return self.persistent_volume_claim.claim_name
+        return "" if self.ephemeral is None else f"{pod_name}-{self.name}"
+
+
+class Spec(Part, frozen=True):
+    node_name: str = ""
+    scheduler_name: str = "default-scheduler"
+    priority: int | None = None
+    priority_class_name: str = ""
+    containers: list[ContainerSpec] | None = None
+    init_containers: list[ContainerSpec] | None = None
+    resources: Requirements | None = None
+    overhead: dict[str, Quantity] | None = None
+    node_selector: dict[str, str] | None = None
+    affinity: Affinity | None = None
+    tolerations: tuple[Toleration, ...] | None = None
+    volumes: list[Volume] | None = None
+    topology_spread_constraints: list[TopologySpread] | None = None
+    host_network: bool | None = None
+    scheduling_group: GroupReference | None = None
+    workload_ref: GroupReference | None = None
+
+    def is_guaranteed(self) -> bool:
+        """For a hand-written pod, which has no `status.qosClass`."""
+        if self.resources and self.resources.requested():
+            return self.resources.are_guaranteed()
+        everyone = [*(self.init_containers or ()), *(self.containers or ())]
+        return bool(everyone) and all(container.resources.are_guaranteed() for container in everyone)
+
+    def starting_order(self) -> tuple[Container, ...]:
+        return (
+            *(
+                Container(
+                    each.name, each.requests(), "sidecar" if each.restart_policy == "Always" else "init"
+                )
+                for each in self.init_containers or ()
+            ),
+            *(Container(each.name, each.requests()) for each in self.containers or ()),
+        )
+
+    def node_terms(self) -> tuple[NodeTerm, ...] | None:
+        always = match_labels(self.node_selector)
+        affinity = self.affinity.node_affinity if self.affinity else None
+        required = affinity.required_during_scheduling_ignored_during_execution if affinity else None
+        if required is None:
+            return (NodeTerm(always),) if always else None
+        return required.reduce(always)
+
+    def rules(self, namespace: str, labels: Mapping[str, str]) -> PodRules:
+        affinity = self.affinity or Affinity()
+        sidecars = (each for each in self.init_containers or () if each.restart_policy == "Always")
+        ports = (port for each in (*sidecars, *(self.containers or ())) for port in each.ports or ())
+        rules = PodRules(
+            affinity.pod_affinity.reduce(namespace, labels) if affinity.pod_affinity else (),
+            affinity.pod_anti_affinity.reduce(namespace, labels) if affinity.pod_anti_affinity else (),
+            tuple(
+                each.reduce(namespace, labels)
+                for each in self.topology_spread_constraints or ()
+                if each.when_unsatisfiable == "DoNotSchedule"
+            ),
+            tuple(filter(None, (port.reduce(bool(self.host_network)) for port in ports))),
+        )
+        return NO_RULES if rules == NO_RULES else rules
+
+    def gang(self) -> str:
+        group = self.scheduling_group or self.workload_ref or GroupReference()
+        return group.pod_group_name or group.pod_group or ""
+
+
+class Condition(Part, frozen=True):
+    type: str
+    status: str
+    reason: str = ""
+    message: str = ""
+    last_transition_time: str | None = None
+
+
+class Status(ResourceStatus, frozen=True):
+    phase: str = "Pending"
+    reason: str = ""
+    qos_class: str = ""
+    start_time: str | None = None
+    nominated_node_name: str = ""
+    conditions: list[Condition] | None = None
+    container_statuses: list[ResourceStatus] | None = None
+    init_container_statuses: list[ResourceStatus] | None = None
+    resize: str = ""
+    """Up to Kubernetes 1.32. Later versions have the condition PodResizePending."""
+
+    def resize_is_infeasible(self) -> bool:
+        return self.resize == "Infeasible" or any(
+            (each.type, each.reason) == ("PodResizePending", "Infeasible") for each in self.conditions or ()
+        )
+
+
+class PodObject(Part, frozen=True):
+    metadata: Metadata
+    spec: Spec = Spec()
+    status: Status = Status()
+
+    def requests(self) -> Resources:
+        """As the scheduler sums them, rounding last."""
+        spec, infeasible = self.spec, self.status.resize_is_infeasible()
+        total, own = self._of_containers(infeasible), {}
+        if spec.resources:
+            # A pod's own limit stands in for its request unless its containers have one, or for huge pages.
+            limits = exact(spec.resources.limits)
+            own = {name: each for name, each in limits.items() if name not in total or "hugepages-" in name}
+            own |= exact(spec.resources.requests)
+            total |= own
+        if spec.overhead:
+            total = add(total, exact(spec.overhead))
+        if own:  # The pod's own status includes its overhead.
+            counted = self.status.counted(total, infeasible=infeasible)
+            total |= {name: counted[name] for name in own}
+        return {name: rounded(name, amount) for name, amount in total.items()}
+
+    def _of_containers(self, infeasible: bool) -> Resources:
+        """A sidecar runs beside all that starts after it."""
+        statuses = (*(self.status.init_container_statuses or ()), *(self.status.container_statuses or ()))
+        by_name = {each.name: each for each in statuses}
+
+        def counted(container: ContainerSpec) -> Resources:
+            wanted, status = exact(container.resources.requested()), by_name.get(container.name)
+            return status.counted(wanted, infeasible=infeasible) if status else wanted
+
+        sidecars: Resources = {}
+        starting: Resources = {}
+        for container in self.spec.init_containers or ():
+            running = add(sidecars, counted(container))
+            starting = peak(starting, running)
+            if container.restart_policy == "Always":
+                sidecars = running
+        total = add(sidecars, *map(counted, self.spec.containers or ()))
+        return peak(starting, total) if starting else total
+
+    def reduce(self) -> Pod:
+        meta, spec = self.metadata, self.spec
+        if not meta.name:
+            raise ValueError("the pod has no metadata.name")
+        namespace = meta.namespace or "default"
+        conditions = {condition.type: condition for condition in self.status.conditions or ()}
+        scheduled, ready = conditions.get("PodScheduled"), conditions.get("Ready")
+        guaranteed = self.status.qos_class == "Guaranteed" if self.status.qos_class else spec.is_guaranteed()
+        requests, volumes = self.requests(), spec.volumes or ()
+        return Pod(
+            namespace=namespace,
+            name=meta.name,
+            uid=meta.uid or str(uuid.uuid5(uuid.NAMESPACE_URL, f"{namespace}/{meta.name}")),
+            version=meta.resource_version,
+            created=meta.creation_timestamp or "",
+            labels=meta.labels or {},
+            annotations=meta.small_annotations(),
+            owner=meta.controller(),
+            priority=SYSTEM_PRIORITIES.get(spec.priority_class_name, spec.priority or 0),
+            requests=requests,
+            node_terms=spec.node_terms(),
+            tolerations=spec.tolerations or (),
+            rules=spec.rules(namespace, meta.labels or {}),
+            gang=spec.gang(),
+            guaranteed=guaranteed,
+            pod_level_resources=bool(spec.resources and spec.resources.requested()),
+            containers=spec.starting_order() if guaranteed or any("/" in name for name in requests) else (),
+            overhead=parse_resources(spec.overhead),
+            claims=tuple(dict.fromkeys(filter(None, (volume.claim(meta.name) for volume in volumes)))),
+            inline_volumes=tuple(
+                InlineVolume(volume.name, volume.csi.driver, volume.csi.sizing())
+                for volume in volumes
+                if volume.csi
+            ),
+            empty_dirs=tuple(volume.name for volume in volumes if volume.empty_dir is not None),
+            scheduler=spec.scheduler_name,
+            node=spec.node_name,
+            nominated=self.status.nominated_node_name,
+            phase=self.status.phase,
+            reason=self.status.reason,
+            started=self.status.start_time or "",
+            ready=ready is not None and ready.status == "True",
+            deleting=meta.deletion_timestamp is not None,
+            unschedulable=(
+                f"{scheduled.last_transition_time or '-'} {scheduled.message}"
+                if scheduled and scheduled.status == "False"
+                else ""
+            ),
+        )
+
+
+_decode = msgspec.json.Decoder(PodObject).decode
+
+
+def reduce_pod(raw: bytes | msgspec.Raw) -> Pod:
+    return _decode(raw).reduce()

@@ -1,0 +1,42 @@
+"""Reading the spec of a policy object, which may be unreadable."""
+
+from typing import Any, Generic, Literal, TypeVar
+
+import msgspec
+
+from moorage.cluster.reading.meta import Identified, Identity, LabelSelector, Part
+from moorage.documents import describe
+
+S = TypeVar("S")
+
+Mode = Literal["Enforce", "Audit"]
+
+
+class WithSpec(Part, Generic[S], frozen=True):
+    spec: S
+
+
+class PodScope(Part, frozen=True):
+    pod_selector: LabelSelector
+    mode: str = "Enforce"
+
+    @classmethod
+    def of(cls, raw: bytes | msgspec.Raw) -> dict[str, Any]:
+        """Of an unreadable spec, the fields that say which pods it would have governed, and how."""
+        scope, _ = read_spec(raw, WithSpec[PodScope])
+        if scope is None:
+            return {}
+        return {
+            "pod_selector": scope.pod_selector.reduce(),
+            "mode": "Audit" if scope.mode == "Audit" else "Enforce",
+        }
+
+
+def read_spec(raw: bytes | msgspec.Raw, shape: type[WithSpec[S]]) -> tuple[S | None, dict[str, Any]]:
+    """The spec if it has that shape, and the fields of `PolicyObject`."""
+    meta: Identity = msgspec.json.decode(raw, type=Identified).metadata
+    common = {"namespace": meta.namespace, "name": meta.name, "uid": meta.uid, "generation": meta.generation}
+    try:
+        return msgspec.json.decode(raw, type=shape).spec, common
+    except msgspec.ValidationError as error:
+        return None, common | {"error": describe(error)}

@@ -1,0 +1,19 @@
+"""What the watcher says about the state it publishes."""
+
+from typing import Literal
+
+from moorage.cluster.record import Record
+
+Phase = Literal["listing", "settling", "open"]
+"""An epoch's life: the first listing, a pause in which workers write back their holds, then service."""
+
+
+class SourceStatus(Record, frozen=True):
+    phase: Phase
+    current_at: float
+    """The Unix time up to which every watch is known to have been alive."""
+    live: bool
+    """False for files, which will never show the pods that are being scheduled."""
+    problem: str = ""
+    at: float = 0
+    """When this was written, about once a second."""

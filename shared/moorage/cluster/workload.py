@@ -1,0 +1,31 @@
+"""The controllers whose replica count Moorage knows."""
+
+from msgspec import field
+
+from moorage.cluster.pod import Owner
+from moorage.cluster.record import Record
+from moorage.cluster.selector import Selector
+
+
+class Workload(Record, frozen=True):
+    """A Deployment, ReplicaSet, StatefulSet, Job or Argo Rollout."""
+
+    group: str
+    kind: str
+    namespace: str
+    name: str
+    uid: str = ""
+    labels: dict[str, str] = field(default_factory=dict)
+    owner: Owner | None = None
+    selector: Selector | None = None
+    replicas: int = 1
+    """For a Job, how many pods it runs at once."""
+    surge: int = 0
+    """How many pods beyond `replicas` a rolling update may add."""
+    revision: int = 0
+    """Of a Deployment's or Rollout's ReplicaSets, the newest has the highest."""
+    first_ordinal: int = 0
+
+    @property
+    def as_owner(self) -> Owner:
+        return Owner(self.group, self.kind, self.name, self.uid)

@@ -1,0 +1,138 @@
+"""One question's answers, in the forms in which the engine reads them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import count
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from moorage.cluster.rejection import Postponed
+from moorage.framework.node_sets import NodeSet, Roster
+from moorage.framework.spelling import Slots
+
+A = TypeVar("A", bound=Hashable)
+
+
+class Table(ABC):
+    """Read it; only the cache changes it."""
+
+    def __init__(self, roster: Roster) -> None:
+        self.roster = roster
+        self.covered = 0
+        """The bits of the nodes whose answer is current."""
+        self.asked = 0
+        """Those of the nodes that have ever been covered."""
+        self.postponed = 0
+        """Those of the nodes whose answer holds for one call only."""
+        self.tick = 0
+
+    @abstractmethod
+    def put(self, slots: Slots, answers: Sequence[Any], choices: Slots) -> None:
+        """`choices` has, for each slot, the place of its answer in `answers`."""
+
+    @abstractmethod
+    def size(self) -> int:
+        """Roughly, in bytes."""
+
+    def drop(self, bits: int) -> None:
+        self.covered &= ~bits
+        self.postponed &= ~bits
+
+
+class Partition(Table, Generic[A]):
+    """The nodes of each answer."""
+
+    def __init__(self, roster: Roster) -> None:
+        super().__init__(roster)
+        self._bits: dict[A, int] = {}
+
+    def items(self) -> Iterator[tuple[A, NodeSet]]:
+        return ((answer, NodeSet(self.roster, bits)) for answer, bits in self._bits.items())
+
+    def nodes(self, answer: A) -> NodeSet:
+        return NodeSet(self.roster, self._bits.get(answer, 0))
+
+    def put(self, slots: Slots, answers: Sequence[A], choices: Slots) -> None:
+        codes: dict[A, int] = {}
+        coded = np.array([codes.setdefault(answer, len(codes)) for answer in answers])[choices]
+        for answer, code in codes.items():
+            self._bits[answer] = self._bits.get(answer, 0) | self.roster.bits(slots[coded == code])
+            if isinstance(answer, Postponed):
+                self.postponed |= self._bits[answer]
+
+    def size(self) -> int:
+        return (len(self._bits) + 1) * (len(self.roster) // 8 + 500)
+
+    def drop(self, bits: int) -> None:
+        super().drop(bits)
+        self._bits = {answer: left for answer, had in self._bits.items() if (left := had & self.covered)}
+
+
+class Pools(Partition[str | None]):
+    """Also the pool of each node. It always covers the whole cluster."""
+
+    def __init__(self, roster: Roster) -> None:
+        super().__init__(roster)
+        self.by_node: dict[str, str | None] = {}
+
+    def among(self, nodes: NodeSet) -> tuple[str, ...]:
+        return tuple(sorted(pool for pool, bits in self._bits.items() if pool and bits & nodes.bits))
+
+    def put(self, slots: Slots, answers: Sequence[str | None], choices: Slots) -> None:
+        super().put(slots, answers, choices)
+        pools = np.array(answers, object)[choices]
+        self.by_node.update(zip(self.roster.names[slots].tolist(), pools.tolist(), strict=True))
+
+    def size(self) -> int:
+        return super().size() + 30 * len(self.by_node)
+
+    def drop(self, bits: int) -> None:
+        for name in NodeSet(self.roster, bits & self.covered):
+            del self.by_node[name]
+        super().drop(bits)
+
+
+class Numbers(Table):
+    """A number for each node."""
+
+    def __init__(self, roster: Roster) -> None:
+        super().__init__(roster)
+        self._values = np.zeros(0)
+
+    @property
+    def values(self) -> NDArray[np.float64]:
+        """By slot. Those of nodes that are not covered mean nothing."""
+        if len(self._values) < len(self.roster):
+            self._values = np.concatenate([self._values, np.zeros(len(self.roster) - len(self._values))])
+        return self._values
+
+    def put(self, slots: Slots, answers: Sequence[Any], choices: Slots) -> None:
+        values = np.array(answers, float)[choices]
+        if (unknown := np.isnan(values)).any():
+            self.postponed |= self.roster.bits(slots[unknown])
+            values[unknown] = 0
+        self.values[slots] = values
+
+    def size(self) -> int:
+        return self._values.nbytes + 500
+
+
+class Likenesses(Numbers):
+    """Nodes that are alike have the same number."""
+
+    def __init__(self, roster: Roster) -> None:
+        super().__init__(roster)
+        self._numbers: dict[Hashable, int] = {}
+        self._next = count()
+
+    def put(self, slots: Slots, answers: Sequence[Hashable], choices: Slots) -> None:
+        numbers = [self._numbers.setdefault(answer, next(self._next)) for answer in answers]
+        super().put(slots, numbers, choices)
+        if len(self._numbers) > 2 * len(self.roster):
+            used = set(self.values.tolist())
+            self._numbers = {answer: number for answer, number in self._numbers.items() if number in used}
+
+    def size(self) -> int:
+        return super().size() + 300 * len(self._numbers)

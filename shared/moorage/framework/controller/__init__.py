@@ -1,0 +1,1 @@
+"""What a feature needs in order to write to the cluster."""

@@ -1,0 +1,58 @@
+"""Writes each policy object's status when it changes, and an Event when one turns invalid."""
+
+import asyncio
+from abc import abstractmethod
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from prometheus_client import Gauge
+
+from moorage.cluster.kind import Kind
+from moorage.cluster.policy_object import PolicyObject
+from moorage.cluster.state import Cluster
+from moorage.framework.controller.reconciler import Duty
+from moorage.kube.resources import RESOURCES
+
+INVALID = Gauge("moorage_invalid_policies", "Policy objects that cannot be applied.", ["kind"])
+
+
+@dataclass(frozen=True)
+class Report:
+    kind: Kind[Any]
+    target: PolicyObject
+    status: dict[str, Any]
+    error: str
+
+
+@dataclass
+class Reporting(Duty):
+    pause = 0.5
+    kinds: ClassVar[tuple[Kind[Any], ...]]
+
+    _written: dict[str, Report] = field(default_factory=dict)
+
+    @abstractmethod
+    async def reports(self, cluster: Cluster) -> list[Report] | None:
+        """One for each object of its kinds. None skips this pass."""
+
+    async def act(self, cluster: Cluster) -> None:
+        reports = await self.reports(cluster)
+        if reports is None:
+            return
+        invalid = Counter(report.kind for report in reports if report.error)
+        for kind in self.kinds:
+            INVALID.labels(RESOURCES[kind].kind).set(invalid[kind])
+        existing = {report.target.uid for report in reports}
+        self._written = {uid: report for uid, report in self._written.items() if uid in existing}
+        await asyncio.gather(
+            *(self._write(each) for each in reports if self._written.get(each.target.uid) != each)
+        )
+
+    async def _write(self, report: Report) -> None:
+        resource, last = RESOURCES[report.kind], self._written.get(report.target.uid)
+        if await self.writer.set_status(resource, report.target, report.status):
+            self._written[report.target.uid] = report
+            # nodes-grouping's own CRD drops a policy's status, which leaves only the Event.
+            if report.error and (last is None or last.error != report.error):
+                await self.writer.event(resource, report.target, "Warning", "Invalid", report.error)

@@ -1,0 +1,43 @@
+"""The engine: the policies, their settings and their cache."""
+
+from collections.abc import Sequence
+
+from moorage.cluster.pod import Pod
+from moorage.cluster.state import Cluster
+from moorage.config import Config
+from moorage.framework.attempt import Case
+from moorage.framework.policy import AnyPolicy
+from moorage.framework.questions import Questions
+
+
+class Engine:
+    def __init__(self, config: Config, policies: Sequence[AnyPolicy] | None = None) -> None:
+        self.config = config
+        self.policies = config.policies() if policies is None else policies
+        self._questions = Questions(Cluster())
+
+    def case(self, pod: Pod, cluster: Cluster) -> Case:
+        """What the enforced policies make of a pod. Valid until the cluster next changes."""
+        return self._case(pod, cluster, [policy for policy in self.policies if not policy.audit])
+
+    def audits(self, pod: Pod, cluster: Cluster) -> dict[str, Case]:
+        """The same for each audited policy that the pod concerns, by name."""
+        return self.apart(pod, cluster, audit=True)
+
+    def apart(self, pod: Pod, cluster: Cluster, *, audit: bool = False) -> dict[str, Case]:
+        """A case for each policy on its own."""
+        cases = {each.name: self._case(pod, cluster, [each]) for each in self.policies if each.audit == audit}
+        return {name: case for name, case in cases.items() if case.concerned}
+
+    def prepare(self, cluster: Cluster, most: int) -> bool:
+        """Look again at so many changed nodes, so that no call has to. False if fewer are left."""
+        return self._about(cluster).prepare(most)
+
+    def _case(self, pod: Pod, cluster: Cluster, policies: Sequence[AnyPolicy]) -> Case:
+        return Case(pod, () if self.config.exempts(pod) else policies, self._about(cluster))
+
+    def _about(self, cluster: Cluster) -> Questions:
+        last = self._questions
+        if last.cluster is not cluster or last.cache.is_worn:
+            self._questions = Questions(cluster, last)
+        return self._questions

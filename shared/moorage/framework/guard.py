@@ -1,0 +1,73 @@
+"""Keeps a plugin's failure to the pods that it concerns."""
+
+import math
+import traceback
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from moorage.cluster.pod import Pod
+from moorage.cluster.rejection import Rejection
+from moorage.cluster.scopes import PodScope
+from moorage.cluster.state import Cluster
+from moorage.framework.policy import NodePolicy, NodeView
+
+
+class Guarded(NodePolicy[Any]):
+    """What a plugin cannot judge is rejected, never passed unchecked. What it cannot score gets 0."""
+
+    def __init__(self, plugin: NodePolicy[Any], name: str, weight: float, *, audit: bool) -> None:
+        self.name, self.weight, self.audit = name, weight, audit or plugin.audit
+        self.counts, self.depends_on, self.remedy = plugin.counts, plugin.depends_on, plugin.remedy
+        self._plugin = plugin
+
+    @property
+    def scores(self) -> bool:
+        return self._plugin.scores
+
+    def demand(self, pod: Pod, cluster: Cluster) -> Any:
+        try:
+            return _hashable(self._plugin.demand(pod, cluster))
+        except Exception as error:
+            return self._failure(error)
+
+    def scopes(self, cluster: Cluster) -> list[PodScope]:
+        try:
+            return msgspec.convert(msgspec.to_builtins(list(self._plugin.scopes(cluster))), list[PodScope])
+        except Exception:
+            return [PodScope()]
+
+    def charge(self, pod: Pod, cluster: Cluster) -> Any:
+        try:
+            return _hashable(self._plugin.charge(pod, cluster))
+        except Exception:  # That is another pod's failure.
+            return None
+
+    def filter(self, demand: Any, node: NodeView[Any]) -> Rejection | None:
+        try:
+            answer: object = self._plugin.filter(demand, node)
+            if answer is None or (
+                isinstance(answer, Rejection) and isinstance(answer.reason, str) and answer.reason
+            ):
+                return answer
+            raise TypeError(f"filter must return None or a Rejection with a reason, not {answer!r:.40}")
+        except Exception as error:
+            return self._failure(error)
+
+    def score(self, demand: Any, node: NodeView[Any]) -> float:
+        try:
+            score = float(self._plugin.score(demand, node))
+        except Exception:
+            return 0
+        return score if math.isfinite(score) else 0
+
+    def _failure(self, error: Exception) -> Rejection:
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        cause = f"{type(error).__name__}: {error!s:.200} ({Path(frame.filename).name}:{frame.lineno})"
+        return Rejection(f"the plugin {self.name} failed", cause)
+
+
+def _hashable(demand: Any) -> Any:
+    hash(demand)
+    return demand

@@ -1,0 +1,139 @@
+"""What the filter records about a pod that is not bound yet: a hold if it passed, a wait if not."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from functools import cached_property
+from typing import Any
+
+from msgspec import Raw, ValidationError, field, json
+
+from moorage.cluster.grant import Grant
+from moorage.cluster.kind import Kind
+from moorage.cluster.pod import Pod
+from moorage.cluster.state import Cluster
+
+FAILURE_GRACE_SECONDS = 1
+"""A scheduler can retry a pod before its own cache shows the last failure. That failure then looks
+newer than the version filtered, although the pod is about to be bound. This outlasts the binding."""
+
+MAX_PERMIT_SECONDS = 15 * 60
+"""kube-scheduler lets no pod wait longer at Permit."""
+
+_NO_NODES = Raw(b"[]")
+_decode_names = json.Decoder(frozenset[str]).decode
+
+
+def listed(nodes: Iterable[str]) -> Raw:
+    """For `Hold.listed`."""
+    names = list(nodes)
+    return Raw(json.encode(names)) if names else _NO_NODES
+
+
+class Attempt(Grant, frozen=True):
+    pod: Pod
+    """The version that was filtered, which the watch may not have shown yet."""
+    at: float
+    """Unix time."""
+
+    def is_over(self, cluster: Cluster, now: float) -> bool:
+        return cluster.is_settled(self.pod)
+
+    def is_overdue(self, cluster: Cluster, now: float, ttl: float) -> bool:
+        """Whether it expires, provided that the watch is not hiding a change to its pod."""
+        return now - self.at >= ttl and cluster.watched(self.pod) is None
+
+
+class Stage(StrEnum):
+    """How far Volcano is with a task."""
+
+    OPEN = "open"
+    """It is asking about nodes."""
+    CHOSEN = "chosen"
+    """Scores have steered it."""
+    PLACED = "placed"
+    """It has shown the task on a node."""
+
+
+class Hold(Attempt, frozen=True, dict=True, gc=True):
+    """A charge against everywhere the pod could land, until the watch shows where it did."""
+
+    listed: Raw = field(default=_NO_NODES, name="nodes")
+    """Its `nodes`, as JSON. There can be thousands, and most holds end before a replica needs them."""
+    pools: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """By policy name: the quotas it is charged to."""
+    stage: Stage | None = None
+    """None unless the scheduler is Volcano, which the fields below are for."""
+    node: str = ""
+    """The node, once only one is left."""
+    overflow: bool = False
+    expires: float = 0
+    """Set when the cycle closes. Binds come after that, so closing only shortens a hold's life."""
+
+    @cached_property
+    def nodes(self) -> frozenset[str]:
+        """Empty if the pod consumes nothing that is counted per node."""
+        try:
+            return _decode_names(self.listed)
+        except ValidationError:  # Like any unreadable record, it must not fail other pods' calls.
+            return frozenset()
+
+    def is_over(self, cluster: Cluster, now: float) -> bool:
+        # Volcano reports a cycle's failures while it may be binding the pod in the next.
+        has_failed = (
+            self.stage is None and now - self.at >= FAILURE_GRACE_SECONDS and self._has_failed(cluster)
+        )
+        return has_failed or cluster.is_settled(self.pod)
+
+    def is_overdue(self, cluster: Cluster, now: float, ttl: float) -> bool:
+        if self.stage is None and self.pod.waits_at_permit:
+            ttl += MAX_PERMIT_SECONDS
+        return now - self.at >= ttl or 0 < self.expires <= now
+
+    def _has_failed(self, cluster: Cluster) -> bool:
+        """A retried pod still carries its old condition, and being woken gives it a new version."""
+        pod = cluster.watched(self.pod)
+        return (
+            pod is not None
+            and pod.is_newer_than(self.pod)
+            and pod.unschedulable not in ("", self.pod.unschedulable)
+        )
+
+
+class Obstacle(StrEnum):
+    """Why no candidate was offered."""
+
+    FULL = "full"
+    """No acceptable node can take the pod."""
+    HOLDS = "holds"
+    """It would fit but for other pods' holds."""
+    SAMPLE = "sample"
+    """An acceptable node seems to have room, but the scheduler's sample left it out."""
+    UNSEEN = "unseen"
+    """The call came before the watch showed something that the answer depends on."""
+    UNCHECKED = "unchecked"
+    """A costly rule has not been checked on every candidate yet."""
+    INVALID = "invalid"
+    """The pod or its policy has to be corrected."""
+
+
+class Wait(Attempt, frozen=True):
+    """A pod that Moorage turned away, so that it can be woken."""
+
+    obstacle: Obstacle
+    since: float
+    """When it was first turned away."""
+    full_since: float | None = None
+    """When it was first turned away by something other than holds or sampling."""
+    reason: str = ""
+    """The one given for most nodes."""
+
+
+HOLDS = Kind("holds", Hold)
+WAITS = Kind("waits", Wait)
+ATTEMPT_KINDS: tuple[Kind[Any], ...] = (HOLDS, WAITS)
+"""Keyed by the pod's UID. A pod has one or the other."""
+
+
+def open_holds(cluster: Cluster) -> list[Hold]:
+    """A hold stops counting with the very change that binds its pod: no gap, and no double count."""
+    return [hold for hold in cluster.all(HOLDS).values() if not cluster.is_settled(hold.pod)]

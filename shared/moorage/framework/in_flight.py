@@ -1,0 +1,53 @@
+"""The other pods that are not bound yet, but are charged somewhere already."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from moorage.cluster.kinds import NOMINATED_PODS
+from moorage.cluster.pod import Pod
+from moorage.cluster.state import Cluster
+from moorage.framework.holds import Hold, listed, open_holds
+from moorage.framework.policy import AnyPolicy
+
+
+class InFlight:
+    def __init__(self, pod: Pod, policies: Sequence[AnyPolicy], cluster: Cluster) -> None:
+        self._pod = pod
+        self._policies = policies
+        self._cluster = cluster
+
+    @cached_property
+    def holds(self) -> list[Hold]:
+        """Open holds, except those that a landing has narrowed. The pod's own is being replaced."""
+
+        def has_landed(hold: Hold) -> bool:
+            # A landing outside the hold is left from an earlier attempt, so both count for now.
+            landing = self._landings.get(hold.pod.uid)
+            return landing is not None and (not hold.nodes or landing.nodes <= hold.nodes)
+
+        return [
+            hold
+            for hold in open_holds(self._cluster)
+            if hold.pod.uid != self._pod.uid and not has_landed(hold)
+        ]
+
+    @cached_property
+    def decided(self) -> list[Hold]:
+        """Those that are charged to one node without a hold. Waiting would not end these."""
+        charged = {self._pod.uid, *self._landings, *(hold.pod.uid for hold in self.holds)}
+        # A node that was cleared for a pod is charged against pods that could not have preempted it.
+        nominated = [
+            Hold(0, pod, 0, listed([pod.nominated]))
+            for pod in self._cluster.find(NOMINATED_PODS)
+            if pod.priority >= self._pod.priority and pod.uid not in charged
+        ]
+        return [*self._landings.values(), *nominated]
+
+    @cached_property
+    def _landings(self) -> dict[str, Hold]:
+        return {
+            pod.uid: Hold(0, pod, 0, listed([node]))
+            for policy in self._policies
+            for pod, node in policy.landings(self._cluster)
+            if pod.uid != self._pod.uid
+        }

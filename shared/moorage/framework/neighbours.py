@@ -1,0 +1,164 @@
+"""An estimate of the scheduler's checks that involve other pods: affinity, topology spread and host ports.
+
+Terminating pods are left out, since what they block is about to be free.
+"""
+
+from collections import Counter
+from collections.abc import Hashable, Mapping, Set
+from dataclasses import dataclass, field
+
+from moorage.cluster.kinds import BOUND_PODS_IN_NAMESPACE, BOUND_PODS_WITH_ANTI_AFFINITY, NODES, PODS_ON_NODE
+from moorage.cluster.node import Node
+from moorage.cluster.pod import Pod, suits
+from moorage.cluster.pod_rules import NO_RULES, SpreadConstraint, lookup_keys
+from moorage.cluster.rejection import Rejection
+from moorage.cluster.state import Cluster
+
+ANTI_AFFINITY = Rejection("node is ruled out by required pod anti-affinity")
+AFFINITY = Rejection("node does not match the pod's required pod affinity")
+SKEW = Rejection("node does not match the pod's topology spread constraints")
+PORT_IN_USE = Rejection("node has no free host port for the pod")
+
+
+@dataclass
+class DomainCounts:
+    """The pods that one topology spread constraint counts, by value of its topology key."""
+
+    constraint: SpreadConstraint
+    domain_of: Mapping[str, str]
+    """By name, for the nodes that the constraint takes into account."""
+    domains: Set[str]
+    counts_itself: bool
+    counts: Counter[str] = field(default_factory=Counter)
+    _lowest: int | None = None
+
+    def add(self, node: str) -> None:
+        if node in self.domain_of:
+            self.counts[self.domain_of[node]] += 1
+            self._lowest = None
+
+    @property
+    def has_enough_domains(self) -> bool:
+        return len(self.domains) >= self.constraint.min_domains
+
+    def permits(self, node: Node) -> bool:
+        if self._lowest is None:
+            is_everywhere = self.has_enough_domains and len(self.counts) == len(self.domains)
+            self._lowest = min(self.counts.values(), default=0) if is_everywhere else 0
+        domain = node.labels.get(self.constraint.term.topology_key)
+        return (
+            domain is not None
+            and self.counts[domain] + self.counts_itself - self._lowest <= self.constraint.max_skew
+        )
+
+
+class Neighbours:
+    """Where other pods let one pod go. `without` has the UIDs of pods to leave out."""
+
+    def __init__(self, pod: Pod, cluster: Cluster, without: Set[str] = frozenset()) -> None:
+        self._pod, self._cluster, self._without = pod, cluster, {pod.uid, *without}
+        self._banned: dict[str, set[str]] = {}
+        """By topology key: the values that anti-affinity rules out, in either direction."""
+        self._wanted: set[tuple[str, str]] = set()
+        """The topology labels of the nodes of pods that match every affinity term."""
+        self._taken_ports: set[str] = set()
+        self.spread = [self._domain_counts(each) for each in pod.rules.spread]
+        for other in self._relevant_pods().values():
+            if other.uid not in self._without and other.node in cluster.nodes:
+                self.add(other, cluster.nodes[other.node])
+
+    @property
+    def restricts(self) -> bool:
+        """Whether any node could be ruled out."""
+        return bool(self._banned) or self._pod.rules != NO_RULES
+
+    def minds(self, other: Pod) -> bool:
+        """Whether it can matter to this pod where the other one goes."""
+        pod = self._pod
+        return (
+            any(term.selects(other.namespace, other.labels) for term in pod.rules.terms)
+            or any(term.selects(pod.namespace, pod.labels) for term in other.rules.anti_affinity)
+            or self._shares_a_port(other)
+        )
+
+    def add(self, other: Pod, node: Node) -> None:
+        """Count another pod as being on this node."""
+        pod, rules = self._pod, self._pod.rules
+        repelling = (
+            *(term for term in rules.anti_affinity if term.selects(other.namespace, other.labels)),
+            *(term for term in other.rules.anti_affinity if term.selects(pod.namespace, pod.labels)),
+        )
+        for term in repelling:
+            if term.topology_key in node.labels:
+                self._banned.setdefault(term.topology_key, set()).add(node.labels[term.topology_key])
+        if rules.affinity and all(term.selects(other.namespace, other.labels) for term in rules.affinity):
+            keys = (term.topology_key for term in rules.affinity)
+            self._wanted.update((key, node.labels[key]) for key in keys if key in node.labels)
+        for each in self.spread:
+            if each.constraint.term.selects(other.namespace, other.labels):
+                each.add(node.name)
+        if self._shares_a_port(other):
+            self._taken_ports.add(node.name)
+
+    def obstacle(self, node: Node) -> Rejection | None:
+        """What rules the node out for the next pod."""
+        return self.conflict(node) or (None if all(each.permits(node) for each in self.spread) else SKEW)
+
+    def conflict(self, node: Node) -> Rejection | None:
+        """The same without topology spread, whose verdict changes as further pods are placed."""
+        if any(node.labels.get(key) in values for key, values in self._banned.items()):
+            return ANTI_AFFINITY
+        if not self._has_company(node):
+            return AFFINITY
+        if self._pod.rules.host_ports:
+            bound = self._cluster.find(PODS_ON_NODE, node.name)
+            others = (each for each in bound if each.active and each.uid not in self._without)
+            if node.name in self._taken_ports or any(map(self._shares_a_port, others)):
+                return PORT_IN_USE
+        return None
+
+    def _has_company(self, node: Node) -> bool:
+        pod, terms = self._pod, self._pod.rules.affinity
+        if not self._wanted:  # The first of some pods that attract each other may go anywhere.
+            return all(
+                term.topology_key in node.labels and term.selects(pod.namespace, pod.labels) for term in terms
+            )
+        return all((term.topology_key, node.labels.get(term.topology_key)) in self._wanted for term in terms)
+
+    def _shares_a_port(self, other: Pod) -> bool:
+        own = self._pod.rules.host_ports
+        return any(port.collides_with(theirs) for port in own for theirs in other.rules.host_ports)
+
+    def _relevant_pods(self) -> dict[str, Pod]:
+        """By key: the bound pods that this pod's terms may select, or whose terms may select it."""
+        pod, found = self._pod, dict[str, Pod]()
+        repellers = self._cluster.grouped(BOUND_PODS_WITH_ANTI_AFFINITY)
+        for key in lookup_keys(pod.namespace, pod.labels) if repellers else ():
+            found.update(repellers.get(key, {}))
+        terms = pod.rules.terms
+        for namespace, pods in self._cluster.grouped(BOUND_PODS_IN_NAMESPACE).items() if terms else ():
+            if any(term.covers(namespace) for term in terms):
+                found.update(pods)
+        return found
+
+    def _domain_counts(self, constraint: SpreadConstraint) -> DomainCounts:
+        pod, key = self._pod, constraint.term.topology_key
+        keys = frozenset(each.term.topology_key for each in pod.rules.spread)
+        terms = pod.node_terms if constraint.honors_affinity else None
+        tolerations = pod.tolerations if constraint.honors_taints else None
+
+        def is_eligible(node: Node) -> bool:
+            taints = () if tolerations is None else node.taints
+            is_tolerated = all(any(each.tolerates(taint) for each in pod.tolerations) for taint in taints)
+            return is_tolerated and keys <= node.labels.keys() and suits(terms, node.name, node.labels)
+
+        known = self._cluster.derived(_domain_cache, NODES)
+        if (shape := (key, keys, terms, tolerations)) not in known:
+            nodes = filter(is_eligible, self._cluster.nodes.values())
+            domain_of = {node.name: node.labels[key] for node in nodes}
+            known[shape] = domain_of, set(domain_of.values())
+        return DomainCounts(constraint, *known[shape], constraint.term.selects(pod.namespace, pod.labels))
+
+
+def _domain_cache(_: Cluster) -> dict[Hashable, tuple[Mapping[str, str], Set[str]]]:
+    return {}

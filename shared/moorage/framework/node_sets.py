@@ -1,0 +1,166 @@
+"""Sets of nodes as the bits of an integer, which makes a union or difference of thousands nearly free."""
+
+from collections.abc import Iterable, Iterator, Sequence, Set
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from moorage.framework.holds import listed
+from moorage.framework.spelling import Slots, Spelling
+
+FEW = 16
+"""Up to this many nodes, a plain loop beats the fixed cost of an array."""
+LONG_LIST = 200
+
+_decode_names = msgspec.json.Decoder(list[str]).decode
+
+
+class Roster:
+    """Gives each node a slot, which is its bit and its place in arrays. No slot is used twice."""
+
+    def __init__(self) -> None:
+        self.slots: dict[str, int] = {}
+        self.names: NDArray[np.object_] = np.empty(0, object)
+        self._spelling: Spelling | None = None
+
+    def __len__(self) -> int:
+        return len(self.slots)
+
+    def add(self, names: Iterable[str]) -> None:
+        if new := [name for name in names if name not in self.slots]:
+            self.slots.update(zip(new, range(len(self), len(self) + len(new)), strict=True))
+            self.names = np.concatenate([self.names, np.array(new, object)])
+
+    def of(self, names: Iterable[str]) -> "NodeSet":
+        if (
+            isinstance(names, NodeSet)
+            and names.roster is self
+            and (not names.strangers or self.slots.keys().isdisjoint(names.strangers))
+        ):
+            return names
+        names = names if isinstance(names, list) else list(names)
+        if len(names) > FEW:
+            return self.listed(names)
+        strangers = frozenset(name for name in names if name not in self.slots)
+        return NodeSet(self, sum(1 << self.slots[name] for name in {*names} - strangers), strangers)
+
+    def listed(self, names: Sequence[str]) -> "NodeList":
+        try:
+            slots = np.fromiter(map(self.slots.__getitem__, names), np.intp, len(names))
+        except KeyError:
+            strangers = frozenset(name for name in names if name not in self.slots)
+            known = self.listed([name for name in names if name not in strangers])
+            return NodeList(self, known.bits, strangers, list(names))
+        return NodeList(self, self.bits(slots), frozenset(), slots)
+
+    def read(self, raw: msgspec.Raw) -> "NodeList":
+        """Raises DecodeError unless it is a JSON list of names."""
+        slots = self._spelt().read(bytes(raw)) if len(raw) > 10 * LONG_LIST else None
+        if slots is None:
+            return self.listed(_decode_names(raw))
+        return NodeList(self, self.bits(slots), frozenset(), slots)
+
+    def write(self, slots: Slots) -> msgspec.Raw:
+        """As a JSON list of names."""
+        if len(slots) > LONG_LIST:
+            return msgspec.Raw(self._spelt().write(slots))
+        return msgspec.Raw(msgspec.json.encode(self.names[slots].tolist()))
+
+    def _spelt(self) -> Spelling:
+        if self._spelling is None or self._spelling.size != len(self):
+            self._spelling = Spelling(list(self.slots))
+        return self._spelling
+
+    def bits(self, slots: Slots) -> int:
+        if len(slots) <= FEW:
+            return sum(1 << slot for slot in set(slots.tolist()))
+        flags = np.zeros(len(self), bool)
+        flags[slots] = True
+        return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
+
+
+class NodeSet(Set[str]):
+    """An immutable set of names. It works with any other set, and fastest with one of the same roster."""
+
+    __slots__ = ("bits", "roster", "strangers")
+
+    def __init__(self, roster: Roster, bits: int = 0, strangers: frozenset[str] = frozenset()) -> None:
+        self.roster = roster
+        self.bits = bits
+        self.strangers = strangers
+        """Names that the roster lacked. A caller can send any, so they get no slot."""
+
+    @classmethod
+    def _from_iterable(cls, names: Iterable[Any]) -> frozenset[Any]:
+        return frozenset(names)
+
+    def flags(self) -> NDArray[np.bool_]:
+        """By slot."""
+        size = len(self.roster)
+        packed = np.frombuffer(self.bits.to_bytes(size // 8 + 1, "little"), np.uint8)
+        return np.unpackbits(packed, count=size, bitorder="little").view(bool)
+
+    def slots(self) -> Slots:
+        return self.flags().nonzero()[0]
+
+    def __iter__(self) -> Iterator[str]:
+        names: list[str] = self.roster.names[self.slots()].tolist() if self.bits else []
+        names.extend(self.strangers)
+        return iter(names)
+
+    def __len__(self) -> int:
+        return self.bits.bit_count() + len(self.strangers)
+
+    def __bool__(self) -> bool:
+        return bool(self.bits or self.strangers)
+
+    def __contains__(self, name: object) -> bool:
+        slot = self.roster.slots.get(name) if isinstance(name, str) else None
+        return name in self.strangers or (slot is not None and bool(self.bits >> slot & 1))
+
+    def __and__(self, other: Set[Any]) -> "NodeSet":
+        one, two = self.roster.of(self), self.roster.of(other)
+        return NodeSet(self.roster, one.bits & two.bits, one.strangers & two.strangers)
+
+    def __or__(self, other: Set[Any]) -> "NodeSet":
+        one, two = self.roster.of(self), self.roster.of(other)
+        return NodeSet(self.roster, one.bits | two.bits, one.strangers | two.strangers)
+
+    def __sub__(self, other: Set[Any]) -> "NodeSet":
+        one, two = self.roster.of(self), self.roster.of(other)
+        return NodeSet(self.roster, one.bits & ~two.bits, one.strangers - two.strangers)
+
+    def __le__(self, other: Set[Any]) -> bool:
+        return not self - other
+
+    def isdisjoint(self, other: Iterable[Any]) -> bool:
+        return not self & self.roster.of(other)
+
+    def __repr__(self) -> str:
+        return f"NodeSet({sorted(self)})"
+
+
+class NodeList(NodeSet):
+    """One that remembers the order in which its names came."""
+
+    __slots__ = ("_order",)
+
+    def __init__(
+        self, roster: Roster, bits: int, strangers: frozenset[str], order: Slots | list[str]
+    ) -> None:
+        super().__init__(roster, bits, strangers)
+        self._order = order
+
+    def among(self, nodes: Set[str]) -> msgspec.Raw:
+        """Its names that are in the other set, in their order, as JSON."""
+        if isinstance(self._order, list):
+            return listed(filter(frozenset(nodes).__contains__, self._order))
+        return self.roster.write(self._order[self.roster.of(nodes).flags()[self._order]])
+
+
+def as_json(nodes: Set[str]) -> msgspec.Raw:
+    if isinstance(nodes, NodeSet) and nodes.bits and not nodes.strangers:
+        return nodes.roster.write(nodes.slots())
+    return listed(nodes)

@@ -1,0 +1,199 @@
+"""Explains a pod or a Volcano job with the engine's own code. It takes no hold."""
+
+import heapq
+from collections.abc import Iterable, Mapping, Sequence, Set
+
+from moorage.cluster.jobs import POD_GROUPS
+from moorage.cluster.kinds import PODS
+from moorage.cluster.pod import Pod
+from moorage.cluster.rejection import Rejection
+from moorage.cluster.state import Cluster
+from moorage.framework.attempt import Case
+from moorage.framework.engine import Engine
+from moorage.framework.holds import WAITS, Hold, Obstacle
+from moorage.framework.pipeline import assess
+from moorage.framework.result import Fit
+from moorage.framework.room import NO_POD_SLOT, TOO_FULL
+from moorage.framework.views.explanation import Example, Explanation, HoldInTheWay, Reason, Score
+from moorage.policies.queues.jobs import Job
+from moorage.policies.queues.placement import QueueLimits
+from moorage.views.jobs import held_at_the_door
+
+MOST_EXAMPLES = 3
+MOST_SCORES = 5
+MOST_HOLDS = 10
+
+NOT_MOORAGE = "Moorage is not the cause"
+AUTOSCALERS = (
+    "Node autoscalers do not see an extender's rejections, so this may trigger no scale-up. Keep"
+    " low-priority placeholder pods with a node selector for the nodes that Moorage wants, or raise"
+    " that node pool's minimum size."
+)
+REMEDIES = {
+    Obstacle.HOLDS: "Nothing: it fits as soon as the holds in its way end, and is then woken.",
+    Obstacle.UNSEEN: "Create what Moorage has not seen. If it exists, look at `moorage state lag`.",
+    Obstacle.UNCHECKED: "Wait, since each attempt checks more nodes, or make the PlacementRule cheaper.",
+    Obstacle.INVALID: "Correct what the reason names.",
+}
+
+
+def explain(key: str, engine: Engine, cluster: Cluster, now: float) -> Explanation | None:
+    """`key` is `namespace/name` of a pod, or else of a PodGroup. None if it is neither."""
+    pod = cluster.all(PODS).get(key) or next(
+        (each.pod for each in cluster.all(WAITS).values() if each.pod.key == key), None
+    )
+    group = cluster.all(POD_GROUPS).get(pod.job if pod else key)
+    if group and (pod is None or pod.pending):
+        job = Job.of(group, cluster)
+        if why := held_at_the_door(job, engine, cluster):
+            summary = f"Moorage holds the job {group.key}: {why}."
+            return Explanation(
+                subject=key,
+                verdict="held",
+                summary=summary,
+                policies=[QueueLimits.name],
+                remedies=[QueueLimits.remedy],
+            )
+        pod = pod or min(job.pending, key=lambda each: each.name, default=None)
+        if pod is None:
+            summary = f"{NOT_MOORAGE}: no limit holds the job, and none of its pods waits."
+            return Explanation(subject=key, verdict="not-moorage", summary=summary)
+    return None if pod is None else explain_pod(pod, engine, cluster, now)
+
+
+def explain_pod(pod: Pod, engine: Engine, cluster: Cluster, now: float) -> Explanation:
+    if pod.node:
+        return Explanation(
+            subject=pod.key,
+            verdict="placed",
+            summary=f"The pod is placed, on {pod.node}. Its phase is {pod.phase}.",
+        )
+    if not pod.active:
+        return Explanation(
+            subject=pod.key, verdict="ended", summary="The pod has ended, or is being deleted."
+        )
+    case, everywhere = engine.case(pod, cluster), cluster.nodes.keys()
+    room = case.room(everywhere)
+    # Like a scheduler, ask Moorage only about nodes that pass the scheduler's own checks.
+    verdict = assess(case, room.nodes, now)
+    policies = [policy for policy in engine.policies if policy.name in case.policy_names]
+    found = Explanation(
+        subject=pod.key,
+        verdict="not-moorage",
+        summary=_not_the_cause(case, engine, room, verdict.fit),
+        scheduler_says=pod.unschedulable.partition(" ")[2],
+        policies=[policy.name for policy in policies],
+        nodes=len(everywhere),
+        fitting=len(verdict.fit.nodes),
+        reasons=[*_reasons(verdict.fit), *_reasons(room)],
+        audits=[
+            reason
+            for each in engine.audits(pod, cluster).values()
+            for reason in _reasons(each.fit(room.nodes))
+        ],
+        scores=_scores(engine, case, verdict.fit.nodes),
+    )
+    if room.nodes and verdict.obstacle:
+        found.verdict = "blocked"
+        found.summary = f"Moorage rejects {_all_of(len(room.nodes))} that the scheduler would consider."
+        blocking = {name for name, _ in verdict.fit.rejected}
+        general = REMEDIES.get(verdict.obstacle)
+        found.remedies = (
+            [general]
+            if general
+            else [each.remedy for each in policies if each.name in blocking and each.remedy]
+        )
+        if verdict.obstacle is Obstacle.HOLDS:
+            found.holds = _holds_in_the_way(case, room.nodes, now)
+        elif not general:
+            full = (nodes for (_, why), nodes in room.rejected.items() if why in (NO_POD_SLOT, TOO_FULL))
+            if accepted := case.fit(set().union(*full)).nodes:
+                found.remedies.insert(0, f"Make room on a node that Moorage accepts: {_some(accepted)}.")
+            found.notes.append(AUTOSCALERS)
+    return found
+
+
+def _not_the_cause(case: Case, engine: Engine, room: Fit, fit: Fit) -> str:
+    if not case.concerned:
+        is_exempt = case.pod.namespace in engine.config.exempt_namespaces
+        return f"{NOT_MOORAGE}: {'its namespace is exempt' if is_exempt else 'no policy applies to the pod'}."
+    if not room.nodes:
+        return f"{NOT_MOORAGE}: no node passes the scheduler's own checks."
+    wait = case.cluster.all(WAITS).get(case.pod.uid)
+    later = " It turned the pod away at the last try, and will wake it." if wait and not case.pod.job else ""
+    return f"{NOT_MOORAGE}: it accepts {len(fit.nodes)} of the {len(room.nodes)} nodes that have room.{later}"
+
+
+def _reasons(fit: Fit) -> list[Reason]:
+    by_reason: dict[tuple[str, str], dict[str, tuple[Rejection, list[str]]]] = {}
+    for policy, node, rejection in fit.details():
+        details = by_reason.setdefault((policy, rejection.reason), {})
+        details.setdefault(rejection.detail, (rejection, []))[1].append(node)
+    reasons = [
+        Reason(
+            policy=policy,
+            reason=reason,
+            count=sum(len(nodes) for _, nodes in details.values()),
+            examples=_examples(details.values()),
+        )
+        for (policy, reason), details in by_reason.items()
+    ]
+    return sorted(reasons, key=lambda each: (-each.count, each.reason))
+
+
+def _examples(details: Iterable[tuple[Rejection, list[str]]]) -> list[Example]:
+    nearest = heapq.nsmallest(
+        MOST_EXAMPLES, details, key=lambda each: (each[0].short_by, -len(each[1]), each[0].detail)
+    )
+    return [
+        Example(detail=why.detail, count=len(nodes), nodes=heapq.nsmallest(MOST_EXAMPLES, nodes))
+        for why, nodes in nearest
+    ]
+
+
+def _scores(engine: Engine, case: Case, nodes: Set[str]) -> list[Score]:
+    if not case.scored:
+        return []
+    totals = case.scores(nodes)
+    best = heapq.nsmallest(MOST_SCORES, nodes, key=lambda node: (-totals.get(node, 0), node))
+    apart: Mapping[str, Mapping[str, float]] = {
+        name: each.scores(set(best))
+        for name, each in engine.apart(case.pod, case.cluster).items()
+        if each.scored
+    }
+    return [
+        Score(
+            node=node,
+            total=round(totals.get(node, 0), 1),
+            policies={name: round(each.get(node, 0), 1) for name, each in apart.items()},
+        )
+        for node in best
+    ]
+
+
+def _holds_in_the_way(case: Case, nodes: Set[str], now: float) -> list[HoldInTheWay]:
+    pod = case.pod
+    related: Sequence[Hold] = [
+        hold
+        for hold in case.holds
+        if not hold.nodes.isdisjoint(nodes) or (hold.pools and (pod.job or hold.pod.owner == pod.owner))
+    ]
+    oldest = sorted(related, key=lambda hold: hold.at)[:MOST_HOLDS]
+    return [
+        HoldInTheWay(pod=hold.pod.key, seconds=round(now - hold.at, 1), holds=what_is_held(hold))
+        for hold in oldest
+    ]
+
+
+def what_is_held(hold: Hold) -> str:
+    pools = [f"{policy} {' or '.join(names)}" for policy, names in hold.pools.items()]
+    return "; ".join([*pools, *([_some(hold.nodes)] if hold.nodes else [])])
+
+
+def _some(nodes: Set[str]) -> str:
+    more = len(nodes) - MOST_EXAMPLES
+    return ", ".join(heapq.nsmallest(MOST_EXAMPLES, nodes)) + (f" and {more} more" if more > 0 else "")
+
+
+def _all_of(count: int) -> str:
+    return "the one node" if count == 1 else f"all {count} nodes"

@@ -1,0 +1,43 @@
+"""What a check says."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Level(StrEnum):
+    OK = "ok"
+    NOTE = "note"
+    SKIPPED = "skipped"
+    WARNING = "warning"
+    ERROR = "error"
+
+
+@dataclass(frozen=True)
+class Finding:
+    level: Level
+    message: str
+    fix: str = ""
+    """For a skipped check, what would let it run."""
+
+
+class NoEvidenceError(Exception):
+    """A check cannot be made. It is reported as skipped."""
+
+    def __init__(self, cause: str, fix: str) -> None:
+        super().__init__(cause)
+        self.finding = Finding(Level.SKIPPED, cause, fix)
+
+
+def or_ok(findings: Iterable[Finding], message: str) -> list[Finding]:
+    return list(findings) or [Finding(Level.OK, message)]
+
+
+_MOST_NAMED = 5
+
+
+def some(names: Iterable[str]) -> str:
+    """A list that stays short in a cluster of any size."""
+    listed = sorted(names)
+    rest = len(listed) - _MOST_NAMED
+    return ", ".join(listed[:_MOST_NAMED]) + (f" and {rest} more" if rest > 0 else "")

@@ -1,1 +1,0 @@
-"""The cluster as policies see it: small frozen values, and the indexes over them."""

@@ -1,1 +1,0 @@
-"""The built-in policies. They are pure, and import the model alone."""

@@ -1,0 +1,193 @@
+"""A copy of the shared state in memory: a snapshot, then the stream."""
+
+import asyncio
+import gc
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import NoReturn
+
+import msgspec
+import structlog
+
+from moorage.backoff import Backoff
+from moorage.cluster.pod import Pod
+from moorage.cluster.state import Cluster
+from moorage.framework.holds import ATTEMPT_KINDS
+from moorage.model.all_kinds import GRANT_KINDS, KINDS
+from moorage.store.client import MOST_ENTRIES, NULL, Change, Entry, GrantChange, Outcome, Store, StoreError
+from moorage.store.decisions import DecisionLog
+from moorage.store.sharing import with_shared_values
+
+log = structlog.get_logger()
+
+RESTORED_AT_ONCE = 16
+
+_DECODERS = {name: msgspec.json.Decoder(kind.type) for name, kind in KINDS.items()}
+
+
+class Replica:
+    def __init__(self, store: Store, max_age: float, pace: float = 0) -> None:
+        """`pace` is a rest between reads, in seconds. It saves CPU where a little more lag does no harm."""
+        self.cluster = Cluster()
+        """Replaced whole by a reload, so do not keep it across an `await`."""
+        self.epoch = ""
+        self.seq = 0
+        self.decisions = DecisionLog(store)
+        self._store = store
+        self._max_age = max_age
+        self._pace = pace
+        self._in_step = False
+        self._written_back = ""
+        self._trouble = "starting"
+        self._changed = asyncio.Event()
+
+    @property
+    def loaded(self) -> bool:
+        """Whether it has ever held a complete listing. From then on it answers, however old that is."""
+        return bool(self.epoch)
+
+    def outage(self) -> str:
+        """Why the state cannot be trusted with a new hold. Empty if it can."""
+        source = self.cluster.source
+        if self._trouble or source is None:
+            return self._trouble or "waiting for the watcher"
+        if source.phase != "open":
+            return "waiting for workers to write their holds back to a new Redis"
+        if (age := time.time() - source.current_at) > self._max_age:
+            return f"the cluster's state is {age:.0f}s old: {source.problem or 'no watcher is publishing'}"
+        return ""
+
+    async def changed(self, timeout: float) -> None:
+        """Return after the next change, or after the timeout."""
+        changed = self._changed
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                await changed.wait()
+
+    async def follow(self) -> NoReturn:
+        backoff = Backoff(0.05, 0.5)  # Short, because holds must be written back while Redis settles.
+        while True:
+            try:
+                if await self.step(block=True):
+                    backoff.reset()
+                    continue
+            except StoreError as error:
+                self._set_trouble(str(error))
+            await backoff.sleep()
+
+    async def step(self, *, block: bool = False) -> bool:
+        """Read on, reloading if need be. False if there is no complete state to read."""
+        if self._in_step and not self._trouble and (entries := await self._store.read(self.seq, block=block)):
+            self._apply(entries)
+            if block and self._pace and len(entries) < MOST_ENTRIES:
+                await asyncio.sleep(self._pace)
+            return True
+        # Silence proves nothing: a new stream starts below the number that we are waiting for.
+        position = await self._store.position()
+        if position is None:
+            self._set_trouble("waiting for a watcher to fill Redis")
+            return False
+        if position.epoch != self.epoch:
+            self._in_step = False
+            self._set_trouble("waiting for the watcher's first listing")
+            if self._written_back != position.epoch:
+                await self._write_back(position.epoch)
+                self._written_back = position.epoch
+        if position.phase == "listing":
+            return False
+        if not self._in_step:
+            await self._load(position.epoch, position.seq)
+        await self._read_up_to(position.seq)
+        if self._in_step:
+            self._set_trouble("")
+        return self._in_step
+
+    async def catch_up(self) -> None:
+        """Apply whatever Redis has right now, as far as it can be reached."""
+        with suppress(StoreError):
+            if not self._trouble:
+                self._apply(await self._store.read(self.seq, block=False))
+
+    async def grant(self, attempt: int, grants: Sequence[GrantChange], *, compare: bool = True) -> Outcome:
+        """Record a decision made on the state as it is now; nothing may be awaited in between."""
+        try:
+            outcome, entries = await self._store.grant(self.epoch, self.seq, attempt, grants, compare=compare)
+        except StoreError as error:
+            self._set_trouble(str(error))
+            return Outcome.LOST
+        self._apply(entries)
+        return outcome
+
+    async def _write_back(self, epoch: str) -> None:
+        """Holds go first, since they are what the settling time is for."""
+        for kind in sorted(GRANT_KINDS, key=lambda kind: kind not in ATTEMPT_KINDS):
+            grants = list(self.cluster.all(kind).items())
+            for start in range(0, len(grants), RESTORED_AT_ONCE):
+                some = grants[start : start + RESTORED_AT_ONCE]
+                await asyncio.gather(*(self._store.restore(epoch, kind, key, grant) for key, grant in some))
+
+    async def _load(self, epoch: str, seq: int) -> None:
+        """The scan is not atomic. Replaying the stream from before it began makes it whole."""
+        fresh = Replica(self._store, self._max_age)
+        fresh.epoch, fresh.seq, fresh._in_step = epoch, seq, True
+        for kind in KINDS.values():
+            async for page in self._store.scan(kind):
+                apply_changes(fresh.cluster, page, self.cluster)
+        end = await self._store.position()
+        if end is not None and end.epoch == epoch:
+            await fresh._read_up_to(end.seq)
+            if fresh._in_step:
+                self.cluster, self.epoch, self.seq, self._in_step = fresh.cluster, epoch, fresh.seq, True
+                log.info("loaded the cluster's state", epoch=epoch, nodes=len(self.cluster.nodes))
+                self._announce()
+                gc.freeze()  # A full collection would walk all of this, in the middle of some call.
+
+    async def _read_up_to(self, seq: int) -> None:
+        while self._in_step and self.seq < seq:
+            entries = await self._store.read(self.seq, block=False)
+            self._apply(entries)
+            if not entries:
+                self._lose_step()
+
+    def _apply(self, entries: Iterable[Entry]) -> None:
+        """Entries also come back with each write, so one may arrive twice."""
+        for entry in entries:
+            if not self._in_step or entry.epoch != self.epoch or entry.seq > self.seq + 1:
+                self._lose_step()
+                return
+            if entry.seq > self.seq:
+                apply_changes(self.cluster, entry.changes)
+                self.seq = entry.seq
+                self._announce()
+
+    def _lose_step(self) -> None:
+        self._in_step = False
+        self._set_trouble("reloading, because the stream was trimmed or replaced")
+
+    def _announce(self) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()
+
+    def _set_trouble(self, trouble: str) -> None:
+        if trouble and trouble != self._trouble:
+            (log.warning if self.loaded or "Redis is" in trouble else log.info)(trouble)
+        self._trouble = trouble
+
+
+def apply_changes(cluster: Cluster, changes: Iterable[Change], earlier: Cluster | None = None) -> None:
+    """Records that `earlier` has too are shared with it, so that a reload does not double the memory."""
+    for name, key, value in changes:
+        if name not in KINDS:
+            continue  # From a later release, during an upgrade.
+        try:
+            record = None if value == NULL else _DECODERS[name].decode(value)
+        except (msgspec.DecodeError, RecursionError) as error:
+            log.error("skipped an unreadable record in Redis", kind=name, key=key, cause=str(error))
+            continue
+        kind = KINDS[name]
+        if earlier and (known := earlier.all(kind).get(key)) == record:
+            record = known
+        elif isinstance(record, Pod):
+            record = with_shared_values(record, len(cluster.all(kind)))
+        cluster.put(kind, key, record)

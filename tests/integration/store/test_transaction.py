@@ -1,0 +1,149 @@
+"""Every verb that writes treats a stale call, contention and an outage alike."""
+
+import time
+
+import pytest
+from prometheus_client import REGISTRY
+
+from moorage.cluster.jobs import POD_GROUPS
+from moorage.config import Config
+from moorage.framework.engine import Engine
+from moorage.framework.holds import HOLDS, Hold, Stage
+from moorage.model.queues import ADMISSIONS, EVICTIONS
+from moorage.protocol import CycleRequest, JobRequest, Sighting, TaskRequest, TrackRequest, VictimsRequest
+from moorage.store.client import Outcome, attempt_changes
+from moorage.store.transaction import CONTENDED, SUPERSEDED, UNAVAILABLE, Transactions
+from moorage_filter.calls import Calls
+from moorage_filter.placer import Placer
+from moorage_filter.volcano import Tasks
+from moorage_queue_policy.cycles import Cycles
+from moorage_queue_policy.evictions import Evictions
+from moorage_queue_policy.jobs import Jobs
+from tests.integration.store.feed import Feed, catch_up
+from tests.volcano import member, pod_group, queue_policy
+from tests.world import Slots, node, pod, reasons
+
+ALLOW = Config(on_failure="allow")
+POLICY = queue_policy({"per": "Queue", "maxRunningJobs": 5}, preemption={"maxEvictions": 5})
+
+
+@pytest.fixture
+async def feed(store):
+    running = member("old", on="n0", status={"phase": "Running"})
+    groups = pod_group("job"), pod_group("old", phase="Running")
+    return await Feed(store).open(node("n0", slots=9), POLICY, *groups, running)
+
+
+async def filter_call(transactions, attempt):
+    verdict = await Placer(transactions, Engine(ALLOW, [Slots()])).place(pod(slots=1), {"n0"}, attempt)
+    return next(iter(reasons(verdict)), "")
+
+
+def tasks(transactions):
+    return Tasks(transactions, Engine(ALLOW, [Slots()]), Calls(transactions))
+
+
+async def predicate(transactions, attempt):
+    request = TaskRequest(pod(slots=1), [Sighting("n0")], attempt)
+    return (await tasks(transactions).judge(request)).rejected.get("n0", "")
+
+
+async def track(transactions, attempt):
+    request = TrackRequest(pod(slots=1), "n0", True, attempt)
+    return (await tasks(transactions).track(request)).objection
+
+
+async def enqueue(transactions, attempt):
+    group = transactions.replica.cluster.all(POD_GROUPS)["default/job"]
+    return (await Jobs(transactions, ALLOW).admit(JobRequest(group, attempt=attempt))).objection
+
+
+async def victims(transactions, attempt):
+    evictee = transactions.replica.cluster.pod("default/old-0", "old-0")
+    answer = await Evictions(transactions).victims(VictimsRequest([evictee], attempt))
+    return "protected" if answer.protected else ""
+
+
+VERBS = [filter_call, predicate, track, enqueue, victims]
+
+
+def said(verb, rejection):
+    return "protected" if verb is victims else rejection.reason
+
+
+def unrecorded(cause):
+    return REGISTRY.get_sample_value("moorage_unrecorded_decisions_total", {"cause": cause}) or 0
+
+
+@pytest.mark.parametrize("verb", VERBS)
+async def test_contention_is_no_outage(feed, verb, monkeypatch):
+    replica, rival = await feed.replica(), await feed.replica()
+    write, before = replica.grant, unrecorded("contended")
+
+    async def after_a_rival(*arguments, **options):
+        await catch_up(rival)
+        hold = Hold(rival.seq, pod("rival"), time.time())
+        assert await rival.grant(rival.seq, attempt_changes("rival", hold)) is Outcome.WRITTEN
+        return await write(*arguments, **options)
+
+    monkeypatch.setattr(replica, "grant", after_a_rival)
+    assert await verb(Transactions(replica, "allow"), 1) == said(verb, CONTENDED)
+    assert unrecorded("contended") == before + 1
+
+
+@pytest.mark.parametrize("verb", [filter_call, predicate, track])
+async def test_a_stale_call_is_no_outage(feed, verb):
+    replica = await feed.replica()
+    newer = Hold(9, pod(slots=1), time.time(), stage=Stage.CHOSEN)
+    await replica.grant(9, attempt_changes("new", newer))
+    assert await verb(Transactions(replica, "allow"), 1) == SUPERSEDED.reason
+    assert replica.cluster.all(HOLDS)["new"].attempt == 9
+
+
+@pytest.mark.parametrize("verb", VERBS)
+async def test_an_outage_falls_under_on_failure(feed, redis, verb):
+    waiting, allowing = await feed.replica(), await feed.replica()
+    await redis.shutdown(nosave=True)
+    assert await verb(Transactions(waiting, "wait"), 1) == said(verb, UNAVAILABLE)
+    if verb is not track:  # Volcano has placed the task already, so there is nothing to allow.
+        assert await verb(Transactions(allowing, "allow"), 1) == ""
+
+
+@pytest.mark.parametrize(
+    ("verb", "kind"), [(filter_call, HOLDS), (enqueue, ADMISSIONS), (victims, EVICTIONS)]
+)
+@pytest.mark.parametrize("compare", [True, False])
+async def test_a_stale_call_cannot_delete_a_newer_grant(feed, verb, kind, compare):
+    replica = await feed.replica()
+    assert await verb(Transactions(replica, "wait"), 5) == ""
+    (key,) = replica.cluster.all(kind)
+
+    assert await replica.grant(4, [(kind, key, None)], compare=compare) is Outcome.SUPERSEDED
+    assert key in replica.cluster.all(kind)
+    assert await replica.grant(6, [(kind, key, None)], compare=compare) is Outcome.WRITTEN
+    assert key not in replica.cluster.all(kind)
+
+
+async def test_one_newer_hold_does_not_keep_a_cycles_other_holds_alive(feed, monkeypatch):
+    replica, rival = await feed.replica(), await feed.replica()
+
+    async def hold(writer, name, attempt):
+        await catch_up(writer)
+        made = Hold(attempt, pod(name), time.time(), stage=Stage.CHOSEN)
+        await writer.grant(attempt, attempt_changes(name, made))
+
+    await hold(replica, "renewed", 1)
+    await hold(replica, "left", 2)
+    write = replica.grant
+
+    async def after_the_next_cycle_began(*arguments, **options):
+        monkeypatch.undo()
+        await hold(rival, "renewed", 9)
+        return await write(*arguments, **options)
+
+    monkeypatch.setattr(replica, "grant", after_the_next_cycle_began)
+    await Cycles(Transactions(replica, "wait")).ended(CycleRequest(5))
+    assert {key: bool(each.expires) for key, each in replica.cluster.all(HOLDS).items()} == {
+        "renewed": False,
+        "left": True,
+    }
