@@ -7,6 +7,9 @@ from typing import NoReturn
 import structlog
 
 from moorage.config import Config
+from moorage.features.spread.deletion_costs import DeletionCosts
+from moorage.features.spread.rebalancing import Rebalancing
+from moorage.features.spread.reporting import SpreadReporting
 from moorage.framework.controller.reconciler import Duty
 from moorage.framework.controller.writer import Writer
 from moorage.kube.api import Api, ApiError
@@ -19,9 +22,6 @@ from moorage.store.replica import Replica
 from moorage_controller.queues.reporting import Queues
 from moorage_controller.resuming import Resuming
 from moorage_controller.rules import RuleReporting
-from moorage_controller.spread.deletion_costs import DeletionCosts
-from moorage_controller.spread.rebalancing import Rebalancing
-from moorage_controller.spread.reporting import SpreadReporting
 from moorage_controller.storage import STORAGE_DUTIES
 from moorage_controller.topology import TOPOLOGY_DUTIES
 from moorage_controller.waking import Waking

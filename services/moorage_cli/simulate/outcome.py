@@ -7,7 +7,7 @@ import msgspec
 
 from moorage.cluster.record import object_key
 from moorage.cluster.state import Cluster
-from moorage.policies.spread.survey import survey
+from moorage.features.spread.survey import survey
 from moorage_cli.sandbox.client import Object
 from moorage_cli.sandbox.placements import is_active
 from moorage_cli.simulate.objects import Name, controller_of, name_of, of_kind

@@ -10,18 +10,18 @@ from moorage.cluster.reading.devices import reduce_device_class
 from moorage.cluster.reading.node import reduce_node
 from moorage.cluster.reading.pod import reduce_pod
 from moorage.cluster.reading.workload import reduce_workload
-from moorage.kube.objects.queues import QUEUE_RESOURCES
-from moorage.kube.objects.rules import RULE_RESOURCE
-from moorage.kube.objects.spread import (
+from moorage.features.spread.reading import (
     SpreadSpec,
     reduce_node_group,
     reduce_propagation_policy,
     reduce_spread_policy,
 )
+from moorage.features.spread.records import NODE_GROUPS, PROPAGATION_POLICIES, SPREAD_POLICIES
+from moorage.kube.objects.queues import QUEUE_RESOURCES
+from moorage.kube.objects.rules import RULE_RESOURCE
 from moorage.kube.objects.storage.resources import STORAGE_RESOURCES
 from moorage.kube.objects.topology.resources import TOPOLOGY_RESOURCES
 from moorage.kube.resource import Resource
-from moorage.model.spread import NODE_GROUPS, PROPAGATION_POLICIES, SPREAD_POLICIES
 
 # Optional because Kubernetes serves this version only from 1.34.
 DEVICE_CLASS_RESOURCE = Resource(

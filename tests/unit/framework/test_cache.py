@@ -5,10 +5,10 @@ import pytest
 
 from moorage.cluster.kinds import NODES, PODS
 from moorage.config import Config
+from moorage.features.spread.policy import Spread
 from moorage.framework.answers import Partition
 from moorage.framework.cache import Cache
 from moorage.framework.engine import Engine
-from moorage.policies.spread.policy import Spread
 from tests.e2e.builders import five_three_two, group, spread_policy
 from tests.world import Slots, World, deployment, node, pod
 

@@ -8,10 +8,10 @@ import pytest
 
 from moorage.cluster.kinds import SOURCE, SOURCE_KEY
 from moorage.cluster.source import SourceStatus
+from moorage.features.spread.policy import Spread
 from moorage.framework.volcano.cycle import reconcile
 from moorage.framework.volcano.predicate_cache import standing
 from moorage.framework.volcano.tasks import choose, judge
-from moorage.policies.spread.policy import Spread
 from moorage.protocol import Sighting
 from tests.e2e.builders import five_three_two
 from tests.unit.framework.test_tasks import VOLCANO, Cycle, taker

@@ -3,10 +3,10 @@ from collections import Counter
 from msgspec.structs import replace
 
 from moorage.cluster.kinds import PODS
-from moorage.model.spread import OUR_COST
-from moorage.policies.spread.costs import COST, cost_of, wanted_costs
-from moorage.policies.spread.surplus import surplus_pods
-from moorage.policies.spread.survey import survey
+from moorage.features.spread.costs import COST, cost_of, wanted_costs
+from moorage.features.spread.records import OUR_COST
+from moorage.features.spread.surplus import surplus_pods
+from moorage.features.spread.survey import survey
 from tests.e2e.builders import five_three_two
 from tests.world import World, deployment, node
 

@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
+from moorage.features.spread.quota import rank_scores
 from moorage.framework.holds import Obstacle
-from moorage.policies.spread.quota import rank_scores
 from tests.e2e.builders import node_group, propagation_policy
 from tests.world import World, deployment, node, pod, reasons
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from moorage.model.spread import OUR_COST
-from moorage.policies.spread.costs import COST
-from moorage.policies.spread.surplus import surplus_pods
+from moorage.features.spread.costs import COST
+from moorage.features.spread.records import OUR_COST
+from moorage.features.spread.surplus import surplus_pods
 from tests.unit.spread.test_costs import standing, world
 from tests.world import pod_manifest
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from moorage.policies.spread.survey import survey
-from moorage_controller.spread.status import policy_status
+from moorage.features.spread.status import policy_status
+from moorage.features.spread.survey import survey
 from tests.e2e.builders import GROUP, ZONE, condition, group, manifest, spread_over, spread_policy
 from tests.unit.spread.builders import node, pod, requesting
 from tests.world import World, deployment, workload

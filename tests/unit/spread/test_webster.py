@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from moorage.policies.spread.webster import Division, Share
+from moorage.features.spread.webster import Division, Share
 
 
 def shares(*weights):

@@ -6,10 +6,10 @@ from typing import Any
 
 from moorage.cluster.pod_rules import NO_RULES
 from moorage.cluster.state import Cluster
+from moorage.features.spread.plan import Members, Plan
+from moorage.features.spread.records import NODE_GROUPS
+from moorage.features.spread.survey import Standing, grouping
 from moorage.framework.controller.conditions import Condition, conditions, ready
-from moorage.model.spread import NODE_GROUPS
-from moorage.policies.spread.plan import Members, Plan
-from moorage.policies.spread.survey import Standing, grouping
 
 MOST_WORKLOADS = 100
 """Listed in one status, unbalanced ones first. The totals cover all."""

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from moorage.cluster.kinds import NODES, PODS_OF_OWNER, WORKLOAD_KINDS
 from moorage.cluster.pod import Pod
 from moorage.cluster.state import Cluster
-from moorage.policies.spread.cohort import Cohort, revision
-from moorage.policies.spread.lookup import PLAN_KINDS, Governed, governing, plans
-from moorage.policies.spread.plan import Plan
-from moorage.policies.spread.usable import usability
+from moorage.features.spread.cohort import Cohort, revision
+from moorage.features.spread.lookup import PLAN_KINDS, Governed, governing, plans
+from moorage.features.spread.plan import Plan
+from moorage.features.spread.usable import usability
 
 
 @dataclass(frozen=True)

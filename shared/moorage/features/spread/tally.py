@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from moorage.cluster.pod import Pod
+from moorage.features.spread.cohort import Cohort, revision
+from moorage.features.spread.pools import SpreadDemand
 from moorage.framework.policy import Census
-from moorage.policies.spread.cohort import Cohort, revision
-from moorage.policies.spread.pools import SpreadDemand
 
 
 @dataclass

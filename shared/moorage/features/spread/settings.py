@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from moorage.cluster.duration import Duration
 from moorage.config.section import Section, Weight
-from moorage.policies.spread.policy import Spread
+from moorage.features.spread.policy import Spread
 
 
 class SpreadSettings(Section, frozen=True):

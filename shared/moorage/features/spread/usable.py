@@ -11,9 +11,9 @@ from moorage.cluster.pod import NodeTerm, Pod
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.selector import is_satisfiable
 from moorage.cluster.state import Cluster
+from moorage.features.spread.lookup import PLAN_KINDS
+from moorage.features.spread.plan import Members, Plan
 from moorage.framework.room import NOT_SELECTED, OUT_OF_VOLUMES_REACH, Needs
-from moorage.policies.spread.lookup import PLAN_KINDS
-from moorage.policies.spread.plan import Members, Plan
 
 NO_TOPOLOGY_LABEL = "node lacks a label that the pod's topology spread constraints need"
 MAX_CACHED = 4096

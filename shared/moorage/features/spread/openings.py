@@ -6,12 +6,12 @@ from functools import cached_property
 from moorage.cluster.node import Node
 from moorage.cluster.pod import Pod
 from moorage.cluster.pod_rules import HOSTNAME
+from moorage.features.spread.layout import Layout
+from moorage.features.spread.pools import SpreadDemand
+from moorage.features.spread.usable import exclusive_keys
 from moorage.framework.neighbours import Neighbours
 from moorage.framework.policy import Census, NodeView
 from moorage.framework.room import Needs, Room
-from moorage.policies.spread.layout import Layout
-from moorage.policies.spread.pools import SpreadDemand
-from moorage.policies.spread.usable import exclusive_keys
 
 MAX_ZONES = 100
 """No layout is planned over more values of a topology key than this."""

@@ -1,10 +1,10 @@
 """Which pods a rebalance may move."""
 
 from moorage.cluster.pod import Pod
-from moorage.model.spread import SpreadPolicy
-from moorage.policies.spread.cohort import ROLLING_KINDS, revision
-from moorage.policies.spread.costs import cost_of
-from moorage.policies.spread.survey import Standing
+from moorage.features.spread.cohort import ROLLING_KINDS, revision
+from moorage.features.spread.costs import cost_of
+from moorage.features.spread.records import SpreadPolicy
+from moorage.features.spread.survey import Standing
 
 MOVABLE_KINDS = (*ROLLING_KINDS, "ReplicaSet", "StatefulSet")
 """A Job would lose its work, and nothing is known to replace the pods of other owners."""

@@ -12,7 +12,7 @@ from moorage.cluster.reading.meta import LabelSelector, Part, api_group
 from moorage.cluster.reading.policy_object import Mode, PodScope, WithSpec, read_spec
 from moorage.cluster.reading.workload import Count
 from moorage.cluster.selector import match_labels
-from moorage.model.spread import (
+from moorage.features.spread.records import (
     NodeGroup,
     PropagationPolicy,
     ResourceSelector,

@@ -7,11 +7,11 @@ from moorage.cluster.pod import Pod
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.scopes import PodScope
 from moorage.cluster.state import Cluster
+from moorage.features.spread.lookup import PLAN_KINDS, Governed, governed_scopes, governing
+from moorage.features.spread.plan import Reads
+from moorage.features.spread.pools import SpreadDemand
+from moorage.features.spread.quota import GroupChoice
 from moorage.framework.policy import Census, NodeView, Quota, QuotaPolicy
-from moorage.policies.spread.lookup import PLAN_KINDS, Governed, governed_scopes, governing
-from moorage.policies.spread.plan import Reads
-from moorage.policies.spread.pools import SpreadDemand
-from moorage.policies.spread.quota import GroupChoice
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,14 @@ from typing import NamedTuple
 
 from moorage.cluster.selector import Selector, matches
 from moorage.cluster.state import Cluster
-from moorage.model.spread import NODE_GROUPS, NodeGroup, PropagationPolicy, SpreadPolicy, StaticWeight
-from moorage.policies.spread.webster import Division, Share
+from moorage.features.spread.records import (
+    NODE_GROUPS,
+    NodeGroup,
+    PropagationPolicy,
+    SpreadPolicy,
+    StaticWeight,
+)
+from moorage.features.spread.webster import Division, Share
 
 AnySpreadPolicy = SpreadPolicy | PropagationPolicy
 

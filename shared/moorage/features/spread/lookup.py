@@ -10,7 +10,9 @@ from moorage.cluster.scopes import PodScope
 from moorage.cluster.selector import matches
 from moorage.cluster.state import Cluster
 from moorage.cluster.workload import Workload
-from moorage.model.spread import (
+from moorage.features.spread.cohort import Cohort, lineage
+from moorage.features.spread.plan import Plan, compile_propagation, compile_spread
+from moorage.features.spread.records import (
     NODE_GROUPS,
     PROPAGATION_POLICIES,
     SPREAD_POLICIES,
@@ -18,8 +20,6 @@ from moorage.model.spread import (
     ResourceSelector,
     SpreadPolicy,
 )
-from moorage.policies.spread.cohort import Cohort, lineage
-from moorage.policies.spread.plan import Plan, compile_propagation, compile_spread
 
 PLAN_KINDS = (SPREAD_POLICIES, PROPAGATION_POLICIES, NODE_GROUPS)
 PER_NODE_OWNERS = ("DaemonSet", "Node")

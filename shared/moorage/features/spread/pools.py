@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from moorage.cluster.pod import Pod
 from moorage.cluster.pod_rules import HOSTNAME
-from moorage.policies.spread.plan import Plan
+from moorage.features.spread.plan import Plan
 
 OUTSIDE = ""
 """The nodes that are in no group."""

@@ -4,11 +4,11 @@ import asyncio
 
 from moorage.cluster.pod import Pod
 from moorage.cluster.state import Cluster
+from moorage.features.spread.cohort import ROLLING_KINDS, revision
+from moorage.features.spread.costs import COST, is_in_rollout, is_users, wanted_costs
+from moorage.features.spread.records import OUR_COST, PRICED_PODS
+from moorage.features.spread.survey import Standing, survey
 from moorage.framework.controller.reconciler import Duty
-from moorage.model.spread import OUR_COST, PRICED_PODS
-from moorage.policies.spread.cohort import ROLLING_KINDS, revision
-from moorage.policies.spread.costs import COST, is_in_rollout, is_users, wanted_costs
-from moorage.policies.spread.survey import Standing, survey
 from moorage.slices import in_slices
 
 

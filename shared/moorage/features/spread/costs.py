@@ -10,10 +10,10 @@ from collections.abc import Iterator, Sequence, Set
 from functools import lru_cache
 
 from moorage.cluster.pod import Pod
-from moorage.model.spread import OUR_COST
-from moorage.policies.spread.cohort import revision
-from moorage.policies.spread.survey import Standing
-from moorage.policies.spread.webster import Division, Share
+from moorage.features.spread.cohort import revision
+from moorage.features.spread.records import OUR_COST
+from moorage.features.spread.survey import Standing
+from moorage.features.spread.webster import Division, Share
 
 COST = "controller.kubernetes.io/pod-deletion-cost"
 

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from moorage.cluster.pod import Pod
 from moorage.cluster.rejection import Rejection
+from moorage.features.spread.cohort import Cohort
+from moorage.features.spread.openings import Openings
+from moorage.features.spread.pools import OUTSIDE, SpreadDemand
+from moorage.features.spread.records import PropagationPolicy
+from moorage.features.spread.tally import Tally
+from moorage.features.spread.usable import usability
+from moorage.features.spread.webster import Share, Turn
 from moorage.framework.neighbours import Neighbours
 from moorage.framework.policy import MAX_SCORE, Census, Quota
-from moorage.model.spread import PropagationPolicy
-from moorage.policies.spread.cohort import Cohort
-from moorage.policies.spread.openings import Openings
-from moorage.policies.spread.pools import OUTSIDE, SpreadDemand
-from moorage.policies.spread.tally import Tally
-from moorage.policies.spread.usable import usability
-from moorage.policies.spread.webster import Share, Turn
 
 IN_NO_GROUP = Rejection("node is in none of the spread policy's groups")
 HAS_ITS_SHARE = "node's group has its share of the workload's pods"

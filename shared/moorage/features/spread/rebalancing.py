@@ -8,11 +8,11 @@ import structlog
 from moorage.cluster.kinds import PODS
 from moorage.cluster.pod import Pod
 from moorage.cluster.state import Cluster
+from moorage.features.spread.surplus import misplaced, surplus_pods
+from moorage.features.spread.survey import Standing, survey
 from moorage.framework.controller.reconciler import Duty
 from moorage.framework.schedulers import Schedulers
 from moorage.kube.resources import RESOURCES
-from moorage.policies.spread.surplus import misplaced, surplus_pods
-from moorage.policies.spread.survey import Standing, survey
 from moorage.slices import in_slices
 
 log = structlog.get_logger()

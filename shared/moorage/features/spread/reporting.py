@@ -5,13 +5,13 @@ from itertools import chain
 
 from moorage.cluster.kinds import NODES
 from moorage.cluster.state import Cluster
+from moorage.features.spread.lookup import PLAN_KINDS, plans
+from moorage.features.spread.plan import Plan
+from moorage.features.spread.records import NODE_GROUPS, PROPAGATION_POLICIES, SPREAD_POLICIES, SpreadPolicy
+from moorage.features.spread.status import contained_nodes, policy_status
+from moorage.features.spread.survey import Standing, survey
 from moorage.framework.controller.statuses import Report, Reporting
-from moorage.model.spread import NODE_GROUPS, PROPAGATION_POLICIES, SPREAD_POLICIES, SpreadPolicy
-from moorage.policies.spread.lookup import PLAN_KINDS, plans
-from moorage.policies.spread.plan import Plan
-from moorage.policies.spread.survey import Standing, survey
 from moorage.slices import in_slices
-from moorage_controller.spread.status import contained_nodes, policy_status
 
 
 @dataclass

@@ -1,1 +1,0 @@
-"""Weighted spread: the controller's duties."""

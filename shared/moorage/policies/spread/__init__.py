@@ -1,1 +1,0 @@
-"""Weighted spread over node groups."""
