@@ -7,6 +7,7 @@ from typing import NoReturn
 import structlog
 
 from moorage.config import Config
+from moorage.features.queues.reporting import Queues
 from moorage.features.spread.deletion_costs import DeletionCosts
 from moorage.features.spread.rebalancing import Rebalancing
 from moorage.features.spread.reporting import SpreadReporting
@@ -19,7 +20,6 @@ from moorage.service.server import Address, run_service
 from moorage.store.client import Store
 from moorage.store.leadership import Leadership, Term
 from moorage.store.replica import Replica
-from moorage_controller.queues.reporting import Queues
 from moorage_controller.resuming import Resuming
 from moorage_controller.rules import RuleReporting
 from moorage_controller.storage import STORAGE_DUTIES

@@ -2,15 +2,15 @@
 
 from moorage import protocol
 from moorage.config import Config
+from moorage.features.queues.cycle_verbs import Cycles
+from moorage.features.queues.job_verbs import Jobs
+from moorage.features.queues.victim_verbs import Evictions
 from moorage.framework.worker import run_worker, verb
 from moorage.protocol import CycleRequest, JobRequest, QueueRequest, VictimsRequest
 from moorage.service.server import Address
 from moorage.store.client import Store
 from moorage.store.replica import Replica
 from moorage.store.transaction import Transactions
-from moorage_queue_policy.cycles import Cycles
-from moorage_queue_policy.evictions import Evictions
-from moorage_queue_policy.jobs import Jobs
 
 
 async def serve(address: Address, redis_url: str, config: Config) -> None:

@@ -11,6 +11,7 @@ from prometheus_client import Gauge
 
 from moorage.config import Config
 from moorage.errors import UserError
+from moorage.features.queues.recorder import record_started_jobs
 from moorage.kube.api import Api
 from moorage.kube.connect import find_kubeconfig
 from moorage.kube.manifests import read_records
@@ -26,7 +27,6 @@ from moorage_watcher.outbox import Outbox
 from moorage_watcher.publisher import Publisher
 from moorage_watcher.reaper import Reaper
 from moorage_watcher.source import Source
-from moorage_watcher.started_jobs import record_started_jobs
 
 
 class Watcher:

@@ -3,9 +3,9 @@
 from moorage.cluster.jobs import POD_GROUPS
 from moorage.cluster.kinds import PODS
 from moorage.cluster.volumes import STORAGE_CLASSES
+from moorage.features.queues.records import QUEUE_POLICIES
 from moorage.framework.views.findings import Finding, Level, NoEvidenceError, or_ok, some
 from moorage.kube.resources import RESOURCES
-from moorage.model.queues import QUEUE_POLICIES
 from moorage.model.storage.objects import OPEN_LOCAL_DRIVERS
 from moorage.model.storage.watched import REPORTS
 from moorage_cli.doctor.evidence import Evidence

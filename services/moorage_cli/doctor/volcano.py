@@ -7,8 +7,8 @@ from typing import Any
 from moorage.cluster.duration import Duration
 from moorage.cluster.jobs import POD_GROUPS
 from moorage.errors import UserError
+from moorage.features.queues.records import QUEUE_POLICIES
 from moorage.framework.views.findings import Finding, Level, NoEvidenceError, or_ok
-from moorage.model.queues import QUEUE_POLICIES
 from moorage_cli.doctor.evidence import Evidence
 from moorage_cli.installer.document import Document
 from moorage_cli.installer.volcano_bypasses import bypasses

@@ -9,7 +9,7 @@ from aiohttp import web
 
 from moorage import protocol
 from moorage.config import Config
-from moorage.model.queues import is_system_pod
+from moorage.features.queues.records import is_system_pod
 from moorage.protocol import CycleRequest, JobRequest, QueueRequest, VictimsAnswer, VictimsRequest, Vote
 from moorage.service.door import Handler
 from moorage.service.intake import drop_body

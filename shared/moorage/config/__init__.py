@@ -8,13 +8,13 @@ import msgspec
 
 from moorage.cluster.duration import Duration
 from moorage.cluster.pod import Pod
-from moorage.config.queues import QueueSettings
 from moorage.config.rules import RuleSettings
 from moorage.config.section import Section
 from moorage.config.storage import LocalStorageSettings
 from moorage.config.topology import NumaSettings, OvercommitSettings
 from moorage.documents import describe, read_documents
 from moorage.errors import UserError
+from moorage.features.queues.settings import QueueSettings
 from moorage.features.spread.settings import SpreadSettings
 from moorage.framework.plugins import PluginSettings, load_plugins
 from moorage.framework.policy import AnyPolicy

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from moorage.cluster.scopes import ANY, Summary
 from moorage.cluster.state import Cluster
+from moorage.features.queues.records import QUEUE_POLICIES
 from moorage.framework.policy import AnyPolicy, QuotaPolicy
-from moorage.model.queues import QUEUE_POLICIES
 
 
 def summarize(policies: Sequence[AnyPolicy], cluster: Cluster) -> Summary:

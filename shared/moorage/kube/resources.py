@@ -10,6 +10,7 @@ from moorage.cluster.reading.devices import reduce_device_class
 from moorage.cluster.reading.node import reduce_node
 from moorage.cluster.reading.pod import reduce_pod
 from moorage.cluster.reading.workload import reduce_workload
+from moorage.features.queues.reading import QUEUE_RESOURCES
 from moorage.features.spread.reading import (
     SpreadSpec,
     reduce_node_group,
@@ -17,7 +18,6 @@ from moorage.features.spread.reading import (
     reduce_spread_policy,
 )
 from moorage.features.spread.records import NODE_GROUPS, PROPAGATION_POLICIES, SPREAD_POLICIES
-from moorage.kube.objects.queues import QUEUE_RESOURCES
 from moorage.kube.objects.rules import RULE_RESOURCE
 from moorage.kube.objects.storage.resources import STORAGE_RESOURCES
 from moorage.kube.objects.topology.resources import TOPOLOGY_RESOURCES

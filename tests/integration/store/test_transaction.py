@@ -7,18 +7,18 @@ from prometheus_client import REGISTRY
 
 from moorage.cluster.jobs import POD_GROUPS
 from moorage.config import Config
+from moorage.features.queues.cycle_verbs import Cycles
+from moorage.features.queues.job_verbs import Jobs
+from moorage.features.queues.records import ADMISSIONS, EVICTIONS
+from moorage.features.queues.victim_verbs import Evictions
 from moorage.framework.engine import Engine
 from moorage.framework.holds import HOLDS, Hold, Stage
-from moorage.model.queues import ADMISSIONS, EVICTIONS
 from moorage.protocol import CycleRequest, JobRequest, Sighting, TaskRequest, TrackRequest, VictimsRequest
 from moorage.store.client import Outcome, attempt_changes
 from moorage.store.transaction import CONTENDED, SUPERSEDED, UNAVAILABLE, Transactions
 from moorage_filter.calls import Calls
 from moorage_filter.placer import Placer
 from moorage_filter.volcano import Tasks
-from moorage_queue_policy.cycles import Cycles
-from moorage_queue_policy.evictions import Evictions
-from moorage_queue_policy.jobs import Jobs
 from tests.integration.store.feed import Feed, catch_up
 from tests.volcano import member, pod_group, queue_policy
 from tests.world import Slots, node, pod, reasons

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import pytest
 
-from moorage.policies.queues.rules import TOO_MANY_JOBS
+from moorage.features.queues.limits import TOO_MANY_JOBS
 from tests.e2e.builders import group, spread_policy
 from tests.running import FIXTURES
 from tests.volcano import queue_policy

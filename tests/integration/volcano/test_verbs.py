@@ -6,7 +6,7 @@ import json
 import psutil
 import pytest
 
-from moorage.policies.queues.jobs import Job
+from moorage.features.queues.jobs import Job
 from moorage.service.intake import LARGE_BODY, LARGEST_BODY
 from moorage.store.client import Store
 from moorage.store.replica import Replica

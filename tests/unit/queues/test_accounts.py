@@ -4,9 +4,9 @@ import pytest
 
 from moorage.cluster.jobs import POD_GROUPS
 from moorage.cluster.kinds import PODS
-from moorage.model.queues import STARTED_JOBS
-from moorage.model.started_jobs import unrecorded
-from moorage.policies.queues.rules import TOO_MANY_JOBS, TOO_MUCH
+from moorage.features.queues.limits import TOO_MANY_JOBS, TOO_MUCH
+from moorage.features.queues.records import STARTED_JOBS
+from moorage.features.queues.started_jobs import unrecorded
 from tests.unit.queues.test_limits import FOUR_GPUS, Queues, record
 from tests.volcano import GPU, USER, member, pod_group
 from tests.world import reasons

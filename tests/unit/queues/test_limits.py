@@ -4,13 +4,13 @@ from msgspec.structs import replace
 from moorage.cluster.jobs import POD_GROUPS
 from moorage.cluster.kinds import SOURCE, SOURCE_KEY
 from moorage.cluster.source import SourceStatus
+from moorage.features.queues.jobs import Job
+from moorage.features.queues.limits import CLASS_IS_FULL, TOO_MANY_JOBS, TOO_MUCH
+from moorage.features.queues.records import ADMISSIONS, Admission
+from moorage.features.queues.usage import Books
+from moorage.features.queues.votes import broken_limit, exhausted, must_give_way, objection
 from moorage.framework.holds import Obstacle, open_holds
 from moorage.kube.manifests import reduce_manifest
-from moorage.model.queues import ADMISSIONS, Admission
-from moorage.policies.queues.jobs import Job
-from moorage.policies.queues.ledger import Books
-from moorage.policies.queues.rules import CLASS_IS_FULL, TOO_MANY_JOBS, TOO_MUCH
-from moorage.policies.queues.votes import broken_limit, exhausted, must_give_way, objection
 from tests.volcano import GPU, MODEL, USER, class_limit, member, pod_group, queue_policy
 from tests.world import World, node, reasons
 

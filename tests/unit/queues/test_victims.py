@@ -2,9 +2,9 @@ from msgspec.structs import replace
 
 from moorage.cluster.kinds import SOURCE, SOURCE_KEY
 from moorage.cluster.source import SourceStatus
+from moorage.features.queues.records import EVICTIONS, Eviction
+from moorage.features.queues.victims import OVER_BUDGET, SYSTEM_POD, TOO_YOUNG, rule_on
 from moorage.kube.manifests import reduce_manifest
-from moorage.model.queues import EVICTIONS, Eviction
-from moorage.policies.queues.victims import OVER_BUDGET, SYSTEM_POD, TOO_YOUNG, rule_on
 from tests.volcano import member, pod_group, queue_policy
 from tests.world import World
 

@@ -8,6 +8,9 @@ from moorage.cluster.kinds import PODS
 from moorage.cluster.pod import Pod
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.state import Cluster
+from moorage.features.queues.held_jobs import held_at_the_door
+from moorage.features.queues.jobs import Job
+from moorage.features.queues.policy import QueueLimits
 from moorage.framework.attempt import Case
 from moorage.framework.engine import Engine
 from moorage.framework.holds import WAITS, Hold, Obstacle
@@ -15,9 +18,6 @@ from moorage.framework.pipeline import assess
 from moorage.framework.result import Fit
 from moorage.framework.room import NO_POD_SLOT, TOO_FULL
 from moorage.framework.views.explanation import Example, Explanation, HoldInTheWay, Reason, Score
-from moorage.policies.queues.jobs import Job
-from moorage.policies.queues.placement import QueueLimits
-from moorage.views.jobs import held_at_the_door
 
 MOST_EXAMPLES = 3
 MOST_SCORES = 5

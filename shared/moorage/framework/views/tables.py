@@ -7,6 +7,9 @@ from typing import Any
 from moorage.cluster.kinds import PODS_ON_NODE, UNSCHEDULABLE_PODS
 from moorage.cluster.quantity import add
 from moorage.cluster.state import Cluster
+from moorage.features.queues.held_jobs import held_jobs
+from moorage.features.queues.limits import rules
+from moorage.features.queues.usage import Books, usage_by_subject
 from moorage.features.spread.survey import survey
 from moorage.framework.engine import Engine
 from moorage.framework.holds import WAITS, open_holds
@@ -14,9 +17,6 @@ from moorage.framework.policy import NodeView
 from moorage.framework.room import Room
 from moorage.framework.views.explain import what_is_held
 from moorage.policies.numa.ledger import ledger_of
-from moorage.policies.queues.ledger import Books, usage_by_subject
-from moorage.policies.queues.rules import rules
-from moorage.views.jobs import held_jobs
 
 Row = dict[str, Any]
 """A cell is text, a number, or a gauge."""

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from moorage.cluster.jobs import POD_GROUPS, PodGroup
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.state import Cluster
+from moorage.features.queues.held_jobs import held_jobs
+from moorage.features.queues.records import QUEUE_POLICIES
+from moorage.features.queues.status import policy_status
 from moorage.framework.controller.statuses import Report, Reporting
 from moorage.kube.resources import RESOURCES
-from moorage.model.queues import QUEUE_POLICIES
 from moorage.slices import in_slices
-from moorage.views.jobs import held_jobs
-from moorage_controller.queues.status import policy_status
 
 REPEAT_SECONDS = 1800
 """The API server drops an Event after an hour."""

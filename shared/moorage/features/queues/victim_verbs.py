@@ -8,11 +8,11 @@ import structlog
 
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.state import Cluster
-from moorage.model.queues import EVICTIONS, Eviction
-from moorage.policies.queues.victims import OFFER_SECONDS, OVER_BUDGET, Ruling, rule_on
+from moorage.features.queues.job_verbs import OBJECTIONS
+from moorage.features.queues.records import EVICTIONS, Eviction
+from moorage.features.queues.victims import OFFER_SECONDS, OVER_BUDGET, Ruling, rule_on
 from moorage.protocol import VictimsAnswer, VictimsRequest
 from moorage.store.transaction import Transactions, Write
-from moorage_queue_policy.jobs import OBJECTIONS
 
 log = structlog.get_logger()
 

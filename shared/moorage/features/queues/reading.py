@@ -11,8 +11,8 @@ from moorage.cluster.reading.jobs import reduce_pod_group, reduce_queue
 from moorage.cluster.reading.meta import LabelSelector, Part
 from moorage.cluster.reading.policy_object import Mode, WithSpec, read_spec
 from moorage.cluster.reading.workload import Count
+from moorage.features.queues.records import QUEUE_POLICIES, Limit, Preemption, QueuePolicy
 from moorage.kube.resource import Resource
-from moorage.model.queues import QUEUE_POLICIES, Limit, Preemption, QueuePolicy
 
 VOLCANO_API = "scheduling.volcano.sh/v1beta1"
 

@@ -8,10 +8,10 @@ from moorage.cluster.kinds import NODES, PODS, SOURCE
 from moorage.cluster.pod import Pod
 from moorage.cluster.quantity import Resources, add, peak
 from moorage.cluster.state import Cluster
-from moorage.model.queues import ADMISSIONS, QUEUE_POLICIES, STARTED_JOBS
-from moorage.model.started_jobs import started_jobs
-from moorage.policies.queues.jobs import Job
-from moorage.policies.queues.rules import Rule, accounts, rules
+from moorage.features.queues.jobs import Job
+from moorage.features.queues.limits import Rule, accounts, rules
+from moorage.features.queues.records import ADMISSIONS, QUEUE_POLICIES, STARTED_JOBS
+from moorage.features.queues.started_jobs import started_jobs
 
 Account = tuple[Rule, str]
 Flight = tuple[Pod, Sequence[str]]

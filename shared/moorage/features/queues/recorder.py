@@ -7,8 +7,8 @@ from typing import NoReturn
 
 import msgspec
 
-from moorage.model.queues import QUEUE_POLICIES, STARTED_JOBS
-from moorage.model.started_jobs import unrecorded
+from moorage.features.queues.records import QUEUE_POLICIES, STARTED_JOBS
+from moorage.features.queues.started_jobs import unrecorded
 from moorage.store.client import MOST_CHANGES, Store, StoreError
 from moorage.store.replica import Replica
 

@@ -11,11 +11,10 @@ from prometheus_client import Counter
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.state import Cluster
 from moorage.config import Config
-from moorage.framework.volcano.cycle import live_holds
-from moorage.model.queues import ADMISSIONS, Admission
-from moorage.policies.queues.jobs import Job
-from moorage.policies.queues.ledger import Books
-from moorage.policies.queues.votes import (
+from moorage.features.queues.jobs import Job
+from moorage.features.queues.records import ADMISSIONS, Admission
+from moorage.features.queues.usage import Books
+from moorage.features.queues.votes import (
     admitting_rules,
     broken_limit,
     exhausted,
@@ -23,6 +22,7 @@ from moorage.policies.queues.votes import (
     must_give_way,
     objection,
 )
+from moorage.framework.volcano.cycle import live_holds
 from moorage.protocol import JobRequest, QueueRequest, Vote
 from moorage.store.transaction import Transactions, Write
 

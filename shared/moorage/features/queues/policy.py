@@ -10,10 +10,10 @@ from moorage.cluster.quantity import Resources, add, peak
 from moorage.cluster.rejection import Rejection, Unseen
 from moorage.cluster.scopes import PodScope
 from moorage.cluster.state import Cluster
-from moorage.framework.policy import Census, NodeView, Quota, QuotaPolicy
-from moorage.model.queues import QUEUE_POLICIES
-from moorage.policies.queues.jobs import Job
-from moorage.policies.queues.ledger import (
+from moorage.features.queues.jobs import Job
+from moorage.features.queues.limits import Rule, accounts, invalid_policy
+from moorage.features.queues.records import QUEUE_POLICIES
+from moorage.features.queues.usage import (
     ANY_NODE,
     Account,
     Books,
@@ -23,7 +23,7 @@ from moorage.policies.queues.ledger import (
     pool_name,
     requested,
 )
-from moorage.policies.queues.rules import Rule, accounts, invalid_policy
+from moorage.framework.policy import Census, NodeView, Quota, QuotaPolicy
 
 UNSEEN_JOB = Unseen("Moorage has not seen the pod's PodGroup yet")
 MOVED_JOB = Rejection("the job has pods running under other queue limits than its PodGroup has now")

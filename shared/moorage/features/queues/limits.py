@@ -7,8 +7,8 @@ from moorage.cluster.quantity import format_amount
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.selector import matches
 from moorage.cluster.state import Cluster
-from moorage.model.queues import QUEUE_POLICIES, Limit, QueuePolicy
-from moorage.policies.queues.jobs import Job
+from moorage.features.queues.jobs import Job
+from moorage.features.queues.records import QUEUE_POLICIES, Limit, QueuePolicy
 
 TOO_MANY_JOBS = "a queue limit on running jobs is reached"
 TOO_MUCH = "a queue limit on resources is reached"

@@ -6,11 +6,11 @@ from typing import Any
 from moorage.cluster.jobs import QUEUES
 from moorage.cluster.quantity import format_amount
 from moorage.cluster.state import Cluster
+from moorage.features.queues.limits import Rule, rules
+from moorage.features.queues.records import EVICTIONS_OF_QUEUE, QueuePolicy
+from moorage.features.queues.usage import Account, Books, Usage, usage_by_subject
+from moorage.features.queues.victims import spent
 from moorage.framework.controller.conditions import Condition, conditions, ready
-from moorage.model.queues import EVICTIONS_OF_QUEUE, QueuePolicy
-from moorage.policies.queues.ledger import Account, Books, Usage, usage_by_subject
-from moorage.policies.queues.rules import Rule, rules
-from moorage.policies.queues.victims import spent
 
 MOST_SUBJECTS = 100
 """Listed for one limit, the fullest first."""

@@ -10,8 +10,8 @@ from moorage.cluster.jobs import POD_GROUPS, PODS_OF_JOB, PodGroup, job_label, j
 from moorage.cluster.pod import Pod
 from moorage.cluster.quantity import Resources, peak
 from moorage.cluster.state import Cluster
-from moorage.model.queues import ADMISSIONS
-from moorage.model.started_jobs import started_jobs
+from moorage.features.queues.records import ADMISSIONS
+from moorage.features.queues.started_jobs import started_jobs
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from moorage.cluster.jobs import JOBS_IN_PHASE, PodGroup
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.state import Cluster
+from moorage.features.queues.jobs import Job
+from moorage.features.queues.limits import policies_of
+from moorage.features.queues.policy import QueueLimits
+from moorage.features.queues.usage import Books
+from moorage.features.queues.votes import objection
 from moorage.framework.engine import Engine
-from moorage.policies.queues.jobs import Job
-from moorage.policies.queues.ledger import Books
-from moorage.policies.queues.placement import QueueLimits
-from moorage.policies.queues.rules import policies_of
-from moorage.policies.queues.votes import objection
 
 
 def held_jobs(cluster: Cluster, engine: Engine) -> Iterator[tuple[PodGroup, Rejection | None]]:

@@ -13,8 +13,8 @@ from moorage.cluster.jobs import PLACED_PODS_OF_JOB, POD_GROUPS, PODS_OF_JOB, Po
 from moorage.cluster.kinds import PODS
 from moorage.cluster.pod import JOB_ANNOTATION, Pod
 from moorage.cluster.state import Cluster, Tracker
+from moorage.features.queues.records import ADMISSIONS, STARTED_JOBS, StartedJob
 from moorage.framework.holds import HOLDS
-from moorage.model.queues import ADMISSIONS, STARTED_JOBS, StartedJob
 
 
 class StartedJobs(Tracker):

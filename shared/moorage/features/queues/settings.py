@@ -2,7 +2,7 @@
 
 from moorage.cluster.duration import Duration
 from moorage.config.section import Section
-from moorage.policies.queues.placement import QueueLimits
+from moorage.features.queues.policy import QueueLimits
 
 
 class QueueSettings(Section, frozen=True):

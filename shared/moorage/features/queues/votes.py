@@ -8,20 +8,12 @@ from moorage.cluster.pod import Pod
 from moorage.cluster.quantity import add
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.state import Cluster
+from moorage.features.queues.jobs import Job
+from moorage.features.queues.limits import accounts, invalid_policy, rules
+from moorage.features.queues.policy import QueueLimits
+from moorage.features.queues.records import ADMISSIONS
+from moorage.features.queues.usage import Books, Flight, Usage, by_job, pods_under, pool_name, requested
 from moorage.framework.holds import Hold
-from moorage.model.queues import ADMISSIONS
-from moorage.policies.queues.jobs import Job
-from moorage.policies.queues.ledger import (
-    Books,
-    Flight,
-    Usage,
-    by_job,
-    pods_under,
-    pool_name,
-    requested,
-)
-from moorage.policies.queues.placement import QueueLimits
-from moorage.policies.queues.rules import accounts, invalid_policy, rules
 
 
 def flights_of(holds: Iterable[Hold]) -> Mapping[str, Sequence[Flight]]:

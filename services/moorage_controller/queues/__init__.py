@@ -1,1 +1,0 @@
-"""Queue limits: the controller's duties."""

@@ -1,1 +1,0 @@
-"""Limits on Volcano's queues: running jobs, resources, node classes and evictions."""
