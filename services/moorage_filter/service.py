@@ -7,6 +7,7 @@ from functools import partial
 from prometheus_client import REGISTRY
 
 from moorage.config import Config
+from moorage.features.storage.verbs import volume_routes
 from moorage.framework.engine import Engine
 from moorage.framework.node_sets import as_json
 from moorage.framework.pipeline import assess
@@ -29,7 +30,6 @@ from moorage_filter.calls import Calls
 from moorage_filter.placer import Placer
 from moorage_filter.reporting import Waiting, report, report_audits
 from moorage_filter.volcano import Tasks
-from moorage_filter.volumes import volume_routes
 
 LARGE_OFFER = 100
 

@@ -12,9 +12,9 @@ from prometheus_client import Counter
 
 from moorage.cluster.pod import Pod
 from moorage.cluster.volumes import CLAIMS
+from moorage.features.storage.provisioning import Provisioning
 from moorage.framework.holds import ATTEMPT_KINDS, Attempt, Hold
 from moorage.model.all_kinds import GRANT_KINDS
-from moorage.policies.storage.provisioning import Provisioning
 from moorage.store.client import MOST_CHANGES, Store, StoreError
 from moorage.store.replica import Replica
 from moorage_watcher.source import WatchedClaim

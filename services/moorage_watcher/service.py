@@ -12,6 +12,7 @@ from prometheus_client import Gauge
 from moorage.config import Config
 from moorage.errors import UserError
 from moorage.features.queues.recorder import record_started_jobs
+from moorage.features.storage.baseline_recorder import BaselineKeeper
 from moorage.kube.api import Api
 from moorage.kube.connect import find_kubeconfig
 from moorage.kube.manifests import read_records
@@ -21,7 +22,6 @@ from moorage.store.client import Store
 from moorage.store.leadership import Leadership, Term
 from moorage.store.replica import Replica
 from moorage_watcher.api_source import ApiSource
-from moorage_watcher.baselines import BaselineKeeper
 from moorage_watcher.file_source import FileSource
 from moorage_watcher.outbox import Outbox
 from moorage_watcher.publisher import Publisher

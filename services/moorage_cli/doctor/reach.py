@@ -4,10 +4,9 @@ from moorage.cluster.jobs import POD_GROUPS
 from moorage.cluster.kinds import PODS
 from moorage.cluster.volumes import STORAGE_CLASSES
 from moorage.features.queues.records import QUEUE_POLICIES
+from moorage.features.storage.records import OPEN_LOCAL_DRIVERS, REPORTS
 from moorage.framework.views.findings import Finding, Level, NoEvidenceError, or_ok, some
 from moorage.kube.resources import RESOURCES
-from moorage.model.storage.objects import OPEN_LOCAL_DRIVERS
-from moorage.model.storage.watched import REPORTS
 from moorage_cli.doctor.evidence import Evidence
 
 

@@ -14,7 +14,7 @@ import aiohttp
 import structlog
 
 from moorage.cluster.quantity import amount
-from moorage.model.storage.objects import OPEN_LOCAL_DRIVERS, SELECTED_NODE
+from moorage.features.storage.records import OPEN_LOCAL_DRIVERS, SELECTED_NODE
 from moorage_cli.sandbox.api_server import ApiServer
 from moorage_cli.sandbox.client import ApiError, Client, Object, connect
 from moorage_cli.sandbox.storage import HOSTNAME, made_up_volume

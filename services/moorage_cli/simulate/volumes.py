@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from moorage.model.storage.objects import OPEN_LOCAL_DRIVERS, SELECTED_NODE
+from moorage.features.storage.records import OPEN_LOCAL_DRIVERS, SELECTED_NODE
 from moorage_cli.sandbox.client import ApiError, Client, Object
 from moorage_cli.sandbox.provisioner import CAPACITY_DRIVER
 from moorage_cli.sandbox.storage import HOSTNAME, made_up_volume

@@ -18,8 +18,8 @@ from moorage.features.spread.reading import (
     reduce_spread_policy,
 )
 from moorage.features.spread.records import NODE_GROUPS, PROPAGATION_POLICIES, SPREAD_POLICIES
+from moorage.features.storage.reading.resources import STORAGE_RESOURCES
 from moorage.kube.objects.rules import RULE_RESOURCE
-from moorage.kube.objects.storage.resources import STORAGE_RESOURCES
 from moorage.kube.objects.topology.resources import TOPOLOGY_RESOURCES
 from moorage.kube.resource import Resource
 

@@ -7,12 +7,12 @@ from msgspec.structs import replace
 
 from moorage.cluster.reading.pod import reduce_pod
 from moorage.cluster.volumes import CLAIMS
+from moorage.features.storage.provisioning import BINDING_SECONDS
+from moorage.features.storage.reading.claim import reduce_claim
+from moorage.features.storage.records import SELECTED_NODE
 from moorage.framework.holds import HOLDS, Hold, listed
 from moorage.kube.api import Api
 from moorage.kube.manifests import reduce_manifest
-from moorage.kube.objects.storage.claim import reduce_claim
-from moorage.model.storage.objects import SELECTED_NODE
-from moorage.policies.storage.provisioning import BINDING_SECONDS
 from moorage.store.client import Store, attempt_changes
 from moorage_cli.sandbox.client import connect
 from moorage_watcher.api_source import ApiSource

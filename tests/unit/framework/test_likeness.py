@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from moorage.cluster.kinds import NODES, PODS
 from moorage.config import Config
-from moorage.config.storage import LocalStorageSettings, NodeAntiAffinity
 from moorage.config.topology import NumaSettings
+from moorage.features.storage.settings import LocalStorageSettings, NodeAntiAffinity
 from moorage.framework.engine import Engine
 from moorage.framework.holds import HOLDS
 from moorage.kube.manifests import reduce_manifest

@@ -1,6 +1,6 @@
 """Storage objects for tests. Sizes are in Gi, but a claim's may be a quantity such as "1200Mi"."""
 
-from moorage.model.storage.objects import SELECTED_NODE
+from moorage.features.storage.records import SELECTED_NODE
 from moorage_cli.sandbox.provisioner import CAPACITY_DRIVER
 from moorage_cli.sandbox.storage import HOSTNAME, made_up_volume
 from tests.e2e import builders

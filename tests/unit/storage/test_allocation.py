@@ -9,7 +9,7 @@ from hypothesis import event, given, settings
 from hypothesis import strategies as st
 
 from moorage.cluster.rejection import Unseen
-from moorage.policies.storage.allocation import NoSpace
+from moorage.features.storage.allocation import NoSpace
 from tests.unit.storage.builders import claim, inline, report, volume
 from tests.unit.storage.cluster import StorageCluster
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from moorage.cluster.rejection import Unseen
-from moorage.model.storage.grants import BASELINES
+from moorage.features.storage.grants import BASELINES
 from moorage_cli.sandbox.provisioner import CAPACITY_DRIVER
 from tests.unit.storage.builders import capacity, claim, csi_driver, node, report, storage_class, volume
 from tests.unit.storage.cluster import StorageCluster

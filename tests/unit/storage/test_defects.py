@@ -8,9 +8,9 @@ from itertools import permutations
 import pytest
 
 from moorage.cluster.rejection import Unseen
-from moorage.model.storage.grants import ALLOCATIONS
-from moorage.policies.storage.allocation import NoSpace
-from moorage.policies.storage.policy import HAS_SPDK, NEEDS_SPDK, NO_REPORT
+from moorage.features.storage.allocation import NoSpace
+from moorage.features.storage.grants import ALLOCATIONS
+from moorage.features.storage.policy import HAS_SPDK, NEEDS_SPDK, NO_REPORT
 from tests.unit.storage.builders import claim, inline, report, restore, snapshot, storage_class, volume
 from tests.unit.storage.cluster import StorageCluster
 

@@ -6,8 +6,8 @@ import pytest
 
 from moorage.cluster.rejection import Unseen
 from moorage.config import load_config
-from moorage.config.storage import NodeAntiAffinity
 from moorage.errors import UserError
+from moorage.features.storage.settings import NodeAntiAffinity
 from moorage.framework.pipeline import preemptible
 from tests.unit.storage.builders import claim, inline, node, report, restore, snapshot, storage_class, volume
 from tests.unit.storage.cluster import StorageCluster

@@ -5,7 +5,7 @@ from itertools import permutations
 import pytest
 
 from moorage.cluster.rejection import Unseen
-from moorage.model.storage.grants import BASELINES
+from moorage.features.storage.grants import BASELINES
 from moorage_cli.sandbox.storage import HOSTNAME
 from tests.unit.storage.builders import capacity, claim, csi_driver, node, storage_class
 from tests.unit.storage.cluster import StorageCluster

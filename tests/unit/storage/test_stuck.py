@@ -2,8 +2,8 @@
 
 import pytest
 
-from moorage.model.storage.grants import BASELINES, Baseline
-from moorage.policies.storage.stuck import NODE_IS_GONE, TIMED_OUT, selections, stuck_pods
+from moorage.features.storage.grants import BASELINES, Baseline
+from moorage.features.storage.stuck import NODE_IS_GONE, TIMED_OUT, selections, stuck_pods
 from tests.unit.storage.builders import GI, capacity, claim, node, report, restore, storage_class, volume
 from tests.unit.storage.cluster import StorageCluster
 

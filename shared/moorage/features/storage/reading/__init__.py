@@ -1,0 +1,1 @@
+"""Reads storage objects into records."""

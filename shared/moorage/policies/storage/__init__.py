@@ -1,1 +1,0 @@
-"""Local storage: a pod goes only where all its volumes fit together."""
