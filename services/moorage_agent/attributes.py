@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import msgspec
 
 from moorage.cluster.quantity import Resources
-from moorage.model.topology import keys
-from moorage.model.topology.report import Assignment
+from moorage.features.topology import keys
+from moorage.features.topology.report import Assignment
 from moorage_agent.messages import Holdings
 from moorage_agent.reading import Reading
 from moorage_agent.sysfs import NumaNode

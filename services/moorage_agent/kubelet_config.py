@@ -14,7 +14,7 @@ import structlog
 
 from moorage.documents import describe, read_documents
 from moorage.errors import UserError
-from moorage.model.topology.report import PINNING, POLICY_NAMES
+from moorage.features.topology.report import PINNING, POLICY_NAMES
 from moorage_agent.messages import Holdings
 from moorage_agent.settings import Configz, ReadingError
 

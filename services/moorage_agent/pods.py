@@ -5,9 +5,9 @@ import time
 import msgspec
 
 from moorage.cluster.reading.meta import Metadata, Part
+from moorage.features.topology import keys
 from moorage.kube.api import Api, ApiError
 from moorage.kube.names import field_equals
-from moorage.model.topology import keys
 from moorage_agent.assignments import Checkpoints
 from moorage_agent.messages import Holdings, Listing
 from moorage_agent.settings import ReadingError

@@ -10,11 +10,11 @@ from prometheus_client import Counter
 
 from moorage.cluster.reading.meta import Identified, Metadata, Part
 from moorage.cluster.timestamp import timestamp
+from moorage.features.topology import keys
+from moorage.features.topology.kinds import NODE_REPORTS
 from moorage.kube.api import Api, ApiError
 from moorage.kube.names import api_path
 from moorage.kube.resources import RESOURCES
-from moorage.model.topology import keys
-from moorage.model.topology.kinds import NODE_REPORTS
 from moorage_agent.report import Zone
 
 log = structlog.get_logger()

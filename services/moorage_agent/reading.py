@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from moorage.cluster.quantity import is_memory
-from moorage.model.topology.report import PINNING
+from moorage.features.topology.report import PINNING
 from moorage_agent.assignments import read_checkpoints
 from moorage_agent.devices import KnownDevices
 from moorage_agent.kubelet_config import KubeletConfig, read_managers

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from moorage.cluster.quantity import Resources, format_amount, is_memory
-from moorage.model.topology import keys
+from moorage.features.topology import keys
 from moorage_agent.attributes import attributes_of
 from moorage_agent.messages import Device, Holdings
 from moorage_agent.reading import Reading

@@ -4,9 +4,9 @@ import asyncio
 import time
 from pathlib import Path
 
+from moorage.features.topology import keys
 from moorage.kube.api import Api, ApiError
 from moorage.kube.connect import find_kubeconfig
-from moorage.model.topology import keys
 from moorage_cli.errors import CommandError
 from moorage_webhook.removal import overcommitted_nodes
 

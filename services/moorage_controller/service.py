@@ -12,6 +12,7 @@ from moorage.features.spread.deletion_costs import DeletionCosts
 from moorage.features.spread.rebalancing import Rebalancing
 from moorage.features.spread.reporting import SpreadReporting
 from moorage.features.storage.duties import STORAGE_DUTIES
+from moorage.features.topology.duties import TOPOLOGY_DUTIES
 from moorage.framework.controller.reconciler import Duty
 from moorage.framework.controller.writer import Writer
 from moorage.kube.api import Api, ApiError
@@ -23,7 +24,6 @@ from moorage.store.leadership import Leadership, Term
 from moorage.store.replica import Replica
 from moorage_controller.resuming import Resuming
 from moorage_controller.rules import RuleReporting
-from moorage_controller.topology import TOPOLOGY_DUTIES
 from moorage_controller.waking import Waking
 
 log = structlog.get_logger()

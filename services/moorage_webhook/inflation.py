@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from moorage.cluster.quantity import Quantity, amount, format_amount
 from moorage.cluster.reading.node import NodeObject
-from moorage.model.topology import keys
-from moorage.model.topology.overcommit import (
+from moorage.features.topology import keys
+from moorage.features.topology.overcommit.records import (
     LARGEST_RATIO,
     OVERCOMMITTED,
     SECTIONS,

@@ -8,9 +8,9 @@ import msgspec
 
 from moorage.cluster.reading.meta import Part
 from moorage.cluster.reading.node import NodeObject
+from moorage.features.topology import keys
+from moorage.features.topology.overcommit.records import OVERCOMMITTED
 from moorage.kube.api import Api
-from moorage.model.topology import keys
-from moorage.model.topology.overcommit import OVERCOMMITTED
 
 PAGE_SIZE = 500
 

@@ -1,6 +1,6 @@
 """The nodes and policies of every trial. Each limit is tighter than what the scheduler itself would allow."""
 
-from moorage.model.topology import keys
+from moorage.features.topology import keys
 from moorage_cli.sandbox.nodes import made_up_node
 from moorage_cli.sandbox.storage import report_volume_groups
 from moorage_cli.waiting import wait_until

@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from moorage.model.topology import keys
+from moorage.features.topology import keys
 from moorage_cli.sandbox.api_server import run_api_server
 from moorage_cli.sandbox.client import connect
 from moorage_cli.sandbox.run import install_crds

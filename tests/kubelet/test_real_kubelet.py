@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from moorage.model.topology import keys
+from moorage.features.topology import keys
 from moorage_cli.ports import free_port
 from moorage_cli.sandbox.api_server import run_api_server
 from moorage_cli.sandbox.client import connect

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from moorage.features.spread.records import NODE_GROUPS, PROPAGATION_POLICIES, SPREAD_POLICIES
 from moorage.features.storage.records import CAPACITIES, REPORTS
+from moorage.features.topology.kinds import OVERCOMMIT_CONFIGS
 from moorage.framework.views.findings import Finding, Level, NoEvidenceError, or_ok, some
 from moorage.kube.resources import RESOURCES
-from moorage.model.topology.kinds import OVERCOMMIT_CONFIGS
 from moorage_cli.doctor.evidence import Evidence, Listing
 
 

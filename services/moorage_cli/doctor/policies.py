@@ -11,9 +11,9 @@ from moorage.features.spread.lookup import plans
 from moorage.features.spread.plan import Plan
 from moorage.features.spread.records import SpreadPolicy
 from moorage.features.spread.survey import grouping
+from moorage.features.topology.kinds import NODE_REPORTS
 from moorage.framework.views.findings import Finding, Level, or_ok, some
 from moorage.kube.resources import RESOURCES
-from moorage.model.topology.kinds import NODE_REPORTS
 from moorage.policies.rules.compiled import compiled_rules
 from moorage_cli.doctor.evidence import Evidence
 

@@ -2,7 +2,7 @@
 
 import re
 
-from moorage.model.topology import keys
+from moorage.features.topology import keys
 from moorage_cli.sandbox.client import Client, Object
 from moorage_cli.sandbox.placements import why_unschedulable
 from moorage_cli.waiting import wait_until

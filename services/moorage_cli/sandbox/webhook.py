@@ -10,7 +10,7 @@ from pathlib import Path
 
 import aiohttp
 
-from moorage.model.topology import keys
+from moorage.features.topology import keys
 from moorage_cli.ports import LOOPBACK, free_port
 from moorage_cli.processes import Command, serving
 from moorage_cli.sandbox.api_server import ApiServer, answers

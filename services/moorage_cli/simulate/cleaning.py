@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from copy import deepcopy
 
-from moorage.model.topology.keys import HEARTBEAT
+from moorage.features.topology.keys import HEARTBEAT
 from moorage_cli.sandbox.client import Object
 from moorage_cli.simulate.objects import WORKLOADS, name_of
 

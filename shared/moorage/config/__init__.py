@@ -10,12 +10,12 @@ from moorage.cluster.duration import Duration
 from moorage.cluster.pod import Pod
 from moorage.config.rules import RuleSettings
 from moorage.config.section import Section
-from moorage.config.topology import NumaSettings, OvercommitSettings
 from moorage.documents import describe, read_documents
 from moorage.errors import UserError
 from moorage.features.queues.settings import QueueSettings
 from moorage.features.spread.settings import SpreadSettings
 from moorage.features.storage.settings import LocalStorageSettings
+from moorage.features.topology.settings import NumaSettings, OvercommitSettings
 from moorage.framework.plugins import PluginSettings, load_plugins
 from moorage.framework.policy import AnyPolicy
 from moorage.policies.rules.budget import TimeBudget

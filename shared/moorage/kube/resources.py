@@ -19,8 +19,8 @@ from moorage.features.spread.reading import (
 )
 from moorage.features.spread.records import NODE_GROUPS, PROPAGATION_POLICIES, SPREAD_POLICIES
 from moorage.features.storage.reading.resources import STORAGE_RESOURCES
+from moorage.features.topology.reading.resources import TOPOLOGY_RESOURCES
 from moorage.kube.objects.rules import RULE_RESOURCE
-from moorage.kube.objects.topology.resources import TOPOLOGY_RESOURCES
 from moorage.kube.resource import Resource
 
 # Optional because Kubernetes serves this version only from 1.34.

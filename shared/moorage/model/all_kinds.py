@@ -9,10 +9,10 @@ from moorage.cluster.kinds import NODES, PODS, SOURCE, WORKLOAD_KINDS
 from moorage.features.queues.records import QUEUE_KINDS
 from moorage.features.spread.records import NODE_GROUPS, PROPAGATION_POLICIES, SPREAD_POLICIES
 from moorage.features.storage.kinds import STORAGE_KINDS
+from moorage.features.topology.kinds import TOPOLOGY_KINDS
 from moorage.framework.holds import HOLDS, WAITS
 from moorage.framework.schedulers import SCHEDULER_CALLS
 from moorage.model.rules import PLACEMENT_RULES
-from moorage.model.topology.kinds import TOPOLOGY_KINDS
 
 _ALL: tuple[Kind[Any], ...] = (
     NODES,

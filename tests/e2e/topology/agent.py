@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import aiohttp
 
-from moorage.model.topology import keys
+from moorage.features.topology import keys
 from moorage_cli.sandbox.client import ApiError
 from moorage_cli.waiting import wait_until
 from tests.e2e.builders import manifest

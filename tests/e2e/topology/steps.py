@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from moorage.model.topology import keys
+from moorage.features.topology import keys
 from moorage_cli.waiting import wait_until
 from tests.e2e.builders import deployment
 from tests.unit.topology.builders import pod_spec

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from moorage.model.topology import keys
+from moorage.features.topology import keys
 from moorage_cli.ports import free_port
 from moorage_cli.waiting import wait_until
 from tests.admission_policy import MESSAGE, denying

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from moorage.cluster.timestamp import timestamp
-from moorage.policies.numa.reasons import INVALID, JUST_REFUSED, NO_ROOM
+from moorage.features.topology.numa.reasons import INVALID, JUST_REFUSED, NO_ROOM
 from moorage_cli.sandbox.reports import announce_report
 from tests.e2e.topology.steps import add_machines, replicas, warning_about
 from tests.unit.topology.builders import RESTRICTED, cpus, fixed, report, resource_topology, zone

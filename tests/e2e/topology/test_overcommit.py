@@ -4,8 +4,8 @@ from functools import partial
 
 import pytest
 
-from moorage.model.topology import keys
-from moorage.policies.overcommit.policy import TOO_LITTLE_CPU
+from moorage.features.topology import keys
+from moorage.features.topology.overcommit.policy import TOO_LITTLE_CPU
 from moorage_cli.sandbox.reports import announce_report
 from moorage_cli.sandbox.webhook import run_webhook
 from tests.e2e.builders import pod

@@ -9,8 +9,8 @@ from contextlib import AsyncExitStack
 
 import pytest
 
+from moorage.features.topology import keys
 from moorage.kube.api import Api
-from moorage.model.topology import keys
 from moorage_cli.sandbox.api_server import run_api_server
 from moorage_cli.sandbox.client import connect
 from moorage_cli.sandbox.nodes import made_up_node

@@ -3,8 +3,8 @@
 import msgspec
 import pytest
 
-from moorage.kube.objects.topology.node_report import reduce_node_report
-from moorage.model.topology.keys import KATALYST
+from moorage.features.topology.keys import KATALYST
+from moorage.features.topology.reading.node_report import reduce_node_report
 from moorage_agent.kubelet_config import read_managers
 from moorage_agent.pod_resources import RATE_LIMITED_TRIES, read_pod_resources
 from moorage_agent.reading import Reading, validate

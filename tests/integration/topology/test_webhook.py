@@ -10,7 +10,7 @@ import aiohttp
 import pytest
 import trustme
 
-from moorage.model.topology import keys
+from moorage.features.topology import keys
 from moorage_cli.ports import free_port
 from moorage_cli.waiting import wait_until
 from tests.e2e.commands import Launched, launch

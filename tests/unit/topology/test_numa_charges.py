@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from moorage.cluster.kinds import PODS
 from moorage.cluster.timestamp import timestamp
-from moorage.model.topology.keys import HEARTBEAT, REPORT_ERROR
-from moorage.policies.numa.bounds import surely_fit
-from moorage.policies.numa.reasons import JUST_REFUSED, NO_ROOM, STALE
+from moorage.features.topology.keys import HEARTBEAT, REPORT_ERROR
+from moorage.features.topology.numa.bounds import surely_fit
+from moorage.features.topology.numa.reasons import JUST_REFUSED, NO_ROOM, STALE
 from tests.unit.topology.builders import (
     NOW,
     RESTRICTED,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from moorage.policies.numa.reasons import INVALID, NO_REPORT, NO_ROOM, TOO_SMALL, UNEVEN
+from moorage.features.topology.numa.reasons import INVALID, NO_REPORT, NO_ROOM, TOO_SMALL, UNEVEN
 from tests.unit.topology.builders import (
     RESTRICTED,
     RESTRICTED_POD,

@@ -2,10 +2,10 @@
 
 import pytest
 
-from moorage.model.topology import keys
-from moorage.model.topology.kinds import OVERCOMMIT_CONFIGS
-from moorage_controller.topology.statuses import matched_nodes
-from moorage_controller.topology.wanted import awaits_webhook, metadata_patch
+from moorage.features.topology import keys
+from moorage.features.topology.kinds import OVERCOMMIT_CONFIGS
+from moorage.features.topology.overcommit.wanted import awaits_webhook, metadata_patch
+from moorage.features.topology.statuses import matched_nodes
 from tests.unit.topology.builders import (
     Topology,
     config,

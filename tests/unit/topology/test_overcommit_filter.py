@@ -5,12 +5,12 @@ from msgspec.structs import replace
 
 from moorage.cluster.kinds import PODS
 from moorage.cluster.pinning import at_once, pins_of
+from moorage.features.topology.keys import MANAGED
+from moorage.features.topology.kinds import NODE_REPORTS
+from moorage.features.topology.overcommit.ledger import INVALID, ledger_of, usage_of
+from moorage.features.topology.overcommit.policy import PINNED_MEMORY, TOO_LITTLE_CPU, TOO_LITTLE_MEMORY
+from moorage.features.topology.overcommit.records import effective_ratio, scale
 from moorage.framework.holds import HOLDS
-from moorage.model.topology.keys import MANAGED
-from moorage.model.topology.kinds import NODE_REPORTS
-from moorage.model.topology.overcommit import effective_ratio, scale
-from moorage.policies.overcommit.ledger import INVALID, ledger_of, usage_of
-from moorage.policies.overcommit.policy import PINNED_MEMORY, TOO_LITTLE_CPU, TOO_LITTLE_MEMORY
 from tests.unit.topology.builders import (
     Topology,
     fixed,

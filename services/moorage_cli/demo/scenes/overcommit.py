@@ -1,6 +1,6 @@
 """A ratio doubles a node, and lowering it stops new pods without stranding those that run."""
 
-from moorage.model.topology.keys import POOL
+from moorage.features.topology.keys import POOL
 from moorage_cli.demo.stage import NAMESPACE, Stage
 from moorage_cli.sandbox.placements import PENDING
 from moorage_cli.waiting import wait_until

@@ -11,12 +11,12 @@ from moorage.features.queues.held_jobs import held_jobs
 from moorage.features.queues.limits import rules
 from moorage.features.queues.usage import Books, usage_by_subject
 from moorage.features.spread.survey import survey
+from moorage.features.topology.numa.ledger import ledger_of
 from moorage.framework.engine import Engine
 from moorage.framework.holds import WAITS, open_holds
 from moorage.framework.policy import NodeView
 from moorage.framework.room import Room
 from moorage.framework.views.explain import what_is_held
-from moorage.policies.numa.ledger import ledger_of
 
 Row = dict[str, Any]
 """A cell is text, a number, or a gauge."""

@@ -1,0 +1,1 @@
+"""Predicts whether a kubelet's topology manager will admit a pod."""

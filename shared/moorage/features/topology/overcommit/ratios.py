@@ -1,0 +1,82 @@
+"""Keeps each pooled node's overcommit annotations in step with its config and its report."""
+
+import asyncio
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+import structlog
+
+from moorage.cluster.kinds import NODES
+from moorage.cluster.node import Node
+from moorage.cluster.state import Cluster
+from moorage.features.topology.kinds import OVERCOMMIT_CONFIGS
+from moorage.features.topology.overcommit.wanted import awaits_webhook, has_foreign_webhook, metadata_patch
+from moorage.framework.controller.reconciler import Duty
+from moorage.kube.resources import RESOURCES
+from moorage.slices import in_slices
+
+log = structlog.get_logger()
+
+FIRST_DELAY_SECONDS = 1
+LONGEST_DELAY_SECONDS = 60
+"""The webhook may be down, or not installed."""
+TRIES_BEFORE_WARNING = 4
+BATCH = 200
+"""Per pass, so that a write is never made from a view that has grown old in the queue."""
+
+
+@dataclass
+class Unsettled:
+    """A node that was written to, until the watch shows it as it should be."""
+
+    patch: dict[str, Any]
+    shown: dict[str, int]
+    subresource: str
+    tries: int = 0
+    not_before: float = 0
+
+
+@dataclass
+class Ratios(Duty):
+    pause = 0.1
+
+    _seen: tuple[Cluster, int, int] | None = None
+    """The cluster, its journal's tick and the configs' version at the last pass."""
+    _unsettled: dict[str, Unsettled] = field(default_factory=dict)
+
+    async def act(self, cluster: Cluster) -> None:
+        async for name in in_slices(self._changed_nodes(cluster)):
+            self._review(name, cluster)
+        now = time.monotonic()
+        due = [(name, each) for name, each in self._unsettled.items() if each.not_before <= now]
+        await asyncio.gather(*(self._write(name, each) for name, each in due[:BATCH]))
+
+    def _changed_nodes(self, cluster: Cluster) -> list[str]:
+        version, changed = cluster.version(OVERCOMMIT_CONFIGS), None
+        if self._seen and self._seen[0] is cluster and self._seen[2] == version:
+            changed = cluster.journal.changed_since(self._seen[1])
+        self._seen = cluster, cluster.journal.tick, version
+        return [*cluster.nodes, *self._unsettled] if changed is None else changed
+
+    def _review(self, name: str, cluster: Cluster) -> None:
+        node: Node | None = cluster.nodes.get(name)
+        patch = metadata_patch(node, cluster) if node else {}
+        last = self._unsettled.get(name)
+        if node is None or not (patch or awaits_webhook(node, cluster)):
+            self._unsettled.pop(name, None)
+            return
+        # Through the status, so that the webhook sees it. A quiet kubelet would take five minutes to write.
+        state = patch, node.allocatable, "" if has_foreign_webhook(node) else "status"
+        if last is None or (last.patch, last.shown, last.subresource) != state:
+            self._unsettled[name] = Unsettled(*state)
+
+    async def _write(self, name: str, node: Unsettled) -> None:
+        path = RESOURCES[NODES].path(name=name, subresource=node.subresource)
+        written = await self.writer.patch("overcommit", path, {"metadata": node.patch})
+        node.not_before = time.monotonic() + min(
+            FIRST_DELAY_SECONDS * 2 ** min(node.tries, 10), LONGEST_DELAY_SECONDS
+        )
+        node.tries += 1
+        if written and not node.patch and node.tries == TRIES_BEFORE_WARNING:
+            log.warning("a node does not show its overcommit ratio; is the webhook running?", node=name)

@@ -1,0 +1,1 @@
+"""Reads topology reports and NodeOvercommitConfigs into records."""
