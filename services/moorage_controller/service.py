@@ -8,6 +8,7 @@ import structlog
 
 from moorage.config import Config
 from moorage.features.queues.reporting import Queues
+from moorage.features.rules.reporting import RuleReporting
 from moorage.features.spread.deletion_costs import DeletionCosts
 from moorage.features.spread.rebalancing import Rebalancing
 from moorage.features.spread.reporting import SpreadReporting
@@ -23,7 +24,6 @@ from moorage.store.client import Store
 from moorage.store.leadership import Leadership, Term
 from moorage.store.replica import Replica
 from moorage_controller.resuming import Resuming
-from moorage_controller.rules import RuleReporting
 from moorage_controller.waking import Waking
 
 log = structlog.get_logger()

@@ -7,6 +7,7 @@ from moorage.cluster.kinds import NODES, PODS
 from moorage.cluster.policy_object import PolicyObject
 from moorage.cluster.record import object_key
 from moorage.cluster.state import Cluster
+from moorage.features.rules.compiled import compiled_rules
 from moorage.features.spread.lookup import plans
 from moorage.features.spread.plan import Plan
 from moorage.features.spread.records import SpreadPolicy
@@ -14,7 +15,6 @@ from moorage.features.spread.survey import grouping
 from moorage.features.topology.kinds import NODE_REPORTS
 from moorage.framework.views.findings import Finding, Level, or_ok, some
 from moorage.kube.resources import RESOURCES
-from moorage.policies.rules.compiled import compiled_rules
 from moorage_cli.doctor.evidence import Evidence
 
 _CHECKED_KINDS = [kind for kind in RESOURCES if issubclass(kind.type, PolicyObject)]

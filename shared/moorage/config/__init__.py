@@ -8,17 +8,17 @@ import msgspec
 
 from moorage.cluster.duration import Duration
 from moorage.cluster.pod import Pod
-from moorage.config.rules import RuleSettings
 from moorage.config.section import Section
 from moorage.documents import describe, read_documents
 from moorage.errors import UserError
 from moorage.features.queues.settings import QueueSettings
+from moorage.features.rules.budget import TimeBudget
+from moorage.features.rules.settings import RuleSettings
 from moorage.features.spread.settings import SpreadSettings
 from moorage.features.storage.settings import LocalStorageSettings
 from moorage.features.topology.settings import NumaSettings, OvercommitSettings
 from moorage.framework.plugins import PluginSettings, load_plugins
 from moorage.framework.policy import AnyPolicy
-from moorage.policies.rules.budget import TimeBudget
 
 SERVICE_ACCOUNT_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 

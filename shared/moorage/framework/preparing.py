@@ -3,8 +3,8 @@
 import asyncio
 from typing import NoReturn
 
+from moorage.features.rules.compiled import compiled_rules
 from moorage.framework.engine import Engine
-from moorage.policies.rules.compiled import compiled_rules
 from moorage.store.replica import Replica
 
 GATHER_SECONDS = 0.03

@@ -11,6 +11,7 @@ from moorage.cluster.reading.node import reduce_node
 from moorage.cluster.reading.pod import reduce_pod
 from moorage.cluster.reading.workload import reduce_workload
 from moorage.features.queues.reading import QUEUE_RESOURCES
+from moorage.features.rules.reading import RULE_RESOURCE
 from moorage.features.spread.reading import (
     SpreadSpec,
     reduce_node_group,
@@ -20,7 +21,6 @@ from moorage.features.spread.reading import (
 from moorage.features.spread.records import NODE_GROUPS, PROPAGATION_POLICIES, SPREAD_POLICIES
 from moorage.features.storage.reading.resources import STORAGE_RESOURCES
 from moorage.features.topology.reading.resources import TOPOLOGY_RESOURCES
-from moorage.kube.objects.rules import RULE_RESOURCE
 from moorage.kube.resource import Resource
 
 # Optional because Kubernetes serves this version only from 1.34.

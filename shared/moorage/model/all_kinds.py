@@ -7,12 +7,12 @@ from moorage.cluster.grant import Grant
 from moorage.cluster.kind import Kind
 from moorage.cluster.kinds import NODES, PODS, SOURCE, WORKLOAD_KINDS
 from moorage.features.queues.records import QUEUE_KINDS
+from moorage.features.rules.records import PLACEMENT_RULES
 from moorage.features.spread.records import NODE_GROUPS, PROPAGATION_POLICIES, SPREAD_POLICIES
 from moorage.features.storage.kinds import STORAGE_KINDS
 from moorage.features.topology.kinds import TOPOLOGY_KINDS
 from moorage.framework.holds import HOLDS, WAITS
 from moorage.framework.schedulers import SCHEDULER_CALLS
-from moorage.model.rules import PLACEMENT_RULES
 
 _ALL: tuple[Kind[Any], ...] = (
     NODES,

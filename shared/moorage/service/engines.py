@@ -4,8 +4,8 @@ import math
 import time
 
 from moorage.config import Config
+from moorage.features.rules.budget import TimeBudget
 from moorage.framework.engine import Engine
-from moorage.policies.rules.budget import TimeBudget
 
 
 def service_engine(config: Config) -> Engine:

@@ -4,7 +4,7 @@ import pytest
 
 from moorage_cli.waiting import wait_until
 from tests.running import run_on_files
-from tests.unit.extending.test_rules import rule
+from tests.unit.rules.test_rules import rule
 from tests.volcano import node_info, task
 from tests.world import node, pod_manifest
 

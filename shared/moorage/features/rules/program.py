@@ -12,10 +12,10 @@ import re2
 from cel_expr_python import cel
 
 from moorage.cluster.rejection import Rejection
-from moorage.policies.rules.checking import checked
-from moorage.policies.rules.functions import EXTREMES, declare, implementations
-from moorage.policies.rules.messages import VARIABLES
-from moorage.policies.rules.tree import Expr, children, reads, text_of, walk
+from moorage.features.rules.checking import checked
+from moorage.features.rules.functions import EXTREMES, declare, implementations
+from moorage.features.rules.messages import VARIABLES
+from moorage.features.rules.tree import Expr, children, reads, text_of, walk
 
 MAX_SECONDS = 0.1
 MAX_PATTERN_SIZE = 300_000

@@ -7,7 +7,7 @@ from typing import Any
 from cel_expr_python import cel
 
 from moorage.cluster.quantity import amount
-from moorage.policies.rules.messages import POOL, VARIABLES
+from moorage.features.rules.messages import POOL, VARIABLES
 
 MAX_ARGUMENTS = 32
 """Of `min` and `max`. CEL declares each number of arguments apart."""

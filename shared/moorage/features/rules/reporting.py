@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from moorage.cluster.state import Cluster
+from moorage.features.rules.compiled import compiled_rules
+from moorage.features.rules.records import PLACEMENT_RULES
 from moorage.framework.controller.conditions import conditions, ready
 from moorage.framework.controller.statuses import Report, Reporting
-from moorage.model.rules import PLACEMENT_RULES
-from moorage.policies.rules.compiled import compiled_rules
 
 
 @dataclass

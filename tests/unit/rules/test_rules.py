@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from moorage.policies.rules.compiled import compiled_rules
-from moorage.policies.rules.program import Program
+from moorage.features.rules.compiled import compiled_rules
+from moorage.features.rules.program import Program
 from tests.e2e.builders import manifest
 from tests.world import World, node, pod, reasons
 

@@ -6,11 +6,11 @@ from uuid import uuid4
 import pytest
 
 from moorage.config import Config
+from moorage.features.rules.budget import TimeBudget
+from moorage.features.rules.records import PLACEMENT_RULES
 from moorage.framework.holds import Obstacle
 from moorage.framework.pipeline import preemptible
-from moorage.model.rules import PLACEMENT_RULES
-from moorage.policies.rules.budget import TimeBudget
-from tests.unit.extending.test_rules import rule
+from tests.unit.rules.test_rules import rule
 from tests.world import World, node, pod, reasons
 
 NODES = [node(f"n{number:03}") for number in range(200)]

@@ -6,8 +6,8 @@ import msgspec
 
 from moorage.cluster.reading.meta import LabelSelector, Part
 from moorage.cluster.reading.policy_object import Mode, PodScope, WithSpec, read_spec
+from moorage.features.rules.records import PLACEMENT_RULES, PlacementRule
 from moorage.kube.resource import Resource
-from moorage.model.rules import PLACEMENT_RULES, PlacementRule
 
 
 class RuleSpec(Part, frozen=True):

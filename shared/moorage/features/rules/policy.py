@@ -11,10 +11,10 @@ from moorage.cluster.rejection import Postponed, Rejection
 from moorage.cluster.scopes import PodScope
 from moorage.cluster.selector import matches
 from moorage.cluster.state import Cluster
+from moorage.features.rules.budget import TimeBudget
+from moorage.features.rules.compiled import CompiledRule, compiled_rules
+from moorage.features.rules.expression import Expression, Input, decode_input
 from moorage.framework.policy import MAX_SCORE, NodePolicy, NodeView
-from moorage.policies.rules.budget import TimeBudget
-from moorage.policies.rules.compiled import CompiledRule, compiled_rules
-from moorage.policies.rules.expression import Expression, Input, decode_input
 
 MAX_DETAIL = 300
 

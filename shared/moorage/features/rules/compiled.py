@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from moorage.cluster.state import Cluster
-from moorage.model.rules import PLACEMENT_RULES, PlacementRule
-from moorage.policies.rules.expression import Expression
+from moorage.features.rules.expression import Expression
+from moorage.features.rules.records import PLACEMENT_RULES, PlacementRule
 
 
 @dataclass(frozen=True, eq=False)

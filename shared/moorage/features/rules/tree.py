@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from moorage.policies.rules.messages import VARIABLES
+from moorage.features.rules.messages import VARIABLES
 
 Expr = Any
 """A node of the tree. See `messages.py`."""

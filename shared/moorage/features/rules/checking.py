@@ -5,9 +5,9 @@ from typing import Any
 
 from cel_expr_python import cel
 
-from moorage.policies.rules.functions import checking_environment
-from moorage.policies.rules.messages import VARIABLES, Serialized
-from moorage.policies.rules.tree import value_bytes
+from moorage.features.rules.functions import checking_environment
+from moorage.features.rules.messages import VARIABLES, Serialized
+from moorage.features.rules.tree import value_bytes
 
 MAX_LENGTH = 2048
 """The CRD has the same limit. A cluster file has not been through it."""

@@ -23,7 +23,7 @@ class Expression:
     def __init__(self, source: str, *, is_condition: bool) -> None:
         """Raises ValueError with the cause."""
         # A cluster without rules need not load the runtime.
-        from moorage.policies.rules.program import Program
+        from moorage.features.rules.program import Program
 
         self._program = Program(source, is_condition=is_condition)
         self._answers: OrderedDict[tuple[Input, Input], Any] = OrderedDict()

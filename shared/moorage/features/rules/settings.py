@@ -1,9 +1,9 @@
 """Settings of PlacementRules."""
 
 from moorage.config.section import Section, Weight
+from moorage.features.rules.budget import TimeBudget
+from moorage.features.rules.policy import Requirements, Scores
 from moorage.framework.policy import AnyPolicy
-from moorage.policies.rules.budget import TimeBudget
-from moorage.policies.rules.policy import Requirements, Scores
 
 
 class RuleSettings(Section, frozen=True):

@@ -1,1 +1,0 @@
-"""PlacementRules: conditions and scores written in CEL."""
