@@ -17,7 +17,7 @@ class ContainerStatus(Part, frozen=True):
     state: dict[str, msgspec.Raw] | None = None
 
 
-class Status(Part, frozen=True):
+class ListedPodStatus(Part, frozen=True):
     phase: str = ""
     container_statuses: list[ContainerStatus] | None = None
     init_container_statuses: list[ContainerStatus] | None = None
@@ -25,7 +25,7 @@ class Status(Part, frozen=True):
 
 class NodePod(Part, frozen=True):
     metadata: Metadata
-    status: Status = Status()
+    status: ListedPodStatus = ListedPodStatus()
 
     @property
     def kubelet_uid(self) -> str:

@@ -26,17 +26,17 @@ WRITES = Counter("moorage_agent_writes", "Writes to the node's CustomNodeResourc
 _REPORTS = RESOURCES[NODE_REPORTS]
 
 
-class Status(Part, frozen=True):
+class PublishedStatus(Part, frozen=True):
     topology_policy: str = "none"
     topology_zone: Any = None
 
 
 class Stored(Part, frozen=True):
     metadata: Metadata
-    status: Status = Status()
+    status: PublishedStatus = PublishedStatus()
 
 
-class Publisher:
+class ReportPublisher:
     """Methods raise ApiError. Fields and annotations that others write are left alone."""
 
     def __init__(self, api: Api, node: str, heartbeat_seconds: float) -> None:
@@ -51,7 +51,7 @@ class Publisher:
         self, zones: list[Zone], policy: str | None, annotations: Mapping[str, str | None]
     ) -> None:
         stored = await self._get_or_create({key: value for key, value in annotations.items() if value})
-        if stored.status != Status(policy or "none", zones):
+        if stored.status != PublishedStatus(policy or "none", zones):
             stored = await self._patch(
                 "status", {"status": {"topologyZone": zones, "topologyPolicy": policy}}
             )

@@ -19,7 +19,7 @@ from moorage_agent.kubelet_config import read_kubelet_config
 from moorage_agent.mounts import ConfigMounts, StaleMountError
 from moorage_agent.pod_resources import read_pod_resources
 from moorage_agent.pods import Pods
-from moorage_agent.publisher import Publisher
+from moorage_agent.publisher import ReportPublisher
 from moorage_agent.reading import NodeReader, Reading, validate
 from moorage_agent.report import annotations_of, zones_of
 from moorage_agent.settings import Configz, ReadingError, Settings
@@ -42,7 +42,7 @@ class Agent:
         self._settings = settings
         self._pods = Pods(api, settings.node, settings.heartbeat_seconds)
         self._reader = NodeReader(settings.sysfs, settings.checkpoint_directories)
-        self._publisher = Publisher(api, settings.node, settings.heartbeat_seconds)
+        self._publisher = ReportPublisher(api, settings.node, settings.heartbeat_seconds)
         config = settings.kubelet_config
         self._mounts = ConfigMounts(() if isinstance(config, Configz) else config)
         self.checkpointed = asyncio.Event()

@@ -22,8 +22,8 @@ from moorage.cluster.scopes import Summary
 from moorage.config import Config
 from moorage.protocol import NO_WORKER, SUMMARY, FilterAnswer, as_raw, decode_names
 from moorage.service.server import cacheable_response
-from moorage_gateway.pool import PROBE_TIMEOUT, Pool
 from moorage_gateway.reading import reading
+from moorage_gateway.replicas import PROBE_TIMEOUT, WorkerReplicas
 
 log = structlog.get_logger()
 
@@ -37,7 +37,9 @@ ANSWERS = Counter(
 
 
 class Fallback:
-    def __init__(self, pools: Sequence[Pool], session: aiohttp.ClientSession, config: Config) -> None:
+    def __init__(
+        self, pools: Sequence[WorkerReplicas], session: aiohttp.ClientSession, config: Config
+    ) -> None:
         """Any kind of worker can give the summary, so it stays current while only the filters are down."""
         self._pools = pools
         self._session = session

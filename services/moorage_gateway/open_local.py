@@ -16,7 +16,7 @@ from moorage.protocol import (
 )
 from moorage.service.door import Handler
 from moorage.service.server import json_response
-from moorage_gateway.pool import NoWorkerError, Pool
+from moorage_gateway.replicas import NoWorkerError, WorkerReplicas
 from moorage_gateway.stamps import Stamps
 
 log = structlog.get_logger()
@@ -25,8 +25,8 @@ NO_SPACE = "Insufficient"
 """On this word, anywhere in an error, the driver gives up the node. On any other error it asks again."""
 
 
-class OpenLocal:
-    def __init__(self, filters: Pool) -> None:
+class OpenLocalRoutes:
+    def __init__(self, filters: WorkerReplicas) -> None:
         self._filters = filters
         self._stamps = Stamps()
         self._version = f"{version('moorage')}-moorage"

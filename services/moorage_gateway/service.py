@@ -13,10 +13,10 @@ from moorage_gateway.bodies import Bodies
 from moorage_gateway.fallback import Fallback
 from moorage_gateway.kube_scheduler.relay import Relay
 from moorage_gateway.kube_scheduler.routes import KubeScheduler
-from moorage_gateway.open_local import OpenLocal
-from moorage_gateway.pool import Pool
+from moorage_gateway.open_local import OpenLocalRoutes
+from moorage_gateway.replicas import WorkerReplicas
 from moorage_gateway.upstream import Upstream
-from moorage_gateway.volcano.placement import Placement
+from moorage_gateway.volcano.placement import PlacementRoutes
 from moorage_gateway.volcano.votes import Votes
 from moorage_gateway.workers import Workers
 
@@ -33,17 +33,17 @@ async def serve(
     connector = aiohttp.TCPConnector(limit=0)
     async with aiohttp.ClientSession(connector=connector, headers=address.secret.headers()) as session:
         pools = {
-            kind: Pool(
+            kind: WorkerReplicas(
                 kind, urls, session, SLACK_SECONDS + (config.holds.max_wait if kind == "filter" else 0)
             )
             for kind, urls in worker_urls.items()
         }
         fallback = Fallback(list(pools.values()), session, config)
         workers = Workers(pools["filter"], pools["prioritize"], fallback, config)
-        open_local = OpenLocal(pools["filter"])
+        open_local = OpenLocalRoutes(pools["filter"])
         with Bodies() as bodies:
             volcano = (
-                Placement(workers, bodies).routes()
+                PlacementRoutes(workers, bodies).routes()
                 | Votes(pools["queue-policy"], bodies, fallback, config).routes()
             )
             routes = KubeScheduler(workers, bodies).routes() | volcano | open_local.routes()
@@ -58,7 +58,7 @@ async def serve(
 
 async def relay(address: Address, upstream: Upstream, config: Config, access: Access) -> None:
     async with upstream.session() as session:
-        pool = Pool("upstream", [upstream.url], session, SLACK_SECONDS, role="gateway")
+        pool = WorkerReplicas("upstream", [upstream.url], session, SLACK_SECONDS, role="gateway")
         fallback = Fallback([pool], session, config)
         listener = _main_listener(address, access, Relay(pool, session, fallback).routes(), fallback)
         await _run(address, access, [listener], [pool], [fallback.follow])
@@ -93,7 +93,11 @@ def _hide_status(route: str, cause: str) -> bytes:
 
 
 async def _run(
-    address: Address, access: Access, listeners: Sequence[Listener], pools: Sequence[Pool], tasks: list[Task]
+    address: Address,
+    access: Access,
+    listeners: Sequence[Listener],
+    pools: Sequence[WorkerReplicas],
+    tasks: list[Task],
 ) -> None:
     tasks += [pool.watch for pool in pools] + ([access.tls.follow] if access.tls else [])
     await run_listeners(

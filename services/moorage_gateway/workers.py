@@ -27,7 +27,7 @@ from moorage.protocol import (
     as_raw,
 )
 from moorage_gateway.fallback import Fallback
-from moorage_gateway.pool import NoWorkerError, Pool
+from moorage_gateway.replicas import NoWorkerError, WorkerReplicas
 from moorage_gateway.stamps import Stamps
 
 A = TypeVar("A")
@@ -39,7 +39,9 @@ class Workers:
     If no replica answers, the verbs that can reject a pod fall back, and the others raise NoWorkerError.
     """
 
-    def __init__(self, filters: Pool, prioritizers: Pool, fallback: Fallback, config: Config) -> None:
+    def __init__(
+        self, filters: WorkerReplicas, prioritizers: WorkerReplicas, fallback: Fallback, config: Config
+    ) -> None:
         self._filters = filters
         self._prioritizers = prioritizers
         self._fallback = fallback

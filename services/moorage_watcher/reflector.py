@@ -49,12 +49,12 @@ class Page(msgspec.Struct):
     items: list[msgspec.Raw] | None = None
 
 
-class Event(msgspec.Struct):
+class WatchEvent(msgspec.Struct):
     type: str
     object: msgspec.Raw
 
 
-_decode_event = msgspec.json.Decoder(Event).decode
+_decode_event = msgspec.json.Decoder(WatchEvent).decode
 _decode_identity = msgspec.json.Decoder(Identified).decode
 
 
@@ -182,7 +182,7 @@ class Reflector:
         # A server that ends a watch early may be shutting down.
         self._is_version_confirmed = has_heard and time.monotonic() - started > seconds - 1
 
-    def _handle(self, event: Event, outbox: Outbox) -> None:
+    def _handle(self, event: WatchEvent, outbox: Outbox) -> None:
         if event.type == "ERROR":
             status = msgspec.json.decode(event.object, type=Status)
             raise ApiError(status.code, status.message)

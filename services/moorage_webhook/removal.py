@@ -19,7 +19,7 @@ class _Position(Part, frozen=True):
     token: str = msgspec.field(default="", name="continue")
 
 
-class _Page(Part, frozen=True):
+class _NodePage(Part, frozen=True):
     metadata: _Position = _Position()
     items: list[NodeObject] | None = None
 
@@ -44,7 +44,7 @@ async def overcommitted_nodes(api: Api) -> dict[str, list[str]]:
     """Raises ApiError."""
     query, found = {"labelSelector": keys.MANAGED, "limit": str(PAGE_SIZE)}, {}
     while True:
-        page = msgspec.json.decode(await api.get("/api/v1/nodes", query), type=_Page)
+        page = msgspec.json.decode(await api.get("/api/v1/nodes", query), type=_NodePage)
         for node in page.items or ():
             if resources := overcommitted_resources(node):
                 found[node.metadata.name] = resources

@@ -27,7 +27,7 @@ LISTING_SECONDS = 2
 REVIEWS = Counter("moorage_webhook_reviews", "Writes of a node's status, by what was done.", ["result"])
 
 
-class Target(Part, frozen=True):
+class ReviewedObject(Part, frozen=True):
     resource: str = ""
 
 
@@ -38,7 +38,7 @@ class User(Part, frozen=True):
 class Request(Part, frozen=True):
     uid: str
     operation: str = ""
-    resource: Target = Target()
+    resource: ReviewedObject = ReviewedObject()
     sub_resource: str = ""
     user_info: User = User()
     object: msgspec.Raw = msgspec.Raw(b"null")
@@ -49,7 +49,7 @@ class Review(Part, frozen=True):
     request: Request
 
 
-class Pods(Part, frozen=True):
+class NodePods(Part, frozen=True):
     items: list[PodObject] | None = None
 
 
@@ -106,7 +106,7 @@ class Reviewer:
         try:
             async with asyncio.timeout(LISTING_SECONDS):
                 listing = await self._api.get("/api/v1/pods", {"fieldSelector": selector})
-            return add(*(pod.requests() for pod in msgspec.json.decode(listing, type=Pods).items or ()))
+            return add(*(pod.requests() for pod in msgspec.json.decode(listing, type=NodePods).items or ()))
         except (ApiError, TimeoutError, *MALFORMED) as error:
             log.warning(
                 "cannot list a node's pods, so its allocatable stays",

@@ -15,10 +15,10 @@ from moorage_cli.commands.options import (
     Format,
     Host,
     Kubeconfig,
-    Level,
     LogFormat,
     LogLevel,
     Port,
+    Verbosity,
     seconds,
 )
 from moorage_cli.commands.running import runner
@@ -124,7 +124,7 @@ def agent(
     host: Host = LOOPBACK,
     port: Port = PORT,
     kubeconfig: Kubeconfig = None,
-    log_level: LogLevel = Level.INFO,
+    log_level: LogLevel = Verbosity.INFO,
     log_format: LogFormat = Format.AUTO,
 ) -> None:
     """Report this node's NUMA zones and pinned resources, from the kubelet and sysfs."""

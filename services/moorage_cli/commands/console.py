@@ -13,11 +13,11 @@ from moorage_cli.commands.options import (
     ConfigFile,
     Format,
     Host,
-    Level,
     LogFormat,
     LogLevel,
     Port,
     RedisUrl,
+    Verbosity,
 )
 from moorage_cli.commands.running import runner
 
@@ -61,7 +61,7 @@ def console(
         ),
     ] = None,
     config: ConfigFile = None,
-    log_level: LogLevel = Level.INFO,
+    log_level: LogLevel = Verbosity.INFO,
     log_format: LogFormat = Format.AUTO,
 ) -> None:
     """Serve the read-only web page, and the API behind explain and state."""

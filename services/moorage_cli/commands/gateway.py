@@ -13,11 +13,11 @@ from moorage_cli.commands.options import (
     Drain,
     Format,
     Host,
-    Level,
     LogFormat,
     LogLevel,
     Port,
     SecretFile,
+    Verbosity,
 )
 from moorage_cli.commands.running import runner
 
@@ -93,7 +93,7 @@ def gateway(
     secret_file: SecretFile = None,
     drain: Drain = "0s",
     config: ConfigFile = None,
-    log_level: LogLevel = Level.INFO,
+    log_level: LogLevel = Verbosity.INFO,
     log_format: LogFormat = Format.AUTO,
 ) -> None:
     """Serve the schedulers' verbs, and route them to the workers."""

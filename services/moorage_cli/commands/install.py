@@ -78,14 +78,14 @@ def static_pod(
     """
     from moorage.config import load_config
     from moorage_cli.installer.gateway import Gateway
-    from moorage_cli.installer.relay import Relay
+    from moorage_cli.installer.relay import RelayPod
     from moorage_cli.installer.run import Run, run_to_the_end
     from moorage_cli.installer.static_pod import install
     from moorage_cli.installer.wiring import Wiring
 
     gateway = Gateway(url, tls_ca_file, tls_cert_file, tls_key_file, tls_server_name)
     settings = SchedulerSettings(ignorable=ignorable, weight=weight)
-    relay = Relay(
+    relay = RelayPod(
         f"moorage:{version('moorage')}" if image is None else image, relay_port, load_config(config)
     )
     wiring = Wiring(gateway, settings, None if ignorable else relay, replace_open_local, kubernetes_version)

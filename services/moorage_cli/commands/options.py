@@ -22,7 +22,7 @@ PORTS = {
 }
 
 
-class Level(StrEnum):
+class Verbosity(StrEnum):
     DEBUG = "debug"
     INFO = "info"
     WARNING = "warning"
@@ -52,7 +52,7 @@ ClusterFiles = Annotated[
     typer.Option(envvar="MOORAGE_CLUSTER", help="Read objects from these files in place of an API server."),
 ]
 LogLevel = Annotated[
-    Level, typer.Option(envvar="MOORAGE_LOG_LEVEL", case_sensitive=False, help="What to log.")
+    Verbosity, typer.Option(envvar="MOORAGE_LOG_LEVEL", case_sensitive=False, help="What to log.")
 ]
 LogFormat = Annotated[
     Format,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from moorage_cli.commands.options import Format, Level, seconds
+from moorage_cli.commands.options import Format, Verbosity, seconds
 
 if TYPE_CHECKING:
     from moorage.config import Config
@@ -18,7 +18,7 @@ def runner(
     host: str,
     port: int,
     config: Path | None,
-    level: Level,
+    level: Verbosity,
     log_format: Format,
     *,
     drain: str = "0s",

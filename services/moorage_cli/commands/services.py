@@ -17,12 +17,12 @@ from moorage_cli.commands.options import (
     Format,
     Host,
     Kubeconfig,
-    Level,
     LogFormat,
     LogLevel,
     Port,
     RedisUrl,
     SecretFile,
+    Verbosity,
 )
 from moorage_cli.commands.running import runner
 
@@ -49,7 +49,7 @@ def _worker(kind: str) -> Callable[..., None]:
         secret_file: SecretFile = None,
         drain: Drain = "0s",
         config: ConfigFile = None,
-        log_level: LogLevel = Level.INFO,
+        log_level: LogLevel = Verbosity.INFO,
         log_format: LogFormat = Format.AUTO,
     ) -> None:
         service = import_module(f"moorage_{kind.replace('-', '_')}.service")
@@ -66,7 +66,7 @@ def watcher(
     kubeconfig: Kubeconfig = None,
     cluster: ClusterFiles = None,
     config: ConfigFile = None,
-    log_level: LogLevel = Level.INFO,
+    log_level: LogLevel = Verbosity.INFO,
     log_format: LogFormat = Format.AUTO,
 ) -> None:
     """Publish the cluster's state to Redis. One replica leads; the others stand by."""
@@ -82,7 +82,7 @@ def controller(
     redis_url: RedisUrl = LOCAL_REDIS,
     kubeconfig: Kubeconfig = None,
     config: ConfigFile = None,
-    log_level: LogLevel = Level.INFO,
+    log_level: LogLevel = Verbosity.INFO,
     log_format: LogFormat = Format.AUTO,
 ) -> None:
     """Wake waiting pods, set deletion costs and status, and rebalance. One replica leads."""

@@ -11,9 +11,9 @@ from moorage_cli.commands.options import (
     ConfigFile,
     Format,
     Kubeconfig,
-    Level,
     LogFormat,
     LogLevel,
+    Verbosity,
 )
 
 
@@ -44,7 +44,7 @@ def up(
         str | None, typer.Option(envvar="MOORAGE_REDIS_URL", help="Use this Redis instead of a private one.")
     ] = None,
     config: ConfigFile = None,
-    log_level: LogLevel = Level.INFO,
+    log_level: LogLevel = Verbosity.INFO,
     log_format: LogFormat = Format.AUTO,
 ) -> None:
     """Run all of Moorage on this machine, restarting any part that dies."""

@@ -11,10 +11,10 @@ from moorage_cli.commands.options import (
     Format,
     Host,
     Kubeconfig,
-    Level,
     LogFormat,
     LogLevel,
     Port,
+    Verbosity,
 )
 from moorage_cli.commands.running import runner
 
@@ -36,7 +36,7 @@ def webhook(
     host: Host = LOOPBACK,
     port: Port = PORT,
     kubeconfig: Kubeconfig = None,
-    log_level: LogLevel = Level.INFO,
+    log_level: LogLevel = Verbosity.INFO,
     log_format: LogFormat = Format.AUTO,
 ) -> None:
     """Publish overcommitted allocatable as node statuses are written. Needs no Redis."""

@@ -10,7 +10,7 @@ from rich.console import Console
 from moorage_cli.binaries import KUBERNETES_VERSION, find_program
 from moorage_cli.demo.cluster import NODES
 from moorage_cli.demo.scenes import SCENES
-from moorage_cli.demo.stage import Stage
+from moorage_cli.demo.stage import DemoStage
 from moorage_cli.sandbox.run import Sandbox, SandboxSettings, run_sandbox
 from moorage_cli.sandbox.webhook import run_webhook
 from moorage_cli.signals import run_until_signal
@@ -38,7 +38,7 @@ async def _play(directory: Path, finished: asyncio.Event, *, keep: bool) -> None
         console.print(f"The control plane is real. Its {len(NODES)} nodes are made up.")
         for number, scene in enumerate(SCENES, start=1):
             console.print(f"\n{number}. {scene.TITLE}", style="bold")
-            await scene.play(Stage(sandbox.client, console))
+            await scene.play(DemoStage(sandbox.client, console))
         console.print("\nEvery scene ended as it should.", style="bold green")
         finished.set()
         if kubectl:

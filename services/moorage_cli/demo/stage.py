@@ -23,7 +23,7 @@ _BAR_WIDTH = 40
 
 
 @dataclass(frozen=True)
-class Stage:
+class DemoStage:
     client: Client
     console: Console
     patience_seconds: float = 60

@@ -8,7 +8,7 @@ from moorage.cluster.kind import Kind
 from moorage.cluster.state import Cluster
 from moorage.config import Config
 from moorage.framework.views.findings import NoEvidenceError
-from moorage_cli.doctor.gateway import Gateway
+from moorage_cli.doctor.gateway import GatewayStatus
 from moorage_cli.doctor.scheduler_file import Extender, SchedulerFile
 from moorage_cli.installer.volcano_version import Version
 
@@ -17,7 +17,7 @@ COMPONENT_LABEL = "app.kubernetes.io/component"
 
 
 @dataclass(frozen=True)
-class Access:
+class AccessReview:
     """What the API server says that one service may not do."""
 
     service: str
@@ -35,7 +35,7 @@ class Listing:
     """Kinds whose CRD is not installed."""
     unread: dict[Kind[Any], str] = field(default_factory=dict)
     """With the cause."""
-    access: Sequence[Access] | str = ()
+    access: Sequence[AccessReview] | str = ()
     """Or why it is unknown."""
     volcano: Mapping[str, str] | str = field(default_factory=dict)
     """Each scheduler configuration, by the name of its ConfigMap; or why they are unknown."""
@@ -46,7 +46,7 @@ class Listing:
 @dataclass(frozen=True)
 class Evidence:
     url: str
-    gateway_or_cause: Gateway | str
+    gateway_or_cause: GatewayStatus | str
     listing_or_cause: Listing | str
     has_kubeconfig: bool = True
     scheduler_file: SchedulerFile | None = None
@@ -55,7 +55,7 @@ class Evidence:
     """When the gateway was read. The cluster was read after that."""
 
     @property
-    def gateway(self) -> Gateway:
+    def gateway(self) -> GatewayStatus:
         if isinstance(self.gateway_or_cause, str):
             raise NoEvidenceError("The gateway could not be read.", "See the check `gateway`.")
         return self.gateway_or_cause

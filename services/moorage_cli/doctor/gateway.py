@@ -21,7 +21,7 @@ _LAST_CALL = "moorage_filter_last_call_timestamp_seconds"
 
 
 @dataclass(frozen=True)
-class Gateway:
+class GatewayStatus:
     """Its counts are those of the replicas that were read, each since its start."""
 
     problem: str
@@ -30,7 +30,7 @@ class Gateway:
     replicas: int = 1
 
     @classmethod
-    def of(cls, metrics: str, problem: str = "") -> "Gateway":
+    def of(cls, metrics: str, problem: str = "") -> "GatewayStatus":
         # The storage gauges, which can be many, are not worth parsing.
         ours = (line for line in metrics.splitlines() if line.startswith(("moorage_", "process_start")))
         families = text_string_to_metric_families("\n".join(ours))
@@ -82,7 +82,7 @@ class Trust:
             raise UserError(f"--tls-ca-file: {ca_file}: {error.strerror}") from None
 
 
-async def read_gateways(urls: Sequence[str], trust: Trust) -> Gateway | str:
+async def read_gateways(urls: Sequence[str], trust: Trust) -> GatewayStatus | str:
     """All replicas as one, or why one of them is not there."""
     replicas = []
     for url in urls:
@@ -90,10 +90,10 @@ async def read_gateways(urls: Sequence[str], trust: Trust) -> Gateway | str:
             return f"No gateway at {url}: {found}"
         replicas.append(found)
     problem = "; ".join(sorted({each.problem for each in replicas} - {""}))
-    return Gateway(problem, [sample for each in replicas for sample in each.samples], len(replicas))
+    return GatewayStatus(problem, [sample for each in replicas for sample in each.samples], len(replicas))
 
 
-async def _read(url: str, trust: Trust) -> Gateway | str:
+async def _read(url: str, trust: Trust) -> GatewayStatus | str:
     try:
         async with aiohttp.ClientSession(timeout=_TIMEOUT) as session:
             get = partial(
@@ -111,7 +111,7 @@ async def _read(url: str, trust: Trust) -> Gateway | str:
                 metrics = await answer.text(errors="replace")
         if "moorage_filter_most_candidates" not in metrics:
             return "what answers there is not Moorage's gateway"
-        return Gateway.of(metrics, problem)
+        return GatewayStatus.of(metrics, problem)
     except aiohttp.ClientConnectorCertificateError as error:
         cause = str(getattr(error.certificate_error, "verify_message", error)).rstrip(".")
         return f"its certificate was not accepted ({cause}); see --tls-ca-file and --tls-server-name"

@@ -15,7 +15,7 @@ from moorage.kube.api import Api, ApiError
 from moorage.kube.names import field_equals
 from moorage.kube.resource import Resource
 from moorage.kube.resources import RESOURCES
-from moorage_cli.doctor.evidence import COMPONENT_LABEL, NAME_LABEL, Access, Listing
+from moorage_cli.doctor.evidence import COMPONENT_LABEL, NAME_LABEL, AccessReview, Listing
 from moorage_cli.doctor.permissions import Permission, needs
 from moorage_cli.installer.volcano_version import SCHEDULER_PODS, Version, running_version
 
@@ -103,7 +103,9 @@ async def _subjects(api: Api, service: str) -> list[dict[str, Any]]:
     ] or [{}]
 
 
-async def _access(api: Api, service: str, subject: dict[str, Any], permissions: list[Permission]) -> Access:
+async def _access(
+    api: Api, service: str, subject: dict[str, Any], permissions: list[Permission]
+) -> AccessReview:
     path = f"{_REVIEWS}/{'' if subject else 'self'}subjectaccessreviews"
 
     async def is_allowed(permission: Permission) -> bool:
@@ -111,7 +113,7 @@ async def _access(api: Api, service: str, subject: dict[str, Any], permissions: 
         return bool(msgspec.json.decode(answer)["status"]["allowed"])
 
     denied = [str(each) for each in permissions if not await is_allowed(each)]
-    return Access(service, subject.get("user", ""), denied)
+    return AccessReview(service, subject.get("user", ""), denied)
 
 
 async def _volcano(api: Api) -> tuple[dict[str, str], dict[str, Version]]:

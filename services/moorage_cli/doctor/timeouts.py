@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from moorage.framework.views.findings import Finding, Level, NoEvidenceError, or_ok
 from moorage_cli.doctor.evidence import Evidence
-from moorage_cli.doctor.gateway import Gateway
+from moorage_cli.doctor.gateway import GatewayStatus
 from moorage_cli.doctor.scheduler import NO_CALL_YET
 from moorage_cli.doctor.scheduler_file import DEFAULT_TIMEOUT_SECONDS, FILTER_ROUTES, OTHER_ROUTES
 from moorage_cli.doctor.volcano import VOLCANO_ROUTES, volcano_timeout
@@ -39,7 +39,9 @@ def _too_short(timeout: float, max_wait: float) -> Iterator[Finding]:
         yield Finding(Level.WARNING, message, fix)
 
 
-def _bad_calls(gateway: Gateway, caller: str, routes: Collection[str], timeout: float) -> Iterator[Finding]:
+def _bad_calls(
+    gateway: GatewayStatus, caller: str, routes: Collection[str], timeout: float
+) -> Iterator[Finding]:
     share = f"of {caller}'s {gateway.calls(routes)} calls"
     if slow := gateway.calls_slower_than(timeout, routes):
         message = f"{slow} {share} took over {timeout:g}s. If Moorage is ignorable, such pods go unchecked."

@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 
 from moorage.errors import UserError
 from moorage_cli.installer.document import Document, child, remove_items
-from moorage_cli.installer.formats import POLICY, Format, format_of
+from moorage_cli.installer.formats import POLICY, ConfigFormat, format_of
 from moorage_cli.installer.manifest import Manifest
 
 
@@ -51,7 +51,7 @@ class _Header(msgspec.Struct, rename="camel"):
     kind: str
 
 
-def new_config(form: Format, manifest: Manifest) -> bytes:
+def new_config(form: ConfigFormat, manifest: Manifest) -> bytes:
     """A file under which the scheduler behaves as it does under its flags alone."""
     config: dict[str, Any] = {"apiVersion": form.api_version, "kind": form.kind}
     if form is POLICY:

@@ -13,7 +13,7 @@ _CONFIGURATION = "KubeSchedulerConfiguration"
 
 
 @dataclass(frozen=True)
-class Format:
+class ConfigFormat:
     api_version: str
     kind: str
     minors: range
@@ -29,14 +29,14 @@ class Format:
         return renamed | {"httpTimeout": int(Duration.parse(entry["httpTimeout"]) * 1e9)}
 
 
-POLICY = Format("v1", "Policy", range(OLDEST_MINOR, 23), OLDEST_MINOR, has_policy_keys=True)
+POLICY = ConfigFormat("v1", "Policy", range(OLDEST_MINOR, 23), OLDEST_MINOR, has_policy_keys=True)
 FORMATS = (
     POLICY,
-    Format(f"{_GROUP}/v1alpha2", _CONFIGURATION, range(18, 19), has_policy_keys=True),
-    Format(f"{_GROUP}/v1beta1", _CONFIGURATION, range(19, 23), 19),
-    Format(f"{_GROUP}/v1beta2", _CONFIGURATION, range(22, 28), 22),
-    Format(f"{_GROUP}/v1beta3", _CONFIGURATION, range(23, 29), 23),
-    Format(f"{_GROUP}/v1", _CONFIGURATION, range(25, 1000), 25),
+    ConfigFormat(f"{_GROUP}/v1alpha2", _CONFIGURATION, range(18, 19), has_policy_keys=True),
+    ConfigFormat(f"{_GROUP}/v1beta1", _CONFIGURATION, range(19, 23), 19),
+    ConfigFormat(f"{_GROUP}/v1beta2", _CONFIGURATION, range(22, 28), 22),
+    ConfigFormat(f"{_GROUP}/v1beta3", _CONFIGURATION, range(23, 29), 23),
+    ConfigFormat(f"{_GROUP}/v1", _CONFIGURATION, range(25, 1000), 25),
 )
 
 
@@ -46,11 +46,11 @@ def minor_of(version: str) -> int | None:
     return int(found[1]) if found and int(found[1]) >= OLDEST_MINOR else None
 
 
-def best_format(minor: int) -> Format:
+def best_format(minor: int) -> ConfigFormat:
     return [each for each in FORMATS if each.best_from is not None and each.best_from <= minor][-1]
 
 
-def format_of(name: object, api_version: str, kind: str, minor: int) -> Format:
+def format_of(name: object, api_version: str, kind: str, minor: int) -> ConfigFormat:
     """The format of an existing file. Raises UserError unless it takes extenders under this version."""
     for each in FORMATS:
         # A Policy may also name the configuration's group.

@@ -14,14 +14,14 @@ _ANSWER_SECONDS = 3
 
 
 @dataclass(frozen=True)
-class Reading:
+class HealthReading:
     problem: str
     certificate: bytes | None = None
     """Unless it is given one, each process makes its own."""
     is_gone: bool = False
 
 
-async def read_health(url: str) -> Reading:
+async def read_health(url: str) -> HealthReading:
     """Asked over a bare connection, since HTTP clients hide the certificate of a short answer."""
     parts, tls = urlsplit(url), None
     if parts.scheme == "https":
@@ -35,16 +35,18 @@ async def read_health(url: str) -> Reading:
                 writer.write(f"GET {parts.path} HTTP/1.0\r\nHost: {parts.netloc}\r\n\r\n".encode())
                 status = (await reader.readline()).decode(errors="replace").partition(" ")[2].strip()
     except ConnectionRefusedError:
-        return Reading(f"nothing listens at {url}", is_gone=True)
+        return HealthReading(f"nothing listens at {url}", is_gone=True)
     except (OSError, ValueError) as error:
-        return Reading(f"{url}: {str(error) or 'timed out'}")
-    return Reading("" if status.startswith("200") else f"{url} answers {status or 'nothing'}", certificate)
+        return HealthReading(f"{url}: {str(error) or 'timed out'}")
+    return HealthReading(
+        "" if status.startswith("200") else f"{url} answers {status or 'nothing'}", certificate
+    )
 
 
-async def wait_until_healthy(url: str, timeout: float, *, replacing: Reading | None = None) -> str:
+async def wait_until_healthy(url: str, timeout: float, *, replacing: HealthReading | None = None) -> str:
     """Return what is still wrong at the timeout, or nothing. The old process's health does not count."""
     deadline = time.monotonic() + timeout
-    last = replacing or Reading("")
+    last = replacing or HealthReading("")
     is_new = replacing is None or replacing.is_gone
     steady_since = None
     while True:

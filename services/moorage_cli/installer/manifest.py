@@ -5,7 +5,7 @@ from typing import Any
 
 from moorage.errors import UserError
 from moorage_cli.installer.document import Document, child, remove_items
-from moorage_cli.installer.pod_shape import Container, HttpGet, Pod
+from moorage_cli.installer.pod_shape import HttpGet, StaticContainer, StaticPod
 
 PROGRAM = "kube-scheduler"
 
@@ -107,11 +107,11 @@ class Manifest:
                 del metadata["annotations"]
 
     @property
-    def _pod(self) -> Pod:
-        return self.document.view(Pod)
+    def _pod(self) -> StaticPod:
+        return self.document.view(StaticPod)
 
     @property
-    def _container(self) -> Container:
+    def _container(self) -> StaticContainer:
         return self._pod.spec.containers[self._index]
 
     @property

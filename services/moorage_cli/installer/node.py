@@ -35,7 +35,7 @@ class Receipt(msgspec.Struct, rename="camel"):
     files: dict[str, Written] = {}
 
 
-class Node:
+class ControlPlaneNode:
     """`directory` is where this process finds what the node itself calls `host_directory`."""
 
     def __init__(self, directory: Path, host_directory: PurePosixPath | None = None) -> None:

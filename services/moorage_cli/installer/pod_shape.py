@@ -5,33 +5,33 @@ from typing import Any
 import msgspec
 
 
-class _Shape(msgspec.Struct, rename="camel"):
+class _PodShape(msgspec.Struct, rename="camel"):
     pass
 
 
-class HttpGet(_Shape):
+class HttpGet(_PodShape):
     port: int | str
     host: str = ""
     path: str = "/healthz"
     scheme: str = "HTTP"
 
 
-class _Probe(_Shape):
+class _Probe(_PodShape):
     http_get: HttpGet | None = None
 
 
-class _Port(_Shape):
+class _Port(_PodShape):
     container_port: int
     name: str = ""
 
 
-class _Mount(_Shape):
+class _Mount(_PodShape):
     name: str
     mount_path: str
     sub_path: str = ""
 
 
-class Container(_Shape):
+class StaticContainer(_PodShape):
     image: str
     name: str = ""
     command: list[str] | None = None
@@ -42,25 +42,25 @@ class Container(_Shape):
     liveness_probe: _Probe | None = None
 
 
-class _HostPath(_Shape):
+class _HostPath(_PodShape):
     path: str
 
 
-class _Volume(_Shape):
+class _Volume(_PodShape):
     name: str
     host_path: _HostPath | None = None
 
 
-class _Spec(_Shape):
-    containers: list[Container]
+class _PodSpec(_PodShape):
+    containers: list[StaticContainer]
     volumes: list[_Volume] | None = None
 
 
-class _Metadata(_Shape):
+class _PodMetadata(_PodShape):
     name: str
     annotations: dict[str, Any] | None = None
 
 
-class Pod(_Shape):
-    metadata: _Metadata
-    spec: _Spec
+class StaticPod(_PodShape):
+    metadata: _PodMetadata
+    spec: _PodSpec

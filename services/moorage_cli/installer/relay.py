@@ -18,8 +18,8 @@ from moorage.errors import UserError
 from moorage.service.issuing import Authority
 from moorage_cli.installer.document import Document
 from moorage_cli.installer.gateway import Gateway
-from moorage_cli.installer.node import Node, digest
-from moorage_cli.installer.pod_shape import Pod
+from moorage_cli.installer.node import ControlPlaneNode, digest
+from moorage_cli.installer.pod_shape import StaticPod
 from moorage_cli.scheduler_config import RELAY_PORT
 
 NAME = "moorage-relay"
@@ -40,7 +40,7 @@ _UPSTREAM_FLAGS = dict(zip(("caFile", "certFile", "keyFile"), _UPSTREAM_FILES, s
 
 
 @dataclass(frozen=True)
-class Relay:
+class RelayPod:
     image: str
     port: int = RELAY_PORT
     settings: Config = field(default_factory=Config)
@@ -53,19 +53,19 @@ class Relay:
     def url(self) -> str:
         return f"https://{_LOOPBACK}:{self.port}"
 
-    def as_gateway(self, node: Node) -> Gateway:
+    def as_gateway(self, node: ControlPlaneNode) -> Gateway:
         """The relay as the scheduler calls it. Its files must have been written."""
         ca, certificate, key = (node.local(node.mounted / name) for name in CLIENT_FILES.values())
         return Gateway(self.url, ca, certificate, key)
 
 
-def relay_paths(node: Node) -> list[PurePosixPath]:
+def relay_paths(node: ControlPlaneNode) -> list[PurePosixPath]:
     """Every file that a relay can have."""
     own = (*_SETTINGS_FILE.values(), *_UPSTREAM_FILES.values())
     return [node.relay_manifest_path, *(node.relay_home / name for name in own), *_certificate_paths(node)]
 
 
-def relay_files(node: Node, relay: Relay, upstream: Gateway) -> dict[PurePosixPath, bytes]:
+def relay_files(node: ControlPlaneNode, relay: RelayPod, upstream: Gateway) -> dict[PurePosixPath, bytes]:
     # The relay reads no other setting, and a change to its files restarts it.
     settings = {
         "exemptNamespaces": sorted(relay.settings.exempt_namespaces),
@@ -90,19 +90,19 @@ def relay_files(node: Node, relay: Relay, upstream: Gateway) -> dict[PurePosixPa
 def health_url(name: object, manifest: bytes) -> str | None:
     """Where the relay of an existing manifest answers. None if the manifest is damaged, and ran nothing."""
     with suppress(UserError):
-        for container in Document(name, manifest).view(Pod).spec.containers:
+        for container in Document(name, manifest).view(StaticPod).spec.containers:
             if container.liveness_probe and (probe := container.liveness_probe.http_get):
                 return f"https://{_LOOPBACK}:{probe.port}{probe.path}"
     return None
 
 
-def _certificate_paths(node: Node) -> list[PurePosixPath]:
+def _certificate_paths(node: ControlPlaneNode) -> list[PurePosixPath]:
     """The authority, certificate and key of the relay, and then those of the scheduler."""
     server = (node.relay_home / name for name in _SERVER_FILES.values())
     return [*server, *(node.mounted / name for name in CLIENT_FILES.values())]
 
 
-def _certificates(node: Node) -> dict[PurePosixPath, bytes]:
+def _certificates(node: ControlPlaneNode) -> dict[PurePosixPath, bytes]:
     """Every pod on the host's network reaches loopback, so the relay asks for a client certificate too.
 
     The certificates are made once for each node, and are kept while all of them are there.
@@ -117,7 +117,7 @@ def _certificates(node: Node) -> dict[PurePosixPath, bytes]:
     return dict(zip(paths, contents, strict=True))
 
 
-def _pod(node: Node, relay: Relay, arguments: list[str], files_digest: str) -> dict[str, Any]:
+def _pod(node: ControlPlaneNode, relay: RelayPod, arguments: list[str], files_digest: str) -> dict[str, Any]:
     container = {
         "name": "relay",
         "image": relay.image,

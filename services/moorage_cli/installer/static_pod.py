@@ -6,8 +6,8 @@ from pathlib import Path, PurePosixPath
 from moorage_cli.errors import CommandError
 from moorage_cli.installer.files import Change, apply, locked, remove_empty_directories
 from moorage_cli.installer.health import read_health, wait_until_healthy
-from moorage_cli.installer.node import Contents, Node
-from moorage_cli.installer.relay import Relay, health_url, relay_paths
+from moorage_cli.installer.node import Contents, ControlPlaneNode
+from moorage_cli.installer.relay import RelayPod, health_url, relay_paths
 from moorage_cli.installer.restarts import Step, take_steps
 from moorage_cli.installer.run import Run, say
 from moorage_cli.installer.unwiring import uninstall_plan
@@ -50,14 +50,14 @@ async def uninstall(directory: Path, host_directory: PurePosixPath | None, run: 
             say("The scheduler's configuration no longer calls Moorage.")
 
 
-def _open(directory: Path, host_directory: PurePosixPath | None) -> Node:
-    node = Node(directory, host_directory)
+def _open(directory: Path, host_directory: PurePosixPath | None) -> ControlPlaneNode:
+    node = ControlPlaneNode(directory, host_directory)
     if not host_directory and node.directory != Path(node.host_directory):
         say(f"Taking {node.directory} for the node's {node.host_directory}. --host-dir says otherwise.")
     return node
 
 
-async def _carry_out(node: Node, contents: Contents, run: Run, wiring: Wiring | None) -> bool:
+async def _carry_out(node: ControlPlaneNode, contents: Contents, run: Run, wiring: Wiring | None) -> bool:
     """Return whether anything was changed. An uninstall has no `wiring`."""
     manifests = node.local(node.manifest_path).parent
     wanted = (Change(node.local(path), node.read(path), content) for path, content in contents.items())
@@ -93,7 +93,7 @@ async def _carry_out(node: Node, contents: Contents, run: Run, wiring: Wiring | 
     return True
 
 
-def _relay_step(node: Node, relay: Relay, writes: list[Change], timeout: float) -> Step:
+def _relay_step(node: ControlPlaneNode, relay: RelayPod, writes: list[Change], timeout: float) -> Step:
     """A relay that stays as it is gets checked too, since the scheduler may be about to depend on it."""
 
     async def reaches_the_gateway() -> str:
@@ -106,7 +106,7 @@ def _relay_step(node: Node, relay: Relay, writes: list[Change], timeout: float) 
     return Step("relay", writes, old_url, f"{relay.url}/healthz", reaches_the_gateway, hint)
 
 
-def _scheduler_step(node: Node, writes: list[Change]) -> Step:
+def _scheduler_step(node: ControlPlaneNode, writes: list[Change]) -> Step:
     url = node.manifest().health_url
     restarts = any(
         node.manifest(each.before).document.data != node.manifest(each.after).document.data

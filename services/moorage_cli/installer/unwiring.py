@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 from moorage_cli.installer.document import Document
 from moorage_cli.installer.extenders import remove_entries
 from moorage_cli.installer.manifest import Manifest
-from moorage_cli.installer.node import CONFIG_FLAG, POLICY_FLAG, Contents, Node, Written, digest
+from moorage_cli.installer.node import CONFIG_FLAG, POLICY_FLAG, Contents, ControlPlaneNode, Written, digest
 from moorage_cli.installer.relay import relay_paths
 
 VOLUME = "moorage"
@@ -15,12 +15,12 @@ CONFIG_HASH = "moorage.dev/config-hash"
 CREDENTIALS = {"caFile": "ca.crt", "certFile": "client.crt", "keyFile": "client.key"}
 
 
-def own_prefixes(node: Node) -> set[str]:
+def own_prefixes(node: ControlPlaneNode) -> set[str]:
     annotated = node.manifest().annotation(EXTENDER)
     return {*node.receipt().url_prefixes, *([annotated] if annotated else [])}
 
 
-def unwired(node: Node) -> Contents:
+def unwired(node: ControlPlaneNode) -> Contents:
     """The original of each file that nobody else has edited, and the others without Moorage's entry."""
     manifest = node.manifest()
     written = {PurePosixPath(path): each for path, each in node.receipt().files.items()}
@@ -44,7 +44,7 @@ def unwired(node: Node) -> Contents:
     return contents | {node.manifest_path: original}
 
 
-def uninstall_plan(node: Node) -> Contents:
+def uninstall_plan(node: ControlPlaneNode) -> Contents:
     # The relay's files are known by their names, so they go even if an install was killed halfway.
     no_relay: Contents = dict.fromkeys(relay_paths(node))
     if not own_prefixes(node):
@@ -63,7 +63,9 @@ def uninstall_plan(node: Node) -> Contents:
     return no_relay | contents | {node.receipt_path: None}
 
 
-def _original(node: Node, path: PurePosixPath, written: Written | None) -> tuple[bool, bytes | None]:
+def _original(
+    node: ControlPlaneNode, path: PurePosixPath, written: Written | None
+) -> tuple[bool, bytes | None]:
     """Whether the file is as the installer left it and can be restored, and what it held before."""
     if written is None or digest(node.read(path) or b"") != written.digest:
         return False, None
@@ -71,7 +73,7 @@ def _original(node: Node, path: PurePosixPath, written: Written | None) -> tuple
     return original is not None or not written.backup, original
 
 
-def _without_entry(node: Node, path: PurePosixPath) -> bytes | None:
+def _without_entry(node: ControlPlaneNode, path: PurePosixPath) -> bytes | None:
     if (content := node.read(path)) is None:
         return None
     config = Document(node.local(path), content)
@@ -79,7 +81,7 @@ def _without_entry(node: Node, path: PurePosixPath) -> bytes | None:
     return config.render()
 
 
-def _stripped(node: Node, manifest: Manifest, needed: PurePosixPath | None) -> bytes:
+def _stripped(node: ControlPlaneNode, manifest: Manifest, needed: PurePosixPath | None) -> bytes:
     """`needed` is the configuration that stays in use."""
     if manifest.annotation(EXTENDER):
         if not needed:

@@ -53,17 +53,17 @@ class _Receipt(msgspec.Struct):
     original: str
 
 
-class _Metadata(msgspec.Struct, rename="camel"):
+class _ConfigMapMetadata(msgspec.Struct, rename="camel"):
     resource_version: str
     annotations: dict[str, str] = {}
 
 
 class _ConfigMap(msgspec.Struct):
-    metadata: _Metadata
+    metadata: _ConfigMapMetadata
     data: dict[str, str] = {}
 
 
-class _Conf:
+class _ConfigMapContent:
     """The configuration as it was read."""
 
     def __init__(self, api: Api, target: Target, found: _ConfigMap) -> None:
@@ -171,10 +171,12 @@ async def uninstall(target: Target, run: Run) -> None:
 
 
 @asynccontextmanager
-async def _opened(target: Target) -> AsyncIterator[_Conf]:
+async def _opened(target: Target) -> AsyncIterator[_ConfigMapContent]:
     try:
         async with Api(find_kubeconfig(target.kubeconfig)) as api:
-            yield _Conf(api, target, msgspec.json.decode(await api.get(target.path), type=_ConfigMap))
+            yield _ConfigMapContent(
+                api, target, msgspec.json.decode(await api.get(target.path), type=_ConfigMap)
+            )
     except ApiError as error:
         if error.status == 404:
             raise UserError(

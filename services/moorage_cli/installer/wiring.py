@@ -12,8 +12,16 @@ from moorage_cli.installer.extenders import is_open_local, new_config, put_entry
 from moorage_cli.installer.formats import OLDEST_MINOR, POLICY, best_format, minor_of
 from moorage_cli.installer.gateway import Gateway
 from moorage_cli.installer.manifest import Manifest
-from moorage_cli.installer.node import CONFIG_FLAG, POLICY_FLAG, Contents, Node, Receipt, Written, digest
-from moorage_cli.installer.relay import CLIENT_FILES, Relay, relay_files, relay_paths
+from moorage_cli.installer.node import (
+    CONFIG_FLAG,
+    POLICY_FLAG,
+    Contents,
+    ControlPlaneNode,
+    Receipt,
+    Written,
+    digest,
+)
+from moorage_cli.installer.relay import CLIENT_FILES, RelayPod, relay_files, relay_paths
 from moorage_cli.installer.unwiring import CONFIG_HASH, CREDENTIALS, EXTENDER, VOLUME, own_prefixes, unwired
 from moorage_cli.scheduler_config import SchedulerSettings, extender_entry
 
@@ -22,12 +30,12 @@ from moorage_cli.scheduler_config import SchedulerSettings, extender_entry
 class Wiring:
     gateway: Gateway
     settings: SchedulerSettings
-    relay: Relay | None = None  # Without one, the scheduler calls the gateway itself.
+    relay: RelayPod | None = None  # Without one, the scheduler calls the gateway itself.
     replace_open_local: bool = False
     version: str | None = None  # Outranks the image's tag.
 
 
-def install_plan(node: Node, wiring: Wiring) -> tuple[Contents, list[str]]:
+def install_plan(node: ControlPlaneNode, wiring: Wiring) -> tuple[Contents, list[str]]:
     """The files, backups and receipt included, and any warnings."""
     manifest, originals = node.manifest(), unwired(node)
     minor = _minor(manifest, wiring.version)
@@ -76,7 +84,7 @@ def _minor(manifest: Manifest, version: str | None) -> int:
     )
 
 
-def _refuse_what_would_not_work(node: Node, manifest: Manifest, minor: int) -> None:
+def _refuse_what_would_not_work(node: ControlPlaneNode, manifest: Manifest, minor: int) -> None:
     name = manifest.document.name
     if shadows := node.shadows():
         raise UserError(f"{shadows[0]} defines the same pod as {name} and may run in its place; move it away")
@@ -91,7 +99,7 @@ def _refuse_what_would_not_work(node: Node, manifest: Manifest, minor: int) -> N
 
 
 def _config(
-    node: Node, manifest: Manifest, minor: int, originals: Contents
+    node: ControlPlaneNode, manifest: Manifest, minor: int, originals: Contents
 ) -> tuple[PurePosixPath, Document]:
     """The file that the scheduler reads. If it reads none, it is given one."""
     if path := node.config_path(manifest):
@@ -109,7 +117,7 @@ def _config(
 
 
 def _entry(
-    node: Node, wiring: Wiring, relayed: dict[PurePosixPath, bytes]
+    node: ControlPlaneNode, wiring: Wiring, relayed: dict[PurePosixPath, bytes]
 ) -> tuple[dict[str, Any], dict[PurePosixPath, bytes]]:
     """Moorage's entry under `extenders`, and the files that it names."""
     if wiring.relay:
@@ -127,7 +135,7 @@ def _entry(
 
 
 def _bookkeeping(
-    node: Node, wired: dict[PurePosixPath, bytes], originals: Contents, prefixes: set[str]
+    node: ControlPlaneNode, wired: dict[PurePosixPath, bytes], originals: Contents, prefixes: set[str]
 ) -> Contents:
     receipt = Receipt(sorted(prefixes))
     backups: Contents = {}

@@ -14,46 +14,46 @@ from moorage_cli.simulate.objects import Name, controller_of, name_of, of_kind
 from moorage_cli.simulate.settling import refusal
 
 
-class Placement(msgspec.Struct, order=True):
+class PlacedPod(msgspec.Struct, order=True):
     pod: str
     node: str
 
 
-class Waiting(msgspec.Struct, order=True, rename="camel"):
+class PendingPod(msgspec.Struct, order=True, rename="camel"):
     pod: str
     reason: str
     in_dump: bool
     """It was Pending before the change, too."""
 
 
-class Group(msgspec.Struct):
+class GroupCount(msgspec.Struct):
     name: str
     wanted: int
     actual: int
 
 
-class Workload(msgspec.Struct):
+class WorkloadResult(msgspec.Struct):
     kind: str
     namespace: str
     name: str
-    placed: list[Placement] = []
-    removed: list[Placement] = []
-    pending: list[Waiting] = []
+    placed: list[PlacedPod] = []
+    removed: list[PlacedPod] = []
+    pending: list[PendingPod] = []
     policy: str = ""
-    groups: list[Group] = []
+    groups: list[GroupCount] = []
     """All of its pods, old ones included, under `policy`."""
     error: str = ""
     """Why its controller cannot create pods."""
 
 
-class Outcome(msgspec.Struct):
+class SimulationResult(msgspec.Struct):
     ok: bool
     placed: int
     removed: int
     pending: int
     unsettled: str
     """What was still happening at the timeout."""
-    workloads: list[Workload]
+    workloads: list[WorkloadResult]
     notes: list[str]
 
 
@@ -62,13 +62,13 @@ def compare(
     after: Iterable[Object],
     failures: Mapping[Name, str],
     schedulers: Collection[str],
-) -> dict[Name, Workload]:
+) -> dict[Name, WorkloadResult]:
     """`before` and `after` have pods and ReplicaSets."""
     before, after = list(before), list(after)
     above = {name_of(each): controller_of(each) for each in of_kind((*before, *after), "ReplicaSet")}
-    found: defaultdict[Name, Workload] = defaultdict(lambda: Workload("", "", ""))
+    found: defaultdict[Name, WorkloadResult] = defaultdict(lambda: WorkloadResult("", "", ""))
 
-    def workload(name: Name) -> Workload:
+    def workload(name: Name) -> WorkloadResult:
         name = above.get(name) or name
         found[name].kind, found[name].namespace, found[name].name = name
         return found[name]
@@ -78,11 +78,11 @@ def compare(
         owner, key = controller_of(pod) or name_of(pod), object_key(*name_of(pod)[1:])
         was, now = (pods[uid]["spec"].get("nodeName", "") if uid in pods else "" for pods in (old, new))
         if uid not in new:
-            workload(owner).removed.append(Placement(key, was))
+            workload(owner).removed.append(PlacedPod(key, was))
         elif not now:
-            workload(owner).pending.append(Waiting(key, _reason(pod, schedulers), uid in old))
+            workload(owner).pending.append(PendingPod(key, _reason(pod, schedulers), uid in old))
         elif not was:
-            workload(owner).placed.append(Placement(key, now))
+            workload(owner).placed.append(PlacedPod(key, now))
     for name, message in failures.items():
         workload(name).error = message
     for each in found.values():
@@ -92,21 +92,21 @@ def compare(
     return dict(sorted(found.items()))
 
 
-def add_groups(workloads: Mapping[Name, Workload], cluster: Cluster, exempt: Set[str]) -> None:
+def add_groups(workloads: Mapping[Name, WorkloadResult], cluster: Cluster, exempt: Set[str]) -> None:
     """An enforced policy comes last, and so wins over an audited one."""
     for standing in (*survey(cluster, exempt, audit=True), *survey(cluster, exempt)):
         cohort, plan = standing.cohort, standing.plan
         if workload := workloads.get(Name(cohort.kind, cohort.namespace, cohort.name)):
             workload.policy = plan.title + (" (Audit)" if plan.audit else "")
             workload.groups = [
-                Group(share.name, standing.wanted.get(share.name, 0), standing.actual[share.name])
+                GroupCount(share.name, standing.wanted.get(share.name, 0), standing.actual[share.name])
                 for share in plan.shares
             ]
 
 
-def sum_up(workloads: Collection[Workload], unsettled: str, notes: list[str]) -> Outcome:
+def sum_up(workloads: Collection[WorkloadResult], unsettled: str, notes: list[str]) -> SimulationResult:
     pending = sum(len(each.pending) for each in workloads)
-    return Outcome(
+    return SimulationResult(
         ok=not (pending or unsettled or any(each.error for each in workloads)),
         placed=sum(len(each.placed) for each in workloads),
         removed=sum(len(each.removed) for each in workloads),

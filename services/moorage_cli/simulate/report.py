@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from moorage.cluster.record import object_key
-from moorage_cli.simulate.outcome import Outcome, Placement, Workload
+from moorage_cli.simulate.outcome import PlacedPod, SimulationResult, WorkloadResult
 
 _MOST_NODES = 8
 # The scheduler adds that freeing devices or evicting pods would not help either.
 _AFTERTHOUGHTS = re.compile(r" (no new claims to deallocate|preemption: ).*")
 
 
-def report_lines(outcome: Outcome) -> Iterator[str]:
+def report_lines(outcome: SimulationResult) -> Iterator[str]:
     yield f"{outcome.placed} placed, {outcome.removed} removed, {outcome.pending} Pending."
     if outcome.unsettled:
         yield f"Not settled at the timeout: {outcome.unsettled}. A longer --timeout may change the result."
@@ -25,7 +25,7 @@ def report_lines(outcome: Outcome) -> Iterator[str]:
         yield from outcome.notes
 
 
-def _rows(workload: Workload) -> Iterator[tuple[str, str]]:
+def _rows(workload: WorkloadResult) -> Iterator[tuple[str, str]]:
     if workload.placed:
         yield "placed", _by_node(workload.placed)
     if workload.removed:
@@ -40,7 +40,7 @@ def _rows(workload: Workload) -> Iterator[tuple[str, str]]:
         yield "failed", workload.error
 
 
-def _by_node(placements: Sequence[Placement]) -> str:
+def _by_node(placements: Sequence[PlacedPod]) -> str:
     counts = Counter(each.node or "no node" for each in placements)
     ranked = sorted(counts.items(), key=lambda each: (-each[1], each[0]))
     listed = ", ".join(f"{count} on {node}" for node, count in ranked[:_MOST_NODES])

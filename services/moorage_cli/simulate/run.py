@@ -32,7 +32,7 @@ from moorage_cli.simulate.applying import apply_change
 from moorage_cli.simulate.loading import Loader, stand_in_crds
 from moorage_cli.simulate.mirror import Mirror, run_mirror
 from moorage_cli.simulate.objects import of_kind
-from moorage_cli.simulate.outcome import Outcome, add_groups, compare, sum_up
+from moorage_cli.simulate.outcome import SimulationResult, add_groups, compare, sum_up
 from moorage_cli.simulate.progress import Progress
 from moorage_cli.simulate.report import report_lines
 from moorage_cli.simulate.scenario import Scenario
@@ -50,7 +50,7 @@ _POLL_SECONDS = 0.25
 def run_simulation(scenario: Scenario, timeout: float, *, as_json: bool) -> int:
     """Print the outcome, and return the exit code."""
     configure_logging("simulate", "warning", "console")  # To stderr, which keeps the report clean.
-    outcomes: list[Outcome] = []
+    outcomes: list[SimulationResult] = []
 
     async def play(directory: Path) -> None:
         outcomes.append(await _play(scenario, directory, timeout))
@@ -65,7 +65,7 @@ def run_simulation(scenario: Scenario, timeout: float, *, as_json: bool) -> int:
     return 0 if outcomes[0].ok else FAILED
 
 
-async def _play(scenario: Scenario, directory: Path, timeout: float) -> Outcome:
+async def _play(scenario: Scenario, directory: Path, timeout: float) -> SimulationResult:
     progress, total = Progress(sys.stderr), len(scenario.dump)
     async with AsyncExitStack() as cleanup:
         start = cleanup.enter_async_context

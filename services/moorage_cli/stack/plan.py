@@ -35,13 +35,13 @@ class Service:
     """One `moorage NAME` command."""
 
     name: str
-    flags: Callable[[StackSettings, Sequence["Replica"]], Iterator[str]] | None = None
+    flags: Callable[[StackSettings, Sequence["PlannedProcess"]], Iterator[str]] | None = None
     is_worker: bool = False  # Replicated, and called by the gateway.
     needs_api_server: bool = False
 
 
 @dataclass(frozen=True)
-class Replica:
+class PlannedProcess:
     """One process of a service. It keeps its port when it is restarted."""
 
     service: Service
@@ -53,19 +53,19 @@ class Replica:
         return f"http://{LOOPBACK}:{self.port}"
 
 
-def _worker_urls(settings: StackSettings, replicas: Sequence[Replica]) -> Iterator[str]:
+def _worker_urls(settings: StackSettings, replicas: Sequence[PlannedProcess]) -> Iterator[str]:
     return (
         f"--{replica.service.name}-url={replica.url}" for replica in replicas if replica.service.is_worker
     )
 
 
-def _service_urls(settings: StackSettings, replicas: Sequence[Replica]) -> Iterator[str]:
+def _service_urls(settings: StackSettings, replicas: Sequence[PlannedProcess]) -> Iterator[str]:
     return (
         f"--service-url={replica.name}={replica.url}" for replica in replicas if replica.name != "console"
     )
 
 
-def _cluster_source(settings: StackSettings, replicas: Sequence[Replica]) -> Iterator[str]:
+def _cluster_source(settings: StackSettings, replicas: Sequence[PlannedProcess]) -> Iterator[str]:
     if settings.kubeconfig:
         yield f"--kubeconfig={settings.kubeconfig}"
     yield from (f"--cluster={file}" for file in settings.cluster)
@@ -82,7 +82,7 @@ SERVICES = (
 )
 
 
-def plan_replicas(settings: StackSettings) -> list[Replica]:
+def plan_replicas(settings: StackSettings) -> list[PlannedProcess]:
     replicas = []
     for service in SERVICES:
         if service.needs_api_server and settings.cluster:
@@ -90,12 +90,12 @@ def plan_replicas(settings: StackSettings) -> list[Replica]:
         count = settings.replicas if service.is_worker else 1
         for number in range(1, count + 1):
             name = f"{service.name}-{number}" if count > 1 else service.name
-            replicas.append(Replica(service, name, settings.ports.get(service.name) or free_port()))
+            replicas.append(PlannedProcess(service, name, settings.ports.get(service.name) or free_port()))
     return replicas
 
 
 def command_for(
-    replica: Replica, settings: StackSettings, replicas: Sequence[Replica], redis_url: str
+    replica: PlannedProcess, settings: StackSettings, replicas: Sequence[PlannedProcess], redis_url: str
 ) -> Command:
     service = replica.service
     flags = [

@@ -18,11 +18,11 @@ from moorage.service.server import json_response, request_id
 from moorage_gateway.fallback import Fallback
 from moorage_gateway.kube_scheduler.routes import FILTER_ROUTES, PREEMPT_ROUTE, PRIORITIZE_ROUTES
 from moorage_gateway.kube_scheduler.wire import filter_result, preemption_result, read_args, read_preemption
-from moorage_gateway.pool import NoWorkerError, Pool
+from moorage_gateway.replicas import NoWorkerError, WorkerReplicas
 
 
 class Relay:
-    def __init__(self, upstream: Pool, session: aiohttp.ClientSession, fallback: Fallback) -> None:
+    def __init__(self, upstream: WorkerReplicas, session: aiohttp.ClientSession, fallback: Fallback) -> None:
         self._upstream = upstream
         self._session = session
         self._fallback = fallback

@@ -9,7 +9,7 @@ import msgspec
 import structlog
 
 from moorage.cluster.pod import Pod
-from moorage_gateway.pool import NoWorkerError
+from moorage_gateway.replicas import NoWorkerError
 from moorage_gateway.workers import Workers
 
 log = structlog.get_logger()

@@ -10,8 +10,8 @@ from aiohttp import web
 from moorage.service.door import Handler
 from moorage.service.server import json_response
 from moorage_gateway.bodies import Bodies
-from moorage_gateway.pool import NoWorkerError
 from moorage_gateway.reading import is_dry_run
+from moorage_gateway.replicas import NoWorkerError
 from moorage_gateway.volcano.batching import Batcher
 from moorage_gateway.volcano.foresight import Foresight
 from moorage_gateway.volcano.predicates import read_predicate
@@ -30,7 +30,7 @@ SCORING_SECONDS = 0.8
 """Within Volcano's default timeout, which under `ignorable: false` would crash it."""
 
 
-class Placement:
+class PlacementRoutes:
     def __init__(self, workers: Workers, bodies: Bodies) -> None:
         self._workers = workers
         self._bodies = bodies

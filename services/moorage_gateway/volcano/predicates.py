@@ -10,8 +10,8 @@ import msgspec
 from xxhash import xxh3_128_digest
 
 from moorage.cluster.pod import Pod
-from moorage_gateway.volcano.requests import Body, Placement
-from moorage_gateway.volcano.wire import AskingTask, Node, ReducedNode
+from moorage_gateway.volcano.requests import Body, PlacementQuestion
+from moorage_gateway.volcano.wire import AskingTask, ReducedNode, VolcanoNode
 
 MOST_BYTES = 20 * 2**20
 OPENING = b'{"task":'
@@ -19,7 +19,7 @@ OPENING = b'{"task":'
 
 class _Predicate(msgspec.Struct, gc=False):
     task: msgspec.Raw
-    node: Node
+    node: VolcanoNode
 
 
 _decode = msgspec.json.Decoder(_Predicate).decode
@@ -35,7 +35,7 @@ class _Reader:
         """By a digest of the rest of the body."""
         self._size = 0
 
-    def read(self, body: Body) -> Placement:
+    def read(self, body: Body) -> PlacementQuestion:
         has_known_task = self._task is not None and body[: len(self._head)] == self._head
         node = self._nodes.get(self._digest(body)) if has_known_task else None
         if node is None:
@@ -48,7 +48,7 @@ class _Reader:
                 self._keep(self._digest(body), node)
         assert self._task is not None
         task, pod = self._task
-        return Placement(pod, [node.seen_by(task.init_resreq)], task.task_role is not None)
+        return PlacementQuestion(pod, [node.seen_by(task.init_resreq)], task.task_role is not None)
 
     def _keep(self, digest: bytes, node: ReducedNode) -> None:
         if digest not in self._nodes:
@@ -69,5 +69,5 @@ def _size(node: ReducedNode) -> int:
 _reader = _Reader()
 
 
-def read_predicate(body: Body) -> Placement:
+def read_predicate(body: Body) -> PlacementQuestion:
     return _reader.read(body)

@@ -11,13 +11,13 @@ from moorage.cluster.jobs import PodGroup
 from moorage.cluster.pod import Pod
 from moorage.protocol import Sighting
 from moorage_gateway.reading import check_candidates
-from moorage_gateway.volcano.wire import AskingTask, Job, Node, Queue, Task
+from moorage_gateway.volcano.wire import AskingTask, Task, VolcanoJob, VolcanoNode, VolcanoQueue
 
 Body = bytes | memoryview
 
 
 @dataclass(frozen=True, slots=True)
-class Placement:
+class PlacementQuestion:
     pod: Pod
     sightings: list[Sighting]
     modern: bool
@@ -25,7 +25,7 @@ class Placement:
 
 
 @dataclass(frozen=True)
-class Event:
+class TaskEvent:
     pod: Pod
     node: str
     status: int
@@ -52,7 +52,7 @@ class VictimsQuestion:
 
 class _Prioritize(msgspec.Struct):
     task: AskingTask
-    nodes: list[Node] | None = None
+    nodes: list[VolcanoNode] | None = None
 
 
 class _Event(msgspec.Struct):
@@ -60,8 +60,8 @@ class _Event(msgspec.Struct):
 
 
 class _Question(msgspec.Struct):
-    job: Job | None = None
-    queue: Queue | None = None
+    job: VolcanoJob | None = None
+    queue: VolcanoQueue | None = None
     evictor: Task | None = None
     evictees: list[msgspec.Raw] | None = None
 
@@ -69,16 +69,16 @@ class _Question(msgspec.Struct):
 _decode_task = msgspec.json.Decoder(Task).decode
 
 
-def read_prioritize(body: Body) -> Placement:
+def read_prioritize(body: Body) -> PlacementQuestion:
     request = msgspec.json.decode(body, type=_Prioritize)
     check_candidates(len(request.nodes or ()))
     sightings = [node.reduce().seen_by(request.task.init_resreq) for node in request.nodes or ()]
-    return Placement(request.task.reduce(), sightings, request.task.task_role is not None)
+    return PlacementQuestion(request.task.reduce(), sightings, request.task.task_role is not None)
 
 
-def read_event(body: Body) -> Event:
+def read_event(body: Body) -> TaskEvent:
     task = msgspec.json.decode(body, type=_Event).task
-    return Event(task.reduce(), task.node_name, task.status)
+    return TaskEvent(task.reduce(), task.node_name, task.status)
 
 
 def read_question(body: Body) -> JobQuestion | QueueQuestion | VictimsQuestion:

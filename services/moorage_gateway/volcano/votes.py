@@ -16,8 +16,8 @@ from moorage.service.intake import drop_body
 from moorage.service.server import json_response
 from moorage_gateway.bodies import Bodies
 from moorage_gateway.fallback import Fallback
-from moorage_gateway.pool import NoWorkerError, Pool
 from moorage_gateway.reading import is_dry_run
+from moorage_gateway.replicas import NoWorkerError, WorkerReplicas
 from moorage_gateway.stamps import Stamps
 from moorage_gateway.volcano.requests import JobQuestion, QueueQuestion, VictimsQuestion, read_question
 
@@ -28,7 +28,7 @@ ABSTAIN, PERMIT, REJECT = 0, 1, -1
 
 
 class Votes:
-    def __init__(self, workers: Pool, bodies: Bodies, fallback: Fallback, config: Config) -> None:
+    def __init__(self, workers: WorkerReplicas, bodies: Bodies, fallback: Fallback, config: Config) -> None:
         self._workers = workers
         self._bodies = bodies
         self._fallback = fallback

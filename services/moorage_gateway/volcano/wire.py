@@ -22,12 +22,12 @@ class Object(msgspec.Struct, frozen=True, rename="pascal", gc=False):
     pass
 
 
-class Resource(Object, frozen=True):
+class VolcanoResource(Object, frozen=True):
     milli_cpu: float = msgspec.field(name="MilliCPU", default=0)
     memory: float = 0
     scalar_resources: dict[str, float] | None = None
 
-    def exceeds(self, idle: "Resource") -> bool:
+    def exceeds(self, idle: "VolcanoResource") -> bool:
         """More tolerant than Volcano: a task that it could bind must never seem not to fit."""
         scalars, free = self.scalar_resources or {}, idle.scalar_resources or {}
         pairs = [(self.milli_cpu, idle.milli_cpu), (self.memory, idle.memory)]
@@ -55,12 +55,12 @@ class Task(Object, frozen=True):
 class AskingTask(Task, frozen=True):
     task_role: str | None = None
     """Present, even if empty, from v1.10. It tells the two shapes of a rejection apart."""
-    init_resreq: Resource | None = None
+    init_resreq: VolcanoResource | None = None
 
 
-class Node(Object, frozen=True):
+class VolcanoNode(Object, frozen=True):
     name: str
-    idle: Resource | None = None
+    idle: VolcanoResource | None = None
     tasks: dict[str, Task] | None = None
 
     def reduce(self) -> "ReducedNode":
@@ -71,9 +71,9 @@ class Node(Object, frozen=True):
 
 class ReducedNode(NamedTuple):
     sighting: Sighting
-    idle: Resource | None
+    idle: VolcanoResource | None
 
-    def seen_by(self, wanted: Resource | None) -> Sighting:
+    def seen_by(self, wanted: VolcanoResource | None) -> Sighting:
         is_busy = wanted is not None and self.idle is not None and wanted.exceeds(self.idle)
         return replace(self.sighting, is_busy=True) if is_busy else self.sighting
 
@@ -87,7 +87,7 @@ class OldStatus(Object, frozen=True):
     phase: str = ""
 
 
-class Group(Metadata, frozen=True):
+class VolcanoPodGroup(Metadata, frozen=True):
     """Up to v1.13 the metadata is flattened and the rest is capitalised. From v1.14 it is as in the CRD."""
 
     old_spec: OldSpec | None = msgspec.field(name="Spec", default=None)
@@ -103,11 +103,11 @@ class Group(Metadata, frozen=True):
         return PodGroupObject(self.metadata or self, spec, status).reduce()
 
 
-class Job(Object, frozen=True):
+class VolcanoJob(Object, frozen=True):
     name: str
     namespace: str
     queue: str = ""
-    pod_group: Group | None = None
+    pod_group: VolcanoPodGroup | None = None
     tasks: dict[str, Task] | None = None
 
     def first_pod(self) -> Pod | None:
@@ -115,7 +115,7 @@ class Job(Object, frozen=True):
 
     def reduce(self, pod: Pod | None) -> PodGroup:
         """With the labels of one of its pods under its own, as a limit per label would find them."""
-        group = (self.pod_group or Group()).reduce()
+        group = (self.pod_group or VolcanoPodGroup()).reduce()
         labels = (pod.labels if pod else {}) | group.labels
         return replace(
             group, namespace=self.namespace, name=self.name, queue=self.queue or "default", labels=labels
@@ -128,5 +128,5 @@ class Job(Object, frozen=True):
         )
 
 
-class Queue(Object, frozen=True):
+class VolcanoQueue(Object, frozen=True):
     name: str

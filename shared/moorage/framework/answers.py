@@ -15,7 +15,7 @@ from moorage.framework.spelling import Slots
 A = TypeVar("A", bound=Hashable)
 
 
-class Table(ABC):
+class Answers(ABC):
     """Read it; only the cache changes it."""
 
     def __init__(self, roster: Roster) -> None:
@@ -41,7 +41,7 @@ class Table(ABC):
         self.postponed &= ~bits
 
 
-class Partition(Table, Generic[A]):
+class Partition(Answers, Generic[A]):
     """The nodes of each answer."""
 
     def __init__(self, roster: Roster) -> None:
@@ -94,7 +94,7 @@ class Pools(Partition[str | None]):
         super().drop(bits)
 
 
-class Numbers(Table):
+class Numbers(Answers):
     """A number for each node."""
 
     def __init__(self, roster: Roster) -> None:

@@ -9,11 +9,11 @@ from msgspec import ValidationError
 
 from moorage.cluster.node import Node
 from moorage.cluster.state import Cluster
-from moorage.framework.answers import Likenesses, Table
+from moorage.framework.answers import Answers, Likenesses
 from moorage.framework.holds import HOLDS, Hold
 from moorage.framework.node_sets import FEW, NodeSet, Roster
 
-T = TypeVar("T", bound=Table)
+T = TypeVar("T", bound=Answers)
 
 MOST_BYTES = 48 * 2**20
 MOST_TABLES = 4096
@@ -29,7 +29,7 @@ class Cache:
         self.size = 0
         """Roughly, in bytes."""
         self._most_bytes = most_bytes
-        self._tables: OrderedDict[Hashable, tuple[Table, int, int]] = OrderedDict()
+        self._tables: OrderedDict[Hashable, tuple[Answers, int, int]] = OrderedDict()
         """Each with its size and version."""
         self._held: dict[int, tuple[Hold, NodeSet]] = {}
         self._tick = -1
@@ -110,7 +110,7 @@ class Cache:
         return self._changed_since[tick]
 
     def _fill(
-        self, table: Table, missing: NodeSet, answer: Callable[[Node], object], alike: Likenesses | None
+        self, table: Answers, missing: NodeSet, answer: Callable[[Node], object], alike: Likenesses | None
     ) -> None:
         asked = slots = missing.slots()
         if alike is None:
@@ -123,7 +123,7 @@ class Cache:
         table.covered |= missing.bits
         table.asked |= missing.bits
 
-    def _keep(self, question: Hashable, table: Table, version: int) -> None:
+    def _keep(self, question: Hashable, table: Answers, version: int) -> None:
         size = table.size()
         self._tables[question] = table, size, version
         self.size += size

@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 from moorage.cluster.node import Node
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.state import Cluster
-from moorage.framework.answers import Likenesses, Numbers, Partition, Pools, Table
+from moorage.framework.answers import Answers, Likenesses, Numbers, Partition, Pools
 from moorage.framework.cache import Cache
 from moorage.framework.node_sets import FEW, NodeSet
 from moorage.framework.policy import AnyPolicy, NodePolicy, NodeView, QuotaPolicy
 
-T = TypeVar("T", bound=Table)
+T = TypeVar("T", bound=Answers)
 
 
 @dataclass(slots=True)
@@ -37,7 +37,7 @@ class Questions:
     def __init__(self, cluster: Cluster, earlier: "Questions | None" = None) -> None:
         self.cluster = cluster
         self.cache = Cache(cluster)
-        self._latest: dict[tuple[str, type[Table]], Question] = {
+        self._latest: dict[tuple[str, type[Answers]], Question] = {
             key: replace(each, cluster=cluster) for key, each in (earlier._latest if earlier else {}).items()
         }
         """For each policy and form of answer. The next pod will probably ask the same."""

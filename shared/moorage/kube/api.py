@@ -40,14 +40,14 @@ class Cause(msgspec.Struct):
     field: str = ""
 
 
-class Details(msgspec.Struct):
+class StatusDetails(msgspec.Struct):
     causes: list[Cause] | None = None
 
 
 class Status(msgspec.Struct):
     code: int = 0
     message: str = ""
-    details: Details | None = None
+    details: StatusDetails | None = None
 
 
 class ApiError(Exception):

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from moorage.errors import UserError
 from moorage.kube.exec_plugin import with_plugin_credentials
 from moorage.kube.kubeconfig import read_kubeconfig
-from moorage.kube.kubeconfig_entries import Cluster, User
+from moorage.kube.kubeconfig_entries import ClusterEntry, UserEntry
 
 if TYPE_CHECKING:
     from kubernetes_asyncio.client import ApiClient
@@ -47,7 +47,7 @@ async def open_client(kubeconfig: str | None) -> "ApiClient":
     # Importing this costs 0.8 s and 66 MiB, which `--cluster` and the checks above need not pay.
     from kubernetes_asyncio import client, config
 
-    configuration, user = client.Configuration(), User()
+    configuration, user = client.Configuration(), UserEntry()
     if kubeconfig is None:
         config.load_incluster_config(client_configuration=configuration)
         configuration.refresh_api_key_hook = partial(_trim_token, configuration.refresh_api_key_hook)
@@ -65,7 +65,7 @@ async def open_client(kubeconfig: str | None) -> "ApiClient":
     return opened
 
 
-async def _with_credentials(user: User, cluster: Cluster) -> User:
+async def _with_credentials(user: UserEntry, cluster: ClusterEntry) -> UserEntry:
     """In kubectl's order: the token file, the token, and the plugin only if there is no other credential."""
     if user.token_file:
         user = replace(user, token=_token_in(Path(user.token_file), user.token))
@@ -93,7 +93,7 @@ def _trim_token(reread: Any, configuration: Any) -> None:
     configuration.api_key["BearerToken"] = configuration.api_key["BearerToken"].strip()
 
 
-def _for_library(user: User, cluster: Cluster) -> dict[str, Any]:
+def _for_library(user: UserEntry, cluster: ClusterEntry) -> dict[str, Any]:
     return {
         "current-context": "current",
         "contexts": [{"name": "current", "context": {"cluster": "current", "user": "current"}}],

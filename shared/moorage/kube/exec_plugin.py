@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from moorage.documents import describe
 from moorage.errors import UserError
-from moorage.kube.kubeconfig_entries import Cluster, ExecPlugin, User
+from moorage.kube.kubeconfig_entries import ClusterEntry, ExecPlugin, UserEntry
 
 UNATTENDED_SECONDS = 60
 """The time that a plugin gets if no terminal is there. A person may take any time to log in."""
@@ -25,7 +25,7 @@ _STDIN, _STDERR = 0, 2
 _CONFIG_EXTENSION = "client.authentication.k8s.io/exec"
 
 
-class _Status(msgspec.Struct, rename="camel"):
+class _CredentialStatus(msgspec.Struct, rename="camel"):
     token: str = ""
     client_certificate_data: str = ""
     client_key_data: str = ""
@@ -38,10 +38,10 @@ class _Status(msgspec.Struct, rename="camel"):
 
 class _Credential(msgspec.Struct, rename="camel"):
     api_version: str
-    status: _Status
+    status: _CredentialStatus
 
 
-async def with_plugin_credentials(user: User, plugin: ExecPlugin, cluster: Cluster) -> User:
+async def with_plugin_credentials(user: UserEntry, plugin: ExecPlugin, cluster: ClusterEntry) -> UserEntry:
     """The user, with the token or certificate that the plugin prints. Raises UserError."""
     try:
         credential = msgspec.json.decode(await _run(plugin, cluster), type=_Credential)
@@ -57,7 +57,7 @@ async def with_plugin_credentials(user: User, plugin: ExecPlugin, cluster: Clust
     )
 
 
-async def _run(plugin: ExecPlugin, cluster: Cluster) -> bytes:
+async def _run(plugin: ExecPlugin, cluster: ClusterEntry) -> bytes:
     is_interactive = plugin.interactive_mode != "Never" and os.isatty(_STDIN)
     if plugin.interactive_mode == "Always" and not is_interactive:
         raise _failure(plugin, "has interactiveMode: Always, but standard input is not a terminal")
@@ -89,7 +89,7 @@ async def _run(plugin: ExecPlugin, cluster: Cluster) -> bytes:
     return output
 
 
-def _cluster_info(cluster: Cluster) -> dict[str, Any]:
+def _cluster_info(cluster: ClusterEntry) -> dict[str, Any]:
     info: dict[str, Any] = msgspec.to_builtins(replace(cluster, certificate_authority="", extensions=[]))
     if cluster.certificate_authority and not cluster.certificate_authority_data:
         info["certificate-authority-data"] = _base64(Path(cluster.certificate_authority).read_bytes())

@@ -13,7 +13,7 @@ import msgspec
 
 from moorage.documents import describe, read_documents
 from moorage.errors import UserError
-from moorage.kube.kubeconfig_entries import Cluster, Context, User
+from moorage.kube.kubeconfig_entries import ClusterEntry, Context, UserEntry
 
 T = TypeVar("T")
 
@@ -24,8 +24,8 @@ _FILE_KEYS = ("certificate-authority", "client-certificate", "client-key", "toke
 class Kubeconfig:
     """The cluster and the user of the current context."""
 
-    cluster: Cluster
-    user: User
+    cluster: ClusterEntry
+    user: UserEntry
 
 
 class _Entry(msgspec.Struct):
@@ -50,11 +50,12 @@ def read_kubeconfig(paths: Sequence[Path]) -> Kubeconfig:
         if not current:
             raise ValueError("current-context is not set")
         context = _find(files, "context", current, Context, "current-context")
-        cluster = _find(files, "cluster", context.cluster, Cluster, "cluster")
+        cluster = _find(files, "cluster", context.cluster, ClusterEntry, "cluster")
         # `kubectl proxy` serves plain HTTP and needs no user.
         needs_user = bool(context.user) and cluster.server.startswith("https")
         return Kubeconfig(
-            cluster, _find(files, "user", context.user, User, "user", None if needs_user else User())
+            cluster,
+            _find(files, "user", context.user, UserEntry, "user", None if needs_user else UserEntry()),
         )
     except ValueError as error:
         raise UserError(f"{os.pathsep.join(map(str, paths))}: not a usable kubeconfig: {error}") from None

@@ -18,7 +18,7 @@ class Extension(Struct):
     extension: Any = None
 
 
-class Cluster(Struct, rename="kebab", omit_defaults=True):
+class ClusterEntry(Struct, rename="kebab", omit_defaults=True):
     server: str = ""
     certificate_authority: str = ""
     certificate_authority_data: str = ""
@@ -58,7 +58,7 @@ class AuthProvider(Struct):
             raise ValueError(f"{self.name!r} is not supported; use an exec plugin")
 
 
-class User(Struct, rename="kebab", omit_defaults=True):
+class UserEntry(Struct, rename="kebab", omit_defaults=True):
     token: str = ""
     token_file: str = field(default="", name="tokenFile")
     client_certificate: str = ""

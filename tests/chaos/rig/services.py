@@ -10,7 +10,7 @@ from functools import partial
 from moorage_cli.ports import LOOPBACK, free_port
 from moorage_cli.processes import Command
 from moorage_cli.sandbox.api_server import answers
-from moorage_cli.stack.plan import SERVICES, Replica, StackSettings, command_for
+from moorage_cli.stack.plan import SERVICES, PlannedProcess, StackSettings, command_for
 from tests.chaos.rig import probe
 from tests.chaos.rig.api_proxy import ApiProxy
 from tests.chaos.rig.process import Process
@@ -39,7 +39,7 @@ class Service(Process):
 def central_services(server, redis_url):
     """With Moorage's default settings."""
     replicas = [
-        Replica(service, f"{service.name}-{number}", free_port())
+        PlannedProcess(service, f"{service.name}-{number}", free_port())
         for service in SERVICES
         for number in ((1,) if service.name == "console" else (1, 2))
     ]

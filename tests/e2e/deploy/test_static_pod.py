@@ -13,8 +13,8 @@ from moorage_cli.errors import CommandError
 from moorage_cli.installer import health, restarts
 from moorage_cli.installer.files import read
 from moorage_cli.installer.gateway import Gateway
-from moorage_cli.installer.node import Node
-from moorage_cli.installer.relay import Relay
+from moorage_cli.installer.node import ControlPlaneNode
+from moorage_cli.installer.relay import RelayPod
 from moorage_cli.installer.run import Run
 from moorage_cli.ports import free_port
 from moorage_cli.processes import Command, running
@@ -85,7 +85,7 @@ async def test_pods_go_through_the_relay_which_holds_only_limited_pods_without_a
 ):
     await site.add_nodes(a=1, b=1)
     await site.add_policy(spread_policy(group("a", 7, max=7), group("b", 1, max=1)))
-    chart, relay = await render(), Relay(IMAGE, free_port())
+    chart, relay = await render(), RelayPod(IMAGE, free_port())
     files = write_secret(chart["Secret", "moorage-client-tls"], tmp_path / "client")
     credentials = [files / name for name in ("ca.crt", "tls.crt", "tls.key")]
 
@@ -107,8 +107,8 @@ async def test_pods_go_through_the_relay_which_holds_only_limited_pods_without_a
 
 
 async def test_a_relay_that_does_not_come_up_is_rolled_back_before_the_scheduler_is_touched(sandbox, node):
-    url, original = Node(node.directory).manifest().health_url, node.tree()
-    gateway, broken = Gateway(sandbox.moorage.gateway_url), Relay("absent", free_port())
+    url, original = ControlPlaneNode(node.directory).manifest().health_url, node.tree()
+    gateway, broken = Gateway(sandbox.moorage.gateway_url), RelayPod("absent", free_port())
 
     async with restarting_on_change(node):
         assert not await health.wait_until_healthy(url, 60)
@@ -121,8 +121,8 @@ async def test_a_relay_that_does_not_come_up_is_rolled_back_before_the_scheduler
 
 async def test_a_scheduler_that_does_not_come_back_is_rolled_back_with_its_relay(sandbox, node, monkeypatch):
     edit(node.manifest, f"    - --config={node.config}\n", "")
-    original, url = node.tree(), Node(node.directory).manifest().health_url
-    gateway, relay = Gateway(sandbox.moorage.gateway_url), Relay(IMAGE, free_port())
+    original, url = node.tree(), ControlPlaneNode(node.directory).manifest().health_url
+    gateway, relay = Gateway(sandbox.moorage.gateway_url), RelayPod(IMAGE, free_port())
 
     async def impatient_with_the_new_scheduler(asked, timeout, replacing=None):
         return await health.wait_until_healthy(
@@ -140,7 +140,7 @@ async def test_a_scheduler_that_does_not_come_back_is_rolled_back_with_its_relay
 
 
 async def test_health_of_the_old_process_does_not_count(sandbox, node):
-    url, original = Node(node.directory).manifest().health_url, node.tree()
+    url, original = ControlPlaneNode(node.directory).manifest().health_url, node.tree()
     command = Command("scheduler", [await find_program("kube-scheduler"), *node.command()[1:]], {}, node.log)
 
     async with running(command):
@@ -153,7 +153,7 @@ async def test_health_of_the_old_process_does_not_count(sandbox, node):
 
 async def test_if_the_old_scheduler_was_down_an_install_is_undone_and_an_uninstall_stays(sandbox, node):
     node.manifest.write_text(node.manifest.read_text().replace("scheme: HTTPS", "scheme: HTTP"))
-    port, original = urlsplit(Node(node.directory).manifest().health_url).port, node.tree()
+    port, original = urlsplit(ControlPlaneNode(node.directory).manifest().health_url).port, node.tree()
     gateway, impatient = Gateway(sandbox.moorage.gateway_url), Run(False, True, 0)
 
     async def pass_the_first_check_and_die(reader, writer):

@@ -14,7 +14,7 @@ from moorage_cli.binaries import find_program
 from moorage_cli.commands.install import VOLCANO_CONFIGMAP, VOLCANO_KEY, VOLCANO_NAMESPACE
 from moorage_cli.installer import volcano
 from moorage_cli.installer.gateway import Gateway
-from moorage_cli.installer.relay import Relay
+from moorage_cli.installer.relay import RelayPod
 from moorage_cli.ports import free_port
 from moorage_cli.processes import Command, running
 from moorage_cli.sandbox.api_server import run_api_server
@@ -123,7 +123,7 @@ async def test_the_bootstrap_scheduler_stays_until_every_static_pod_has_a_relay(
     direct = f"{URL}/scheduler"
     assert await placer_after_upgrade(direct, bootstrapScheduler={"enabled": True}) == "moorage-bootstrap"
     assert await placer_after_upgrade(direct) == "moorage-bootstrap"
-    assert await placer_after_upgrade(f"{Relay(IMAGE).url}/scheduler") == "default-scheduler"
+    assert await placer_after_upgrade(f"{RelayPod(IMAGE).url}/scheduler") == "default-scheduler"
 
 
 async def check_the_role_of_volcanos_installer(cluster, directory):

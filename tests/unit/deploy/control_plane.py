@@ -5,7 +5,7 @@ from pathlib import Path
 from moorage.documents import read_documents
 from moorage_cli.installer import static_pod
 from moorage_cli.installer.gateway import Gateway
-from moorage_cli.installer.relay import Relay
+from moorage_cli.installer.relay import RelayPod
 from moorage_cli.installer.run import Run
 from moorage_cli.installer.wiring import Wiring
 from moorage_cli.scheduler_config import SchedulerSettings
@@ -42,7 +42,7 @@ class ControlPlane:
 
     async def install(self, gateway=None, *, run=UNCHECKED, ignorable=True, pin_address=False, **choices):
         """As the command does, it adds a relay unless the extender is ignorable."""
-        choices.setdefault("relay", None if ignorable else Relay(IMAGE))
+        choices.setdefault("relay", None if ignorable else RelayPod(IMAGE))
         wiring = Wiring(gateway or Gateway(URL), SchedulerSettings(ignorable=ignorable), **choices)
         await static_pod.install(self.directory, None, wiring, run, pin_address=pin_address)
 

@@ -8,7 +8,7 @@ import aiohttp
 from moorage.service import discovery
 from moorage_cli.ports import free_port
 from moorage_cli.waiting import wait_until
-from moorage_gateway.pool import Pool
+from moorage_gateway.replicas import WorkerReplicas
 
 
 async def test_replicas_come_and_go_and_outlast_a_dns_outage(monkeypatch):
@@ -29,7 +29,7 @@ async def test_replicas_come_and_go_and_outlast_a_dns_outage(monkeypatch):
     monkeypatch.setattr(socket, "getaddrinfo", getaddrinfo)
     monkeypatch.setattr(discovery, "LOOKUP_SECONDS", 0.01)
     async with aiohttp.ClientSession() as session:
-        pool = Pool("filter", [f"dns+http://filters.test:{free_port()}"], session, 1)
+        pool = WorkerReplicas("filter", [f"dns+http://filters.test:{free_port()}"], session, 1)
         watching = asyncio.create_task(pool.watch())
         await until(lambda problem: "cannot resolve filters.test" in problem)
 

@@ -11,7 +11,7 @@ import yaml
 from moorage.config import load_config
 from moorage.errors import UserError
 from moorage_cli.installer.gateway import Gateway
-from moorage_cli.installer.relay import Relay
+from moorage_cli.installer.relay import RelayPod
 from moorage_cli.installer.run import Run
 from moorage_cli.main import build_app
 from tests.running import FIXTURES
@@ -104,7 +104,7 @@ async def test_a_second_run_changes_nothing_and_an_upgrade_leaves_the_scheduler_
         "upstream.key",
     }
 
-    await node.install(ignorable=False, relay=Relay("example.com/moorage:2"))
+    await node.install(ignorable=False, relay=RelayPod("example.com/moorage:2"))
     assert changed(installed, node.tree()) == {node.relay.name}
 
     await node.uninstall()
@@ -170,4 +170,4 @@ async def test_an_install_of_the_first_release_gains_a_relay_and_is_still_undone
 @pytest.mark.parametrize("image", ["", "a b", "a\nkind: x"])
 def test_a_bad_image_is_refused(image):
     with pytest.raises(UserError, match="--image"):
-        Relay(image)
+        RelayPod(image)

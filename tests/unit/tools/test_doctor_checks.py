@@ -16,7 +16,7 @@ from moorage.features.storage.records import REPORTS
 from moorage.kube.manifests import reduce_manifest
 from moorage_cli.doctor.checks import CHECKS, examine
 from moorage_cli.doctor.evidence import Evidence, Listing
-from moorage_cli.doctor.gateway import Gateway
+from moorage_cli.doctor.gateway import GatewayStatus
 from moorage_cli.doctor.permissions import needs
 from moorage_cli.doctor.report import print_findings
 from moorage_cli.doctor.scheduler_file import SchedulerFile, read_scheduler_file
@@ -51,7 +51,7 @@ def evidence(*objects, metrics="", problem="", file=None, **listed):
     listing = Listing(**listed)
     for each in objects:
         listing.cluster.put(*reduce_manifest(each))
-    return Evidence(URL, Gateway.of(STARTED + metrics, problem), listing, scheduler_file=file, now=NOW)
+    return Evidence(URL, GatewayStatus.of(STARTED + metrics, problem), listing, scheduler_file=file, now=NOW)
 
 
 def scheduler(top=None, **entry):

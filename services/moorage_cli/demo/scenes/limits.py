@@ -1,14 +1,14 @@
 """Pods wait behind a group's max, say why, and are placed as soon as it is raised."""
 
 from moorage_cli.demo.cluster import CAPACITY
-from moorage_cli.demo.stage import NAMESPACE, Stage
+from moorage_cli.demo.stage import NAMESPACE, DemoStage
 from moorage_cli.sandbox.placements import PENDING, why_unschedulable
 from moorage_cli.waiting import wait_until
 
 TITLE = "12 replicas, with at most 3 on on-demand nodes and 7 on spot nodes"
 
 
-async def play(stage: Stage) -> None:
+async def play(stage: DemoStage) -> None:
     await stage.apply("limits.yaml")
     await stage.expect_pods("worker", CAPACITY, {"on-demand": 3, "spot": 7, PENDING: 2})
 

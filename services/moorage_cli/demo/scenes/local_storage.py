@@ -3,7 +3,7 @@
 import asyncio
 
 from moorage_cli.demo.cluster import NODES
-from moorage_cli.demo.stage import NAMESPACE, Stage
+from moorage_cli.demo.stage import NAMESPACE, DemoStage
 from moorage_cli.sandbox.placements import PENDING, why_unschedulable
 from moorage_cli.sandbox.storage import HOSTNAME, report_volume_groups
 from moorage_cli.waiting import wait_until
@@ -13,7 +13,7 @@ TITLE = "6 pods with local volumes of 30Gi and 40Gi, onto 4 nodes with 100Gi eac
 STORAGE_NODES = [node["metadata"]["name"] for node in NODES[:4]]
 
 
-async def play(stage: Stage) -> None:
+async def play(stage: DemoStage) -> None:
     client = stage.client
     await asyncio.gather(
         *(report_volume_groups(client, node, {"pool": 100 * 2**30}) for node in STORAGE_NODES)

@@ -1,14 +1,14 @@
 """A ratio doubles a node, and lowering it stops new pods without stranding those that run."""
 
 from moorage.features.topology.keys import POOL
-from moorage_cli.demo.stage import NAMESPACE, Stage
+from moorage_cli.demo.stage import NAMESPACE, DemoStage
 from moorage_cli.sandbox.placements import PENDING
 from moorage_cli.waiting import wait_until
 
 TITLE = "18 pods of 1 CPU, and a node with 8 CPUs at an overcommit ratio of 2"
 
 
-async def play(stage: Stage) -> None:
+async def play(stage: DemoStage) -> None:
     async def expect_cpus(expected: str, remark: str) -> None:
         async def shows() -> bool:
             return bool(

@@ -3,14 +3,14 @@
 from functools import partial
 
 from moorage_cli.demo.cluster import ZONE
-from moorage_cli.demo.stage import NAMESPACE, Stage
+from moorage_cli.demo.stage import NAMESPACE, DemoStage
 from moorage_cli.sandbox.placements import have_deletion_costs
 from moorage_cli.waiting import wait_until
 
 TITLE = "200 replicas at once, over three zones weighted 5:3:2"
 
 
-async def play(stage: Stage) -> None:
+async def play(stage: DemoStage) -> None:
     await stage.apply("weighted-spread.yaml")
     await stage.expect_pods("web", ZONE, {"zone-a": 100, "zone-b": 60, "zone-c": 40})
 

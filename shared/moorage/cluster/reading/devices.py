@@ -6,12 +6,12 @@ from moorage.cluster.devices import DeviceClass
 from moorage.cluster.reading.meta import Part
 
 
-class Spec(Part, frozen=True):
+class DeviceClassSpec(Part, frozen=True):
     extended_resource_name: str | None = None
 
 
 class DeviceClassObject(Part, frozen=True):
-    spec: Spec = Spec()
+    spec: DeviceClassSpec = DeviceClassSpec()
 
 
 def reduce_device_class(raw: bytes | msgspec.Raw) -> DeviceClass:

@@ -63,7 +63,7 @@ class Identified(Part, frozen=True):
     metadata: Identity = Identity()
 
 
-class Expression(Part, frozen=True):
+class SelectorExpression(Part, frozen=True):
     key: str
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
     values: list[str] | None = None
@@ -75,7 +75,7 @@ class Expression(Part, frozen=True):
 
 class LabelSelector(Part, frozen=True):
     match_labels: dict[str, str] | None = None
-    match_expressions: list[Expression] | None = None
+    match_expressions: list[SelectorExpression] | None = None
 
     def reduce(self) -> Selector:
         expressions = self.match_expressions or ()

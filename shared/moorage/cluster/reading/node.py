@@ -9,20 +9,20 @@ from moorage.cluster.reading.meta import Metadata, Part
 CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
 
 
-class Spec(Part, frozen=True):
+class NodeSpec(Part, frozen=True):
     unschedulable: bool = False
     taints: list[Taint] | None = None
 
 
-class Status(Part, frozen=True):
+class NodeStatus(Part, frozen=True):
     allocatable: dict[str, Quantity] | None = None
     capacity: dict[str, Quantity] | None = None
 
 
 class NodeObject(Part, frozen=True):
     metadata: Metadata
-    spec: Spec = Spec()
-    status: Status = Status()
+    spec: NodeSpec = NodeSpec()
+    status: NodeStatus = NodeStatus()
 
 
 def reduce_node(raw: bytes | msgspec.Raw) -> Node:

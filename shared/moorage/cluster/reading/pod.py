@@ -10,7 +10,7 @@ from moorage.cluster.pod_rules import NO_RULES, PodRules
 from moorage.cluster.quantity import Quantity, Resources, add, parse_resources, peak, rounded
 from moorage.cluster.reading.meta import Metadata, Part
 from moorage.cluster.reading.pod_rules import PodAffinity, Port, TopologySpread
-from moorage.cluster.reading.requests import Requirements, ResourceStatus, exact
+from moorage.cluster.reading.requests import ResourceRequirements, ResourceStatus, exact
 from moorage.cluster.selector import Requirement, Selector, match_labels
 
 SIZING_ATTRIBUTES = ("vgName", "size", "spdk")
@@ -18,7 +18,7 @@ SIZING_ATTRIBUTES = ("vgName", "size", "spdk")
 
 class ContainerSpec(Part, frozen=True):
     name: str = ""
-    resources: Requirements = Requirements()
+    resources: ResourceRequirements = ResourceRequirements()
     restart_policy: str | None = None
     ports: list[Port] | None = None
 
@@ -26,13 +26,13 @@ class ContainerSpec(Part, frozen=True):
         return parse_resources(self.resources.requested())
 
 
-class Term(Part, frozen=True):
+class NodeSelectorTerm(Part, frozen=True):
     match_expressions: tuple[Requirement, ...] | None = None
     match_fields: tuple[Requirement, ...] | None = None
 
 
-class Terms(Part, frozen=True):
-    node_selector_terms: list[Term] | None = None
+class NodeSelector(Part, frozen=True):
+    node_selector_terms: list[NodeSelectorTerm] | None = None
 
     def reduce(self, always: Selector = ()) -> tuple[NodeTerm, ...]:
         """`always` is added to each term."""
@@ -44,7 +44,7 @@ class Terms(Part, frozen=True):
 
 
 class NodeAffinity(Part, frozen=True):
-    required_during_scheduling_ignored_during_execution: Terms | None = None
+    required_during_scheduling_ignored_during_execution: NodeSelector | None = None
 
 
 class Affinity(Part, frozen=True):
@@ -74,7 +74,7 @@ class CsiSource(Part, frozen=True):
         }
 
 
-class Volume(Part, frozen=True):
+class PodVolume(Part, frozen=True):
     name: str = ""
     persistent_volume_claim: ClaimSource | None = None
     ephemeral: Part | None = None
@@ -87,19 +87,19 @@ class Volume(Part, frozen=True):
         return "" if self.ephemeral is None else f"{pod_name}-{self.name}"
 
 
-class Spec(Part, frozen=True):
+class PodSpec(Part, frozen=True):
     node_name: str = ""
     scheduler_name: str = "default-scheduler"
     priority: int | None = None
     priority_class_name: str = ""
     containers: list[ContainerSpec] | None = None
     init_containers: list[ContainerSpec] | None = None
-    resources: Requirements | None = None
+    resources: ResourceRequirements | None = None
     overhead: dict[str, Quantity] | None = None
     node_selector: dict[str, str] | None = None
     affinity: Affinity | None = None
     tolerations: tuple[Toleration, ...] | None = None
-    volumes: list[Volume] | None = None
+    volumes: list[PodVolume] | None = None
     topology_spread_constraints: list[TopologySpread] | None = None
     host_network: bool | None = None
     scheduling_group: GroupReference | None = None
@@ -152,7 +152,7 @@ class Spec(Part, frozen=True):
         return group.pod_group_name or group.pod_group or ""
 
 
-class Condition(Part, frozen=True):
+class PodCondition(Part, frozen=True):
     type: str
     status: str
     reason: str = ""
@@ -160,13 +160,13 @@ class Condition(Part, frozen=True):
     last_transition_time: str | None = None
 
 
-class Status(ResourceStatus, frozen=True):
+class PodStatus(ResourceStatus, frozen=True):
     phase: str = "Pending"
     reason: str = ""
     qos_class: str = ""
     start_time: str | None = None
     nominated_node_name: str = ""
-    conditions: list[Condition] | None = None
+    conditions: list[PodCondition] | None = None
     container_statuses: list[ResourceStatus] | None = None
     init_container_statuses: list[ResourceStatus] | None = None
     resize: str = ""
@@ -180,8 +180,8 @@ class Status(ResourceStatus, frozen=True):
 
 class PodObject(Part, frozen=True):
     metadata: Metadata
-    spec: Spec = Spec()
-    status: Status = Status()
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
 
     def requests(self) -> Resources:
         """As the scheduler sums them, rounding last."""

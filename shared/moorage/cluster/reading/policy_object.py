@@ -16,14 +16,14 @@ class WithSpec(Part, Generic[S], frozen=True):
     spec: S
 
 
-class PodScope(Part, frozen=True):
+class SelectedPods(Part, frozen=True):
     pod_selector: LabelSelector
     mode: str = "Enforce"
 
     @classmethod
     def of(cls, raw: bytes | msgspec.Raw) -> dict[str, Any]:
         """Of an unreadable spec, the fields that say which pods it would have governed, and how."""
-        scope, _ = read_spec(raw, WithSpec[PodScope])
+        scope, _ = read_spec(raw, WithSpec[SelectedPods])
         if scope is None:
             return {}
         return {

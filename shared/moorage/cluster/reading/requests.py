@@ -9,7 +9,7 @@ def exact(quantities: dict[str, Quantity] | None) -> dict[str, int]:
     return {name: thousandths(quantity) for name, quantity in quantities.items()} if quantities else {}
 
 
-class Requirements(Part, frozen=True):
+class ResourceRequirements(Part, frozen=True):
     requests: dict[str, Quantity] | None = None
     limits: dict[str, Quantity] | None = None
 
@@ -29,7 +29,7 @@ class ResourceStatus(Part, frozen=True):
 
     name: str = ""
     allocated_resources: dict[str, Quantity] | None = None
-    resources: Requirements | None = None
+    resources: ResourceRequirements | None = None
 
     def counted(self, spec: dict[str, int], *, infeasible: bool) -> dict[str, int]:
         """The largest of the three sizes. The spec of a resize that can never happen is left out."""

@@ -45,7 +45,7 @@ class Ordinals(Part, frozen=True):
     start: Count = 0
 
 
-class Spec(Part, frozen=True):
+class WorkloadSpec(Part, frozen=True):
     replicas: Count | None = None
     parallelism: Count | None = None
     completions: Count | None = None
@@ -56,7 +56,7 @@ class Spec(Part, frozen=True):
 
 class WorkloadObject(Part, frozen=True):
     metadata: Metadata
-    spec: Spec = Spec()
+    spec: WorkloadSpec = WorkloadSpec()
 
 
 def reduce_workload(group: str, kind: str, raw: bytes | msgspec.Raw) -> Workload:

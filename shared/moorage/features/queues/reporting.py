@@ -10,7 +10,7 @@ from moorage.cluster.state import Cluster
 from moorage.features.queues.held_jobs import held_jobs
 from moorage.features.queues.records import QUEUE_POLICIES
 from moorage.features.queues.status import policy_status
-from moorage.framework.controller.statuses import Report, Reporting
+from moorage.framework.controller.statuses import Reporting, StatusUpdate
 from moorage.kube.resources import RESOURCES
 from moorage.slices import in_slices
 
@@ -25,14 +25,14 @@ class Queues(Reporting):
     _told: dict[str, tuple[str, float]] = field(default_factory=dict)
     """By PodGroup UID: the reason last given, and when."""
 
-    async def reports(self, cluster: Cluster) -> list[Report]:
+    async def reports(self, cluster: Cluster) -> list[StatusUpdate]:
         held = []
         if cluster.all(QUEUE_POLICIES):
             held = [(group, why) async for group, why in in_slices(held_jobs(cluster, self.engine)) if why]
         self._told = {group.uid: self._told[group.uid] for group, _ in held if group.uid in self._told}
         await asyncio.gather(*(self._tell(group, why) for group, why in held))
         return [
-            Report(
+            StatusUpdate(
                 QUEUE_POLICIES,
                 policy,
                 policy_status(

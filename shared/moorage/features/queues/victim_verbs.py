@@ -10,7 +10,7 @@ from moorage.cluster.rejection import Rejection
 from moorage.cluster.state import Cluster
 from moorage.features.queues.job_verbs import OBJECTIONS
 from moorage.features.queues.records import EVICTIONS, Eviction
-from moorage.features.queues.victims import OFFER_SECONDS, OVER_BUDGET, Ruling, rule_on
+from moorage.features.queues.victims import OFFER_SECONDS, OVER_BUDGET, VictimChoice, rule_on
 from moorage.protocol import VictimsAnswer, VictimsRequest
 from moorage.store.transaction import Transactions, Write
 
@@ -38,7 +38,7 @@ class Evictions:
         # keep the budget from pods on other nodes that can be preempted.
         unlikely = {pod.uid for pod in request.evictees if priority is not None and pod.priority >= priority}
 
-        def decide(cluster: Cluster) -> Ruling | Write[Ruling]:
+        def decide(cluster: Cluster) -> VictimChoice | Write[VictimChoice]:
             if len(self._offered) > MOST_REMEMBERED:
                 self._offered.clear()
             self._offered.update(cluster.all(EVICTIONS))
@@ -62,7 +62,7 @@ class Evictions:
             ]
             return Write(ruling, charges, unchecked=lambda: ruling) if charges else ruling
 
-        def refuse(why: Rejection) -> Ruling:
+        def refuse(why: Rejection) -> VictimChoice:
             ruling = rule(self._transactions.replica.cluster)
             ruling.protected |= {pod.uid: why.reason for pod, _, _ in ruling.charged}
             return ruling
@@ -74,7 +74,7 @@ class Evictions:
             self._report(request, rule(cluster, audit=True), "Audit")
         return VictimsAnswer(frozenset(ruling.protected))
 
-    def _report(self, request: VictimsRequest, ruling: Ruling, mode: str) -> None:
+    def _report(self, request: VictimsRequest, ruling: VictimChoice, mode: str) -> None:
         for pod in request.evictees:
             if reason := ruling.protected.get(pod.uid):
                 OBJECTIONS.labels("victims", reason, mode).inc()

@@ -28,7 +28,7 @@ UNKNOWN = "the pod's PodGroup is unseen, or its queue's policy is invalid"
 
 
 @dataclass
-class Ruling:
+class VictimChoice:
     protected: dict[str, str] = field(default_factory=dict)
     """Reasons by UID."""
     charged: list[tuple[Pod, str, float]] = field(default_factory=list)
@@ -44,12 +44,12 @@ def rule_on(
     resting: Set[str] = frozenset(),
     reclaiming: bool = False,
     audit: bool = False,
-) -> Ruling:
+) -> VictimChoice:
     """Volcano never says whom it evicted, so no more are let go than the budget could pay for.
 
     `resting` pods were let go in vain, and now leave the budget to others.
     """
-    ruling, planned = Ruling(), Counter[str]()
+    ruling, planned = VictimChoice(), Counter[str]()
     if all((policy.mode == "Audit") != audit for policy in cluster.all(QUEUE_POLICIES).values()):
         return ruling
     # If the budget covers only some, it goes to those that Volcano would pick first.

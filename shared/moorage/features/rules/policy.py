@@ -19,7 +19,7 @@ from moorage.framework.policy import MAX_SCORE, NodePolicy, NodeView
 MAX_DETAIL = 300
 
 
-class Check(NamedTuple):
+class RuleCheck(NamedTuple):
     """An expression that applies to a pod, with what it reads of that pod."""
 
     compiled: CompiledRule
@@ -28,25 +28,25 @@ class Check(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Demand:
-    checks: tuple[Check, ...]
+class RuleDemand:
+    checks: tuple[RuleCheck, ...]
     account: Hashable = field(compare=False)
     """Whose time the checks spend. Pods of other namespaces, or under other rules, have their own."""
 
 
 @dataclass(frozen=True)
-class _ByInputs(NodePolicy[Demand]):
+class _ByInputs(NodePolicy[RuleDemand]):
     """Reads nothing of a node but what the expressions do."""
 
     budget: TimeBudget = field(default_factory=TimeBudget)
 
-    def lens(self, demand: Demand, held: Sequence[Demand]) -> tuple[Expression, ...]:
+    def lens(self, demand: RuleDemand, held: Sequence[RuleDemand]) -> tuple[Expression, ...]:
         return tuple(check.expression for check in demand.checks)
 
-    def likeness(self, lens: tuple[Expression, ...], node: NodeView[Demand]) -> tuple[Input, ...]:
+    def likeness(self, lens: tuple[Expression, ...], node: NodeView[RuleDemand]) -> tuple[Input, ...]:
         return tuple(expression.input("node", node) for expression in lens)
 
-    def is_current(self, demand: Demand, cluster: Cluster) -> bool:
+    def is_current(self, demand: RuleDemand, cluster: Cluster) -> bool:
         """Work between calls stops at half of the account's time, and when a rule changes or goes."""
         self.budget.repay()
         rules = compiled_rules(cluster)
@@ -54,14 +54,14 @@ class _ByInputs(NodePolicy[Demand]):
             each.compiled in rules for each in demand.checks
         )
 
-    def _demand(self, pod: Pod, expressions: Sequence[tuple[CompiledRule, Expression]]) -> Demand | None:
+    def _demand(self, pod: Pod, expressions: Sequence[tuple[CompiledRule, Expression]]) -> RuleDemand | None:
         if not expressions:
             return None
         self.budget.repay()
-        checks = tuple(Check(rule, each, each.input("pod", pod)) for rule, each in expressions)
-        return Demand(checks, (pod.namespace, *(check.expression for check in checks)))
+        checks = tuple(RuleCheck(rule, each, each.input("pod", pod)) for rule, each in expressions)
+        return RuleDemand(checks, (pod.namespace, *(check.expression for check in checks)))
 
-    def _value(self, check: Check, node: Input, account: Hashable) -> Any:
+    def _value(self, check: RuleCheck, node: Input, account: Hashable) -> Any:
         """None if it is not known, and the account has no time left to work it out."""
         value = check.expression.known(check.pod, node)
         if value is None and self.budget.used(account) < 1:
@@ -73,13 +73,13 @@ class _ByInputs(NodePolicy[Demand]):
 
 
 @dataclass(frozen=True)
-class Requirements(_ByInputs):
+class RuleRequirements(_ByInputs):
     name: str = "rules"
     audit: bool = False
 
     remedy = "Change the labels or annotations that the PlacementRule reads, or the rule."
 
-    def demand(self, pod: Pod, cluster: Cluster) -> Demand | Rejection | None:
+    def demand(self, pod: Pod, cluster: Cluster) -> RuleDemand | Rejection | None:
         rules = list(_selecting(pod, cluster, audit=self.audit))
         if broken := next((each for each in rules if each.error), None):
             return Rejection("a PlacementRule of the pod is invalid", f"{broken.rule.name}: {broken.error}")
@@ -94,7 +94,7 @@ class Requirements(_ByInputs):
             and (each.require or each.error)
         ]
 
-    def filter(self, demand: Demand, node: NodeView[Demand]) -> Rejection | None:
+    def filter(self, demand: RuleDemand, node: NodeView[RuleDemand]) -> Rejection | None:
         for check in demand.checks:
             rule, inputs = check.compiled.rule, check.expression.input("node", node)
             value, title = self._value(check, inputs, demand.account), f"PlacementRule {rule.name}"
@@ -110,15 +110,15 @@ class Requirements(_ByInputs):
 
 
 @dataclass(frozen=True)
-class Scores(_ByInputs):
+class RuleScores(_ByInputs):
     name: str = "rule-scores"
     weight: float = 1
 
-    def demand(self, pod: Pod, cluster: Cluster) -> Demand | None:
+    def demand(self, pod: Pod, cluster: Cluster) -> RuleDemand | None:
         rules = _selecting(pod, cluster, audit=False)
         return self._demand(pod, [(each, each.score) for each in rules if each.score])
 
-    def score(self, demand: Demand, node: NodeView[Demand]) -> float:
+    def score(self, demand: RuleDemand, node: NodeView[RuleDemand]) -> float:
         """The mean. An expression that fails, or gives NaN, counts as 0."""
         total = 0.0
         for check in demand.checks:

@@ -5,7 +5,7 @@ from typing import Annotated
 import msgspec
 
 from moorage.cluster.reading.meta import LabelSelector, Part
-from moorage.cluster.reading.policy_object import Mode, PodScope, WithSpec, read_spec
+from moorage.cluster.reading.policy_object import Mode, SelectedPods, WithSpec, read_spec
 from moorage.features.rules.records import PLACEMENT_RULES, PlacementRule
 from moorage.kube.resource import Resource
 
@@ -25,7 +25,7 @@ class RuleSpec(Part, frozen=True):
 def reduce_rule(raw: bytes | msgspec.Raw) -> PlacementRule:
     spec, common = read_spec(raw, WithSpec[RuleSpec])
     if spec is None:
-        return PlacementRule(**common, **PodScope.of(raw))
+        return PlacementRule(**common, **SelectedPods.of(raw))
     selector = spec.pod_selector.reduce()
     return PlacementRule(
         **common,

@@ -6,17 +6,17 @@ from moorage.cluster.state import Cluster
 from moorage.features.rules.compiled import compiled_rules
 from moorage.features.rules.records import PLACEMENT_RULES
 from moorage.framework.controller.conditions import conditions, ready
-from moorage.framework.controller.statuses import Report, Reporting
+from moorage.framework.controller.statuses import Reporting, StatusUpdate
 
 
 @dataclass
 class RuleReporting(Reporting):
     kinds = (PLACEMENT_RULES,)
 
-    async def reports(self, cluster: Cluster) -> list[Report]:
+    async def reports(self, cluster: Cluster) -> list[StatusUpdate]:
         reports = []
         for each in compiled_rules(cluster):
             state = {"Ready": ready(each.error, audit=each.rule.mode == "Audit")}
             status = {"observedGeneration": each.rule.generation, "conditions": conditions(each.rule, state)}
-            reports.append(Report(PLACEMENT_RULES, each.rule, status, each.error))
+            reports.append(StatusUpdate(PLACEMENT_RULES, each.rule, status, each.error))
         return reports

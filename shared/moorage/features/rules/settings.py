@@ -2,7 +2,7 @@
 
 from moorage.config.section import Section, Weight
 from moorage.features.rules.budget import TimeBudget
-from moorage.features.rules.policy import Requirements, Scores
+from moorage.features.rules.policy import RuleRequirements, RuleScores
 from moorage.framework.policy import AnyPolicy
 
 
@@ -12,7 +12,7 @@ class RuleSettings(Section, frozen=True):
     def policies(self, budget: TimeBudget | None = None) -> list[AnyPolicy]:
         budget = budget or TimeBudget()
         return [
-            Requirements(budget),
-            Requirements(budget, name="rules-audit", audit=True),
-            Scores(budget, weight=self.weight),
+            RuleRequirements(budget),
+            RuleRequirements(budget, name="rules-audit", audit=True),
+            RuleScores(budget, weight=self.weight),
         ]

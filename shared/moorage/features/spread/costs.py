@@ -12,7 +12,7 @@ from functools import lru_cache
 from moorage.cluster.pod import Pod
 from moorage.features.spread.cohort import revision
 from moorage.features.spread.records import OUR_COST
-from moorage.features.spread.survey import Standing
+from moorage.features.spread.survey import WorkloadSpread
 from moorage.features.spread.webster import Division, Share
 
 COST = "controller.kubernetes.io/pod-deletion-cost"
@@ -35,11 +35,11 @@ def cost_of(pod: Pod) -> int:
         return 0
 
 
-def is_in_rollout(standing: Standing) -> bool:
+def is_in_rollout(standing: WorkloadSpread) -> bool:
     return any(revision(pod) != standing.cohort.newest_revision for pod in standing.pods)
 
 
-def wanted_costs(standing: Standing, full_groups: Set[str] = frozenset()) -> dict[str, int]:
+def wanted_costs(standing: WorkloadSpread, full_groups: Set[str] = frozenset()) -> dict[str, int]:
     """By UID, for the bound pods of ReplicaSets, except those that a user has priced.
 
     In a rollout, old pods in `full_groups` go first. Were one of them the last old pod, its

@@ -7,7 +7,7 @@ from moorage.cluster.state import Cluster
 from moorage.features.spread.cohort import ROLLING_KINDS, revision
 from moorage.features.spread.costs import COST, is_in_rollout, is_users, wanted_costs
 from moorage.features.spread.records import OUR_COST, PRICED_PODS
-from moorage.features.spread.survey import Standing, survey
+from moorage.features.spread.survey import WorkloadSpread, survey
 from moorage.framework.controller.reconciler import Duty
 from moorage.slices import in_slices
 
@@ -37,7 +37,7 @@ class DeletionCosts(Duty):
             *(self.writer.annotate("cost", pod, change, exact=True) for pod, change in changes)
         )
 
-    def _full_groups(self, standing: Standing, cluster: Cluster) -> set[str]:
+    def _full_groups(self, standing: WorkloadSpread, cluster: Cluster) -> set[str]:
         """In a rollout, the groups with no room for a new pod; none if that is all of them."""
         if not is_in_rollout(standing):
             return set()

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from moorage.cluster.reading.meta import LabelSelector, Part, api_group
-from moorage.cluster.reading.policy_object import Mode, PodScope, WithSpec, read_spec
+from moorage.cluster.reading.policy_object import Mode, SelectedPods, WithSpec, read_spec
 from moorage.cluster.reading.workload import Count
 from moorage.cluster.selector import match_labels
 from moorage.features.spread.records import (
@@ -26,7 +26,7 @@ MOST_GROUPS = 64
 Weight = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 
 
-class Group(Part, frozen=True):
+class GroupSpec(Part, frozen=True):
     name: Annotated[str, msgspec.Meta(min_length=1)]
     node_selector: LabelSelector
     weight: Weight = 1
@@ -36,7 +36,7 @@ class Group(Part, frozen=True):
 
 class SpreadSpec(Part, frozen=True):
     pod_selector: LabelSelector
-    groups: Annotated[list[Group], msgspec.Meta(min_length=1, max_length=MOST_GROUPS)]
+    groups: Annotated[list[GroupSpec], msgspec.Meta(min_length=1, max_length=MOST_GROUPS)]
     when_full: Literal["Wait", "Overflow"] = "Wait"
     rebalance: bool = False
     mode: Mode = "Enforce"
@@ -54,17 +54,17 @@ class ResourceName(Part, frozen=True):
     name: str = ""
 
 
-class Resource(ResourceName, frozen=True):
+class ResourceSelectorSpec(ResourceName, frozen=True):
     label_selector: LabelSelector = LabelSelector()
 
 
-class Entry(Part, frozen=True):
+class WeightEntry(Part, frozen=True):
     node_group_names: list[str]
     weight: Weight
 
 
-class Placement(Part, frozen=True):
-    static_weight_list: list[Entry] | None = None
+class PlacementSpec(Part, frozen=True):
+    static_weight_list: list[WeightEntry] | None = None
 
 
 class PropagationScope(Part, frozen=True):
@@ -72,14 +72,14 @@ class PropagationScope(Part, frozen=True):
 
 
 class PropagationSpec(Part, frozen=True):
-    resource_selectors: list[Resource]
-    placement: Placement = Placement()
+    resource_selectors: list[ResourceSelectorSpec]
+    placement: PlacementSpec = PlacementSpec()
 
 
 def reduce_spread_policy(raw: bytes | msgspec.Raw) -> SpreadPolicy:
     spec, common = read_spec(raw, WithSpec[SpreadSpec])
     if spec is None:
-        return SpreadPolicy(**common, **PodScope.of(raw))
+        return SpreadPolicy(**common, **SelectedPods.of(raw))
     return SpreadPolicy(
         **common,
         pod_selector=spec.pod_selector.reduce(),
@@ -117,7 +117,9 @@ def _resource(raw: msgspec.Raw) -> ResourceSelector | None:
     """None if it is unreadable, which must not lose the pods that the other selectors name."""
     try:
         named = msgspec.json.decode(raw, type=ResourceName)
-        labels = () if named.name else msgspec.json.decode(raw, type=Resource).label_selector.reduce()
+        labels = (
+            () if named.name else msgspec.json.decode(raw, type=ResourceSelectorSpec).label_selector.reduce()
+        )
     except msgspec.ValidationError:
         return None
     return ResourceSelector(api_group(named.api_version), named.kind, named.namespace, named.name, labels)

@@ -9,7 +9,7 @@ from moorage.cluster.kinds import PODS
 from moorage.cluster.pod import Pod
 from moorage.cluster.state import Cluster
 from moorage.features.spread.surplus import misplaced, surplus_pods
-from moorage.features.spread.survey import Standing, survey
+from moorage.features.spread.survey import WorkloadSpread, survey
 from moorage.framework.controller.reconciler import Duty
 from moorage.framework.schedulers import Schedulers
 from moorage.kube.resources import RESOURCES
@@ -23,7 +23,7 @@ MAX_CANDIDATES = 10
 
 
 @dataclass
-class Progress:
+class RebalanceProgress:
     last_try: float
     misplaced: int = 0
     """Before the last eviction."""
@@ -35,7 +35,7 @@ class Progress:
 class Rebalancing(Duty):
     pause = 0.5
 
-    _progress: dict[tuple[str, int, str, str], Progress] = field(default_factory=dict)
+    _progress: dict[tuple[str, int, str, str], RebalanceProgress] = field(default_factory=dict)
 
     async def act(self, cluster: Cluster) -> None:
         before, self._progress = self._progress, {}
@@ -44,10 +44,12 @@ class Rebalancing(Duty):
                 policy = standing.plan.policy
                 key = (policy.uid, policy.generation, standing.cohort.kind, standing.cohort.name)
                 # The first move waits too: a new leader cannot know when the last one was made.
-                self._progress[key] = progress = before.get(key) or Progress(time.monotonic())
+                self._progress[key] = progress = before.get(key) or RebalanceProgress(time.monotonic())
                 await self._move_one(standing, progress, cluster)
 
-    async def _move_one(self, standing: Standing, progress: Progress, cluster: Cluster) -> None:
+    async def _move_one(
+        self, standing: WorkloadSpread, progress: RebalanceProgress, cluster: Cluster
+    ) -> None:
         surplus = surplus_pods(standing)
         if not surplus:
             return
@@ -70,7 +72,7 @@ class Rebalancing(Duty):
             message = f"Evicted to restore the ratio of {standing.plan.title}"
             await self.writer.event(RESOURCES[PODS], pod, "Normal", "Rebalanced", message)
 
-    def _would_move(self, pod: Pod, standing: Standing, cluster: Cluster) -> bool:
+    def _would_move(self, pod: Pod, standing: WorkloadSpread, cluster: Cluster) -> bool:
         """Whether its replacement would find room in another group, and not in the pod's own.
 
         A pod is never counted against itself, so what it is offered is what its replacement will be.

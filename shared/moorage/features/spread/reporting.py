@@ -9,8 +9,8 @@ from moorage.features.spread.lookup import PLAN_KINDS, plans
 from moorage.features.spread.plan import Plan
 from moorage.features.spread.records import NODE_GROUPS, PROPAGATION_POLICIES, SPREAD_POLICIES, SpreadPolicy
 from moorage.features.spread.status import contained_nodes, policy_status
-from moorage.features.spread.survey import Standing, survey
-from moorage.framework.controller.statuses import Report, Reporting
+from moorage.features.spread.survey import WorkloadSpread, survey
+from moorage.framework.controller.statuses import Reporting, StatusUpdate
 from moorage.slices import in_slices
 
 
@@ -18,10 +18,10 @@ from moorage.slices import in_slices
 class SpreadReporting(Reporting):
     kinds = PLAN_KINDS
 
-    async def reports(self, cluster: Cluster) -> list[Report] | None:
+    async def reports(self, cluster: Cluster) -> list[StatusUpdate] | None:
         """None if a policy changed meanwhile, since the counts would then mix two versions of it."""
         exempt, compiled = self.engine.config.exempt_namespaces, plans(cluster)
-        standings: dict[Plan, list[Standing]] = {}
+        standings: dict[Plan, list[WorkloadSpread]] = {}
         async for each in in_slices(chain(survey(cluster, exempt), survey(cluster, exempt, audit=True))):
             standings.setdefault(each.plan, []).append(each)
         if plans(cluster) is not compiled:
@@ -29,7 +29,7 @@ class SpreadReporting(Reporting):
         members = cluster.derived(contained_nodes, NODES, NODE_GROUPS)
         return [
             *(
-                Report(
+                StatusUpdate(
                     SPREAD_POLICIES if isinstance(plan.policy, SpreadPolicy) else PROPAGATION_POLICIES,
                     plan.policy,
                     policy_status(
@@ -40,7 +40,7 @@ class SpreadReporting(Reporting):
                 for plan in chain.from_iterable(compiled.values())
             ),
             *(
-                Report(NODE_GROUPS, group, {"containedNodes": members[key]}, group.error)
+                StatusUpdate(NODE_GROUPS, group, {"containedNodes": members[key]}, group.error)
                 for key, group in cluster.all(NODE_GROUPS).items()
             ),
         ]

@@ -8,7 +8,7 @@ from moorage.cluster.pod_rules import NO_RULES
 from moorage.cluster.state import Cluster
 from moorage.features.spread.plan import Members, Plan
 from moorage.features.spread.records import NODE_GROUPS
-from moorage.features.spread.survey import Standing, grouping
+from moorage.features.spread.survey import WorkloadSpread, grouping
 from moorage.framework.controller.conditions import Condition, conditions, ready
 
 MOST_WORKLOADS = 100
@@ -18,7 +18,7 @@ MAX_NOTES = 3
 
 
 def policy_status(
-    plan: Plan, standings: Sequence[Standing], cluster: Cluster, *, exempt: bool
+    plan: Plan, standings: Sequence[WorkloadSpread], cluster: Cluster, *, exempt: bool
 ) -> dict[str, Any]:
     nodes = Counter({group: len(names) for group, names in grouping(plan, cluster).members.items()})
     groups = [
@@ -52,7 +52,7 @@ def contained_nodes(cluster: Cluster) -> Mapping[str, list[str]]:
     }
 
 
-def _workload(standing: Standing) -> dict[str, Any]:
+def _workload(standing: WorkloadSpread) -> dict[str, Any]:
     return {
         "kind": standing.cohort.kind,
         "name": standing.cohort.name,
@@ -74,7 +74,7 @@ def _ready(plan: Plan, nodes: Mapping[str | None, int], exempt: bool) -> Conditi
     return ready(plan.error, audit=plan.audit, note=f"no node is in {', '.join(empty)}" if empty else "")
 
 
-def _balanced(plan: Plan, standings: Sequence[Standing]) -> Condition:
+def _balanced(plan: Plan, standings: Sequence[WorkloadSpread]) -> Condition:
     if plan.error:
         return Condition("Unknown", "Invalid", "The policy is invalid")
     if not standings:

@@ -4,7 +4,7 @@ from moorage.cluster.pod import Pod
 from moorage.features.spread.cohort import ROLLING_KINDS, revision
 from moorage.features.spread.costs import cost_of
 from moorage.features.spread.records import SpreadPolicy
-from moorage.features.spread.survey import Standing
+from moorage.features.spread.survey import WorkloadSpread
 
 MOVABLE_KINDS = (*ROLLING_KINDS, "ReplicaSet", "StatefulSet")
 """A Job would lose its work, and nothing is known to replace the pods of other owners."""
@@ -30,7 +30,7 @@ def is_spared(pod: Pod) -> bool:
     )
 
 
-def surplus_pods(standing: Standing) -> list[Pod]:
+def surplus_pods(standing: WorkloadSpread) -> list[Pod]:
     """Best to move first. Empty unless the policy asks for it and the workload is at rest."""
     policy, cohort, pods = standing.plan.policy, standing.cohort, standing.pods
     if not (isinstance(policy, SpreadPolicy) and policy.rebalance and cohort.kind in MOVABLE_KINDS):
@@ -51,7 +51,7 @@ def surplus_pods(standing: Standing) -> list[Pod]:
     return sorted(movable, key=lambda pod: (-excess(pod), cost_of(pod)))
 
 
-def misplaced(standing: Standing) -> int:
+def misplaced(standing: WorkloadSpread) -> int:
     return sum(
         max(0, count - standing.wanted.get(group or "", 0)) for group, count in standing.actual.items()
     )

@@ -16,7 +16,7 @@ from moorage.features.spread.usable import usability
 
 
 @dataclass(frozen=True)
-class Standing:
+class WorkloadSpread:
     """One cohort under one valid plan."""
 
     plan: Plan
@@ -48,7 +48,7 @@ class Standing:
         return self.actual == Counter(self.wanted)
 
 
-def survey(cluster: Cluster, exempt_namespaces: Set[str], *, audit: bool = False) -> Iterator[Standing]:
+def survey(cluster: Cluster, exempt_namespaces: Set[str], *, audit: bool = False) -> Iterator[WorkloadSpread]:
     """Every cohort that has pods. The cluster may change between one item and the next."""
     seen, namespaces = set(), plans(cluster).keys() - exempt_namespaces
     for key in [key for key in cluster.grouped(PODS_OF_OWNER) if key[0] in namespaces]:
@@ -57,11 +57,13 @@ def survey(cluster: Cluster, exempt_namespaces: Set[str], *, audit: bool = False
             if isinstance(each, Governed) and not each.plan.error and each not in seen:
                 seen.add(each)
                 active = [pod for pod in each.cohort.pods(cluster) if pod.active]
-                standing = Standing(each.plan, each.cohort, active, grouping(each.plan, cluster).by_node)
+                standing = WorkloadSpread(
+                    each.plan, each.cohort, active, grouping(each.plan, cluster).by_node
+                )
                 yield _with_limits(standing, cluster) if active else standing
 
 
-def _with_limits(standing: Standing, cluster: Cluster) -> Standing:
+def _with_limits(standing: WorkloadSpread, cluster: Cluster) -> WorkloadSpread:
     """The newest pod's revision speaks for the pods to come. Only their volumes tell its pods apart."""
     plan, members = standing.plan, grouping(standing.plan, cluster).members
     newest = max(

@@ -34,7 +34,7 @@ HAS_SPDK = Rejection("node uses SPDK, and a volume does not")
 UNSEEN_CAPACITY = Unseen("Moorage has not taken in the node's free space yet")
 
 
-class Demand(NamedTuple):
+class StorageDemand(NamedTuple):
     requests: tuple[VolumeRequest, ...]
     version: Version | None = None
     """Of what the engine cannot trace to a node, so that a change to it drops the cached answers."""
@@ -43,7 +43,7 @@ class Demand(NamedTuple):
 
 
 @dataclass(frozen=True)
-class LocalStorage(NodePolicy[Demand]):
+class LocalStorage(NodePolicy[StorageDemand]):
     name: str = "local-storage"
     weight: float = 1
     audit: bool = False
@@ -53,7 +53,7 @@ class LocalStorage(NodePolicy[Demand]):
     counts = True
     remedy = "Ask for smaller volumes, delete claims that are no longer needed, or add storage."
 
-    def demand(self, pod: Pod, cluster: Cluster) -> Demand | Rejection | None:
+    def demand(self, pod: Pod, cluster: Cluster) -> StorageDemand | Rejection | None:
         if not pod.claims and not pod.inline_volumes:
             return None
         requests = requests_of(pod, cluster)
@@ -66,7 +66,7 @@ class LocalStorage(NodePolicy[Demand]):
             for name, segment in segments(cluster).items()
             if any(request.may_use("CSI", segment.backing) for request in requests)
         )
-        return Demand(requests, shared_version(cluster), tuple(shared))
+        return StorageDemand(requests, shared_version(cluster), tuple(shared))
 
     def scopes(self, cluster: Cluster) -> Iterator[PodScope]:
         """A pod does not show its claims' classes, so any claim could be of a local one."""
@@ -74,19 +74,19 @@ class LocalStorage(NodePolicy[Demand]):
         if has_local_class(cluster):
             yield PodScope(with_claims=True)
 
-    def charge(self, pod: Pod, cluster: Cluster) -> Demand | None:
+    def charge(self, pod: Pod, cluster: Cluster) -> StorageDemand | None:
         requests = unselected_requests(pod, cluster)
-        return Demand(requests) if requests else None
+        return StorageDemand(requests) if requests else None
 
     def shared_charges(
         self, pod: Pod, nodes: Set[str], cluster: Cluster
-    ) -> Iterator[tuple[Set[str], Demand]]:
+    ) -> Iterator[tuple[Set[str], StorageDemand]]:
         shared = segments(cluster) if pod.claims else {}
         requests = unselected_requests(pod, cluster) if shared else ()
         for segment in shared.values() if requests else ():
             inside = tuple(request for request in requests if request.may_use("CSI", segment.backing))
             if inside and not nodes.isdisjoint(segment.nodes):
-                yield segment.nodes, Demand(inside)
+                yield segment.nodes, StorageDemand(inside)
 
     def landings(self, cluster: Cluster) -> Iterator[tuple[Pod, str]]:
         holds = cluster.all(HOLDS)
@@ -102,7 +102,7 @@ class LocalStorage(NodePolicy[Demand]):
                     if volume and volume.node == claim.selected_node and {volume.node} < hold.nodes:
                         yield hold.pod, volume.node
 
-    def filter(self, demand: Demand, node: NodeView[Demand]) -> Rejection | None:
+    def filter(self, demand: StorageDemand, node: NodeView[StorageDemand]) -> Rejection | None:
         storage = self._storage_in_view(demand, node)
         requests, held = storage.to_make(
             demand.requests, [request for each in node.held for request in each.requests]
@@ -115,7 +115,7 @@ class LocalStorage(NodePolicy[Demand]):
         found = place(storage.pools, own, unassigned + held, self.strategy)
         return found if isinstance(found, Rejection) else None
 
-    def score(self, demand: Demand, node: NodeView[Demand]) -> float:
+    def score(self, demand: StorageDemand, node: NodeView[StorageDemand]) -> float:
         storage = self._storage_in_view(demand, node)
         requests, _ = storage.to_make(demand.requests)
         if not requests:
@@ -128,18 +128,18 @@ class LocalStorage(NodePolicy[Demand]):
             return 0
         return round(MAX_SCORE * suitability(own, found, storage.pools, self.strategy), 1)
 
-    def lens(self, demand: Demand, held: Sequence[Demand]) -> Version | None:
+    def lens(self, demand: StorageDemand, held: Sequence[StorageDemand]) -> Version | None:
         requests = (request for each in (demand, *held) for request in each.requests)
         return None if any(request.claim or request.only_on for request in requests) else demand.version
 
-    def likeness(self, lens: Version, node: NodeView[Demand]) -> Hashable:
+    def likeness(self, lens: Version, node: NodeView[StorageDemand]) -> Hashable:
         storage = storage_of(node.name, node.cluster, self.capacity_lag, lens)
         if storage.unassigned or storage.unclaimed or _lacks_baselines(storage, node.cluster):
             return node.name
         spdk = storage.report.spdk if storage.report else None
         return storage.pools, spdk, tuple(storage.routes.items())
 
-    def is_current(self, demand: Demand, cluster: Cluster) -> bool:
+    def is_current(self, demand: StorageDemand, cluster: Cluster) -> bool:
         return demand.version == shared_version(cluster)
 
     def storage(self, node: str, cluster: Cluster) -> NodeStorage:
@@ -150,7 +150,7 @@ class LocalStorage(NodePolicy[Demand]):
             own.with_shared(shared_pool(name, cluster, self.capacity_lag) for name in names) if names else own
         )
 
-    def _storage_in_view(self, demand: Demand, node: NodeView[Demand]) -> NodeStorage:
+    def _storage_in_view(self, demand: StorageDemand, node: NodeView[StorageDemand]) -> NodeStorage:
         cluster = node.cluster
         storage = storage_of(node.name, cluster, self.capacity_lag, demand.version)
         if storage.has_inline_volumes and len(node.pods) < len(node.find(PODS_ON_NODE)):  # Less some victims.

@@ -18,7 +18,7 @@ INVALID = Gauge("moorage_invalid_policies", "Policy objects that cannot be appli
 
 
 @dataclass(frozen=True)
-class Report:
+class StatusUpdate:
     kind: Kind[Any]
     target: PolicyObject
     status: dict[str, Any]
@@ -30,10 +30,10 @@ class Reporting(Duty):
     pause = 0.5
     kinds: ClassVar[tuple[Kind[Any], ...]]
 
-    _written: dict[str, Report] = field(default_factory=dict)
+    _written: dict[str, StatusUpdate] = field(default_factory=dict)
 
     @abstractmethod
-    async def reports(self, cluster: Cluster) -> list[Report] | None:
+    async def reports(self, cluster: Cluster) -> list[StatusUpdate] | None:
         """One for each object of its kinds. None skips this pass."""
 
     async def act(self, cluster: Cluster) -> None:
@@ -49,7 +49,7 @@ class Reporting(Duty):
             *(self._write(each) for each in reports if self._written.get(each.target.uid) != each)
         )
 
-    async def _write(self, report: Report) -> None:
+    async def _write(self, report: StatusUpdate) -> None:
         resource, last = RESOURCES[report.kind], self._written.get(report.target.uid)
         if await self.writer.set_status(resource, report.target, report.status):
             self._written[report.target.uid] = report

@@ -7,11 +7,11 @@ import msgspec
 Verdict = Literal["placed", "ended", "not-moorage", "blocked", "held"]
 
 
-class Part(msgspec.Struct, rename="camel", kw_only=True):
+class ExplanationPart(msgspec.Struct, rename="camel", kw_only=True):
     pass
 
 
-class Example(Part):
+class Example(ExplanationPart):
     """Nodes that are rejected with the same numbers."""
 
     detail: str
@@ -20,7 +20,7 @@ class Example(Part):
     """The first few."""
 
 
-class Reason(Part):
+class Reason(ExplanationPart):
     policy: str
     reason: str
     count: int
@@ -28,19 +28,19 @@ class Reason(Part):
     """A few, those nearest to fitting first."""
 
 
-class Score(Part):
+class Score(ExplanationPart):
     node: str
     total: float
     policies: dict[str, float]
 
 
-class HoldInTheWay(Part):
+class HoldInTheWay(ExplanationPart):
     pod: str
     seconds: float
     holds: str
 
 
-class Explanation(Part):
+class Explanation(ExplanationPart):
     subject: str
     verdict: Verdict
     summary: str

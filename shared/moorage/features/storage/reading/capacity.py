@@ -9,12 +9,12 @@ from moorage.features.storage.reading.fields import narrowest, tells_nodes_apart
 from moorage.features.storage.records import Capacity
 
 
-class Write(Part, frozen=True):
+class CapacityWrite(Part, frozen=True):
     time: str | None = None
 
 
 class History(Part, frozen=True):
-    managed_fields: list[Write] | None = None
+    managed_fields: list[CapacityWrite] | None = None
 
 
 class CapacityObject(Part, frozen=True):

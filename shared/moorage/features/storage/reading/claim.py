@@ -6,7 +6,7 @@ import msgspec
 
 from moorage.cluster.quantity import Quantity
 from moorage.cluster.reading.meta import MALFORMED, Metadata, Part
-from moorage.cluster.reading.requests import Requirements
+from moorage.cluster.reading.requests import ResourceRequirements
 from moorage.cluster.volumes import Claim, Recorded
 from moorage.features.storage.reading.fields import modes, storage_bytes
 from moorage.features.storage.records import SELECTED_NODE
@@ -22,9 +22,9 @@ class DataSource(Part, frozen=True):
     name: str = ""
 
 
-class Spec(Part, frozen=True):
+class ClaimSpec(Part, frozen=True):
     storage_class_name: str | None = None
-    resources: Requirements = Requirements()
+    resources: ResourceRequirements = ResourceRequirements()
     volume_name: str = ""
     volume_mode: str | None = None
     access_modes: list[str] | None = None
@@ -32,7 +32,7 @@ class Spec(Part, frozen=True):
     data_source_ref: DataSource | None = None
 
 
-class Status(Part, frozen=True):
+class ClaimStatus(Part, frozen=True):
     phase: str = "Pending"
     capacity: dict[str, Quantity] | None = None
     allocated_resources: dict[str, Quantity] | None = None
@@ -46,8 +46,8 @@ class Status(Part, frozen=True):
 
 class ClaimObject(Part, frozen=True):
     metadata: Metadata
-    spec: Spec = Spec()
-    status: Status = Status()
+    spec: ClaimSpec = ClaimSpec()
+    status: ClaimStatus = ClaimStatus()
 
 
 _decode = msgspec.json.Decoder(ClaimObject).decode

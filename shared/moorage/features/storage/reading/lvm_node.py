@@ -12,7 +12,7 @@ class ThinPool(Part, frozen=True):
     free: Quantity = 0
 
 
-class Group(Part, frozen=True):
+class VolumeGroupEntry(Part, frozen=True):
     name: str
     free: Quantity = 0
     thin_pools: list[ThinPool] | None = None
@@ -25,7 +25,7 @@ class Group(Part, frozen=True):
 
 class LvmNodeObject(Part, frozen=True):
     metadata: Identity
-    volume_groups: list[Group] | None = None
+    volume_groups: list[VolumeGroupEntry] | None = None
 
 
 _decode = msgspec.json.Decoder(LvmNodeObject).decode

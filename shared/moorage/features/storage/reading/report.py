@@ -21,7 +21,7 @@ class Detail(Part, frozen=True):
     device: str = ""
 
 
-class Details(Part, frozen=True):
+class StorageInfo(Part, frozen=True):
     volume_groups: list[Detail] | None = None
     device_info: list[Detail] | None = None
     mount_points: list[Detail] | None = None
@@ -33,8 +33,8 @@ class Usable(Part, frozen=True):
     mount_points: frozenset[str] | None = None
 
 
-class Status(Part, frozen=True):
-    node_storage_info: Details = Details()
+class ReportStatus(Part, frozen=True):
+    node_storage_info: StorageInfo = StorageInfo()
     filtered_storage_info: Usable = Usable()
 
     def pools(self) -> Iterator[ReportedPool]:
@@ -53,14 +53,14 @@ class SpdkConfig(Part, frozen=True):
     device_type: str = ""
 
 
-class Spec(Part, frozen=True):
+class ReportSpec(Part, frozen=True):
     spdk_config: SpdkConfig = SpdkConfig()
 
 
 class ReportObject(Part, frozen=True):
     metadata: Identity
-    spec: Spec = Spec()
-    status: Status = Status()
+    spec: ReportSpec = ReportSpec()
+    status: ReportStatus = ReportStatus()
 
 
 _decode = msgspec.json.Decoder(ReportObject).decode

@@ -5,7 +5,7 @@ import msgspec
 from moorage.cluster.pod import NodeTerm
 from moorage.cluster.quantity import Quantity
 from moorage.cluster.reading.meta import MALFORMED, Identity, Metadata, Part
-from moorage.cluster.reading.pod import CsiSource, Terms
+from moorage.cluster.reading.pod import CsiSource, NodeSelector
 from moorage.cluster.record import object_key
 from moorage.cluster.selector import Requirement
 from moorage.cluster.timestamp import unix_time
@@ -18,7 +18,7 @@ _ZONE_LABELS = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
 _ALLOCATED = "csi.aliyun.com/pv-allocated"
 
 
-class Allocated(Part, frozen=True):
+class AllocatedAnnotation(Part, frozen=True):
     """Written by open-local's scheduler plugin, for volumes whose attributes name no pool."""
 
     vg_name: str = ""
@@ -26,29 +26,29 @@ class Allocated(Part, frozen=True):
     volume_type: str = ""
 
 
-class NodeAffinity(Part, frozen=True):
-    required: Terms = Terms()
+class VolumeNodeAffinity(Part, frozen=True):
+    required: NodeSelector = NodeSelector()
 
 
-class Spec(Part, frozen=True):
+class VolumeSpec(Part, frozen=True):
     capacity: dict[str, Quantity] | None = None
     storage_class_name: str = ""
     volume_mode: str | None = None
     access_modes: list[str] | None = None
     claim_ref: Identity | None = None
     csi: CsiSource | None = None
-    node_affinity: NodeAffinity = NodeAffinity()
+    node_affinity: VolumeNodeAffinity = VolumeNodeAffinity()
     persistent_volume_reclaim_policy: str = "Retain"
 
 
-class Status(Part, frozen=True):
+class VolumeStatus(Part, frozen=True):
     phase: str = ""
 
 
 class VolumeObject(Part, frozen=True):
     metadata: Metadata
-    spec: Spec = Spec()
-    status: Status = Status()
+    spec: VolumeSpec = VolumeSpec()
+    status: VolumeStatus = VolumeStatus()
 
     def node_terms(self) -> tuple[NodeTerm, ...] | None:
         """A volume that is replicated over zones lists them in one label, as in `east__west`."""
@@ -98,8 +98,8 @@ def reduce_volume(raw: bytes | msgspec.Raw) -> Volume:
     )
 
 
-def _allocated(annotation: str | None) -> Allocated:
+def _allocated(annotation: str | None) -> AllocatedAnnotation:
     try:
-        return msgspec.json.decode(annotation or "{}", type=Allocated)
+        return msgspec.json.decode(annotation or "{}", type=AllocatedAnnotation)
     except MALFORMED:
-        return Allocated()
+        return AllocatedAnnotation()

@@ -9,14 +9,18 @@ from collections.abc import Sequence
 from moorage.features.topology.numa.bounds import free_outside_groups, surely_admitted
 from moorage.features.topology.numa.kubelet.admit import admit
 from moorage.features.topology.numa.machine import Machine, NodeState, one_holds
-from moorage.features.topology.numa.plan import Plan
+from moorage.features.topology.numa.plan import AdmissionPlan
 
 MAX_CASES = 64
 """With more cases than this, a pod that counting does not let in waits for the next report."""
 
 
 def admits(
-    machine: Machine, state: NodeState, pod: Plan, bound: Sequence[Plan], held: Sequence[Plan]
+    machine: Machine,
+    state: NodeState,
+    pod: AdmissionPlan,
+    bound: Sequence[AdmissionPlan],
+    held: Sequence[AdmissionPlan],
 ) -> bool:
     """`bound` pods come first. `held` ones may come before, after or never, and must keep their room."""
     if len(pod.containers) == 1 and machine.requires_alignment and not machine.options:
@@ -43,7 +47,7 @@ def admits(
     return True
 
 
-def likely_state(machine: Machine, state: NodeState, pods: Sequence[Plan]) -> NodeState:
+def likely_state(machine: Machine, state: NodeState, pods: Sequence[AdmissionPlan]) -> NodeState:
     """The state after the kubelet has admitted the pods in this order."""
     for pod in pods:
         state = next(iter(admit(machine, state, pod).states), state)
@@ -51,7 +55,7 @@ def likely_state(machine: Machine, state: NodeState, pods: Sequence[Plan]) -> No
 
 
 def _cases(
-    machine: Machine, cases: set[NodeState], pods: Sequence[Plan], *, optional: bool
+    machine: Machine, cases: set[NodeState], pods: Sequence[AdmissionPlan], *, optional: bool
 ) -> set[NodeState]:
     """Every state that the pods could leave, or none if those are too many."""
     for pod in pods:

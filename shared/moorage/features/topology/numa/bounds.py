@@ -8,11 +8,11 @@ from operator import ge
 from moorage.features.topology.numa.kubelet.admit import cpus_in
 from moorage.features.topology.numa.kubelet.cpu_manager import in_whole_cores, splits_a_core
 from moorage.features.topology.numa.machine import Machine, NodeState, Vector, Zones, one_holds, only
-from moorage.features.topology.numa.plan import Plan
+from moorage.features.topology.numa.plan import AdmissionPlan
 
 
 def surely_admitted(
-    machine: Machine, state: NodeState, coming: Sequence[Plan], earlier: Sequence[Plan]
+    machine: Machine, state: NodeState, coming: Sequence[AdmissionPlan], earlier: Sequence[AdmissionPlan]
 ) -> bool:
     """Whether each of the `coming` pods is admitted. False only means that counting cannot tell."""
     counts_cpus = not machine.requires_alignment or "full-pcpus-only" in machine.options
@@ -50,7 +50,9 @@ def free_outside_groups(machine: Machine, state: NodeState) -> Zones:
     return tuple(only(free, rest) if len(group) > 1 else free for free, group in zones)
 
 
-def _enough_cpus(machine: Machine, state: NodeState, coming: Sequence[Plan], earlier: Sequence[Plan]) -> bool:
+def _enough_cpus(
+    machine: Machine, state: NodeState, coming: Sequence[AdmissionPlan], earlier: Sequence[AdmissionPlan]
+) -> bool:
     if any(splits_a_core(machine, cpus_in(machine, need)) for pod in coming for need, _ in pod.containers):
         return False
     free = sum([cpus_in(machine, zone) for zone in state.free])
@@ -59,13 +61,13 @@ def _enough_cpus(machine: Machine, state: NodeState, coming: Sequence[Plan], ear
     return free >= sum([cpus_in(machine, need) for pod in (*coming, *earlier) for need in pod.upper_bounds])
 
 
-def _may_spread(machine: Machine, pod: Plan) -> bool:
+def _may_spread(machine: Machine, pod: AdmissionPlan) -> bool:
     if machine.policy == "best-effort" or (pod.pod_hint and machine.memory and len(pod.containers) > 1):
         return True
     return not all(one_holds(machine.sizes, step.need) for step in pod.steps)
 
 
-def _is_countable(free: Zones, pod: Plan, everything: Sequence[Vector], machine: Machine) -> bool:
+def _is_countable(free: Zones, pod: AdmissionPlan, everything: Sequence[Vector], machine: Machine) -> bool:
     """Whether any zones with room will do for the pod, so that it does not matter which the kubelet picks."""
     if pod.pod_hint:
         return pod.pod_hint == pod.steps[0].need

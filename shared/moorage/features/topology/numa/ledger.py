@@ -13,19 +13,19 @@ from moorage.features.topology.numa.init_containers import Leftover, leftovers
 from moorage.features.topology.numa.kubelet.admit import cpus_in
 from moorage.features.topology.numa.machine import Machine, NodeState, Zones, machine_of, vector
 from moorage.features.topology.numa.memory_groups import with_memory_groups
-from moorage.features.topology.numa.plan import Plan, plan_of
+from moorage.features.topology.numa.plan import AdmissionPlan, plan_of
 from moorage.features.topology.numa.usage import EXPORTER_SECONDS, usage_by_amount, usage_by_name
 from moorage.features.topology.report import Report, Zone
 from moorage.framework.policy import NodeView
 
 
 @dataclass(frozen=True)
-class Ledger:
+class NumaUsage:
     report: Report
     machine: Machine
     state: NodeState
     """What is free beside all that is known to be in a certain zone."""
-    unlocated: tuple[Plan, ...]
+    unlocated: tuple[AdmissionPlan, ...]
     """What is pinned in unknown zones: first by init containers, then by the pods that the report lacks."""
     unreported_pods: int
     period: int
@@ -52,7 +52,7 @@ def exporter_period(cluster: Cluster) -> int:
     return int(cluster.now // EXPORTER_SECONDS) if cluster.all(RESOURCE_TOPOLOGIES) else 0
 
 
-def current_ledger(node: NodeView[Any]) -> Ledger | None:
+def current_ledger(node: NodeView[Any]) -> NumaUsage | None:
     """A ledger lasts until the node changes or, for a report without names, an exporter's period ends."""
     ledger = node.derived(ledger_of)
     if ledger is None or ledger.report.names_pods or ledger.period == exporter_period(node.cluster):
@@ -61,7 +61,7 @@ def current_ledger(node: NodeView[Any]) -> Ledger | None:
     return node.derived(ledger_of)
 
 
-def ledger_of(node: NodeView[Any]) -> Ledger | None:
+def ledger_of(node: NodeView[Any]) -> NumaUsage | None:
     """None if the node has no report."""
     layout = node.fixed(_layout)
     if layout is None:
@@ -87,7 +87,7 @@ def ledger_of(node: NodeView[Any]) -> Ledger | None:
         plan_of(machine, (Pins(tuple(amounts.items())),)) for amounts, zone in of_inits if zone is None
     ]
     unreported = list(filter(None, (plan_of(machine, containers) for containers in usage.unreported)))
-    return Ledger(report, machine, state, (*filter(None, unlocated), *unreported), len(unreported), period)
+    return NumaUsage(report, machine, state, (*filter(None, unlocated), *unreported), len(unreported), period)
 
 
 def _layout(node: NodeView[Any]) -> tuple[Report, Machine] | None:

@@ -15,11 +15,11 @@ from moorage.features.topology.numa.machine import (
     only,
     vector,
 )
-from moorage.features.topology.numa.usage import Usage, kept_by
+from moorage.features.topology.numa.usage import ZoneUsage, kept_by
 from moorage.features.topology.report import Report
 
 
-def with_memory_groups(report: Report, machine: Machine, usage: Usage, free: Zones) -> NodeState:
+def with_memory_groups(report: Report, machine: Machine, usage: ZoneUsage, free: Zones) -> NodeState:
     """Moorage's agent reports the groups. For another reporter they are worked out from the pods."""
     if not machine.memory:
         return NodeState(free, ((),) * len(free))
@@ -45,7 +45,7 @@ def with_memory_groups(report: Report, machine: Machine, usage: Usage, free: Zon
     return NodeState(free, tuple(groups))
 
 
-def _wide_containers(machine: Machine, usage: Usage) -> Iterator[tuple[Vector, int]]:
+def _wide_containers(machine: Machine, usage: ZoneUsage) -> Iterator[tuple[Vector, int]]:
     """The memory of each container that was given several zones, and how many."""
     for pod, _ in usage.reported:
         needs = [vector(machine.resources, dict(pins.amounts)) for pins in pins_of(pod) if pins.lasts]
@@ -61,7 +61,7 @@ def _shows(machine: Machine, used: Zones, zone: int, need: Vector) -> bool:
     return holds(used, (zone,), tuple(map(min, need, machine.sizes[zone])))
 
 
-def _counted_once(machine: Machine, usage: Usage, used: Zones, free: Zones, group: Mask) -> Zones:
+def _counted_once(machine: Machine, usage: ZoneUsage, used: Zones, free: Zones, group: Mask) -> Zones:
     """What is free once the group's blocks are charged to its zones in turn, as the kubelet does."""
     zones = [list(zone) for zone in free]
     for each in machine.memory:

@@ -9,7 +9,7 @@ from moorage.features.topology.numa.machine import Machine, Vector, vector
 from moorage.features.topology.report import Scope
 
 
-class Step(NamedTuple):
+class AdmissionStep(NamedTuple):
     """What the kubelet aligns in one go: a container, or a whole pod."""
 
     need: Vector
@@ -17,10 +17,10 @@ class Step(NamedTuple):
     """False for a plain init container."""
 
 
-class Plan(NamedTuple):
-    containers: tuple[Step, ...]
+class AdmissionPlan(NamedTuple):
+    containers: tuple[AdmissionStep, ...]
     """In starting order. Those that ask for nothing that this kubelet aligns are left out."""
-    steps: tuple[Step, ...]
+    steps: tuple[AdmissionStep, ...]
     """What must find room in one set of zones: each container, or in scope `pod` the pod's peak."""
     pod_hint: Vector | None
     """In scope `pod`, what the managers give hints for. It lacks huge pages that no app container has."""
@@ -30,14 +30,14 @@ class Plan(NamedTuple):
     """The init containers whose CPUs or devices tie later containers to their zones."""
 
 
-def plan_of(machine: Machine, containers: tuple[Pins, ...]) -> Plan | None:
+def plan_of(machine: Machine, containers: tuple[Pins, ...]) -> AdmissionPlan | None:
     """None if this kubelet aligns nothing that the pod asks for."""
     return _plan(machine.resources, machine.scope, containers)
 
 
 @lru_cache(maxsize=8192)  # Most nodes share a plan, although no two have quite the same memory.
-def _plan(resources: tuple[str, ...], scope: Scope, pod: tuple[Pins, ...]) -> Plan | None:
-    steps = (Step(vector(resources, dict(pins.amounts)), pins.lasts) for pins in pod)
+def _plan(resources: tuple[str, ...], scope: Scope, pod: tuple[Pins, ...]) -> AdmissionPlan | None:
+    steps = (AdmissionStep(vector(resources, dict(pins.amounts)), pins.lasts) for pins in pod)
     containers = tuple(step for step in steps if any(step.need))
     if not containers:
         return None
@@ -46,10 +46,12 @@ def _plan(resources: tuple[str, ...], scope: Scope, pod: tuple[Pins, ...]) -> Pl
         inits = tuple(
             need for need, lasts in containers if not lasts and any(need[each] for each in reusable)
         )
-        return Plan(containers, containers, None, tuple(step.need for step in containers), inits)
+        return AdmissionPlan(containers, containers, None, tuple(step.need for step in containers), inits)
     peak = at_once(pod)
     of_apps = {name for pins in pod if pins.role == "app" for name, _ in pins.amounts}
     hinted = {name: amount for name, amount in peak.items() if name in of_apps or not is_memory(name)}
     without_reuse = peak | {"cpu": sum(dict(pins.amounts).get("cpu", 0) for pins in pod)}
-    whole = Step(vector(resources, peak))
-    return Plan(containers, (whole,), vector(resources, hinted), (vector(resources, without_reuse),), ())
+    whole = AdmissionStep(vector(resources, peak))
+    return AdmissionPlan(
+        containers, (whole,), vector(resources, hinted), (vector(resources, without_reuse),), ()
+    )

@@ -17,9 +17,9 @@ from moorage.features.topology import kinds
 from moorage.features.topology.kinds import FAILED_PODS, DeletedFailures
 from moorage.features.topology.numa import reasons
 from moorage.features.topology.numa.admission import admits
-from moorage.features.topology.numa.ledger import Ledger, current_ledger, exporter_period
+from moorage.features.topology.numa.ledger import NumaUsage, current_ledger, exporter_period
 from moorage.features.topology.numa.machine import Machine
-from moorage.features.topology.numa.plan import Plan, plan_of
+from moorage.features.topology.numa.plan import AdmissionPlan, plan_of
 from moorage.features.topology.numa.scores import FULL_MARKS, Strategy, score
 from moorage.framework.policy import MAX_SCORE, NodePolicy, NodeView
 
@@ -123,7 +123,7 @@ class Numa(NodePolicy[Alignment]):
         )
         return ledger.machine, ledger.state, ledger.unlocated, is_stale, distances, report.most_zones
 
-    def _lacks_report(self, ledger: Ledger | None, node: NodeView[Alignment]) -> bool:
+    def _lacks_report(self, ledger: NumaUsage | None, node: NodeView[Alignment]) -> bool:
         is_blank = ledger is None or not (ledger.report.zones or ledger.report.error)
         return is_blank and bool(self.require_report_on) and matches(self.require_report_on, node.labels)
 
@@ -157,7 +157,7 @@ class Numa(NodePolicy[Alignment]):
         return {containers: frozenset(names) for containers, names in nodes.items()}
 
 
-def _can_fail(machine: Machine, pod: Plan) -> bool:
+def _can_fail(machine: Machine, pod: AdmissionPlan) -> bool:
     """Whether the kubelet could fail this pod, or another one because of the zones that this pod takes."""
     if machine.requires_alignment or (machine.memory and machine.policy == "best-effort"):
         return True
@@ -169,7 +169,7 @@ def _can_fail(machine: Machine, pod: Plan) -> bool:
     )
 
 
-def _plans_of(held: Sequence[Alignment], machine: Machine) -> list[Plan]:
+def _plans_of(held: Sequence[Alignment], machine: Machine) -> list[AdmissionPlan]:
     """The held pods that matter to this kubelet, and that are not of a size or shape that it always fails."""
     plans = (plan_of(machine, other.containers) for other in held)
     return [pod for pod in plans if pod and _can_fail(machine, pod) and not reasons.never_fits(machine, pod)]

@@ -8,9 +8,9 @@ from moorage.cluster.rejection import Rejection
 from moorage.cluster.timestamp import timestamp
 from moorage.features.topology.numa.kubelet.admit import cpus_in, preferred_widths
 from moorage.features.topology.numa.kubelet.cpu_manager import splits_a_core
-from moorage.features.topology.numa.ledger import Ledger
+from moorage.features.topology.numa.ledger import NumaUsage
 from moorage.features.topology.numa.machine import Machine, Vector, Zones, one_holds, only
-from moorage.features.topology.numa.plan import Plan, Step
+from moorage.features.topology.numa.plan import AdmissionPlan, AdmissionStep
 from moorage.features.topology.report import Report
 
 NO_ROOM = "node's NUMA zones have no room to align the pod"
@@ -23,7 +23,7 @@ NO_REPORT = Rejection("node has no topology report yet")
 JUST_REFUSED = Rejection("node's kubelet has just failed to align a pod like this one")
 
 
-def refusal(ledger: Ledger, pod: Plan, held: int, *, brief: bool) -> Rejection:
+def refusal(ledger: NumaUsage, pod: AdmissionPlan, held: int, *, brief: bool) -> Rejection:
     """Why the kubelet would fail the pod: for its size or its shape, or else for lack of room."""
     machine = ledger.machine
     for need, _ in pod.containers if machine.options else ():
@@ -41,7 +41,7 @@ def refusal(ledger: Ledger, pod: Plan, held: int, *, brief: bool) -> Rejection:
     return Rejection(NO_ROOM, "" if brief else _shortage(ledger, pod.steps, held))
 
 
-def never_fits(machine: Machine, pod: Plan) -> bool:
+def never_fits(machine: Machine, pod: AdmissionPlan) -> bool:
     """Whether the kubelet fails the pod whatever else is on the node."""
     if machine.options and any(splits_a_core(machine, cpus_in(machine, need)) for need, _ in pod.containers):
         return True
@@ -62,7 +62,7 @@ def _wrong_size(machine: Machine, need: Vector) -> str:
     return UNEVEN if machine.policy == "restricted" and len(widths) > 1 else ""
 
 
-def _shortage(ledger: Ledger, steps: Sequence[Step], held: int) -> str:
+def _shortage(ledger: NumaUsage, steps: Sequence[AdmissionStep], held: int) -> str:
     machine, state = ledger.machine, ledger.likely
     notes = [_needs(machine, steps), f"free in {_zones(ledger, state.free, steps)}"]
     groups = list(dict.fromkeys(filter(None, state.memory_groups)))
@@ -82,12 +82,12 @@ def stale(report: Report) -> Rejection:
     return Rejection(STALE, f"the last heartbeat was at {timestamp(report.heartbeat)}{cause}")
 
 
-def _needs(machine: Machine, steps: Sequence[Step]) -> str:
+def _needs(machine: Machine, steps: Sequence[AdmissionStep]) -> str:
     needs = ", then ".join(_amounts(machine.resources, step.need, step.need) for step in steps)
     return f"needs {needs} under {machine.policy}"
 
 
-def _zones(ledger: Ledger, vectors: Zones, steps: Sequence[Step]) -> str:
+def _zones(ledger: NumaUsage, vectors: Zones, steps: Sequence[AdmissionStep]) -> str:
     asked = tuple(map(any, zip(*(step.need for step in steps), strict=True)))
     pairs = zip(ledger.report.zones, vectors, strict=True)
     return ", in ".join(

@@ -5,7 +5,7 @@ from functools import lru_cache, partial
 from operator import sub
 from typing import Literal
 
-from moorage.features.topology.numa.ledger import Ledger
+from moorage.features.topology.numa.ledger import NumaUsage
 from moorage.features.topology.numa.machine import (
     Mask,
     Vector,
@@ -16,7 +16,7 @@ from moorage.features.topology.numa.machine import (
     masks,
     total_distance,
 )
-from moorage.features.topology.numa.plan import Step
+from moorage.features.topology.numa.plan import AdmissionStep
 
 Strategy = Literal["leastAllocated", "mostAllocated", "balanced", "fewestZones"]
 
@@ -62,7 +62,7 @@ _BY_ZONE: dict[Strategy, Callable[[Asked, Vector], int]] = {
 }
 
 
-def score(strategy: Strategy, weights: Weights, ledger: Ledger, steps: Sequence[Step]) -> int:
+def score(strategy: Strategy, weights: Weights, ledger: NumaUsage, steps: Sequence[AdmissionStep]) -> int:
     if strategy == "fewestZones":
         return _fewest_zones(ledger, steps)
     if not ledger.report.requires_alignment:
@@ -88,7 +88,7 @@ def _zone_scorer(
     return lru_cache(maxsize=1024)(partial(_BY_ZONE[strategy], asked))
 
 
-def _fewest_zones(ledger: Ledger, steps: Sequence[Step]) -> int:
+def _fewest_zones(ledger: NumaUsage, steps: Sequence[AdmissionStep]) -> int:
     report, free = ledger.report, ledger.likely.free
     distances, widest, closest = distances_of(report), 0, True
     for step in steps:

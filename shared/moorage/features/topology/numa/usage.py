@@ -25,7 +25,7 @@ class ReportedPod(NamedTuple):
     """Its name in the report. It is empty if the report names no pods."""
 
 
-class Usage(NamedTuple):
+class ZoneUsage(NamedTuple):
     amounts: list[Resources]
     """For each zone."""
     consumers: Set[str]
@@ -35,7 +35,7 @@ class Usage(NamedTuple):
     """The containers of bound pods that the amounts do not include, oldest pod first."""
 
 
-def usage_by_name(report: Report, pods: Sequence[Pod]) -> Usage:
+def usage_by_name(report: Report, pods: Sequence[Pod]) -> ZoneUsage:
     """A consumer whose pod is gone no longer counts. One without a UID does, since no watch can tell."""
     uids = {pod.uid for pod in pods}
     uids.update([pod.annotations[MIRROR] for pod in pods if MIRROR in pod.annotations])
@@ -50,7 +50,7 @@ def usage_by_name(report: Report, pods: Sequence[Pod]) -> Usage:
                 share = zone.assignments.get(consumer)
                 counted.append(held | share.memory if share else held)
         amounts.append(add(*counted))
-    usage = Usage(amounts, set(consumers.values()), [], [])
+    usage = ZoneUsage(amounts, set(consumers.values()), [], [])
     for pod in sorted([pod for pod in pods if pod.containers], key=_age):
         names = (pod.uid, pod.key, pod.annotations.get(MIRROR))
         named = next((consumers[name] for name in names if name in consumers), None)
@@ -65,7 +65,7 @@ def usage_by_name(report: Report, pods: Sequence[Pod]) -> Usage:
     return usage
 
 
-def usage_by_amount(report: Report, machine: Machine, node: NodeView[Any], period: int) -> Usage:
+def usage_by_amount(report: Report, machine: Machine, node: NodeView[Any], period: int) -> ZoneUsage:
     """For a report without names.
 
     A victim's zone is unknown, so every zone is credited with it. The filter checks again afterwards.
@@ -78,7 +78,7 @@ def usage_by_amount(report: Report, machine: Machine, node: NodeView[Any], perio
         {name: max(0, amount - freed.get(name, 0)) for name, amount in zone.used.items()}
         for zone in report.zones
     ]
-    return Usage(
+    return ZoneUsage(
         amounts,
         set(),
         [ReportedPod(pod) for pod in pods if pod.uid in staying and pod.uid not in uncovered],

@@ -19,7 +19,7 @@ from moorage.framework.policy import NodeView
 INVALID = "node's overcommit annotations are invalid"
 
 
-class Usage(NamedTuple):
+class PodUsage(NamedTuple):
     """Of one pod or many. CPU is in millicores."""
 
     cpu: int = 0
@@ -28,17 +28,17 @@ class Usage(NamedTuple):
     memory: int = 0
 
 
-def usage_of(*pods: Pod) -> Usage:
+def usage_of(*pods: Pod) -> PodUsage:
     cpu = exclusive = memory = 0
     for pod in pods:
         cpu += pod.requests.get("cpu", 0)
         exclusive += exclusive_cpu(pod) if pod.guaranteed else 0
         memory += pod.requests.get("memory", 0)
-    return Usage(cpu, exclusive, memory)
+    return PodUsage(cpu, exclusive, memory)
 
 
-def total(usages: Iterable[Usage]) -> Usage:
-    return Usage(*map(sum, zip(*usages, strict=True)))
+def total(usages: Iterable[PodUsage]) -> PodUsage:
+    return PodUsage(*map(sum, zip(*usages, strict=True)))
 
 
 class Supply(NamedTuple):
@@ -53,16 +53,16 @@ class Supply(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Ledger:
+class NodeUsage:
     cpu: Supply
     memory: Supply
-    used: Usage
+    used: PodUsage
 
 
-def ledger_of(node: NodeView[Any]) -> Ledger | Rejection | None:
+def ledger_of(node: NodeView[Any]) -> NodeUsage | Rejection | None:
     """None if there is nothing to guard. Ask through `node.derived`."""
     supplies = node.fixed(_supplies)
-    return Ledger(*supplies, usage_of(*node.pods)) if isinstance(supplies, tuple) else supplies
+    return NodeUsage(*supplies, usage_of(*node.pods)) if isinstance(supplies, tuple) else supplies
 
 
 def _supplies(node: NodeView[Any]) -> tuple[Supply, Supply] | Rejection | None:

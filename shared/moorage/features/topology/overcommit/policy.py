@@ -9,7 +9,14 @@ from moorage.cluster.rejection import Rejection
 from moorage.cluster.scopes import PodScope
 from moorage.cluster.state import Cluster
 from moorage.features.topology.kinds import IRREGULAR, OVERCOMMITTED_NODES, REPORTS_PINNING
-from moorage.features.topology.overcommit.ledger import Ledger, Supply, Usage, ledger_of, total, usage_of
+from moorage.features.topology.overcommit.ledger import (
+    NodeUsage,
+    PodUsage,
+    Supply,
+    ledger_of,
+    total,
+    usage_of,
+)
 from moorage.features.topology.overcommit.records import scale
 from moorage.framework.policy import NodePolicy, NodeView
 
@@ -18,13 +25,13 @@ TOO_LITTLE_MEMORY = "node has too little memory at its overcommit ratio"
 PINNED_MEMORY = "node overcommits memory that its kubelet pins"
 
 
-class _ByLedger(NodePolicy[Usage]):
+class _ByLedger(NodePolicy[PodUsage]):
     """Reads nothing of a node but its ledger."""
 
-    def lens(self, demand: Usage, held: Sequence[Usage]) -> Hashable:
+    def lens(self, demand: PodUsage, held: Sequence[PodUsage]) -> Hashable:
         return ()
 
-    def likeness(self, lens: Hashable, node: NodeView[Usage]) -> Hashable:
+    def likeness(self, lens: Hashable, node: NodeView[PodUsage]) -> Hashable:
         return node.derived(ledger_of)
 
 
@@ -38,19 +45,19 @@ class Overcommit(_ByLedger):
 
     audit: bool = False
 
-    def demand(self, pod: Pod, cluster: Cluster) -> Usage | None:
+    def demand(self, pod: Pod, cluster: Cluster) -> PodUsage | None:
         return usage_of(pod) if pod.requests.get("cpu") and _overcommits_what_is_pinned(cluster) else None
 
     def scopes(self, cluster: Cluster) -> list[PodScope]:
         return [PodScope(requesting=("cpu",))] if _overcommits_what_is_pinned(cluster) else []
 
-    def charge(self, pod: Pod, cluster: Cluster) -> Usage | None:
+    def charge(self, pod: Pod, cluster: Cluster) -> PodUsage | None:
         usage = usage_of(pod)
         return usage if any(usage) else None
 
-    def filter(self, demand: Usage, node: NodeView[Usage]) -> Rejection | None:
+    def filter(self, demand: PodUsage, node: NodeView[PodUsage]) -> Rejection | None:
         ledger = node.derived(ledger_of)
-        return _check(demand, ledger, node.held) if isinstance(ledger, Ledger) else None
+        return _check(demand, ledger, node.held) if isinstance(ledger, NodeUsage) else None
 
 
 @dataclass(frozen=True)
@@ -65,7 +72,7 @@ class OvercommitRatio(_ByLedger):
 
     audit: bool = False
 
-    def demand(self, pod: Pod, cluster: Cluster) -> Usage | None:
+    def demand(self, pod: Pod, cluster: Cluster) -> PodUsage | None:
         if IRREGULAR not in cluster.grouped(OVERCOMMITTED_NODES):
             return None
         usage = usage_of(pod)
@@ -78,9 +85,9 @@ class OvercommitRatio(_ByLedger):
             else []
         )
 
-    def filter(self, demand: Usage, node: NodeView[Usage]) -> Rejection | None:
+    def filter(self, demand: PodUsage, node: NodeView[PodUsage]) -> Rejection | None:
         ledger = node.derived(ledger_of)
-        if not isinstance(ledger, Ledger):
+        if not isinstance(ledger, NodeUsage):
             return ledger if demand.cpu else None
         return _check(demand, ledger, ()) if ledger.cpu.draining or ledger.memory.draining else None
 
@@ -94,14 +101,14 @@ def _overcommits_what_is_pinned(cluster: Cluster) -> bool:
     )
 
 
-def _check(pod: Usage, ledger: Ledger, held: Sequence[Usage]) -> Rejection | None:
+def _check(pod: PodUsage, ledger: NodeUsage, held: Sequence[PodUsage]) -> Rejection | None:
     if pod.cpu and ledger.memory.pinned and ledger.memory.ratio > 1:
         return Rejection(PINNED_MEMORY, f"the memory ratio is {ledger.memory.ratio:g}, and must be 1")
     used = total((ledger.used, *held)) if held else ledger.used
     return _check_cpu(pod, ledger.cpu, used) or _check_memory(pod, ledger.memory, used)
 
 
-def _check_cpu(pod: Usage, cpu: Supply, used: Usage) -> Rejection | None:
+def _check_cpu(pod: PodUsage, cpu: Supply, used: PodUsage) -> Rejection | None:
     """A pinned CPU leaves the shared pool, and so takes `ratio` overcommitted ones with it."""
     if not (pod.cpu and cpu.guarded):
         return None
@@ -116,7 +123,7 @@ def _check_cpu(pod: Usage, cpu: Supply, used: Usage) -> Rejection | None:
     )
 
 
-def _check_memory(pod: Usage, memory: Supply, used: Usage) -> Rejection | None:
+def _check_memory(pod: PodUsage, memory: Supply, used: PodUsage) -> Rejection | None:
     free = scale(memory.real, memory.ratio) - used.memory
     if not (pod.memory and memory.draining) or pod.memory <= free:
         return None

@@ -22,7 +22,7 @@ class Totals(Part, frozen=True):
     allocatable: dict[str, Quantity] | None = None
 
 
-class Allocation(Part, frozen=True):
+class ZoneAllocation(Part, frozen=True):
     consumer: str
     requests: dict[str, Quantity] | None = None
 
@@ -32,23 +32,23 @@ class TreeZone(Part, frozen=True):
     name: str | int = ""
     resources: Totals | None = None
     attributes: list[Attribute] | None = None
-    allocations: list[Allocation] | None = None
+    allocations: list[ZoneAllocation] | None = None
     children: "list[TreeZone] | None" = None
 
 
-class Status(Part, frozen=True):
+class NodeReportStatus(Part, frozen=True):
     topology_policy: str | None = None
     topology_zone: msgspec.Raw = msgspec.Raw(b"null")
 
 
 class NodeReportObject(Part, frozen=True):
     metadata: Metadata
-    status: Status | None = None
+    status: NodeReportStatus | None = None
 
 
 def reduce_node_report(raw: bytes | msgspec.Raw) -> Report:
     found = msgspec.json.decode(raw, type=NodeReportObject)
-    status, annotations = found.status or Status(), found.metadata.annotations or {}
+    status, annotations = found.status or NodeReportStatus(), found.metadata.annotations or {}
     policy, scope = named_policy(status.topology_policy or "")
     heartbeat = annotations.get(keys.HEARTBEAT)
 
@@ -77,7 +77,7 @@ def reduce_node_report(raw: bytes | msgspec.Raw) -> Report:
     )
 
 
-def _zones(status: Status, heartbeat: str | None) -> Iterator[Zone]:
+def _zones(status: NodeReportStatus, heartbeat: str | None) -> Iterator[Zone]:
     if heartbeat is not None and unix_time(heartbeat) <= 0:
         raise ValueError(f"{keys.HEARTBEAT}: {heartbeat[:40]!r} is not a time")
     yield from _numa_zones(msgspec.json.decode(status.topology_zone, type=list[TreeZone] | None) or ())

@@ -7,7 +7,7 @@ from moorage.cluster.reading.policy_object import WithSpec, read_spec
 from moorage.features.topology.overcommit.records import OVERCOMMITTED, OvercommitConfig, parse_ratio
 
 
-class Spec(Part, frozen=True):
+class OvercommitSpec(Part, frozen=True):
     node_overcommit_selector_val: str = ""
     resource_overcommit_ratio: dict[str, str | int | float] | None = None
 
@@ -17,7 +17,7 @@ class Dated(Part, frozen=True):
 
 
 def reduce_overcommit_config(raw: bytes | msgspec.Raw) -> OvercommitConfig:
-    spec, common = read_spec(raw, WithSpec[Spec])
+    spec, common = read_spec(raw, WithSpec[OvercommitSpec])
     if spec is None:
         return OvercommitConfig(**common)
     ratios, errors = {}, []

@@ -21,16 +21,16 @@ from moorage.features.topology.report import POLICY_NAMES, Report, Scope, Topolo
 ZONE_PREFIX = "node-"
 
 
-class Write(Part, frozen=True):
+class ManagedFields(Part, frozen=True):
     time: str | None = None
     fields_v1: dict[str, msgspec.Raw] | None = None
 
 
-class Metadata(Identity, frozen=True):
-    managed_fields: list[Write] | None = None
+class ManagedMetadata(Identity, frozen=True):
+    managed_fields: list[ManagedFields] | None = None
 
 
-class Stock(Part, frozen=True):
+class ZoneResource(Part, frozen=True):
     name: str
     capacity: Quantity
     allocatable: Quantity
@@ -45,12 +45,12 @@ class Cost(Part, frozen=True):
 class FlatZone(Part, frozen=True):
     name: str
     type: str
-    resources: list[Stock] | None = None
+    resources: list[ZoneResource] | None = None
     costs: list[Cost] | None = None
 
 
 class ResourceTopologyObject(Part, frozen=True):
-    metadata: Metadata
+    metadata: ManagedMetadata
     attributes: list[Attribute] | None = None
     topology_policies: list[str] | None = None
     zones: msgspec.Raw = msgspec.Raw(b"null")

@@ -11,7 +11,7 @@ from moorage.features.topology.numa.kubelet.device_manager import Counts
 from moorage.features.topology.numa.kubelet.memory_manager import MemoryPool
 from moorage.features.topology.numa.kubelet.topology_manager import Hint, admissible_hints
 from moorage.features.topology.numa.machine import MILLICORES, Machine, NodeState, Vector, fewest_zones, only
-from moorage.features.topology.numa.plan import Plan, Step
+from moorage.features.topology.numa.plan import AdmissionPlan, AdmissionStep
 
 MAX_BRANCHES = 64
 """The most ways of placing one pod's containers that are followed."""
@@ -35,7 +35,7 @@ class _Pools(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def admit(machine: Machine, state: NodeState, pod: Plan, *, anywhere: bool = False) -> Outcomes:
+def admit(machine: Machine, state: NodeState, pod: AdmissionPlan, *, anywhere: bool = False) -> Outcomes:
     """With `anywhere`, each container may take any zones that are as good as the kubelet's choice.
 
     That is for a pod that was admitted at an unknown time, when other pods may have filled the lower zones.
@@ -61,7 +61,9 @@ def admit(machine: Machine, state: NodeState, pod: Plan, *, anywhere: bool = Fal
     return Outcomes(tuple(states), may_fail)
 
 
-def _core_layouts(machine: Machine, state: NodeState, pod: Plan) -> Iterator[tuple[Machine, Threads]]:
+def _core_layouts(
+    machine: Machine, state: NodeState, pod: AdmissionPlan
+) -> Iterator[tuple[Machine, Threads]]:
     """Cores decide which of an init container's CPUs are reused. Unknown cores may have two threads."""
     if machine.cpu is None or state.cores:
         yield machine, state.cores
@@ -115,7 +117,7 @@ def _hints(machine: Machine, need: Vector, pools: _Pools) -> Iterator[Hint]:
 
 
 def _allocate(
-    machine: Machine, container: Step, hint: Hint, pools: _Pools, limit: int | None
+    machine: Machine, container: AdmissionStep, hint: Hint, pools: _Pools, limit: int | None
 ) -> list[_Pools]:
     """Empty if a manager fails the container."""
     need, lasts = container

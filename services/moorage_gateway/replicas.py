@@ -32,7 +32,7 @@ class NoWorkerError(Exception):
     """No replica answered."""
 
 
-class Pool:
+class WorkerReplicas:
     def __init__(
         self,
         kind: str,
