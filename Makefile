@@ -7,7 +7,7 @@ INSTALLED := $(VENV)/.installed
 
 .DEFAULT_GOAL := help
 .DELETE_ON_ERROR:
-.PHONY: help setup binaries demo test test-unit test-integration test-e2e test-kubelet bench bench-volcano lint format wheel lock clean
+.PHONY: help setup binaries demo test test-unit test-integration test-e2e test-kubelet bench bench-volcano lint generate format wheel lock clean
 .PHONY: test-compose test-installer test-schedulers test-valkey chaos
 
 help: ## List the targets
@@ -63,6 +63,9 @@ lint: $(INSTALLED) ## Check style, types and import rules
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+generate: $(INSTALLED) ## Write the chart's CRDs and roles from the features
+	$(BIN)/python -m tests.generate
 
 format: $(INSTALLED) ## Sort imports and format the code
 	$(BIN)/ruff check --select I --fix .

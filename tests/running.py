@@ -7,7 +7,7 @@ from pathlib import Path
 import aiohttp
 from redis.asyncio import Redis
 
-from moorage.model.all_kinds import GRANT_KINDS
+from moorage.features.registry import GRANT_KINDS
 from moorage.store.client import Store
 from moorage_cli.stack.plan import StackSettings
 from moorage_cli.stack.run import run_stack

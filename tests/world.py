@@ -8,12 +8,12 @@ from msgspec.structs import replace
 from moorage.cluster.kinds import PODS
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.state import Cluster
-from moorage.config import Config
+from moorage.features.registry import BuiltInConfig as Config
+from moorage.features.registry import reduce_manifest
 from moorage.framework.engine import Engine
 from moorage.framework.holds import HOLDS, WAITS, Hold
 from moorage.framework.pipeline import assess, decide, outcome
 from moorage.framework.policy import NodePolicy
-from moorage.kube.manifests import reduce_manifest
 from tests.e2e.builders import GROUP, manifest
 
 NO_SLOT = Rejection("node has no free slot")

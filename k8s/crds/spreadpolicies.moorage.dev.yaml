@@ -1,3 +1,4 @@
+# Written by `make generate` from the feature spread. Do not edit.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:

@@ -1,3 +1,4 @@
+# Written by `make generate` from the feature topology. Do not edit.
 # The CustomNodeResource kind of Katalyst, with the fields that Moorage uses.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

@@ -11,10 +11,9 @@ from prometheus_client import Counter
 from moorage.cluster.reading.meta import Identified, Metadata, Part
 from moorage.cluster.timestamp import timestamp
 from moorage.features.topology import keys
-from moorage.features.topology.kinds import NODE_REPORTS
+from moorage.features.topology.reading.resources import NODE_REPORT_RESOURCE
 from moorage.kube.api import Api, ApiError
 from moorage.kube.names import api_path
-from moorage.kube.resources import RESOURCES
 from moorage_agent.report import Zone
 
 log = structlog.get_logger()
@@ -22,8 +21,6 @@ log = structlog.get_logger()
 LONGEST_ERROR = 500
 
 WRITES = Counter("moorage_agent_writes", "Writes to the node's CustomNodeResource.", ["part"])
-
-_REPORTS = RESOURCES[NODE_REPORTS]
 
 
 class PublishedStatus(Part, frozen=True):
@@ -71,7 +68,7 @@ class ReportPublisher:
     async def _get_or_create(self, annotations: Mapping[str, str]) -> Stored:
         if self._stored is None:
             try:
-                raw = await self._api.get(_REPORTS.path(name=self._node))
+                raw = await self._api.get(NODE_REPORT_RESOURCE.path(name=self._node))
             except ApiError as error:
                 if error.status != 404:
                     raise
@@ -86,9 +83,13 @@ class ReportPublisher:
         # The garbage collector then removes the report with its node.
         owner = {"apiVersion": "v1", "kind": "Node", "name": self._node, "uid": node.metadata.uid}
         metadata = {"name": self._node, "annotations": annotations, "ownerReferences": [owner]}
-        report = {"apiVersion": _REPORTS.api_version, "kind": _REPORTS.kind, "metadata": metadata}
+        report = {
+            "apiVersion": NODE_REPORT_RESOURCE.api_version,
+            "kind": NODE_REPORT_RESOURCE.kind,
+            "metadata": metadata,
+        }
         try:
-            created = await self._api.post(_REPORTS.path(), report)
+            created = await self._api.post(NODE_REPORT_RESOURCE.path(), report)
         except ApiError as error:
             if error.status != 404:
                 raise
@@ -103,7 +104,9 @@ class ReportPublisher:
 
     async def _patch(self, subresource: str, changes: Mapping[str, Any]) -> Stored:
         self._stored = None  # After a failure it is unknown.
-        raw = await self._api.patch(_REPORTS.path(name=self._node, subresource=subresource), changes)
+        raw = await self._api.patch(
+            NODE_REPORT_RESOURCE.path(name=self._node, subresource=subresource), changes
+        )
         WRITES.labels(subresource or "annotations").inc()
         self._stored = msgspec.json.decode(raw, type=Stored)
         return self._stored

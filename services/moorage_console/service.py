@@ -2,16 +2,18 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
+from html import escape
 from importlib.resources import files
 
 import aiohttp
 from aiohttp import web
 
-from moorage.config import Config
 from moorage.errors import UserError
+from moorage.features.registry import FEATURES, KINDS
+from moorage.framework.clocks import service_engine
+from moorage.framework.config import Config
 from moorage.framework.views.viewer import NotFoundError, Viewer
 from moorage.service.door import Handler
-from moorage.service.engines import service_engine
 from moorage.service.server import Address, json_response, run_service
 from moorage.store.client import Store, StoreError
 from moorage.store.replica import Replica
@@ -23,6 +25,12 @@ PAGE = {
     "/app.js": ("app.js", "text/javascript"),
     "/style.css": ("style.css", "text/css"),
 }
+FEATURE_SECTIONS = "".join(
+    f'<section id="{table.name}" data-empty="{escape(table.when_empty)}">'
+    f"<h2>{escape(table.title)}</h2></section>"
+    for feature in FEATURES.all
+    for table in feature.tables
+)
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -45,8 +53,9 @@ class Routes:
         return {f"GET {path}": self._guarded(handler) for path, handler in handlers.items()}
 
     async def _file(self, name: str, content_type: str, _: web.Request) -> web.Response:
+        text = files(__package__).joinpath("page", name).read_text("utf-8")
         return web.Response(
-            text=files(__package__).joinpath("page", name).read_text("utf-8"), content_type=content_type
+            text=text.replace("<!-- features -->", FEATURE_SECTIONS), content_type=content_type
         )
 
     async def _explain(self, request: web.Request) -> web.Response:
@@ -90,9 +99,13 @@ async def serve(
 ) -> None:
     services, engine = parse_services(service_urls), service_engine(config)
     async with Store(redis_url) as store, aiohttp.ClientSession() as session:
-        replica = Replica(store, config.max_state_age, pace=0.1)
+        replica = Replica(store, KINDS, config.max_state_age, pace=0.1)
         viewer = Viewer(
-            engine, lambda: replica.cluster, replica.decisions, partial(health, services, session, replica)
+            FEATURES,
+            engine,
+            lambda: replica.cluster,
+            replica.decisions,
+            partial(health, services, session, replica),
         )
         routes = Routes(viewer, replica, check).all()
         looking_up = partial(follow_services, services)

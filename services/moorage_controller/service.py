@@ -6,19 +6,13 @@ from typing import NoReturn
 
 import structlog
 
-from moorage.config import Config
-from moorage.features.queues.reporting import Queues
-from moorage.features.rules.reporting import RuleReporting
-from moorage.features.spread.deletion_costs import DeletionCosts
-from moorage.features.spread.rebalancing import Rebalancing
-from moorage.features.spread.reporting import SpreadReporting
-from moorage.features.storage.duties import STORAGE_DUTIES
-from moorage.features.topology.duties import TOPOLOGY_DUTIES
+from moorage.features.registry import FEATURES, KINDS, RESOURCES
+from moorage.framework.clocks import service_engine
+from moorage.framework.config import Config
 from moorage.framework.controller.reconciler import Duty
 from moorage.framework.controller.writer import Writer
 from moorage.kube.api import Api, ApiError
 from moorage.kube.connect import find_kubeconfig
-from moorage.service.engines import service_engine
 from moorage.service.server import Address, run_service
 from moorage.store.client import Store
 from moorage.store.leadership import Leadership, Term
@@ -31,20 +25,14 @@ log = structlog.get_logger()
 DUTIES: tuple[type[Duty], ...] = (
     Waking,
     Resuming,
-    DeletionCosts,
-    SpreadReporting,
-    Queues,
-    RuleReporting,
-    Rebalancing,
-    *STORAGE_DUTIES,
-    *TOPOLOGY_DUTIES,
+    *(each for feature in FEATURES.all for each in feature.reconcilers),
 )
 PROBE_SECONDS = 3
 
 
 class Controller:
     def __init__(self, api: Api, store: Store, config: Config) -> None:
-        self.replica = Replica(store, config.max_state_age, pace=0.05)
+        self.replica = Replica(store, KINDS, config.max_state_age, pace=0.05)
         self._api = api
         self._engine = service_engine(config)
         self._leadership = Leadership(store, "controller")
@@ -74,7 +62,7 @@ class Controller:
         async with asyncio.TaskGroup() as tasks:
             for duty in DUTIES:
                 # A writer each, so that a thousand deletion costs never delay a wake.
-                tasks.create_task(duty(self.replica, self._engine, Writer(self._api, term)).run())
+                tasks.create_task(duty(self.replica, self._engine, Writer(self._api, term, RESOURCES)).run())
 
 
 async def serve(address: Address, redis_url: str, kubeconfig: Path | None, config: Config) -> None:

@@ -9,19 +9,18 @@ import time
 from collections import Counter
 from collections.abc import Hashable, Set
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 
 from moorage.cluster.kinds import UNSCHEDULABLE_PODS
 from moorage.cluster.pod import Pod
 from moorage.cluster.state import Cluster
 from moorage.framework.attempt import Case
 from moorage.framework.controller.reconciler import Duty
+from moorage.framework.controller.writer import woken_now
 from moorage.framework.holds import HOLDS, WAITS, Obstacle, Wait
 from moorage.framework.pipeline import has_run_out_of_patience
 from moorage.protocol import NO_WORKER
 from moorage.slices import in_slices
 
-WOKEN_AT = "moorage.dev/woken-at"
 KUBE_SCHEDULER_WORDS = "nodes are available"
 """As in "0/3 nodes are available". Volcano says "unavailable", and either can have any name."""
 
@@ -112,11 +111,6 @@ class Waking(Duty):
             sleeper.acceptable, sleeper.woken_for = acceptable, attempt
             sleeper.tries += 1
             self._owed.discard(pod.uid)
-
-
-def woken_now() -> dict[str, str]:
-    """To the millisecond, or a second wake within a second would change nothing."""
-    return {WOKEN_AT: datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")}
 
 
 def is_parked(pod: Pod) -> bool:

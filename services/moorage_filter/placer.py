@@ -11,10 +11,9 @@ from moorage.cluster.rejection import Rejection
 from moorage.cluster.state import Cluster
 from moorage.framework.attempt import ENGINE, Case
 from moorage.framework.engine import Engine
-from moorage.framework.holds import ATTEMPT_KINDS, HOLDS, Hold, Obstacle
+from moorage.framework.holds import ATTEMPT_KINDS, HOLDS, Hold, Obstacle, attempt_changes
 from moorage.framework.pipeline import Verdict, decide, outcome, preemptible
 from moorage.framework.result import Fit
-from moorage.store.client import attempt_changes
 from moorage.store.transaction import SUPERSEDED, Transactions, Write
 
 TOO_MANY = Rejection("Moorage has as many open holds as holds.maxOpen allows")

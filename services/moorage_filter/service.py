@@ -6,13 +6,14 @@ from functools import partial
 
 from prometheus_client import REGISTRY
 
-from moorage.config import Config
-from moorage.features.storage.verbs import volume_routes
+from moorage.features.registry import FEATURES
+from moorage.framework.config import Config
 from moorage.framework.engine import Engine
 from moorage.framework.node_sets import as_json
 from moorage.framework.pipeline import assess
 from moorage.framework.preparing import keep_prepared
-from moorage.framework.worker import run_worker, verb
+from moorage.framework.verbs import verb
+from moorage.framework.worker import open_worker, run_worker
 from moorage.protocol import (
     FILTER,
     PREEMPT,
@@ -21,10 +22,7 @@ from moorage.protocol import (
     PreemptAnswer,
     PreemptRequest,
 )
-from moorage.service.engines import service_engine
-from moorage.service.server import Address, Task
-from moorage.store.client import Store
-from moorage.store.replica import Replica
+from moorage.service.server import Address
 from moorage.store.transaction import Transactions
 from moorage_filter.calls import Calls
 from moorage_filter.placer import Placer
@@ -76,17 +74,16 @@ class Verbs:
 
 
 async def serve(address: Address, redis_url: str, config: Config) -> None:
-    async with Store(redis_url) as store:
-        replica = Replica(store, config.max_state_age)
+    async with open_worker("filter", FEATURES, redis_url, config) as worker:
+        transactions, engine, replica = worker.transactions, worker.engine, worker.transactions.replica
         REGISTRY.register(Waiting(replica))
-        engine = service_engine(config)
-        transactions = Transactions(replica, config.on_failure)
         calls = Calls(transactions)
         verbs = Verbs(transactions, engine, calls)
         routes = {
             FILTER: verb(replica, FilterRequest, verbs.filter),
             PREEMPT: verb(replica, PreemptRequest, verbs.preempt),
+            **Tasks(transactions, engine, calls).routes(),
         }
-        routes |= Tasks(transactions, engine, calls).routes() | volume_routes(transactions, engine)
-        tasks: list[Task] = [partial(keep_prepared, replica, engine), calls.keep_written]
-        await run_worker(address, replica, engine.policies, routes, tasks)
+        await run_worker(
+            address, worker, routes, [partial(keep_prepared, replica, engine), calls.keep_written]
+        )

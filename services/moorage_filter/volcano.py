@@ -3,16 +3,17 @@
 import time
 from collections.abc import Callable, Sequence
 
+from moorage.cluster.grant import GrantChange
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.state import Cluster
 from moorage.framework.attempt import ENGINE, Case
 from moorage.framework.engine import Engine
-from moorage.framework.holds import HOLDS, Attempt
+from moorage.framework.holds import HOLDS, Attempt, attempt_changes
 from moorage.framework.result import Fit
+from moorage.framework.verbs import verb
 from moorage.framework.volcano.cycle import Changes, placed, reconcile
 from moorage.framework.volcano.predicate_cache import standing
 from moorage.framework.volcano.tasks import Ruling, choose, judge
-from moorage.framework.worker import verb
 from moorage.protocol import (
     CHOOSE,
     JUDGE,
@@ -26,7 +27,7 @@ from moorage.protocol import (
     Vote,
 )
 from moorage.service.door import Handler
-from moorage.store.client import MOST_CHANGES, GrantChange, attempt_changes
+from moorage.store.client import MOST_CHANGES
 from moorage.store.transaction import Transactions, Write
 from moorage_filter.calls import Calls
 from moorage_filter.placer import TOO_MANY, is_one_too_many

@@ -19,9 +19,9 @@ from prometheus_client import Counter
 
 from moorage.cluster.pod import Pod
 from moorage.cluster.scopes import Summary
-from moorage.config import Config
 from moorage.protocol import NO_WORKER, SUMMARY, FilterAnswer, as_raw, decode_names
 from moorage.service.server import cacheable_response
+from moorage.service.settings import Settings
 from moorage_gateway.reading import reading
 from moorage_gateway.replicas import PROBE_TIMEOUT, WorkerReplicas
 
@@ -38,7 +38,7 @@ ANSWERS = Counter(
 
 class Fallback:
     def __init__(
-        self, pools: Sequence[WorkerReplicas], session: aiohttp.ClientSession, config: Config
+        self, pools: Sequence[WorkerReplicas], session: aiohttp.ClientSession, config: Settings
     ) -> None:
         """Any kind of worker can give the summary, so it stays current while only the filters are down."""
         self._pools = pools

@@ -4,10 +4,10 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 import aiohttp
 
-from moorage.config import Config
 from moorage.protocol import SUMMARY
 from moorage.service.door import Handler, guarded
 from moorage.service.server import Address, Listener, Task, metrics, run_listeners
+from moorage.service.settings import Settings
 from moorage_gateway.access import Access
 from moorage_gateway.bodies import Bodies
 from moorage_gateway.fallback import Fallback
@@ -27,7 +27,7 @@ NEUTRAL_ANSWERS = {"/prioritize": b'{"nodeScore":{}}', "/onSessionOpen": b"", "/
 
 
 async def serve(
-    address: Address, worker_urls: Mapping[str, Sequence[str]], config: Config, access: Access
+    address: Address, worker_urls: Mapping[str, Sequence[str]], config: Settings, access: Access
 ) -> None:
     """`worker_urls` is by kind of worker."""
     connector = aiohttp.TCPConnector(limit=0)
@@ -56,7 +56,7 @@ async def serve(
             await _run(address, access, listeners, list(pools.values()), [fallback.follow])
 
 
-async def relay(address: Address, upstream: Upstream, config: Config, access: Access) -> None:
+async def relay(address: Address, upstream: Upstream, config: Settings, access: Access) -> None:
     async with upstream.session() as session:
         pool = WorkerReplicas("upstream", [upstream.url], session, SLACK_SECONDS, role="gateway")
         fallback = Fallback([pool], session, config)

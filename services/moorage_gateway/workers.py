@@ -8,7 +8,6 @@ import msgspec
 
 from moorage import protocol
 from moorage.cluster.pod import Pod
-from moorage.config import Config
 from moorage.protocol import (
     ChooseAnswer,
     FilterAnswer,
@@ -26,6 +25,7 @@ from moorage.protocol import (
     Vote,
     as_raw,
 )
+from moorage.service.settings import Settings
 from moorage_gateway.fallback import Fallback
 from moorage_gateway.replicas import NoWorkerError, WorkerReplicas
 from moorage_gateway.stamps import Stamps
@@ -40,7 +40,7 @@ class Workers:
     """
 
     def __init__(
-        self, filters: WorkerReplicas, prioritizers: WorkerReplicas, fallback: Fallback, config: Config
+        self, filters: WorkerReplicas, prioritizers: WorkerReplicas, fallback: Fallback, config: Settings
     ) -> None:
         self._filters = filters
         self._prioritizers = prioritizers

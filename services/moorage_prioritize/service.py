@@ -2,10 +2,12 @@
 
 from functools import partial
 
-from moorage.config import Config
+from moorage.features.registry import FEATURES
+from moorage.framework.config import Config
 from moorage.framework.preparing import keep_prepared
 from moorage.framework.scores import Scores
-from moorage.framework.worker import run_worker, verb
+from moorage.framework.verbs import verb
+from moorage.framework.worker import open_worker, run_worker
 from moorage.protocol import (
     PRIORITIZE,
     RANK,
@@ -13,15 +15,12 @@ from moorage.protocol import (
     PrioritizeRequest,
     RankAnswer,
 )
-from moorage.service.engines import service_engine
 from moorage.service.server import Address
-from moorage.store.client import Store
-from moorage.store.replica import Replica
 
 
 async def serve(address: Address, redis_url: str, config: Config) -> None:
-    async with Store(redis_url) as store:
-        replica, engine = Replica(store, config.max_state_age, pace=0.02), service_engine(config)
+    async with open_worker("prioritize", FEATURES, redis_url, config, pace=0.02) as worker:
+        replica, engine = worker.transactions.replica, worker.engine
 
         def scores(request: PrioritizeRequest) -> Scores:
             case = engine.case(request.pod, replica.cluster)
@@ -37,4 +36,4 @@ async def serve(address: Address, redis_url: str, config: Config) -> None:
             PRIORITIZE: verb(replica, PrioritizeRequest, prioritize),
             RANK: verb(replica, PrioritizeRequest, rank),
         }
-        await run_worker(address, replica, engine.policies, routes, [partial(keep_prepared, replica, engine)])
+        await run_worker(address, worker, routes, [partial(keep_prepared, replica, engine)])

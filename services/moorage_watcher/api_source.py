@@ -7,9 +7,9 @@ from moorage.cluster.pod import Pod
 from moorage.cluster.reading.meta import MALFORMED
 from moorage.cluster.reading.pod import reduce_pod
 from moorage.cluster.volumes import CLAIMS, Claim
+from moorage.features.registry import RESOURCES
 from moorage.features.storage.reading.claim import reduce_claim
 from moorage.kube.api import Api, ApiError
-from moorage.kube.resources import RESOURCES
 from moorage_watcher.outbox import Outbox
 from moorage_watcher.reflector import Reflector
 from moorage_watcher.source import WatchedClaim

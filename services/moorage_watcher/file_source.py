@@ -17,7 +17,8 @@ from watchfiles import awatch
 from moorage.cluster.pod import Pod
 from moorage.documents import read_documents
 from moorage.errors import UserError
-from moorage.kube.manifests import Records, read_records
+from moorage.features.registry import read_records
+from moorage.kube.records import Records
 from moorage_watcher.outbox import Outbox
 from moorage_watcher.source import WatchedClaim, warn_if_invalid
 

@@ -10,11 +10,11 @@ from typing import NoReturn, Protocol
 import structlog
 from prometheus_client import Counter
 
+from moorage.cluster.grant import Grant
 from moorage.cluster.pod import Pod
 from moorage.cluster.volumes import CLAIMS
-from moorage.features.storage.provisioning import Provisioning
+from moorage.features.registry import FEATURES, GRANT_KINDS
 from moorage.framework.holds import ATTEMPT_KINDS, Attempt, Hold
-from moorage.model.all_kinds import GRANT_KINDS
 from moorage.store.client import MOST_CHANGES, Store, StoreError
 from moorage.store.replica import Replica
 from moorage_watcher.source import WatchedClaim
@@ -45,7 +45,7 @@ class Reaper:
         self._replica = replica
         self._confirms = confirms
         self._ttl = ttl
-        self._provisioning = Provisioning()
+        self._keepers = [new() for feature in FEATURES.all for new in feature.hold_keepers]
 
     async def run(self) -> None:
         # Apart, so that a slow API server delays only the expiries.
@@ -59,7 +59,7 @@ class Reaper:
             (kind, key, grant)
             for kind in GRANT_KINDS
             for key, grant in cluster.all(kind).items()
-            if grant.is_over(cluster, now) and not self._provisioning.keeps(grant, cluster, now)
+            if grant.is_over(cluster, now) and not self._is_kept(grant, now)
         )
         if batch := list(islice(over, MOST_CHANGES)):
             await self._store.release(self._token, self._epoch, batch)
@@ -71,13 +71,16 @@ class Reaper:
                 # The watch may have shown its pod while the API server was asked about the one before.
                 if (
                     self._is_in_doubt(each, now)
-                    and not self._provisioning.keeps(each, cluster, now)
+                    and not self._is_kept(each, now)
                     and await self._is_current(each.pod)
                 ):
                     await self._store.release(self._token, self._epoch, [(kind, each.pod.uid, each)])
                     if isinstance(each, Hold) and each.is_overdue(cluster, now, self._ttl):
                         EXPIRED.inc()
                         log.info("a hold expired", pod=each.pod.key)
+
+    def _is_kept(self, grant: Grant, now: float) -> bool:
+        return any(keeps(grant, self._replica.cluster, now) for keeps in self._keepers)
 
     def _is_in_doubt(self, attempt: Attempt, now: float) -> bool:
         """A pod that goes during a reload, or before it was published, is never seen to be deleted."""

@@ -9,14 +9,11 @@ from pathlib import Path
 
 from prometheus_client import Gauge
 
-from moorage.config import Config
 from moorage.errors import UserError
-from moorage.features.queues.recorder import record_started_jobs
-from moorage.features.storage.baseline_recorder import BaselineKeeper
+from moorage.features.registry import FEATURES, KINDS, RESOURCES, read_records
+from moorage.framework.config import Config
 from moorage.kube.api import Api
 from moorage.kube.connect import find_kubeconfig
-from moorage.kube.manifests import read_records
-from moorage.kube.resources import RESOURCES
 from moorage.service.server import Address, run_service
 from moorage.store.client import Store
 from moorage.store.leadership import Leadership, Term
@@ -60,7 +57,7 @@ class Watcher:
                 outbox.assume(page)
         source = self._new_source()
         publisher = Publisher(store, term.token, position, source, holds.settle)
-        replica = Replica(store, self._config.max_state_age, pace=0.05)
+        replica = Replica(store, KINDS, self._config.max_state_age, pace=0.05)
         self._leading = source, publisher
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(source.run(outbox))
@@ -69,9 +66,8 @@ class Watcher:
             tasks.create_task(
                 Reaper(store, term.token, position.epoch, replica, source.confirms, holds.ttl).run()
             )
-            tasks.create_task(record_started_jobs(store, term.token, position.epoch, replica))
-            lag = self._config.local_storage.capacity_lag
-            tasks.create_task(BaselineKeeper(store, term.token, position.epoch, replica, lag).run())
+            for record in (each for feature in FEATURES.all for each in feature.recorders):
+                tasks.create_task(record(store, term.token, position.epoch, replica, self._config))
 
 
 async def serve(

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from moorage.features.registry import crd_files
 from moorage.kube.manifests import read_manifests
 from moorage_cli.binaries import find_program
 from moorage_cli.installer.health import read_health, wait_until_healthy
@@ -115,7 +116,9 @@ async def test_rollbacks_an_install_an_outage_and_an_uninstall(tmp_path, monkeyp
         await client.create(manifest("v1", "Namespace", NAMESPACE))
         await upgrade()
         # A site removes its NodeGroups afterwards, and the chart does not install that kind.
-        await client.create_all(read_manifests(CHART / "upstream-crds/nodegroups.group.kubeedge.io.yaml"))
+        await client.create_all(
+            read_manifests(next(each for each in crd_files(upstream=True) if "nodegroups" in each.name))
+        )
         services = await start(AsyncExitStack())
         stack = await services.enter_async_context(
             run_stack(StackSettings(kubeconfig=server.kubeconfig, log_directory=tmp_path))

@@ -158,8 +158,8 @@ def agent(
         poll_seconds=_interval("--poll-interval", poll_interval),
         heartbeat_seconds=_interval("--heartbeat-interval", heartbeat_interval),
     )
-    run = runner("agent", host, port, None, log_level, log_format)
-    run(lambda address, _: serve(address, kubeconfig, settings))
+    run = runner("agent", host, port, log_level, log_format)
+    run(lambda address: serve(address, kubeconfig, settings))
 
 
 def split_values(given: Iterable[str]) -> list[str]:

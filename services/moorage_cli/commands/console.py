@@ -71,8 +71,11 @@ def console(
     token = _read_token(token_file) if token_file else token_from_environment()
     check = access_check(host, token, no_token=no_token, allowed_hosts=_split(allowed_host))
     services = _split(service_url)
-    run = runner("console", host, port, config, log_level, log_format)
-    run(lambda address, settings: serve(address, redis_url, services, check, settings))
+    from moorage.features.registry import load_config
+
+    settings = load_config(config)
+    run = runner("console", host, port, log_level, log_format)
+    run(lambda address: serve(address, redis_url, services, check, settings))
 
 
 def _split(flags: list[str] | None) -> list[str]:

@@ -4,8 +4,6 @@ from typing import Annotated
 
 import typer
 
-from moorage_cli.shipped import crd_files
-
 
 def register(app: typer.Typer) -> None:
     app.command()(crds)
@@ -21,4 +19,6 @@ def crds(
     ] = False,
 ) -> None:
     """Print Moorage's CustomResourceDefinitions, for `kubectl apply -f -`."""
+    from moorage.features.registry import crd_files
+
     print("---\n".join(file.read_text() for file in crd_files(upstream=upstream)), end="")

@@ -110,17 +110,20 @@ def gateway(
     access = Access(tls, volcano_port, open_local_port)
     given = {"filter": filter_url, "prioritize": prioritize_url, "queue-policy": queue_policy_url}
     credentials = (upstream_ca_file, upstream_cert_file, upstream_key_file, upstream_server_name)
-    run = runner("gateway", host, port, config, log_level, log_format, drain=drain, secret_file=secret_file)
+    from moorage.service.settings import Settings, read_settings
+
+    settings = read_settings(config, Settings)
+    run = runner("gateway", host, port, log_level, log_format, drain=drain, secret_file=secret_file)
     if upstream_url:
         if any(given.values()) or (volcano_port, open_local_port) != (None, None):
             raise UserError("with --upstream-url the gateway serves only kube-scheduler, and calls no worker")
         upstream = Upstream(upstream_url, *credentials)
-        run(lambda address, settings: relay(address, upstream, settings, access))
+        run(lambda address: relay(address, upstream, settings, access))
     elif any(credentials):
         raise UserError("the other --upstream flags need --upstream-url")
     else:
         urls = {kind: _worker_urls(kind, each) for kind, each in given.items()}
-        run(lambda address, settings: serve(address, urls, settings, access))
+        run(lambda address: serve(address, urls, settings, access))
 
 
 def _worker_urls(kind: str, given: list[str] | None) -> list[str]:

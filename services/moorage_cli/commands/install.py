@@ -76,7 +76,7 @@ def static_pod(
     Unless it is --ignorable, the scheduler calls a relay on loopback, which still passes Moorage's own pods
     while Moorage is down. MOORAGE_NAMESPACE says where those run.
     """
-    from moorage.config import load_config
+    from moorage.features.registry import load_config
     from moorage_cli.installer.gateway import Gateway
     from moorage_cli.installer.relay import RelayPod
     from moorage_cli.installer.run import Run, run_to_the_end

@@ -7,17 +7,15 @@ from typing import TYPE_CHECKING, Any
 from moorage_cli.commands.options import Format, Verbosity, seconds
 
 if TYPE_CHECKING:
-    from moorage.config import Config
     from moorage.service.server import Address
 
-Serve = Callable[["Address", "Config"], Coroutine[Any, Any, None]]
+Serve = Callable[["Address"], Coroutine[Any, Any, None]]
 
 
 def runner(
     service: str,
     host: str,
     port: int,
-    config: Path | None,
     level: Verbosity,
     log_format: Format,
     *,
@@ -26,12 +24,10 @@ def runner(
 ) -> Callable[[Serve], None]:
     import uvloop
 
-    from moorage.config import load_config
     from moorage.service.logs import configure_logging
     from moorage.service.secret import SharedSecret
     from moorage.service.server import Address
 
-    settings = load_config(config)
     address = Address(host, port, seconds("--drain", drain), SharedSecret.load(secret_file))
     configure_logging(service, level, log_format)
-    return lambda serve: uvloop.run(serve(address, settings))
+    return lambda serve: uvloop.run(serve(address))

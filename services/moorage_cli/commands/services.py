@@ -53,8 +53,11 @@ def _worker(kind: str) -> Callable[..., None]:
         log_format: LogFormat = Format.AUTO,
     ) -> None:
         service = import_module(f"moorage_{kind.replace('-', '_')}.service")
-        run = runner(kind, host, port, config, log_level, log_format, drain=drain, secret_file=secret_file)
-        run(lambda address, settings: service.serve(address, redis_url, settings))
+        from moorage.features.registry import load_config
+
+        settings = load_config(config)
+        run = runner(kind, host, port, log_level, log_format, drain=drain, secret_file=secret_file)
+        run(lambda address: service.serve(address, redis_url, settings))
 
     return command
 
@@ -70,10 +73,12 @@ def watcher(
     log_format: LogFormat = Format.AUTO,
 ) -> None:
     """Publish the cluster's state to Redis. One replica leads; the others stand by."""
+    from moorage.features.registry import load_config
     from moorage_watcher.service import serve
 
-    run = runner("watcher", host, port, config, log_level, log_format)
-    run(lambda address, settings: serve(address, redis_url, kubeconfig, cluster or (), settings))
+    settings = load_config(config)
+    run = runner("watcher", host, port, log_level, log_format)
+    run(lambda address: serve(address, redis_url, kubeconfig, cluster or (), settings))
 
 
 def controller(
@@ -86,7 +91,9 @@ def controller(
     log_format: LogFormat = Format.AUTO,
 ) -> None:
     """Wake waiting pods, set deletion costs and status, and rebalance. One replica leads."""
+    from moorage.features.registry import load_config
     from moorage_controller.service import serve
 
-    run = runner("controller", host, port, config, log_level, log_format)
-    run(lambda address, settings: serve(address, redis_url, kubeconfig, settings))
+    settings = load_config(config)
+    run = runner("controller", host, port, log_level, log_format)
+    run(lambda address: serve(address, redis_url, kubeconfig, settings))

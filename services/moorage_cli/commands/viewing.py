@@ -14,18 +14,6 @@ class Output(StrEnum):
     JSON = "json"
 
 
-class Table(StrEnum):
-    LAG = "lag"
-    WAITING = "waiting"
-    GROUPS = "groups"
-    QUEUES = "queues"
-    STORAGE = "storage"
-    NUMA = "numa"
-    HOLDS = "holds"
-    NODES = "nodes"
-    DECISIONS = "decisions"
-
-
 Files = Annotated[list[Path] | None, typer.Option(help="Answer from these dumps, with no Moorage running.")]
 ConsoleUrl = Annotated[
     str | None,
@@ -67,7 +55,9 @@ def explain(
 
 
 def state(
-    table: Annotated[Table | None, typer.Argument(help="Without one, the top of each but decisions.")] = None,
+    table: Annotated[
+        str | None, typer.Argument(help="Such as waiting, groups or decisions. Without one, the top of each.")
+    ] = None,
     search: Annotated[str, typer.Option(help="Only rows that contain this text.")] = "",
     limit: Annotated[
         int | None, typer.Option(min=0, help="Rows of each table; 0 for all, as JSON has.")
@@ -80,6 +70,7 @@ def state(
     output: OutputFormat = Output.TEXT,
 ) -> None:
     """Show what Moorage knows: groups, storage, queues, holds, lag and decisions."""
+    from moorage.features.registry import FEATURES
     from moorage_cli.signals import run_until_signal
     from moorage_cli.viewing.run import follow_decisions, run_state
     from moorage_cli.viewing.sources import Where
@@ -87,9 +78,12 @@ def state(
     where, as_json = Where(cluster or (), console_url, redis_url, config), output is Output.JSON
     if limit is None:
         limit = 10 if follow else 0 if as_json else 50 if table else 10
-    if follow and table not in (None, Table.DECISIONS):
+    tables = ["lag", *FEATURES.tables]
+    if table not in (None, *tables, "decisions"):
+        raise UserError(f"there is no table {table!r}; choose one of {', '.join(tables)} and decisions")
+    if follow and table not in (None, "decisions"):
         raise UserError("--follow is only for decisions")
-    names = [table] if table else [each for each in Table if each is not Table.DECISIONS]
+    names = [table] if table else tables
     run_until_signal(
         follow_decisions(where, search, limit, as_json=as_json)
         if follow

@@ -42,5 +42,5 @@ def webhook(
     """Publish overcommitted allocatable as node statuses are written. Needs no Redis."""
     from moorage_webhook.service import serve
 
-    run = runner("webhook", host, port, None, log_level, log_format)
-    run(lambda address, _: serve(address, kubeconfig, tls_cert_file, tls_key_file))
+    run = runner("webhook", host, port, log_level, log_format)
+    run(lambda address: serve(address, kubeconfig, tls_cert_file, tls_key_file))

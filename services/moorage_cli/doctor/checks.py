@@ -1,8 +1,10 @@
 """Every check, in the order of the report."""
 
 from collections.abc import Callable
+from functools import partial
 
-from moorage.framework.views.findings import Finding, NoEvidenceError
+from moorage.features.registry import FEATURES
+from moorage.framework.views.findings import Check, Finding, Inspection, Level, NoEvidenceError
 from moorage_cli.doctor import permissions, policies, reach, scheduler, timeouts, volcano
 from moorage_cli.doctor.evidence import Evidence
 
@@ -17,18 +19,28 @@ CHECKS: dict[str, Callable[[Evidence], list[Finding]]] = {
     "volcano": volcano.check_volcano,
     "crds": reach.check_crds,
     "permissions": permissions.check_permissions,
-    "agents": policies.check_agents,
     "policies": policies.check_policies,
     "autoscalers": policies.check_autoscalers,
 }
 
 
 def examine(evidence: Evidence) -> dict[str, list[Finding]]:
-    """At least one finding for each check."""
-    findings = {}
-    for name, check in CHECKS.items():
+    """At least one finding for each check. The features' checks join those of the same name."""
+    checks = list(CHECKS.items())
+    checks += [(each.name, partial(_run, each)) for feature in FEATURES.all for each in feature.checks]
+    found: dict[str, dict[Finding, None]] = {}
+    for name, check in checks:
         try:
-            findings[name] = check(evidence)
+            findings = check(evidence)
         except NoEvidenceError as error:
-            findings[name] = [error.finding]
-    return findings
+            findings = [error.finding]
+        found.setdefault(name, {}).update(dict.fromkeys(findings))
+    return {
+        name: [each for each in every if each.level is not Level.OK] or list(every)
+        for name, every in found.items()
+    }
+
+
+def _run(check: Check, evidence: Evidence) -> list[Finding]:
+    cluster = evidence.cluster(*check.needs)
+    return list(check.run(Inspection(cluster, evidence.listing.absent, evidence.config, evidence.now)))

@@ -6,7 +6,8 @@ from typing import Any
 
 from moorage.cluster.kind import Kind
 from moorage.cluster.state import Cluster
-from moorage.config import Config
+from moorage.features.registry import BuiltInConfig
+from moorage.framework.config import Config
 from moorage.framework.views.findings import NoEvidenceError
 from moorage_cli.doctor.gateway import GatewayStatus
 from moorage_cli.doctor.scheduler_file import Extender, SchedulerFile
@@ -50,7 +51,7 @@ class Evidence:
     listing_or_cause: Listing | str
     has_kubeconfig: bool = True
     scheduler_file: SchedulerFile | None = None
-    config: Config = field(default_factory=Config)
+    config: Config = field(default_factory=BuiltInConfig)
     now: float = 0
     """When the gateway was read. The cluster was read after that."""
 

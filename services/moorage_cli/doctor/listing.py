@@ -11,12 +11,13 @@ import msgspec
 
 from moorage.cluster.reading.meta import MALFORMED, Identified
 from moorage.cluster.record import object_key
+from moorage.features.registry import RESOURCES
 from moorage.kube.api import Api, ApiError
 from moorage.kube.names import field_equals
+from moorage.kube.permission import Permission
 from moorage.kube.resource import Resource
-from moorage.kube.resources import RESOURCES
 from moorage_cli.doctor.evidence import COMPONENT_LABEL, NAME_LABEL, AccessReview, Listing
-from moorage_cli.doctor.permissions import Permission, needs
+from moorage_cli.doctor.permissions import needs
 from moorage_cli.installer.volcano_version import SCHEDULER_PODS, Version, running_version
 
 _PAGE_SIZE = 500
@@ -109,7 +110,7 @@ async def _access(
     path = f"{_REVIEWS}/{'' if subject else 'self'}subjectaccessreviews"
 
     async def is_allowed(permission: Permission) -> bool:
-        answer = await api.post(path, {"spec": {**subject, "resourceAttributes": permission._asdict()}})
+        answer = await api.post(path, {"spec": {**subject, "resourceAttributes": permission.attributes()}})
         return bool(msgspec.json.decode(answer)["status"]["allowed"])
 
     denied = [str(each) for each in permissions if not await is_allowed(each)]

@@ -1,52 +1,17 @@
 """What Moorage's services need from the API server, and whether they have it."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
-
-from moorage.features.spread.records import NODE_GROUPS, PROPAGATION_POLICIES, SPREAD_POLICIES
-from moorage.features.storage.records import CAPACITIES, REPORTS
-from moorage.features.topology.kinds import OVERCOMMIT_CONFIGS
+from moorage.features.registry import FEATURES
 from moorage.framework.views.findings import Finding, Level, NoEvidenceError, or_ok, some
-from moorage.kube.resources import RESOURCES
+from moorage.kube.permission import Permission
 from moorage_cli.doctor.evidence import Evidence, Listing
 
 
-class Permission(NamedTuple):
-    verb: str
-    resource: str
-    subresource: str = ""
-    group: str = ""
-
-    def __str__(self) -> str:
-        resource = ".".join(filter(None, (self.resource, self.group)))
-        return f"{self.verb} {'/'.join(filter(None, (resource, self.subresource)))}"
-
-
 def needs(listing: Listing) -> dict[str, list[Permission]]:
-    """By service. The watcher needs its rights even for a kind that is not installed."""
-    reading = [
-        Permission(verb, kind.name, group=resource.group)
-        for kind, resource in RESOURCES.items()
-        for verb in ("list", "watch")
-    ]
-    return {"watcher": [*reading, Permission("get", "pods")], "controller": list(_writing(listing))}
-
-
-def _writing(listing: Listing) -> Iterator[Permission]:
-    """Only for the features that the cluster uses."""
-    cluster = listing.cluster
-    yield Permission("patch", "pods")
-    yield Permission("create", "events")
-    for kind, resource in RESOURCES.items():
-        is_upstream_policy = kind in (NODE_GROUPS, PROPAGATION_POLICIES, OVERCOMMIT_CONFIGS)
-        if (is_upstream_policy or resource.group == "moorage.dev") and cluster.all(kind):
-            yield from (Permission(verb, kind.name, "status", resource.group) for verb in ("get", "patch"))
-    if any(policy.rebalance for policy in cluster.all(SPREAD_POLICIES).values()):
-        yield Permission("create", "pods", "eviction")
-    if len(cluster.all(REPORTS)) + len(cluster.all(CAPACITIES)):
-        yield Permission("patch", "persistentvolumeclaims")
-    if cluster.all(OVERCOMMIT_CONFIGS):
-        yield Permission("patch", "nodes", "status")
+    """By service, less what is only for a feature that the cluster does not use."""
+    return {
+        service: [each for each in permissions if each.is_needed(listing.cluster)]
+        for service, permissions in FEATURES.permissions.items()
+    }
 
 
 def check_permissions(evidence: Evidence) -> list[Finding]:

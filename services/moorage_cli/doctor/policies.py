@@ -1,20 +1,10 @@
 """Checks of the objects that Moorage acts on: policies, and the agents' reports."""
 
-from collections.abc import Iterator, Set
-from itertools import chain
-
 from moorage.cluster.kinds import NODES, PODS
 from moorage.cluster.policy_object import PolicyObject
-from moorage.cluster.record import object_key
 from moorage.cluster.state import Cluster
-from moorage.features.rules.compiled import compiled_rules
-from moorage.features.spread.lookup import plans
-from moorage.features.spread.plan import Plan
-from moorage.features.spread.records import SpreadPolicy
-from moorage.features.spread.survey import grouping
-from moorage.features.topology.kinds import NODE_REPORTS
+from moorage.features.registry import FEATURES, RESOURCES
 from moorage.framework.views.findings import Finding, Level, or_ok, some
-from moorage.kube.resources import RESOURCES
 from moorage_cli.doctor.evidence import Evidence
 
 _CHECKED_KINDS = [kind for kind in RESOURCES if issubclass(kind.type, PolicyObject)]
@@ -30,10 +20,8 @@ def invalid_objects(cluster: Cluster) -> list[tuple[str, str]]:
         for key, each in cluster.all(kind).items()
         if each.error
     }
-    errors |= {_title(plan): plan.error for plan in _plans(cluster) if plan.error}
-    errors |= {
-        f"PlacementRule {each.rule.name}": each.error for each in compiled_rules(cluster) if each.error
-    }
+    for feature in FEATURES.all:
+        errors |= feature.invalid(cluster)
     return sorted(errors.items())
 
 
@@ -46,42 +34,7 @@ def check_policies(evidence: Evidence) -> list[Finding]:
     ]
     if rest := invalid[_MOST_FINDINGS:]:
         findings.append(Finding(Level.ERROR, f"Invalid too: {some(title for title, _ in rest)}.", fix))
-    findings += _idle_plans(cluster, evidence.config.exempt_namespaces)
     return or_ok(findings, "No policy or topology report is invalid.")
-
-
-def _idle_plans(cluster: Cluster, exempt_namespaces: Set[str]) -> Iterator[Finding]:
-    exempt, empty = [], []
-    for plan in _plans(cluster):
-        peopled = grouping(plan, cluster).members
-        # A PropagationPolicy can select workloads of other namespaces.
-        if isinstance(plan.policy, SpreadPolicy) and plan.policy.namespace in exempt_namespaces:
-            exempt.append(_title(plan))
-        elif names := [each.name for each in plan.shares if each.weight and each.name not in peopled]:
-            empty.append(f"{_title(plan)} ({some(names)})")
-    if exempt:
-        fix = "Move the workload, or take its namespace out of exemptNamespaces."
-        yield Finding(Level.WARNING, f"In an exempt namespace, and so without effect: {some(exempt)}.", fix)
-    if empty:
-        fix = "Correct their node selectors, or add nodes."
-        yield Finding(Level.WARNING, f"Groups have no nodes in {some(empty)}.", fix)
-
-
-def check_agents(evidence: Evidence) -> list[Finding]:
-    cluster, settings = evidence.cluster(NODES, NODE_REPORTS), evidence.config.numa
-    reports = [each for each in cluster.all(NODE_REPORTS).values() if each.name in cluster.nodes]
-    findings = []
-    if stale := [each.name for each in reports if 0 < each.heartbeat < evidence.now - settings.stale_after]:
-        level = Level.ERROR if settings.when_stale == "reject" else Level.WARNING
-        message = f"Stale: no heartbeat for over {settings.stale_after:g}s from the agent on {some(stale)}."
-        fix = "See that the agent runs there, and read its log. If it is gone for good, delete its report."
-        findings.append(Finding(level, message, fix))
-    if failing := {each.name: each.reporter_error for each in reports if each.reporter_error}:
-        message = f"The agent cannot read {some(failing)}: {failing[min(failing)]}"
-        fix = "See that its pod mounts the kubelet's directories and may reach the kubelet."
-        findings.append(Finding(Level.WARNING, message, fix))
-    alive = sum(each.heartbeat > 0 for each in reports)
-    return or_ok(findings, f"All {alive} agents are current." if alive else "No node has Moorage's agent.")
 
 
 def check_autoscalers(evidence: Evidence) -> list[Finding]:
@@ -96,11 +49,3 @@ def check_autoscalers(evidence: Evidence) -> list[Finding]:
         "size, or set whenFull: Overflow."
     )
     return [Finding(Level.WARNING if found else Level.NOTE, message, fix)]
-
-
-def _plans(cluster: Cluster) -> list[Plan]:
-    return list(dict.fromkeys(chain.from_iterable(plans(cluster).values())))
-
-
-def _title(plan: Plan) -> str:
-    return f"{type(plan.policy).__name__} {object_key(plan.policy.namespace, plan.policy.name)}"

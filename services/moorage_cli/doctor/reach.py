@@ -1,12 +1,8 @@
 """Checks that the gateway and the cluster can be read, and that the CRDs are there."""
 
-from moorage.cluster.jobs import POD_GROUPS
 from moorage.cluster.kinds import PODS
-from moorage.cluster.volumes import STORAGE_CLASSES
-from moorage.features.queues.records import QUEUE_POLICIES
-from moorage.features.storage.records import OPEN_LOCAL_DRIVERS, REPORTS
+from moorage.features.registry import RESOURCES
 from moorage.framework.views.findings import Finding, Level, NoEvidenceError, or_ok, some
-from moorage.kube.resources import RESOURCES
 from moorage_cli.doctor.evidence import Evidence
 
 
@@ -38,16 +34,9 @@ def check_cluster(evidence: Evidence) -> list[Finding]:
 
 def check_crds(evidence: Evidence) -> list[Finding]:
     own = [kind for kind, resource in RESOURCES.items() if resource.group == "moorage.dev"]
-    cluster, absent, findings = evidence.cluster(*own), evidence.listing.absent, []
+    evidence.cluster(*own)
+    absent, findings = evidence.listing.absent, []
     if missing := [RESOURCES[kind].kind for kind in own if kind in absent]:
         fix = "moorage crds | kubectl apply -f -"
         findings.append(Finding(Level.ERROR, f"Moorage's CRDs are missing: {some(missing)}.", fix))
-    classes = cluster.all(STORAGE_CLASSES).values()
-    local = [each.name for each in classes if each.provisioner in OPEN_LOCAL_DRIVERS]
-    if local and REPORTS in absent:
-        message = f"NodeLocalStorage is not installed, so no node has room for the classes {some(local)}."
-        findings.append(Finding(Level.ERROR, message, "Install open-local's CRDs and its agent."))
-    if cluster.all(QUEUE_POLICIES) and POD_GROUPS in absent:
-        message = "PodGroup is not installed, so no QueuePolicy has any effect."
-        findings.append(Finding(Level.WARNING, message, "Install Volcano."))
     return or_ok(findings, "Moorage's CRDs are installed.")

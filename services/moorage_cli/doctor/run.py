@@ -11,8 +11,8 @@ from urllib.parse import urlsplit
 
 from rich.console import Console
 
-from moorage.config import load_config
 from moorage.errors import UserError
+from moorage.features.registry import load_config
 from moorage.framework.views.findings import Level
 from moorage.kube.connect import find_kubeconfig
 from moorage_cli.doctor.checks import examine

@@ -13,9 +13,10 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from moorage.config import Config, own_namespace
 from moorage.errors import UserError
+from moorage.framework.config import Config
 from moorage.service.issuing import Authority
+from moorage.service.settings import own_namespace
 from moorage_cli.installer.document import Document
 from moorage_cli.installer.gateway import Gateway
 from moorage_cli.installer.node import ControlPlaneNode, digest

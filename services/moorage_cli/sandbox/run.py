@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from moorage.features.registry import crd_files
 from moorage.kube.manifests import read_manifests
 from moorage_cli.sandbox.api_server import ApiServer, run_api_server
 from moorage_cli.sandbox.client import Client, Object, connect
@@ -15,7 +16,6 @@ from moorage_cli.sandbox.delay_proxy import DelayProxy
 from moorage_cli.sandbox.kubelets import run_kubelets
 from moorage_cli.sandbox.provisioner import run_provisioner
 from moorage_cli.scheduler_config import SchedulerSettings
-from moorage_cli.shipped import crd_files
 from moorage_cli.stack.plan import StackSettings
 from moorage_cli.stack.run import Stack, run_stack
 

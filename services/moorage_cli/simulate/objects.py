@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from moorage.cluster.reading.meta import api_group
 from moorage.cluster.record import object_key
-from moorage.kube.resources import RESOURCES
+from moorage.features.registry import RESOURCES
 from moorage_cli.sandbox.client import Object
 
 CUSTOM_RESOURCES = [

@@ -12,8 +12,8 @@ import msgspec
 
 from moorage.cluster.record import object_key
 from moorage.cluster.state import Cluster
+from moorage.features.registry import RESOURCES
 from moorage.features.topology.keys import MANAGED, POOL
-from moorage.kube.resources import RESOURCES
 from moorage.printable import printable
 from moorage.service.logs import configure_logging
 from moorage_cli.binaries import KUBERNETES_VERSION

@@ -9,10 +9,11 @@ from pathlib import Path
 import msgspec
 
 from moorage.cluster.reading.meta import MALFORMED
-from moorage.config import Config, load_config
 from moorage.documents import describe, read_documents
 from moorage.errors import UserError
-from moorage.kube.manifests import read_manifests, reduce_manifest
+from moorage.features.registry import load_config, reduce_manifest
+from moorage.framework.config import Config
+from moorage.kube.manifests import read_manifests
 from moorage_cli.sandbox.client import Object
 from moorage_cli.scheduler_config import DEFAULT_SCHEDULER
 from moorage_cli.simulate.cleaning import cleaned, is_over

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Iterable
 
-from moorage.config import Config
+from moorage.features.spread.settings import SpreadSettings
+from moorage.framework.config import Config
 from moorage_cli.sandbox.client import Object
 from moorage_cli.sandbox.placements import is_active
 from moorage_cli.simulate.mirror import Mirror
@@ -43,7 +44,7 @@ def unfinished(mirror: Mirror, schedulers: Collection[str]) -> str:
 def quiet_needed(mirror: Mirror, config: Config, *, overflows: bool) -> float:
     if not waiting_pods(mirror.all("Pod")):
         return QUIET_SECONDS
-    return WAITING_QUIET_SECONDS + (config.spread.overflow_after if overflows else 0)
+    return WAITING_QUIET_SECONDS + (config.section(SpreadSettings).overflow_after if overflows else 0)
 
 
 def _is_observed(workload: Object) -> bool:

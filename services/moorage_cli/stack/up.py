@@ -3,10 +3,9 @@
 import asyncio
 import re
 
-from moorage.config import load_config
 from moorage.errors import UserError
+from moorage.features.registry import load_config, read_records
 from moorage.kube.kubeconfig import read_kubeconfig
-from moorage.kube.manifests import read_records
 from moorage.service.logs import configure_logging
 from moorage.store.client import Store
 from moorage_cli.ports import require_free

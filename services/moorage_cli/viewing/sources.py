@@ -14,11 +14,10 @@ import msgspec
 from moorage.cluster.kinds import SOURCE, SOURCE_KEY
 from moorage.cluster.source import SourceStatus
 from moorage.cluster.state import Cluster
-from moorage.config import load_config
 from moorage.errors import UserError
+from moorage.features.registry import FEATURES, KINDS, load_config, read_records
+from moorage.framework.clocks import command_engine
 from moorage.framework.views.viewer import Viewer
-from moorage.kube.manifests import read_records
-from moorage.service.engines import command_engine
 from moorage.service.logs import configure_logging
 from moorage.store.client import Store, StoreError
 from moorage.store.replica import Replica
@@ -78,15 +77,15 @@ async def open_viewer(where: Where) -> AsyncIterator[Viewer | Console]:
     configure_logging("cli", "error", "console")
     if where.cluster:
         cluster = load_cluster(where.cluster)
-        yield Viewer(command_engine(load_config(where.config)), lambda: cluster)
+        yield Viewer(FEATURES, command_engine(load_config(where.config)), lambda: cluster)
     elif where.redis_url and not where.console_url:
         config = load_config(where.config)
         try:
             async with Store(where.redis_url) as store:
-                replica = Replica(store, config.max_state_age)
+                replica = Replica(store, KINDS, config.max_state_age)
                 if not await replica.step():
                     raise CommandError(f"Redis has no state yet: {replica.outage()}")
-                yield Viewer(command_engine(config), lambda: replica.cluster, replica.decisions)
+                yield Viewer(FEATURES, command_engine(config), lambda: replica.cluster, replica.decisions)
         except StoreError as error:
             raise CommandError(str(error)) from None
     else:

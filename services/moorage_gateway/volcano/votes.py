@@ -8,12 +8,12 @@ import structlog
 from aiohttp import web
 
 from moorage import protocol
-from moorage.config import Config
 from moorage.features.queues.records import is_system_pod
 from moorage.protocol import CycleRequest, JobRequest, QueueRequest, VictimsAnswer, VictimsRequest, Vote
 from moorage.service.door import Handler
 from moorage.service.intake import drop_body
 from moorage.service.server import json_response
+from moorage.service.settings import Settings
 from moorage_gateway.bodies import Bodies
 from moorage_gateway.fallback import Fallback
 from moorage_gateway.reading import is_dry_run
@@ -28,7 +28,7 @@ ABSTAIN, PERMIT, REJECT = 0, 1, -1
 
 
 class Votes:
-    def __init__(self, workers: WorkerReplicas, bodies: Bodies, fallback: Fallback, config: Config) -> None:
+    def __init__(self, workers: WorkerReplicas, bodies: Bodies, fallback: Fallback, config: Settings) -> None:
         self._workers = workers
         self._bodies = bodies
         self._fallback = fallback

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from moorage.cluster.pod import Pod
 from moorage.cluster.state import Cluster
-from moorage.config import Config
 from moorage.framework.attempt import Case
+from moorage.framework.config import Config
 from moorage.framework.policy import AnyPolicy
 from moorage.framework.questions import Questions
 

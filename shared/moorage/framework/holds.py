@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Raw, ValidationError, field, json
 
-from moorage.cluster.grant import Grant
+from moorage.cluster.grant import Grant, GrantChange
 from moorage.cluster.kind import Kind
 from moorage.cluster.pod import Pod
 from moorage.cluster.state import Cluster
@@ -34,6 +34,9 @@ class Attempt(Grant, frozen=True):
     """The version that was filtered, which the watch may not have shown yet."""
     at: float
     """Unix time."""
+
+    def changes(self, kind: Kind[Any], key: str) -> list[GrantChange]:
+        return attempt_changes(key, self)
 
     def is_over(self, cluster: Cluster, now: float) -> bool:
         return cluster.is_settled(self.pod)
@@ -137,3 +140,8 @@ ATTEMPT_KINDS: tuple[Kind[Any], ...] = (HOLDS, WAITS)
 def open_holds(cluster: Cluster) -> list[Hold]:
     """A hold stops counting with the very change that binds its pod: no gap, and no double count."""
     return [hold for hold in cluster.all(HOLDS).values() if not cluster.is_settled(hold.pod)]
+
+
+def attempt_changes(uid: str, result: Attempt | None) -> list[GrantChange]:
+    """A pod has a hold, a wait or neither, so writing one removes the other."""
+    return [(kind, uid, result if isinstance(result, kind.type) else None) for kind in ATTEMPT_KINDS]

@@ -7,11 +7,11 @@ from typing import Any, Literal
 
 import msgspec
 
-from moorage.config.section import Section, Weight
 from moorage.documents import describe
 from moorage.errors import UserError
 from moorage.framework.guard import Guarded
 from moorage.framework.policy import NodePolicy
+from moorage.service.settings import Section, Weight
 
 GROUP = "moorage.policies"
 

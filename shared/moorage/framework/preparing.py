@@ -3,7 +3,6 @@
 import asyncio
 from typing import NoReturn
 
-from moorage.features.rules.compiled import compiled_rules
 from moorage.framework.engine import Engine
 from moorage.store.replica import Replica
 
@@ -16,7 +15,6 @@ NODES_AT_ONCE = 16
 
 async def keep_prepared(replica: Replica, engine: Engine) -> NoReturn:
     while True:
-        compiled_rules(replica.cluster)
         if engine.prepare(replica.cluster, NODES_AT_ONCE):
             await asyncio.sleep(GAP_SECONDS)
         else:

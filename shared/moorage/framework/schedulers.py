@@ -12,7 +12,7 @@ from moorage.cluster.kinds import PODS, WORKLOAD_KINDS
 from moorage.cluster.pod import Pod
 from moorage.cluster.state import Cluster
 from moorage.cluster.timestamp import unix_time
-from moorage.config import Config
+from moorage.framework.config import Config
 
 RESOLUTION_SECONDS = 2
 """The record is rewritten only for a pod that is this much newer than the last one."""

@@ -1,57 +1,62 @@
-"""What the workers share: a replica, the engine, and verbs that take and return structs."""
+"""What the workers share: a replica, an engine, the features' routes and the summary."""
 
 import time
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import TypeVar
 
 import msgspec
 from aiohttp import web
 from prometheus_client import Gauge
 
 from moorage.errors import UserError
+from moorage.framework.clocks import service_engine
+from moorage.framework.config import Config
+from moorage.framework.engine import Engine
+from moorage.framework.feature import FeatureSet
 from moorage.framework.holds import open_holds
-from moorage.framework.policy import AnyPolicy
-from moorage.framework.summary import summarize
 from moorage.protocol import SUMMARY
 from moorage.service.door import Handler, guarded
-from moorage.service.intake import read_body
 from moorage.service.secret import VARIABLE, is_loopback
 from moorage.service.server import (
     Address,
     Listener,
     Task,
     cacheable_response,
-    json_response,
     metrics,
     run_listeners,
 )
+from moorage.store.client import Store
 from moorage.store.replica import Replica
+from moorage.store.transaction import Transactions
 
-Q = TypeVar("Q")
+
+@dataclass(frozen=True)
+class Worker:
+    name: str
+    features: FeatureSet
+    transactions: Transactions
+    engine: Engine
 
 
-def verb(replica: Replica, shape: type[Q], answer: Callable[[Q], Awaitable[object]]) -> Handler:
-    decode = msgspec.json.Decoder(shape).decode
-
-    async def handle(request: web.Request) -> web.Response:
-        if not replica.loaded:
-            raise web.HTTPServiceUnavailable(text=replica.outage())
-        try:
-            return json_response(await answer(decode(await read_body(request))))
-        except (msgspec.DecodeError, RecursionError) as error:  # Raw fields are decoded by `answer`.
-            raise web.HTTPBadRequest(text=str(error)) from None
-
-    return handle
+@asynccontextmanager
+async def open_worker(
+    name: str, features: FeatureSet, redis_url: str, config: Config, pace: float = 0
+) -> AsyncIterator[Worker]:
+    async with Store(redis_url) as store:
+        replica = Replica(store, features.kinds, config.max_state_age, pace)
+        yield Worker(name, features, Transactions(replica, config.on_failure), service_engine(config))
 
 
 async def run_worker(
-    address: Address,
-    replica: Replica,
-    policies: Sequence[AnyPolicy],
-    routes: Mapping[str, Handler],
-    tasks: Iterable[Task] = (),
+    address: Address, worker: Worker, routes: dict[str, Handler], tasks: Iterable[Task] = ()
 ) -> None:
+    """Serve these routes, and those that the features have for this worker."""
+    replica = worker.transactions.replica
+    for feature in worker.features.all:
+        if build := feature.routes.get(worker.name):
+            routes = routes | dict(build(worker.transactions, worker.engine))
     if not address.secret.values and not is_loopback(address.host):
         raise UserError(
             f"whoever reaches a worker on {address.host} could take holds: "
@@ -66,15 +71,17 @@ async def run_worker(
     Gauge("moorage_state_sequence", "The last stream entry applied.").set_function(lambda: replica.seq)
     Gauge("moorage_holds", "Open holds.").set_function(lambda: len(open_holds(replica.cluster)))
     guard = address.secret.check
-    probes = {"/metrics": metrics(), SUMMARY: guarded(guard, _summary(replica, policies))}
+    probes = {"/metrics": metrics(), SUMMARY: guarded(guard, _summary(worker))}
     listener = Listener(address.port, routes, guard, probes=probes)
     await run_listeners(address, [listener], replica.outage, [replica.follow, *tasks])
 
 
-def _summary(replica: Replica, policies: Sequence[AnyPolicy]) -> Handler:
+def _summary(worker: Worker) -> Handler:
+    replica = worker.transactions.replica
+
     @lru_cache(maxsize=1)
     def encoded(_epoch: str, _seq: int) -> bytes:
-        return msgspec.json.encode(summarize(policies, replica.cluster))
+        return msgspec.json.encode(worker.features.summarize(worker.engine.policies, replica.cluster))
 
     async def handle(request: web.Request) -> web.Response:
         if not replica.loaded:

@@ -1,34 +1,20 @@
 """Kubernetes objects from files, as kubectl prints them or as people write them."""
 
-import re
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from difflib import SequenceMatcher
-from functools import lru_cache
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from unicodedata import normalize
 
-import msgspec
-
-from moorage.cluster.kind import Kind
-from moorage.cluster.reading.meta import MALFORMED, Identified, api_group
-from moorage.cluster.record import Record, object_key
-from moorage.documents import describe, read_documents
+from moorage.documents import read_documents
 from moorage.errors import UserError
-from moorage.kube.resources import RESOURCES
-from moorage.kube.unknown_keys import unknown_keys
 
 Manifest = dict[str, Any]
-Records = dict[Kind[Any], dict[str, Record]]
 
-OWN_GROUP = "moorage.dev"
 
 _MAPS_OF_TEXT = ("labels", "annotations", "nodeSelector")
 _SUFFIX_CHARACTERS = "bcdfghjklmnpqrstvwxz2456789"
 _MAX_PREFIX_LENGTH = 58
-_BY_KIND = {(resource.group, resource.kind): resource for resource in RESOURCES.values()}
 
 
 def read_manifests(path: Path) -> list[Manifest]:
@@ -43,40 +29,6 @@ def read_manifests(path: Path) -> list[Manifest]:
         raise UserError(f"{path}: nested too deeply") from None
     _generate_names(manifests, path)
     return manifests
-
-
-def read_records(paths: Iterable[Path]) -> Records:
-    """What the watcher would publish for a cluster with these objects. Of two namesakes the later wins."""
-    records: Records = {kind: {} for kind in RESOURCES}
-    for path in paths:
-        for number, manifest in enumerate(read_manifests(path), 1):
-            try:
-                found = reduce_manifest(manifest)
-            except (*MALFORMED, TypeError) as error:
-                raise UserError(f"{path}: {_title(manifest, number)}: {describe(error, manifest)}") from None
-            if found:
-                kind, key, record = found
-                records[kind][key] = record
-    return records
-
-
-def reduce_manifest(manifest: Manifest) -> tuple[Kind[Any], str, Record] | None:
-    """The kind, key and record. None for a kind that Moorage does not read."""
-    resource = _BY_KIND.get((api_group(manifest["apiVersion"]), manifest["kind"]))
-    if resource is None:
-        _refuse_if_misspelt(manifest["apiVersion"], manifest["kind"])
-        return None
-    metadata = manifest.get("metadata", {})
-    if not isinstance(metadata, dict) or not metadata.get("name"):
-        raise ValueError("metadata.name is missing")
-    named = msgspec.convert(manifest, Identified).metadata
-    namespace = (named.namespace or "default") if resource.namespaced else ""
-    record = resource.reduce(
-        msgspec.json.encode(manifest | {"metadata": metadata | {"namespace": namespace}})
-    )
-    if resource.spec and (unknown := next(unknown_keys(manifest.get("spec"), resource.spec, "spec"), None)):
-        raise ValueError(f"unknown key {unknown}")
-    return resource.records, object_key(namespace, named.name), record
 
 
 def _flatten(document: Any, place: str) -> Iterator[Manifest]:
@@ -134,23 +86,3 @@ def _without_nulls(value: Any, name: str) -> Any:
         elif name in _MAPS_OF_TEXT and key not in ("matchLabels", "matchExpressions"):
             kept[key] = ""
     return kept
-
-
-@lru_cache(maxsize=256)
-def _refuse_if_misspelt(api_version: str, kind: str) -> None:
-    """Skipping it would be as if the policy or the node were not there."""
-    group = api_group(api_version).lower()
-    for resource in RESOURCES.values():
-        match = SequenceMatcher(None, resource.kind.lower(), normalize("NFKC", kind[:100]).lower())
-        is_a_slip = match.ratio() > 0.85 and abs(len(kind) - len(resource.kind)) < 2
-        if is_a_slip and group in ("", resource.group, OWN_GROUP):
-            raise ValueError(f"write kind: {resource.kind} and apiVersion: {resource.api_version}")
-    if group == OWN_GROUP or not re.fullmatch(r"[A-Za-z][-A-Za-z0-9]*", kind):
-        raise ValueError(f"there is no such kind in {api_version}")
-
-
-def _title(manifest: Manifest, number: int) -> str:
-    metadata = manifest.get("metadata")
-    if not isinstance(metadata, dict) or not metadata.get("name"):
-        return f"object {number}, a {manifest['kind']}"
-    return f"{manifest['kind']} {object_key(str(metadata.get('namespace', '')), str(metadata['name']))}"

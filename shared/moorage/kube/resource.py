@@ -12,7 +12,7 @@ from moorage.cluster.record import Record
 from moorage.kube.names import api_path
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Resource:
     records: Kind[Any]
     """Named after the resource's plural."""
@@ -22,6 +22,8 @@ class Resource:
     namespaced: bool = True
     optional: bool = False
     """A CRD. While it is not installed it is simply empty."""
+    has_status: bool = False
+    """Whether the controller writes its status."""
     spec: type[msgspec.Struct] | None = None
     """For Moorage's own kinds: every key that a spec may have. No API server checks those in a file."""
 

@@ -12,11 +12,10 @@ from typing import Any, Literal, Self, cast
 import msgspec
 from redis.exceptions import RedisError
 
-from moorage.cluster.grant import Grant
+from moorage.cluster.grant import Grant, GrantChange
 from moorage.cluster.kind import Kind
 from moorage.cluster.source import Phase
 from moorage.errors import UserError
-from moorage.framework.holds import ATTEMPT_KINDS, Attempt
 from moorage.store.connection import connect
 
 PREFIX = "moorage:v1:"
@@ -34,12 +33,6 @@ _UNSAFE = re.compile(r"UNSAFE (.*?)\.(?: |$)")
 
 Change = tuple[str, str, bytes]
 """A kind's name, a key, and the record's JSON or `NULL`."""
-GrantChange = tuple[Kind[Any], str, Grant | None]
-
-
-def attempt_changes(uid: str, result: Attempt | None) -> list[GrantChange]:
-    """A pod has a hold, a wait or neither, so writing one removes the other."""
-    return [(kind, uid, result if isinstance(result, kind.type) else None) for kind in ATTEMPT_KINDS]
 
 
 class StoreError(Exception):
@@ -140,8 +133,7 @@ class Store:
 
     async def restore(self, epoch: str, kind: Kind[Any], key: str, grant: Grant) -> None:
         """Write back a grant from an earlier epoch."""
-        changes = attempt_changes(key, grant) if isinstance(grant, Attempt) else [(kind, key, grant)]
-        await self.grant(epoch, -1, grant.attempt, changes, compare=False)
+        await self.grant(epoch, -1, grant.attempt, grant.changes(kind, key), compare=False)
 
     async def begin(self, token: str, proposed_epoch: str) -> Position:
         position = _position(await self._fenced("begin", token, proposed_epoch))

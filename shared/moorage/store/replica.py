@@ -3,19 +3,19 @@
 import asyncio
 import gc
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import msgspec
 import structlog
 
 from moorage.backoff import Backoff
+from moorage.cluster.grant import Grant, GrantChange
+from moorage.cluster.kind import Kind
 from moorage.cluster.pod import Pod
 from moorage.cluster.state import Cluster
-from moorage.framework.holds import ATTEMPT_KINDS
-from moorage.model.all_kinds import GRANT_KINDS, KINDS
-from moorage.store.client import MOST_ENTRIES, NULL, Change, Entry, GrantChange, Outcome, Store, StoreError
+from moorage.store.client import MOST_ENTRIES, NULL, Change, Entry, Outcome, Store, StoreError
 from moorage.store.decisions import DecisionLog
 from moorage.store.sharing import with_shared_values
 
@@ -23,12 +23,14 @@ log = structlog.get_logger()
 
 RESTORED_AT_ONCE = 16
 
-_DECODERS = {name: msgspec.json.Decoder(kind.type) for name, kind in KINDS.items()}
-
 
 class Replica:
-    def __init__(self, store: Store, max_age: float, pace: float = 0) -> None:
-        """`pace` is a rest between reads, in seconds. It saves CPU where a little more lag does no harm."""
+    def __init__(self, store: Store, kinds: Mapping[str, Kind[Any]], max_age: float, pace: float = 0) -> None:
+        """`kinds` are by name, and their grants are written back to a new Redis in that order.
+
+        `pace` is a rest between reads, in seconds. It saves CPU where a little more lag does no harm.
+        """
+        self._kinds = kinds
         self.cluster = Cluster()
         """Replaced whole by a reload, so do not keep it across an `await`."""
         self.epoch = ""
@@ -120,8 +122,7 @@ class Replica:
         return outcome
 
     async def _write_back(self, epoch: str) -> None:
-        """Holds go first, since they are what the settling time is for."""
-        for kind in sorted(GRANT_KINDS, key=lambda kind: kind not in ATTEMPT_KINDS):
+        for kind in (each for each in self._kinds.values() if issubclass(each.type, Grant)):
             grants = list(self.cluster.all(kind).items())
             for start in range(0, len(grants), RESTORED_AT_ONCE):
                 some = grants[start : start + RESTORED_AT_ONCE]
@@ -129,11 +130,11 @@ class Replica:
 
     async def _load(self, epoch: str, seq: int) -> None:
         """The scan is not atomic. Replaying the stream from before it began makes it whole."""
-        fresh = Replica(self._store, self._max_age)
+        fresh = Replica(self._store, self._kinds, self._max_age)
         fresh.epoch, fresh.seq, fresh._in_step = epoch, seq, True
-        for kind in KINDS.values():
+        for kind in self._kinds.values():
             async for page in self._store.scan(kind):
-                apply_changes(fresh.cluster, page, self.cluster)
+                apply_changes(fresh.cluster, self._kinds, page, self.cluster)
         end = await self._store.position()
         if end is not None and end.epoch == epoch:
             await fresh._read_up_to(end.seq)
@@ -157,7 +158,7 @@ class Replica:
                 self._lose_step()
                 return
             if entry.seq > self.seq:
-                apply_changes(self.cluster, entry.changes)
+                apply_changes(self.cluster, self._kinds, entry.changes)
                 self.seq = entry.seq
                 self._announce()
 
@@ -175,17 +176,21 @@ class Replica:
         self._trouble = trouble
 
 
-def apply_changes(cluster: Cluster, changes: Iterable[Change], earlier: Cluster | None = None) -> None:
+def apply_changes(
+    cluster: Cluster,
+    kinds: Mapping[str, Kind[Any]],
+    changes: Iterable[Change],
+    earlier: Cluster | None = None,
+) -> None:
     """Records that `earlier` has too are shared with it, so that a reload does not double the memory."""
     for name, key, value in changes:
-        if name not in KINDS:
+        if (kind := kinds.get(name)) is None:
             continue  # From a later release, during an upgrade.
         try:
-            record = None if value == NULL else _DECODERS[name].decode(value)
+            record = None if value == NULL else msgspec.json.decode(value, type=kind.type)
         except (msgspec.DecodeError, RecursionError) as error:
             log.error("skipped an unreadable record in Redis", kind=name, key=key, cause=str(error))
             continue
-        kind = KINDS[name]
         if earlier and (known := earlier.all(kind).get(key)) == record:
             record = known
         elif isinstance(record, Pod):

@@ -12,9 +12,10 @@ from typing import Generic, Literal, TypeVar
 import structlog
 from prometheus_client import Counter
 
+from moorage.cluster.grant import GrantChange
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.state import Cluster
-from moorage.store.client import MOST_CHANGES, GrantChange, Outcome
+from moorage.store.client import MOST_CHANGES, Outcome
 from moorage.store.replica import Replica
 
 log = structlog.get_logger()

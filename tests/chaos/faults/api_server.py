@@ -5,9 +5,9 @@ from contextlib import ExitStack, suppress
 
 from aiohttp import web
 
+from moorage.features.registry import crd_files
 from moorage.kube.manifests import read_manifests
 from moorage_cli.sandbox.client import ApiError
-from moorage_cli.shipped import crd_files
 from moorage_cli.waiting import wait_until
 from tests.chaos.estate import SPARE_CRD
 from tests.chaos.rig.api_proxy import is_watch

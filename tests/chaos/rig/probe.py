@@ -9,7 +9,7 @@ from contextlib import closing
 
 import msgspec
 
-from moorage.model.all_kinds import KINDS
+from moorage.features.registry import KINDS
 from moorage.store.replica import Replica
 from moorage_cli.main import main
 from moorage_cli.ports import LOOPBACK

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from redis.asyncio import Redis
 
-from moorage.model.all_kinds import KINDS
+from moorage.features.registry import KINDS
 from moorage.store.client import PREFIX
 from moorage_cli.waiting import wait_until
 from tests import every_kind, volcano

@@ -10,12 +10,12 @@ from msgspec import inspect as shapes
 
 import moorage
 from moorage.cluster.node import Node
-from moorage.config import Config
+from moorage.features.registry import BuiltInConfig as Config
+from moorage.features.registry import crd_files
 from moorage.features.storage.gauges import GAUGES
 from moorage.framework import plugins
 from moorage.kube.manifests import read_manifests
 from moorage_cli.main import build_app
-from moorage_cli.shipped import crd_files
 from moorage_webhook.service import ROUTE
 
 CHECKOUT = Path(__file__).parents[3]

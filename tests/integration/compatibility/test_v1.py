@@ -11,9 +11,9 @@ import msgspec
 import pytest
 from redis.asyncio import Redis
 
-from moorage.kube.manifests import read_records
-from moorage.model.all_kinds import KINDS
-from moorage.store.client import Outcome, Store, attempt_changes
+from moorage.features.registry import KINDS, read_records
+from moorage.framework.holds import attempt_changes
+from moorage.store.client import Outcome, Store
 from moorage.store.replica import Replica
 from moorage_cli.stack.plan import StackSettings
 from moorage_cli.stack.run import run_stack
@@ -70,7 +70,7 @@ def assert_keeps(record, text):
 
 async def test_every_record_and_entry_is_read_whole(restored):
     async with Store(restored) as store:
-        replica = Replica(store, max_age=3600)
+        replica = Replica(store, KINDS, max_age=3600)
         assert await replica.step()
         entries, decisions = await store.read(0, block=False), await replica.decisions.recent(100)
         # The scripts still find the stamp in a stored hold.

@@ -9,11 +9,11 @@ from structlog.testing import capture_logs
 
 from moorage.cluster.kinds import PODS
 from moorage.cluster.reading.pod import reduce_pod
+from moorage.features.registry import RESOURCES
 from moorage.framework.controller import rejected_writes
 from moorage.framework.controller.rejected_writes import FORGET_SECONDS, RejectedWrites
 from moorage.framework.controller.writer import WRITES, Writer
 from moorage.kube.api import Api
-from moorage.kube.resources import RESOURCES
 from moorage.store.leadership import Term
 from moorage_cli.sandbox.client import connect
 from moorage_cli.waiting import wait_until
@@ -23,8 +23,8 @@ from tests.e2e.builders import manifest, pod
 WRITERS = {
     "wake": lambda writer, pod: writer.annotate("wake", pod, {"a": "b"}, exact=False),
     "cost": lambda writer, pod: writer.annotate("cost", pod, {"a": "b"}, exact=True),
-    "status": lambda writer, pod: writer.set_status(RESOURCES[PODS], pod, {"message": "new"}),
-    "event": lambda writer, pod: writer.event(RESOURCES[PODS], pod, "Normal", "Tested", "text"),
+    "status": lambda writer, pod: writer.set_status(PODS, pod, {"message": "new"}),
+    "event": lambda writer, pod: writer.event(PODS, pod, "Normal", "Tested", "text"),
     "evict": lambda writer, pod: writer.evict(pod),
 }
 
@@ -40,7 +40,7 @@ async def writer(api_server):
     term = Term()
     term.ends_at = math.inf
     async with Api(str(api_server.kubeconfig)) as api:
-        yield Writer(api, term)
+        yield Writer(api, term, RESOURCES)
 
 
 async def new_namespace(client):

@@ -29,7 +29,7 @@ FILTER = "/scheduler/predicates"
 POD = pod_manifest("dns") | {"metadata": {"name": "dns", "namespace": "kube-system"}}
 SERVE = """
 import json, sys, uvloop
-from moorage.config import Config
+from moorage.service.settings import Settings
 from moorage.service.intake import Limits
 from moorage.service.server import Address
 from moorage_gateway.access import Access
@@ -37,7 +37,7 @@ from moorage_gateway.service import serve
 
 address = Address("127.0.0.1", int(sys.argv[1]), limits=Limits(**json.loads(sys.argv[3])))
 workers = dict.fromkeys(["filter", "prioritize", "queue-policy"], [sys.argv[2]])
-uvloop.run(serve(address, workers, Config(), Access()))
+uvloop.run(serve(address, workers, Settings(), Access()))
 """
 
 

@@ -12,7 +12,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from moorage.cluster.quantity import LARGEST, amount
-from moorage.kube.manifests import read_manifests, reduce_manifest
+from moorage.features.registry import reduce_manifest
+from moorage.kube.manifests import read_manifests
 from moorage_cli.binaries import find_program
 from moorage_cli.ports import LOOPBACK, free_port
 from moorage_cli.processes import serving

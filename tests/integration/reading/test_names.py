@@ -5,8 +5,8 @@ import json
 import pytest
 
 from moorage.cluster.kinds import PODS
+from moorage.features.registry import RESOURCES
 from moorage.kube.api import Api, ApiError
-from moorage.kube.resources import RESOURCES
 from moorage_agent.messages import Holdings
 from moorage_agent.pods import Pods
 from moorage_cli.sandbox import client as sandbox

@@ -7,13 +7,13 @@ from msgspec.structs import replace
 
 from moorage.cluster.reading.pod import reduce_pod
 from moorage.cluster.volumes import CLAIMS
+from moorage.features.registry import reduce_manifest
 from moorage.features.storage.provisioning import BINDING_SECONDS
 from moorage.features.storage.reading.claim import reduce_claim
 from moorage.features.storage.records import SELECTED_NODE
-from moorage.framework.holds import HOLDS, Hold, listed
+from moorage.framework.holds import HOLDS, Hold, attempt_changes, listed
 from moorage.kube.api import Api
-from moorage.kube.manifests import reduce_manifest
-from moorage.store.client import Store, attempt_changes
+from moorage.store.client import Store
 from moorage_cli.sandbox.client import connect
 from moorage_watcher.api_source import ApiSource
 from moorage_watcher.file_source import FileSource

@@ -7,7 +7,7 @@ import msgspec
 
 from moorage.cluster.kinds import PODS, SOURCE, SOURCE_KEY
 from moorage.cluster.source import SourceStatus
-from moorage.kube.manifests import reduce_manifest
+from moorage.features.registry import KINDS, reduce_manifest
 from moorage.store.replica import Replica
 
 
@@ -36,7 +36,7 @@ class Feed:
         await self.publish((PODS, pod.key, pod))
 
     async def replica(self):
-        replica = Replica(self.store, max_age=3600)
+        replica = Replica(self.store, KINDS, max_age=3600)
         await catch_up(replica)
         return replica
 

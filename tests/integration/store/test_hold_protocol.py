@@ -13,9 +13,10 @@ from msgspec.structs import replace
 
 from moorage.cluster.duration import Duration
 from moorage.cluster.kinds import PODS
-from moorage.config import Config, HoldSettings
+from moorage.features.registry import BuiltInConfig as Config
 from moorage.features.spread.policy import Spread
 from moorage.framework.engine import Engine
+from moorage.service.settings import HoldSettings
 from moorage.store.transaction import Transactions
 from moorage_filter.placer import Placer
 from moorage_watcher.reaper import Reaper

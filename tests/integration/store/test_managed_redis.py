@@ -8,6 +8,7 @@ import pytest
 
 from moorage.cluster.kinds import NODES
 from moorage.errors import UserError
+from moorage.features.registry import KINDS
 from moorage.framework.holds import HOLDS
 from moorage.store.client import DeposedError, Outcome, Store, StoreError
 from moorage.store.replica import Replica
@@ -69,7 +70,7 @@ async def managed(tmp_path):
 @asynccontextmanager
 async def following(url):
     async with Store(url) as store:
-        replica = Replica(store, max_age=3600)
+        replica = Replica(store, KINDS, max_age=3600)
         task = asyncio.create_task(replica.follow())
         try:
             yield replica

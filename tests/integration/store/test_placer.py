@@ -6,9 +6,10 @@ import pytest
 from moorage.cluster.duration import Duration
 from moorage.cluster.kinds import SOURCE, SOURCE_KEY
 from moorage.cluster.source import SourceStatus
-from moorage.config import Config, HoldSettings
+from moorage.features.registry import BuiltInConfig as Config
 from moorage.framework.engine import Engine
 from moorage.framework.holds import HOLDS
+from moorage.service.settings import HoldSettings
 from moorage.store.transaction import SUPERSEDED, UNAVAILABLE, Transactions
 from moorage_cli.waiting import wait_until
 from moorage_filter.placer import PAUSES, TOO_MANY, Placer

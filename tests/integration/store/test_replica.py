@@ -7,6 +7,7 @@ import weakref
 import pytest
 
 from moorage.cluster.kinds import PODS
+from moorage.features.registry import KINDS
 from moorage.store.client import STREAM, DeposedError
 from moorage.store.leadership import Leadership
 from moorage.store.replica import Replica
@@ -16,7 +17,7 @@ from tests.world import node, pod
 
 
 async def test_is_not_loaded_until_the_first_listing_is_complete(store):
-    replica, feed = Replica(store, 3600), Feed(store)
+    replica, feed = Replica(store, KINDS, 3600), Feed(store)
     assert (await replica.step(), replica.outage()) == (False, "waiting for a watcher to fill Redis")
     await feed.open(node("n1"), phase="listing")
     assert (await replica.step(), replica.loaded) == (False, False)

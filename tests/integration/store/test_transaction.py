@@ -6,15 +6,15 @@ import pytest
 from prometheus_client import REGISTRY
 
 from moorage.cluster.jobs import POD_GROUPS
-from moorage.config import Config
 from moorage.features.queues.cycle_verbs import Cycles
 from moorage.features.queues.job_verbs import Jobs
 from moorage.features.queues.records import ADMISSIONS, EVICTIONS
 from moorage.features.queues.victim_verbs import Evictions
+from moorage.features.registry import BuiltInConfig as Config
 from moorage.framework.engine import Engine
-from moorage.framework.holds import HOLDS, Hold, Stage
+from moorage.framework.holds import HOLDS, Hold, Stage, attempt_changes
 from moorage.protocol import CycleRequest, JobRequest, Sighting, TaskRequest, TrackRequest, VictimsRequest
-from moorage.store.client import Outcome, attempt_changes
+from moorage.store.client import Outcome
 from moorage.store.transaction import CONTENDED, SUPERSEDED, UNAVAILABLE, Transactions
 from moorage_filter.calls import Calls
 from moorage_filter.placer import Placer

@@ -10,8 +10,8 @@ import msgspec
 
 from moorage.cluster.quantity import format_amount
 from moorage.cluster.timestamp import timestamp
+from moorage.features.registry import reduce_manifest
 from moorage.features.topology.keys import HEARTBEAT
-from moorage.kube.manifests import reduce_manifest
 from moorage_agent.kubelet_config import KubeletConfig
 from moorage_agent.messages import decode_allocatable, decode_listing
 from moorage_agent.pods import NodePod

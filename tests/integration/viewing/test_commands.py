@@ -10,7 +10,7 @@ import pytest
 from aiohttp import encode_basic_auth
 
 from moorage.documents import read_documents
-from moorage.model.all_kinds import KINDS
+from moorage.features.registry import KINDS
 from moorage.store.client import Store
 from moorage.store.replica import Replica
 from moorage_cli.ports import free_port
@@ -98,7 +98,7 @@ async def test_health_of_a_service_that_is_found_by_its_name(moorage):
     services = parse_services([f"filter={url}"])
 
     async def status():
-        rows = await health(services, moorage.session, Replica(store, 30))
+        rows = await health(services, moorage.session, Replica(store, KINDS, 30))
         return [row["status"] for row in rows if row["service"] == "filter"]
 
     async def is_ready():

@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from moorage.features.queues.jobs import Job
+from moorage.features.registry import KINDS
 from moorage.service.intake import LARGE_BODY, LARGEST_BODY
 from moorage.store.client import Store
 from moorage.store.replica import Replica
@@ -293,7 +294,7 @@ async def test_a_limit_per_label_holds_unlabelled_jobs_and_outlasts_a_removed_la
     await wait_until(lambda: moorage.redis.hexists("moorage:v1:startedjobs", "default/running"), "its record")
     await moorage.load(*cluster, member("running", on="a1", gpus=4))
     async with Store(moorage.stack.redis_url) as store:
-        started_later = Replica(store, 30)
+        started_later = Replica(store, KINDS, 30)
         await started_later.step()
     assert Job.find("default/running", started_later.cluster).label(USER) == "ann"
 

@@ -5,9 +5,9 @@ import json
 from msgspec.structs import replace
 
 from moorage.cluster.reading.pod import reduce_pod
-from moorage.framework.holds import HOLDS, Hold
+from moorage.framework.holds import HOLDS, Hold, attempt_changes
 from moorage.kube.api import Api
-from moorage.store.client import Store, attempt_changes
+from moorage.store.client import Store
 from moorage_cli.sandbox.client import connect
 from moorage_watcher.api_source import ApiSource
 from moorage_watcher.reaper import MISSING_SECONDS, Reaper

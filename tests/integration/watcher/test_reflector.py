@@ -14,9 +14,9 @@ from moorage.cluster.kind import Kind
 from moorage.cluster.kinds import NODES
 from moorage.cluster.node import Node
 from moorage.cluster.reading.pod import reduce_pod
+from moorage.features.registry import RESOURCES
 from moorage.kube.api import Api, ApiError
 from moorage.kube.connect import find_kubeconfig
-from moorage.kube.resources import RESOURCES
 from moorage.store.client import NULL
 from moorage_cli.sandbox.client import connect
 from moorage_cli.sandbox.delay_proxy import DelayProxy

@@ -7,9 +7,7 @@ import pytest
 import typer
 import yaml
 
-from moorage.config import load_config
-from moorage.kube.manifests import reduce_manifest
-from moorage.kube.resources import RESOURCES
+from moorage.features.registry import RESOURCES, load_config, reduce_manifest
 from moorage.store.connection import PASSWORD_VARIABLES, connect
 from moorage_cli.installer.formats import best_format
 from moorage_cli.main import build_app

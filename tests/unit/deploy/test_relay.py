@@ -8,8 +8,8 @@ import trustme
 import typer
 import yaml
 
-from moorage.config import load_config
 from moorage.errors import UserError
+from moorage.features.registry import load_config
 from moorage_cli.installer.gateway import Gateway
 from moorage_cli.installer.relay import RelayPod
 from moorage_cli.installer.run import Run

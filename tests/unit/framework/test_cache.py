@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from moorage.cluster.kinds import NODES, PODS
-from moorage.config import Config
+from moorage.features.registry import BuiltInConfig as Config
 from moorage.features.spread.policy import Spread
 from moorage.framework.answers import Partition
 from moorage.framework.cache import Cache

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from moorage.cluster.kinds import PODS
 from moorage.cluster.timestamp import timestamp
+from moorage.features.registry import reduce_manifest
 from moorage.framework.holds import HOLDS, Hold, Obstacle, open_holds
 from moorage.framework.pipeline import preemptible
-from moorage.kube.manifests import reduce_manifest
 from tests.volcano import class_limit, member, queue_policy
 from tests.world import Slots, World, node, pod, pod_manifest
 

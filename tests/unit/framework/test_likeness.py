@@ -8,14 +8,14 @@ import pytest
 from msgspec.structs import replace
 
 from moorage.cluster.kinds import NODES, PODS
-from moorage.config import Config
+from moorage.features.registry import BuiltInConfig as Config
+from moorage.features.registry import reduce_manifest
 from moorage.features.storage.settings import LocalStorageSettings, NodeAntiAffinity
 from moorage.features.topology.kinds import NODE_REPORTS
 from moorage.features.topology.numa.policy import Numa
 from moorage.features.topology.settings import NumaSettings
 from moorage.framework.engine import Engine
 from moorage.framework.holds import HOLDS
-from moorage.kube.manifests import reduce_manifest
 from tests.e2e.builders import GROUP, five_three_two, manifest
 from tests.unit.storage import builders as storage
 from tests.unit.topology import builders as topology

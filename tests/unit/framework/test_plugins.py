@@ -5,8 +5,8 @@ from importlib.metadata import EntryPoint
 import pytest
 
 import moorage
-from moorage.config import Config
 from moorage.errors import UserError
+from moorage.features.registry import BuiltInConfig as Config
 from moorage.framework import plugins
 from moorage.framework.guard import Guarded
 from moorage.framework.plugins import PluginSettings

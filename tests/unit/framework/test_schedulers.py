@@ -3,7 +3,7 @@
 import pytest
 
 from moorage.cluster.timestamp import timestamp
-from moorage.config import Config
+from moorage.features.registry import BuiltInConfig as Config
 from moorage.framework.schedulers import SCHEDULER_CALLS, SchedulerCall, Schedulers, call_keys
 from tests.world import World, pod
 

@@ -4,8 +4,7 @@ from random import Random
 
 import pytest
 
-from moorage.framework.summary import summarize
-from moorage.kube.manifests import reduce_manifest
+from moorage.features.registry import FEATURES, reduce_manifest
 from tests import every_kind
 from tests.e2e.builders import five_three_two
 from tests.world import World, node, pod
@@ -14,7 +13,7 @@ PODS = [reduce_manifest(each)[2] for each in every_kind.waiting_pods()]
 
 
 def summary_of(world):
-    return summarize(world.engine.policies, world.cluster)
+    return FEATURES.summarize(world.engine.policies, world.cluster)
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -4,10 +4,10 @@ from collections import Counter
 
 from msgspec.structs import replace
 
+from moorage.features.registry import reduce_manifest
 from moorage.framework.holds import HOLDS, WAITS, Hold
 from moorage.framework.volcano.cycle import reconcile
 from moorage.framework.volcano.tasks import choose, judge
-from moorage.kube.manifests import reduce_manifest
 from moorage.protocol import Sighting
 from tests.e2e.builders import five_three_two, group, spread_policy
 from tests.volcano import member, pod_group

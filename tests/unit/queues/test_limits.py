@@ -9,8 +9,8 @@ from moorage.features.queues.limits import CLASS_IS_FULL, TOO_MANY_JOBS, TOO_MUC
 from moorage.features.queues.records import ADMISSIONS, Admission
 from moorage.features.queues.usage import Books
 from moorage.features.queues.votes import broken_limit, exhausted, must_give_way, objection
+from moorage.features.registry import reduce_manifest
 from moorage.framework.holds import Obstacle, open_holds
-from moorage.kube.manifests import reduce_manifest
 from tests.volcano import GPU, MODEL, USER, class_limit, member, pod_group, queue_policy
 from tests.world import World, node, reasons
 

@@ -4,7 +4,7 @@ from moorage.cluster.kinds import SOURCE, SOURCE_KEY
 from moorage.cluster.source import SourceStatus
 from moorage.features.queues.records import EVICTIONS, Eviction
 from moorage.features.queues.victims import OVER_BUDGET, SYSTEM_POD, TOO_YOUNG, rule_on
-from moorage.kube.manifests import reduce_manifest
+from moorage.features.registry import reduce_manifest
 from tests.volcano import member, pod_group, queue_policy
 from tests.world import World
 

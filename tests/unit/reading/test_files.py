@@ -4,11 +4,11 @@ import re
 import pytest
 
 from moorage.cluster.kinds import NODES
-from moorage.config import Config, load_config
 from moorage.errors import UserError
+from moorage.features.registry import BuiltInConfig as Config
+from moorage.features.registry import load_config, read_records
 from moorage.kube.connect import find_kubeconfig, open_client
 from moorage.kube.kubeconfig import read_kubeconfig
-from moorage.kube.manifests import read_records
 from tests.e2e.builders import group, spread_policy
 
 CLEAN = "apiVersion: v1\nkind: Node\nmetadata:\n  name: n1\n  labels: {zone: a}\n"

@@ -8,10 +8,10 @@ import pytest
 from aiohttp import web
 
 from moorage.cluster.kinds import PODS
-from moorage.config import Config, load_config
 from moorage.errors import UserError
+from moorage.features.registry import BuiltInConfig as Config
+from moorage.features.registry import load_config, read_records
 from moorage.kube.kubeconfig import read_kubeconfig
-from moorage.kube.manifests import read_records
 from moorage_agent.kubelet_config import read_config_files
 from moorage_agent.settings import ReadingError
 from moorage_cli.shipped import EXAMPLES

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from moorage.cluster.kinds import PODS
 from moorage.cluster.quantity import thousandths
-from moorage.kube.manifests import reduce_manifest
+from moorage.features.registry import reduce_manifest
 from tests import every_kind
 from tests.world import World
 

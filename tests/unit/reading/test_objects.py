@@ -3,7 +3,7 @@ import pytest
 
 from moorage.cluster.duration import Duration
 from moorage.cluster.quantity import amount
-from moorage.kube.manifests import reduce_manifest
+from moorage.features.registry import reduce_manifest
 from tests.e2e.builders import manifest
 from tests.world import World, node, workload
 

@@ -5,7 +5,7 @@ from uuid import uuid4
 
 import pytest
 
-from moorage.config import Config
+from moorage.features.registry import BuiltInConfig as Config
 from moorage.features.rules.budget import TimeBudget
 from moorage.features.rules.records import PLACEMENT_RULES
 from moorage.framework.holds import Obstacle

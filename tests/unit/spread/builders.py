@@ -1,6 +1,6 @@
 """Pods with a spec of their own, and nodes with zones, taints and sizes."""
 
-from moorage.kube.manifests import reduce_manifest
+from moorage.features.registry import reduce_manifest
 from tests import world
 from tests.e2e.builders import HOSTNAME, ZONE
 

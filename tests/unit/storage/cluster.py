@@ -7,13 +7,13 @@ from msgspec.structs import replace
 from moorage.cluster.kinds import PODS_ON_NODE, SOURCE, SOURCE_KEY
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.source import SourceStatus
-from moorage.config import Config
+from moorage.features.registry import BuiltInConfig as Config
+from moorage.features.registry import reduce_manifest
 from moorage.features.storage.allocation import allocate
 from moorage.features.storage.grants import ALLOCATIONS, BASELINES
 from moorage.features.storage.node_storage import read_node_storage
 from moorage.features.storage.settings import LocalStorageSettings
 from moorage.features.storage.shared_pools import shared_baselines
-from moorage.kube.manifests import reduce_manifest
 from tests.unit.storage.builders import CLASSES, GI, claim, node, pod
 from tests.world import World
 

@@ -5,8 +5,8 @@ from itertools import permutations
 
 import pytest
 
+from moorage.features.registry import reduce_manifest
 from moorage.features.storage.packing import Item, fits_in_any_order, pack
-from moorage.kube.manifests import reduce_manifest
 from tests.unit.storage.builders import capacity, claim, lvm_node, report, volume
 from tests.unit.storage.cluster import StorageCluster
 from tests.unit.storage.layouts import (

@@ -2,7 +2,7 @@
 
 import pytest
 
-from moorage.kube.manifests import reduce_manifest
+from moorage.features.registry import reduce_manifest
 from tests.unit.storage.builders import lvm_node, report, storage_class
 from tests.unit.storage.cluster import StorageCluster
 from tests.unit.storage.layouts import (

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from moorage.cluster.rejection import Unseen
-from moorage.config import load_config
 from moorage.errors import UserError
+from moorage.features.registry import load_config
 from moorage.features.storage.settings import NodeAntiAffinity
 from moorage.framework.pipeline import preemptible
 from tests.unit.storage.builders import claim, inline, node, report, restore, snapshot, storage_class, volume

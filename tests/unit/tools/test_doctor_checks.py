@@ -11,9 +11,9 @@ from rich.console import Console
 
 from moorage.cluster.timestamp import timestamp
 from moorage.errors import UserError
+from moorage.features.registry import reduce_manifest
 from moorage.features.rules.records import PLACEMENT_RULES
 from moorage.features.storage.records import REPORTS
-from moorage.kube.manifests import reduce_manifest
 from moorage_cli.doctor.checks import CHECKS, examine
 from moorage_cli.doctor.evidence import Evidence, Listing
 from moorage_cli.doctor.gateway import GatewayStatus

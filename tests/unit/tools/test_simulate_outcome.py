@@ -3,7 +3,7 @@
 import msgspec
 import pytest
 
-from moorage.config import Config
+from moorage.features.registry import BuiltInConfig as Config
 from moorage_cli.simulate.mirror import Mirror
 from moorage_cli.simulate.outcome import compare, sum_up
 from moorage_cli.simulate.report import report_lines

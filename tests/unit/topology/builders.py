@@ -5,11 +5,11 @@ from itertools import count
 from moorage.cluster.kinds import SOURCE, SOURCE_KEY
 from moorage.cluster.source import SourceStatus
 from moorage.cluster.timestamp import timestamp
-from moorage.config import Config
+from moorage.features.registry import BuiltInConfig as Config
+from moorage.features.registry import reduce_manifest
 from moorage.features.topology.keys import KATALYST
 from moorage.features.topology.settings import NumaSettings
 from moorage.framework.policy import NodeView
-from moorage.kube.manifests import reduce_manifest
 from tests.e2e.builders import manifest
 from tests.world import World
 

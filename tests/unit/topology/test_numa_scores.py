@@ -2,8 +2,8 @@
 
 import pytest
 
-from moorage.config import load_config
 from moorage.errors import UserError
+from moorage.features.registry import load_config
 from tests.unit.topology.builders import (
     RESTRICTED,
     SINGLE_POD,

@@ -1,7 +1,6 @@
+from moorage.features.registry import FEATURES
 from moorage.framework.holds import HOLDS
 from moorage.framework.views.explain import AUTOSCALERS, explain
-from moorage.framework.views.tables import TABLES
-from moorage_cli.commands.viewing import Table
 from moorage_cli.viewing.text import explanation_lines, table_lines
 from tests.e2e.builders import five_three_two, group, manifest, spread_policy
 from tests.volcano import member, pod_group, queue_policy
@@ -9,7 +8,7 @@ from tests.world import Slots, World, deployment, node, pod, pod_manifest
 
 
 def explained(world, name="new"):
-    return explain(f"default/{name}", world.engine, world.cluster, world.now)
+    return explain(f"default/{name}", world.engine, world.cluster, world.now, FEATURES.explainers)
 
 
 def test_a_pod_that_no_policy_concerns():
@@ -102,7 +101,3 @@ def test_five_thousand_nodes_fit_on_a_screen_with_the_nearest_first():
 
 def test_names_cannot_steer_the_terminal():
     assert list(table_lines([{"pod": "\x1b[2J\nname"}])) == ["POD", "\\x1b[2J\\nname"]
-
-
-def test_the_command_offers_every_table():
-    assert set(Table) == {*TABLES, "lag", "decisions"}

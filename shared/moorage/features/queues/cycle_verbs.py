@@ -6,11 +6,12 @@ from itertools import islice
 
 from msgspec.structs import replace
 
+from moorage.cluster.grant import GrantChange
 from moorage.cluster.state import Cluster
 from moorage.features.queues.records import ADMISSIONS
 from moorage.framework.holds import HOLDS, Stage, open_holds
 from moorage.protocol import CycleRequest, Vote
-from moorage.store.client import MOST_CHANGES, GrantChange
+from moorage.store.client import MOST_CHANGES
 from moorage.store.transaction import Transactions, Write
 
 AFTER_CYCLE_SECONDS = 5

@@ -8,6 +8,7 @@ from moorage.cluster.state import Cluster
 from moorage.features.queues.jobs import Job
 from moorage.features.queues.limits import policies_of
 from moorage.features.queues.policy import QueueLimits
+from moorage.features.queues.settings import QueueSettings
 from moorage.features.queues.usage import Books
 from moorage.features.queues.votes import objection
 from moorage.framework.engine import Engine
@@ -27,7 +28,7 @@ def held_at_the_door(job: Job, engine: Engine, cluster: Cluster) -> Rejection | 
     group, config = job.group, engine.config
     if group.phase != "Pending" or group.min_resources is None or group.namespace in config.exempt_namespaces:
         return None
-    return objection(job, (), cluster, Books(enqueued_for=config.queues.start_timeout))
+    return objection(job, (), cluster, Books(enqueued_for=config.section(QueueSettings).start_timeout))
 
 
 def _held_at_placement(job: Job, engine: Engine, cluster: Cluster) -> Rejection | None:

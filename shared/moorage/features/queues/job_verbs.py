@@ -10,9 +10,9 @@ from prometheus_client import Counter
 
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.state import Cluster
-from moorage.config import Config
 from moorage.features.queues.jobs import Job
 from moorage.features.queues.records import ADMISSIONS, Admission
+from moorage.features.queues.settings import QueueSettings
 from moorage.features.queues.usage import Books
 from moorage.features.queues.votes import (
     admitting_rules,
@@ -22,6 +22,7 @@ from moorage.features.queues.votes import (
     must_give_way,
     objection,
 )
+from moorage.framework.config import Config
 from moorage.framework.volcano.cycle import live_holds
 from moorage.protocol import JobRequest, QueueRequest, Vote
 from moorage.store.transaction import Transactions, Write
@@ -43,7 +44,7 @@ class Jobs:
         self._replica = transactions.replica
         self._config = config
         self._clock = clock
-        self._books = Books(enqueued_for=config.queues.start_timeout)
+        self._books = Books(enqueued_for=config.section(QueueSettings).start_timeout)
 
     async def admit(self, request: JobRequest) -> Vote:
         def decide(cluster: Cluster) -> Vote | Write[Vote]:
@@ -58,7 +59,10 @@ class Jobs:
             if against or is_admitted(job, cluster):
                 return _note("admit", request, against)
             now = self._clock()
-            expires, lapses = now + self._config.holds.ttl, now + self._config.queues.start_timeout
+            expires, lapses = (
+                now + self._config.holds.ttl,
+                now + self._config.section(QueueSettings).start_timeout,
+            )
             group = replace(job.group, labels=job.labels)
             admission = Admission(request.attempt, group, expires, lapses, rules)
             return Write(Vote(), [(ADMISSIONS, job.group.key, admission)], unchecked=Vote)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from moorage.cluster.quantity import format_amount
 from moorage.cluster.rejection import Rejection
+from moorage.cluster.scopes import ANY, Summary
 from moorage.cluster.selector import matches
 from moorage.cluster.state import Cluster
 from moorage.features.queues.jobs import Job
@@ -100,3 +101,19 @@ def invalid_policy(queue: str, cluster: Cluster, *, audit: bool) -> Rejection | 
 def _compile(cluster: Cluster) -> Sequence[Rule]:
     policies = sorted(cluster.all(QUEUE_POLICIES).items())
     return [Rule(policy, index, limit) for _, policy in policies for index, limit in enumerate(policy.limits)]
+
+
+def with_limited_queues(summary: Summary, cluster: Cluster) -> Summary:
+    """Tell the gateway which jobs to hold, and whether to protect victims, while no worker answers."""
+    policies = [each for each in cluster.all(QUEUE_POLICIES).values() if each.mode == "Enforce"]
+    limited = {
+        queue
+        for each in policies
+        if (each.limits or each.error) and each.queues is not None
+        for queue in each.queues or (ANY,)
+    }
+    protects = any(
+        each.error or each.preemption.min_runtime or each.preemption.max_evictions is not None
+        for each in policies
+    )
+    return Summary(summary.pods, tuple(sorted(limited)), protects)

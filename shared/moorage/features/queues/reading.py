@@ -87,6 +87,7 @@ QUEUE_RESOURCES = (
         reduce_queue_policy,
         namespaced=False,
         optional=True,
+        has_status=True,
         spec=QueuePolicySpec,
     ),
 )

@@ -9,6 +9,7 @@ import msgspec
 
 from moorage.features.queues.records import QUEUE_POLICIES, STARTED_JOBS
 from moorage.features.queues.started_jobs import unrecorded
+from moorage.framework.config import Config
 from moorage.store.client import MOST_CHANGES, Store, StoreError
 from moorage.store.replica import Replica
 
@@ -16,7 +17,7 @@ PAUSE_SECONDS = 0.5
 """Running workers see an edit for themselves, so nobody waits for this."""
 
 
-async def record_started_jobs(store: Store, token: str, epoch: str, replica: Replica) -> NoReturn:
+async def record_started_jobs(store: Store, token: str, epoch: str, replica: Replica, _: Config) -> NoReturn:
     while True:
         await asyncio.sleep(PAUSE_SECONDS)
         # After Redis was lost, the outage lasts until workers have written back the records that they know.

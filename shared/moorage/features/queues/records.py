@@ -1,7 +1,7 @@
 """Volcano's queues and jobs, the limits on them, and what the queue-policy worker grants."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import field
 
@@ -11,7 +11,6 @@ from moorage.cluster.jobs import (
     PLACED_PODS_OF_JOB,
     POD_GROUPS,
     PODS_OF_JOB,
-    QUEUES,
     PodGroup,
 )
 from moorage.cluster.kind import Index, Kind
@@ -113,8 +112,6 @@ QUEUE_POLICIES = Kind("queuepolicies", QueuePolicy)
 ADMISSIONS = Kind("admissions", Admission)
 STARTED_JOBS = Kind("startedjobs", StartedJob)
 EVICTIONS = Kind("evictions", Eviction)
-
-QUEUE_KINDS: tuple[Kind[Any], ...] = (QUEUES, POD_GROUPS, QUEUE_POLICIES, ADMISSIONS, STARTED_JOBS, EVICTIONS)
 
 
 def is_system_pod(pod: Pod) -> bool:

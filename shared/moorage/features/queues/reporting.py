@@ -11,7 +11,6 @@ from moorage.features.queues.held_jobs import held_jobs
 from moorage.features.queues.records import QUEUE_POLICIES
 from moorage.features.queues.status import policy_status
 from moorage.framework.controller.statuses import Reporting, StatusUpdate
-from moorage.kube.resources import RESOURCES
 from moorage.slices import in_slices
 
 REPEAT_SECONDS = 1800
@@ -49,7 +48,5 @@ class Queues(Reporting):
     async def _tell(self, group: PodGroup, why: Rejection) -> None:
         reason, at = self._told.get(group.uid, ("", 0))
         is_due = reason != why.reason or time.monotonic() - at > REPEAT_SECONDS
-        if is_due and await self.writer.event(
-            RESOURCES[POD_GROUPS], group, "Warning", "HeldByQueuePolicy", str(why)
-        ):
+        if is_due and await self.writer.event(POD_GROUPS, group, "Warning", "HeldByQueuePolicy", str(why)):
             self._told[group.uid] = (why.reason, time.monotonic())

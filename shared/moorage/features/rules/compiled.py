@@ -35,3 +35,7 @@ def _compile(rule: PlacementRule) -> CompiledRule:
             return CompiledRule(rule, error=f"spec.{field}: {error}")
     require, score = expressions
     return CompiledRule(rule, require, score, rule.error)
+
+
+def invalid_rules(cluster: Cluster) -> dict[str, str]:
+    return {f"PlacementRule {each.rule.name}": each.error for each in compiled_rules(cluster) if each.error}

@@ -44,5 +44,6 @@ RULE_RESOURCE = Resource(
     reduce_rule,
     namespaced=False,
     optional=True,
+    has_status=True,
     spec=RuleSpec,
 )

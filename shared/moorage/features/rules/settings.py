@@ -1,16 +1,23 @@
 """Settings of PlacementRules."""
 
-from moorage.config.section import Section, Weight
+import math
+
 from moorage.features.rules.budget import TimeBudget
 from moorage.features.rules.policy import RuleRequirements, RuleScores
+from moorage.framework.config import Clocks, FeatureSettings
 from moorage.framework.policy import AnyPolicy
+from moorage.service.settings import Weight
 
 
-class RuleSettings(Section, frozen=True):
+class RuleSettings(FeatureSettings, frozen=True):
     weight: Weight = 1
 
-    def policies(self, budget: TimeBudget | None = None) -> list[AnyPolicy]:
-        budget = budget or TimeBudget()
+    def policies(self, clocks: Clocks | None) -> list[AnyPolicy]:
+        budget = TimeBudget()
+        if clocks:
+            budget = TimeBudget(
+                clocks.cpu, clocks.wall, burst=budget.burst if clocks.delays_other_calls else math.inf
+            )
         return [
             RuleRequirements(budget),
             RuleRequirements(budget, name="rules-audit", audit=True),

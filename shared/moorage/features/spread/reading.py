@@ -13,6 +13,9 @@ from moorage.cluster.reading.policy_object import Mode, SelectedPods, WithSpec, 
 from moorage.cluster.reading.workload import Count
 from moorage.cluster.selector import match_labels
 from moorage.features.spread.records import (
+    NODE_GROUPS,
+    PROPAGATION_POLICIES,
+    SPREAD_POLICIES,
     NodeGroup,
     PropagationPolicy,
     ResourceSelector,
@@ -20,6 +23,7 @@ from moorage.features.spread.records import (
     SpreadPolicy,
     StaticWeight,
 )
+from moorage.kube.resource import Resource
 
 MOST_GROUPS = 64
 
@@ -123,3 +127,32 @@ def _resource(raw: msgspec.Raw) -> ResourceSelector | None:
     except msgspec.ValidationError:
         return None
     return ResourceSelector(api_group(named.api_version), named.kind, named.namespace, named.name, labels)
+
+
+SPREAD_RESOURCES = (
+    Resource(
+        SPREAD_POLICIES,
+        "moorage.dev/v1alpha1",
+        "SpreadPolicy",
+        reduce_spread_policy,
+        optional=True,
+        has_status=True,
+        spec=SpreadSpec,
+    ),
+    Resource(
+        NODE_GROUPS,
+        "group.kubeedge.io/v1alpha1",
+        "NodeGroup",
+        reduce_node_group,
+        optional=True,
+        has_status=True,
+    ),
+    Resource(
+        PROPAGATION_POLICIES,
+        "policy.kubeedge.io/v1alpha1",
+        "PropagationPolicy",
+        reduce_propagation_policy,
+        optional=True,
+        has_status=True,
+    ),
+)

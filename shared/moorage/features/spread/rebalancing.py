@@ -8,11 +8,11 @@ import structlog
 from moorage.cluster.kinds import PODS
 from moorage.cluster.pod import Pod
 from moorage.cluster.state import Cluster
+from moorage.features.spread.settings import SpreadSettings
 from moorage.features.spread.surplus import misplaced, surplus_pods
 from moorage.features.spread.survey import WorkloadSpread, survey
 from moorage.framework.controller.reconciler import Duty
 from moorage.framework.schedulers import Schedulers
-from moorage.kube.resources import RESOURCES
 from moorage.slices import in_slices
 
 log = structlog.get_logger()
@@ -54,7 +54,7 @@ class Rebalancing(Duty):
         if not surplus:
             return
         in_vain = progress.in_vain + 1 if 0 < progress.misplaced <= misplaced(standing) else 0
-        interval = self.engine.config.spread.rebalance_interval
+        interval = self.engine.config.section(SpreadSettings).rebalance_interval
         if time.monotonic() - progress.last_try < min(
             interval * 4 ** min(in_vain, 10), max(interval, LONGEST_GAP_SECONDS)
         ):
@@ -70,7 +70,7 @@ class Rebalancing(Duty):
             progress.misplaced, progress.in_vain = misplaced(standing), in_vain
             log.info("evicted a surplus pod", pod=pod.key, policy=standing.plan.title)
             message = f"Evicted to restore the ratio of {standing.plan.title}"
-            await self.writer.event(RESOURCES[PODS], pod, "Normal", "Rebalanced", message)
+            await self.writer.event(PODS, pod, "Normal", "Rebalanced", message)
 
     def _would_move(self, pod: Pod, standing: WorkloadSpread, cluster: Cluster) -> bool:
         """Whether its replacement would find room in another group, and not in the pod's own.

@@ -18,7 +18,9 @@ from moorage.features.storage.grants import BASELINES, BASELINES_ON_NODE, NO_NOD
 from moorage.features.storage.inventory import ChangedNodes
 from moorage.features.storage.node_storage import read_node_storage
 from moorage.features.storage.records import CAPACITIES, REPORTS
+from moorage.features.storage.settings import LocalStorageSettings
 from moorage.features.storage.shared_pools import shared_baselines, shared_pools_version
+from moorage.framework.config import Config
 from moorage.store.client import NULL, Change, Store, StoreError
 from moorage.store.replica import Replica
 
@@ -87,3 +89,11 @@ class BaselineKeeper:
             return {}
         pods = cluster.find(PODS_ON_NODE, node)
         return read_node_storage(cluster.nodes[node], pods, cluster, now, self._lag).baselines
+
+
+async def record_baselines(
+    store: Store, token: str, epoch: str, replica: Replica, config: Config
+) -> NoReturn:
+    await BaselineKeeper(
+        store, token, epoch, replica, config.section(LocalStorageSettings).capacity_lag
+    ).run()

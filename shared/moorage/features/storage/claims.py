@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 from moorage.cluster.volumes import CLAIMS, Claim
 from moorage.framework.controller.writer import Writer
-from moorage.kube.resources import RESOURCES
 
 
 async def annotate_claim(
@@ -13,5 +12,5 @@ async def annotate_claim(
     """Only if the claim is still at this version, since it may have been bound or selected anew."""
     metadata = {"uid": claim.uid, "resourceVersion": claim.version, "annotations": annotations}
     return await writer.patch(
-        action, RESOURCES[CLAIMS].path(claim.namespace, claim.name), {"metadata": metadata}
+        action, writer.resources[CLAIMS].path(claim.namespace, claim.name), {"metadata": metadata}
     )

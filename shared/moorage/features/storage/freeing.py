@@ -3,9 +3,11 @@
 import asyncio
 import time
 from dataclasses import dataclass, field
+from typing import Any
 
 import structlog
 
+from moorage.cluster.kind import Kind
 from moorage.cluster.kinds import PODS
 from moorage.cluster.state import Cluster
 from moorage.cluster.volumes import CLAIMS, Claim
@@ -13,11 +15,11 @@ from moorage.features.storage.claims import annotate_claim
 from moorage.features.storage.demand import users_of
 from moorage.features.storage.reading.claim import ALLOCATION
 from moorage.features.storage.records import CLAIMS_IN_FLIGHT, SELECTED_NODE
+from moorage.features.storage.settings import LocalStorageSettings
 from moorage.features.storage.stuck import Selection, Stuck, selections, stuck_pods
 from moorage.framework.controller.reconciler import Duty
+from moorage.framework.controller.writer import woken_now
 from moorage.framework.schedulers import Schedulers
-from moorage.kube.resources import RESOURCES
-from moorage_controller.waking import woken_now
 
 log = structlog.get_logger()
 
@@ -35,7 +37,7 @@ class Freeing(Duty):
 
     async def act(self, cluster: Cluster) -> None:
         config, now = self.engine.config, time.monotonic()
-        settings = config.local_storage
+        settings = config.section(LocalStorageSettings)
         if settings.mode == "Audit":
             return
         self._first_seen = {each: self._first_seen.get(each, now) for each in selections(cluster)}
@@ -78,5 +80,5 @@ class Freeing(Duty):
             message += f" The pod can go to no other node until you delete {', '.join(stuck.anchored_by)}."
         if stuck.pod:
             self._to_wake += [(time.monotonic() + delay, stuck.claims[0]) for delay in WAKE_SECONDS]
-        resource = RESOURCES[PODS] if stuck.pod else RESOURCES[CLAIMS]
-        await self.writer.event(resource, stuck.pod or stuck.claims[0], "Warning", "StuckOnNode", message)
+        kind: Kind[Any] = PODS if stuck.pod else CLAIMS
+        await self.writer.event(kind, stuck.pod or stuck.claims[0], "Warning", "StuckOnNode", message)

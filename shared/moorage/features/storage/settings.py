@@ -5,11 +5,12 @@ from typing import Annotated, Literal
 import msgspec
 
 from moorage.cluster.duration import Duration
-from moorage.config.section import Section, Weight
 from moorage.features.storage.anti_affinity import StorageAntiAffinity, Weights
 from moorage.features.storage.placement import Strategy
 from moorage.features.storage.policy import LocalStorage
+from moorage.framework.config import Clocks, FeatureSettings
 from moorage.framework.policy import AnyPolicy
+from moorage.service.settings import Section, Weight
 
 Score = Annotated[int, msgspec.Meta(ge=0, le=10)]
 
@@ -26,7 +27,7 @@ class NodeAntiAffinity(Section, frozen=True):
         return tuple(each for each in every if each[1])
 
 
-class LocalStorageSettings(Section, frozen=True):
+class LocalStorageSettings(FeatureSettings, frozen=True):
     mode: Literal["Enforce", "Audit"] = "Enforce"
     weight: Weight = 1
     strategy: Strategy = "binpack"
@@ -49,7 +50,7 @@ class LocalStorageSettings(Section, frozen=True):
             capacity_lag=self.capacity_lag,
         )
 
-    def policies(self) -> list[AnyPolicy]:
+    def policies(self, clocks: Clocks | None) -> list[AnyPolicy]:
         policy, weights = self.policy(), self.node_anti_affinity.weights()
         away = StorageAntiAffinity(
             weight=self.weight, audit=policy.audit, weights=weights, capacity_lag=self.capacity_lag

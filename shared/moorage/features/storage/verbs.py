@@ -13,8 +13,9 @@ from moorage.features.storage.allocation import NoSpace, allocate
 from moorage.features.storage.gauges import render_gauges
 from moorage.features.storage.grants import ALLOCATIONS, Allocation
 from moorage.features.storage.policy import LocalStorage
+from moorage.features.storage.settings import LocalStorageSettings
 from moorage.framework.engine import Engine
-from moorage.framework.worker import verb
+from moorage.framework.verbs import verb
 from moorage.protocol import ALLOCATE, STORAGE_GAUGES, AllocateAnswer, AllocateRequest, GaugesRequest
 from moorage.service.door import Handler
 from moorage.store.transaction import UNAVAILABLE, Transactions, Write
@@ -69,7 +70,7 @@ class Allocator:
 
 def volume_routes(transactions: Transactions, engine: Engine) -> dict[str, Handler]:
     replica = transactions.replica
-    policy = engine.config.local_storage.policy()
+    policy = engine.config.section(LocalStorageSettings).policy()
     return {
         ALLOCATE: verb(replica, AllocateRequest, Allocator(transactions, policy).allocate),
         STORAGE_GAUGES: verb(replica, GaugesRequest, partial(render_gauges, replica, policy)),

@@ -1,7 +1,6 @@
 """NUMA topology and overcommit: the kinds of record, and indexes that spare a policy a scan of all nodes."""
 
 from collections import deque
-from typing import Any
 
 from moorage.cluster.kind import Index, Kind
 from moorage.cluster.kinds import NODES, PODS
@@ -40,8 +39,6 @@ NODE_REPORTS = Kind("customnoderesources", Report, per_node=True)
 RESOURCE_TOPOLOGIES = Kind("noderesourcetopologies", Report, per_node=True)
 
 OVERCOMMIT_CONFIGS = Kind("nodeovercommitconfigs", OvercommitConfig)
-
-TOPOLOGY_KINDS: tuple[Kind[Any], ...] = (NODE_REPORTS, RESOURCE_TOPOLOGIES, OVERCOMMIT_CONFIGS)
 
 
 REPORTS_ENFORCING = Index(NODE_REPORTS, _enforced, many=True)

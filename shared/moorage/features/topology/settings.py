@@ -6,16 +6,17 @@ import msgspec
 
 from moorage.cluster.duration import Duration
 from moorage.cluster.selector import match_labels
-from moorage.config.section import Section, Weight
 from moorage.features.topology.numa.policy import Numa, WhenStale
 from moorage.features.topology.numa.scores import Strategy
 from moorage.features.topology.overcommit.policy import Overcommit, OvercommitRatio
+from moorage.framework.config import Clocks, FeatureSettings
 from moorage.framework.policy import AnyPolicy
+from moorage.service.settings import Weight
 
 Mode = Literal["Enforce", "Audit", "Off"]
 
 
-class NumaSettings(Section, frozen=True):
+class NumaSettings(FeatureSettings, frozen=True):
     mode: Mode = "Enforce"
     weight: Weight = 1
     strategy: Strategy = "leastAllocated"
@@ -33,7 +34,7 @@ class NumaSettings(Section, frozen=True):
                 "staleAfter must be above zero; with whenStale: use, a report's age does not matter"
             )
 
-    def policies(self) -> list[Numa]:
+    def policies(self, clocks: Clocks | None) -> list[Numa]:
         policy = Numa(
             weight=self.weight,
             audit=self.mode == "Audit",
@@ -47,9 +48,9 @@ class NumaSettings(Section, frozen=True):
         return [] if self.mode == "Off" else [policy]
 
 
-class OvercommitSettings(Section, frozen=True):
+class OvercommitSettings(FeatureSettings, frozen=True):
     mode: Mode = "Enforce"
 
-    def policies(self) -> list[AnyPolicy]:
+    def policies(self, clocks: Clocks | None) -> list[AnyPolicy]:
         audit = self.mode == "Audit"
         return [] if self.mode == "Off" else [OvercommitRatio(audit=audit), Overcommit(audit=audit)]

@@ -11,7 +11,6 @@ from moorage.features.topology import kinds
 from moorage.features.topology.overcommit.wanted import config_of
 from moorage.framework.controller.reconciler import Duty
 from moorage.framework.controller.statuses import INVALID
-from moorage.kube.resources import RESOURCES
 
 
 def matched_nodes(cluster: Cluster) -> dict[str, list[str]]:
@@ -39,7 +38,7 @@ class TopologyStatuses(Duty):
         for config in configs:
             nodes = matched[config.name]
             if self._matched.get(config.uid) != nodes and await self.writer.set_status(
-                RESOURCES[kinds.OVERCOMMIT_CONFIGS], config, {"matchedNodeList": nodes}
+                kinds.OVERCOMMIT_CONFIGS, config, {"matchedNodeList": nodes}
             ):
                 self._matched[config.uid] = nodes
         await self._announce(
@@ -53,9 +52,9 @@ class TopologyStatuses(Duty):
     async def _announce(self, invalid: dict[Kind[Any], list[PolicyObject]]) -> None:
         self._announced &= {(each.uid, each.error) for objects in invalid.values() for each in objects}
         for kind, objects in invalid.items():
-            INVALID.labels(RESOURCES[kind].kind).set(len(objects))
+            INVALID.labels(self.writer.resources[kind].kind).set(len(objects))
             for each in objects:
                 if (each.uid, each.error) not in self._announced and await self.writer.event(
-                    RESOURCES[kind], each, "Warning", "Invalid", each.error
+                    kind, each, "Warning", "Invalid", each.error
                 ):
                     self._announced.add((each.uid, each.error))

@@ -12,7 +12,6 @@ from moorage.cluster.kind import Kind
 from moorage.cluster.policy_object import PolicyObject
 from moorage.cluster.state import Cluster
 from moorage.framework.controller.reconciler import Duty
-from moorage.kube.resources import RESOURCES
 
 INVALID = Gauge("moorage_invalid_policies", "Policy objects that cannot be applied.", ["kind"])
 
@@ -42,7 +41,7 @@ class Reporting(Duty):
             return
         invalid = Counter(report.kind for report in reports if report.error)
         for kind in self.kinds:
-            INVALID.labels(RESOURCES[kind].kind).set(invalid[kind])
+            INVALID.labels(self.writer.resources[kind].kind).set(invalid[kind])
         existing = {report.target.uid for report in reports}
         self._written = {uid: report for uid, report in self._written.items() if uid in existing}
         await asyncio.gather(
@@ -50,9 +49,9 @@ class Reporting(Duty):
         )
 
     async def _write(self, report: StatusUpdate) -> None:
-        resource, last = RESOURCES[report.kind], self._written.get(report.target.uid)
-        if await self.writer.set_status(resource, report.target, report.status):
+        last = self._written.get(report.target.uid)
+        if await self.writer.set_status(report.kind, report.target, report.status):
             self._written[report.target.uid] = report
             # nodes-grouping's own CRD drops a policy's status, which leaves only the Event.
             if report.error and (last is None or last.error != report.error):
-                await self.writer.event(resource, report.target, "Warning", "Invalid", report.error)
+                await self.writer.event(report.kind, report.target, "Warning", "Invalid", report.error)

@@ -3,12 +3,14 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping
+from datetime import UTC, datetime
 from typing import Any, Protocol
 
 import msgspec
 import structlog
 from prometheus_client import Counter
 
+from moorage.cluster.kind import Kind
 from moorage.cluster.kinds import PODS
 from moorage.cluster.pod import Pod
 from moorage.cluster.timestamp import timestamp
@@ -16,7 +18,6 @@ from moorage.framework.controller.rejected_writes import RejectedWrites
 from moorage.kube.api import Api, ApiError
 from moorage.kube.names import api_path
 from moorage.kube.resource import Resource
-from moorage.kube.resources import RESOURCES
 from moorage.store.leadership import Term
 
 log = structlog.get_logger()
@@ -42,7 +43,8 @@ class Subject(Protocol):
 class Writer:
     """Methods return whether the write was made. A failure is logged, and left to the caller's next pass."""
 
-    def __init__(self, api: Api, term: Term) -> None:
+    def __init__(self, api: Api, term: Term, resources: Mapping[Kind[Any], Resource]) -> None:
+        self.resources = resources
         self._api = api
         self._term = term
         self._slots = asyncio.Semaphore(MOST_AT_ONCE)
@@ -56,7 +58,9 @@ class Writer:
         metadata = {"uid": pod.uid, "annotations": annotations} | (
             {"resourceVersion": pod.version} if exact else {}
         )
-        return await self.patch(action, RESOURCES[PODS].path(pod.namespace, pod.name), {"metadata": metadata})
+        return await self.patch(
+            action, self.resources[PODS].path(pod.namespace, pod.name), {"metadata": metadata}
+        )
 
     async def patch(self, action: str, path: str, changes: Mapping[str, Any]) -> bool:
         """A JSON merge patch. `action` names it in logs and metrics."""
@@ -70,11 +74,11 @@ class Writer:
             "metadata": {"name": pod.name, "namespace": pod.namespace},
             "deleteOptions": {"preconditions": {"uid": pod.uid}},
         }
-        path = RESOURCES[PODS].path(pod.namespace, pod.name, "eviction")
+        path = self.resources[PODS].path(pod.namespace, pod.name, "eviction")
         return await self._write("evict", pod.key, lambda: self._api.post(path, eviction))
 
-    async def set_status(self, resource: Resource, target: Subject, status: dict[str, Any]) -> bool:
-        path = resource.path(target.namespace, target.name, "status")
+    async def set_status(self, kind: Kind[Any], target: Subject, status: dict[str, Any]) -> bool:
+        path = self.resources[kind].path(target.namespace, target.name, "status")
 
         async def update() -> None:
             old = msgspec.json.decode(await self._api.get(path)).get("status") or {}
@@ -85,8 +89,9 @@ class Writer:
 
         return await self._write("status", path, update)
 
-    async def event(self, resource: Resource, about: Subject, kind: str, reason: str, message: str) -> bool:
-        """`kind` is Normal or Warning."""
+    async def event(self, kind: Kind[Any], about: Subject, severity: str, reason: str, message: str) -> bool:
+        """`severity` is Normal or Warning."""
+        resource = self.resources[kind]
         namespace, now = about.namespace or "default", timestamp(time.time())
         event = {
             "metadata": {"generateName": f"{about.name[:200].rstrip('.-')}-", "namespace": namespace},
@@ -97,7 +102,7 @@ class Writer:
                 "name": about.name,
                 "uid": about.uid,
             },
-            "type": kind,
+            "type": severity,
             "reason": reason,
             "message": message[:1024],
             "source": {"component": "moorage"},
@@ -159,3 +164,11 @@ def _with_transition_times(status: dict[str, Any], old: dict[str, Any]) -> dict[
         for each in status["conditions"]
     ]
     return status | {"conditions": conditions}
+
+
+WOKEN_AT = "moorage.dev/woken-at"
+
+
+def woken_now() -> dict[str, str]:
+    """To the millisecond, or a second wake within a second would change nothing."""
+    return {WOKEN_AT: datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")}

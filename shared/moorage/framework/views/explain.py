@@ -1,16 +1,12 @@
 """Explains a pod or a Volcano job with the engine's own code. It takes no hold."""
 
 import heapq
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 
-from moorage.cluster.jobs import POD_GROUPS
 from moorage.cluster.kinds import PODS
 from moorage.cluster.pod import Pod
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.state import Cluster
-from moorage.features.queues.held_jobs import held_at_the_door
-from moorage.features.queues.jobs import Job
-from moorage.features.queues.policy import QueueLimits
 from moorage.framework.attempt import Case
 from moorage.framework.engine import Engine
 from moorage.framework.holds import WAITS, Hold, Obstacle
@@ -37,27 +33,21 @@ REMEDIES = {
 }
 
 
-def explain(key: str, engine: Engine, cluster: Cluster, now: float) -> Explanation | None:
-    """`key` is `namespace/name` of a pod, or else of a PodGroup. None if it is neither."""
-    pod = cluster.all(PODS).get(key) or next(
-        (each.pod for each in cluster.all(WAITS).values() if each.pod.key == key), None
-    )
-    group = cluster.all(POD_GROUPS).get(pod.job if pod else key)
-    if group and (pod is None or pod.pending):
-        job = Job.of(group, cluster)
-        if why := held_at_the_door(job, engine, cluster):
-            summary = f"Moorage holds the job {group.key}: {why}."
-            return Explanation(
-                subject=key,
-                verdict="held",
-                summary=summary,
-                policies=[QueueLimits.name],
-                remedies=[QueueLimits.remedy],
-            )
-        pod = pod or min(job.pending, key=lambda each: each.name, default=None)
-        if pod is None:
-            summary = f"{NOT_MOORAGE}: no limit holds the job, and none of its pods waits."
-            return Explanation(subject=key, verdict="not-moorage", summary=summary)
+Explainer = Callable[[str, Pod | None, Engine, Cluster], Explanation | Pod | None]
+"""Takes a name and the pod of that name, if any. Gives an explanation, or the pod that is to be explained."""
+
+
+def explain(
+    key: str, engine: Engine, cluster: Cluster, now: float, explainers: Iterable[Explainer] = ()
+) -> Explanation | None:
+    """`key` is the `namespace/name` of a pod, or of something that an explainer knows. None if neither."""
+    waiting = (each.pod for each in cluster.all(WAITS).values() if each.pod.key == key)
+    pod = cluster.all(PODS).get(key) or next(waiting, None)
+    for explainer in explainers:
+        found = explainer(key, pod, engine, cluster)
+        if isinstance(found, Explanation):
+            return found
+        pod = found
     return None if pod is None else explain_pod(pod, engine, cluster, now)
 
 

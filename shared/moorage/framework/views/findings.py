@@ -1,8 +1,13 @@
 """What a check says."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
+
+from moorage.cluster.kind import Kind
+from moorage.cluster.state import Cluster
+from moorage.framework.config import Config
 
 
 class Level(StrEnum):
@@ -41,3 +46,23 @@ def some(names: Iterable[str]) -> str:
     listed = sorted(names)
     rest = len(listed) - _MOST_NAMED
     return ", ".join(listed[:_MOST_NAMED]) + (f" and {rest} more" if rest > 0 else "")
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """What `doctor` has read from the API server, for a feature's checks."""
+
+    cluster: Cluster
+    absent: Set[Kind[Any]]
+    """The kinds whose CRD is not installed."""
+    config: Config
+    now: float
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    """Checks with the same name are reported together."""
+    run: Callable[[Inspection], Iterable[Finding]]
+    needs: tuple[Kind[Any], ...] = ()
+    """It is skipped if one of these could not be listed."""

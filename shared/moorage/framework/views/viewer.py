@@ -12,8 +12,9 @@ import msgspec
 from moorage.cluster.state import Cluster
 from moorage.errors import UserError
 from moorage.framework.engine import Engine
+from moorage.framework.feature import FeatureSet
 from moorage.framework.views.explain import explain
-from moorage.framework.views.tables import TABLES, Row
+from moorage.framework.views.tables import Row
 from moorage.slices import in_slices
 from moorage.store.decisions import KEPT, DecisionLog
 
@@ -28,11 +29,13 @@ class NotFoundError(UserError):
 class Viewer:
     def __init__(
         self,
+        features: FeatureSet,
         engine: Engine,
         cluster: Callable[[], Cluster],
         decisions: DecisionLog | None = None,
         services: Callable[[], Awaitable[list[Row]]] | None = None,
     ) -> None:
+        self._features = features
         self._engine = engine
         self._cluster = cluster
         self._decisions = decisions
@@ -42,7 +45,7 @@ class Viewer:
 
     async def explain(self, key: str) -> dict[str, Any]:
         cluster, now = self._cluster(), time.time()
-        found = explain(key, self._engine, cluster, now)
+        found = explain(key, self._engine, cluster, now, self._features.explainers)
         if found is None:
             raise NotFoundError(f"Moorage has seen no pod or PodGroup {key}")
         if cluster.source and (age := now - cluster.source.current_at) > self._engine.config.max_state_age:
@@ -63,12 +66,12 @@ class Viewer:
     async def _rows(self, name: str) -> list[Row]:
         if name == "lag":
             return [self._lag(), *(await self._services() if self._services else ())]
-        if name not in TABLES:
+        if name not in self._features.tables:
             raise NotFoundError(f"there is no table {name}")
         async with self._turn:
             until, rows = self._tables.get(name, (0, []))
             if (started := time.monotonic()) >= until:
-                table = TABLES[name]
+                table = self._features.tables[name]
                 rows = [
                     row async for row in in_slices(table.rows(self._engine, self._cluster(), time.time()))
                 ]

@@ -1,6 +1,6 @@
-"""Local storage: the resources that are watched."""
+"""Local storage: the resources that are"""
 
-from moorage.features.storage import records as watched
+from moorage.cluster.volumes import CLAIMS, STORAGE_CLASSES, VOLUMES
 from moorage.features.storage.reading.capacity import reduce_capacity
 from moorage.features.storage.reading.claim import reduce_claim
 from moorage.features.storage.reading.classes import (
@@ -12,21 +12,29 @@ from moorage.features.storage.reading.classes import (
 from moorage.features.storage.reading.lvm_node import reduce_lvm_node
 from moorage.features.storage.reading.report import reduce_report
 from moorage.features.storage.reading.volume import reduce_volume
+from moorage.features.storage.records import (
+    CAPACITIES,
+    CSI_DRIVERS,
+    LVM_NODES,
+    REPORTS,
+    SNAPSHOT_CLASSES,
+    SNAPSHOTS,
+)
 from moorage.kube.resource import Resource
 
 _STORAGE = "storage.k8s.io/v1"
 _SNAPSHOT = "snapshot.storage.k8s.io/v1"
 
 STORAGE_RESOURCES: tuple[Resource, ...] = (
-    Resource(watched.STORAGE_CLASSES, _STORAGE, "StorageClass", reduce_storage_class, namespaced=False),
-    Resource(watched.CSI_DRIVERS, _STORAGE, "CSIDriver", reduce_csi_driver, namespaced=False),
-    Resource(watched.CLAIMS, "v1", "PersistentVolumeClaim", reduce_claim),
-    Resource(watched.VOLUMES, "v1", "PersistentVolume", reduce_volume, namespaced=False),
+    Resource(STORAGE_CLASSES, _STORAGE, "StorageClass", reduce_storage_class, namespaced=False),
+    Resource(CSI_DRIVERS, _STORAGE, "CSIDriver", reduce_csi_driver, namespaced=False),
+    Resource(CLAIMS, "v1", "PersistentVolumeClaim", reduce_claim),
+    Resource(VOLUMES, "v1", "PersistentVolume", reduce_volume, namespaced=False),
     # Optional because Kubernetes serves this version only from 1.24.
-    Resource(watched.CAPACITIES, _STORAGE, "CSIStorageCapacity", reduce_capacity, optional=True),
-    Resource(watched.SNAPSHOTS, _SNAPSHOT, "VolumeSnapshot", reduce_snapshot, optional=True),
+    Resource(CAPACITIES, _STORAGE, "CSIStorageCapacity", reduce_capacity, optional=True),
+    Resource(SNAPSHOTS, _SNAPSHOT, "VolumeSnapshot", reduce_snapshot, optional=True),
     Resource(
-        watched.SNAPSHOT_CLASSES,
+        SNAPSHOT_CLASSES,
         _SNAPSHOT,
         "VolumeSnapshotClass",
         reduce_snapshot_class,
@@ -34,12 +42,12 @@ STORAGE_RESOURCES: tuple[Resource, ...] = (
         optional=True,
     ),
     Resource(
-        watched.REPORTS,
+        REPORTS,
         "csi.aliyun.com/v1alpha1",
         "NodeLocalStorage",
         reduce_report,
         namespaced=False,
         optional=True,
     ),
-    Resource(watched.LVM_NODES, "local.openebs.io/v1alpha1", "LVMNode", reduce_lvm_node, optional=True),
+    Resource(LVM_NODES, "local.openebs.io/v1alpha1", "LVMNode", reduce_lvm_node, optional=True),
 )

@@ -13,7 +13,6 @@ from moorage.cluster.state import Cluster
 from moorage.features.topology.kinds import OVERCOMMIT_CONFIGS
 from moorage.features.topology.overcommit.wanted import awaits_webhook, has_foreign_webhook, metadata_patch
 from moorage.framework.controller.reconciler import Duty
-from moorage.kube.resources import RESOURCES
 from moorage.slices import in_slices
 
 log = structlog.get_logger()
@@ -72,7 +71,7 @@ class Ratios(Duty):
             self._unsettled[name] = Unsettled(*state)
 
     async def _write(self, name: str, node: Unsettled) -> None:
-        path = RESOURCES[NODES].path(name=name, subresource=node.subresource)
+        path = self.writer.resources[NODES].path(name=name, subresource=node.subresource)
         written = await self.writer.patch("overcommit", path, {"metadata": node.patch})
         node.not_before = time.monotonic() + min(
             FIRST_DELAY_SECONDS * 2 ** min(node.tries, 10), LONGEST_DELAY_SECONDS

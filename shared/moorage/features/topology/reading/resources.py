@@ -6,15 +6,16 @@ from moorage.features.topology.reading.overcommit_config import reduce_overcommi
 from moorage.features.topology.reading.resource_topology import reduce_resource_topology
 from moorage.kube.resource import Resource
 
-TOPOLOGY_RESOURCES: tuple[Resource, ...] = (
-    Resource(
-        NODE_REPORTS,
-        "node.katalyst.kubewharf.io/v1alpha1",
-        "CustomNodeResource",
-        reduce_node_report,
-        namespaced=False,
-        optional=True,
-    ),
+NODE_REPORT_RESOURCE = Resource(
+    NODE_REPORTS,
+    "node.katalyst.kubewharf.io/v1alpha1",
+    "CustomNodeResource",
+    reduce_node_report,
+    namespaced=False,
+    optional=True,
+)
+TOPOLOGY_RESOURCES = (
+    NODE_REPORT_RESOURCE,
     Resource(
         RESOURCE_TOPOLOGIES,
         "topology.node.k8s.io/v1alpha2",
@@ -28,6 +29,7 @@ TOPOLOGY_RESOURCES: tuple[Resource, ...] = (
         "overcommit.katalyst.kubewharf.io/v1alpha1",
         "NodeOvercommitConfig",
         reduce_overcommit_config,
+        has_status=True,
         namespaced=False,
         optional=True,
     ),

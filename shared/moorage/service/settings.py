@@ -2,23 +2,21 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 import msgspec
 
 from moorage.cluster.duration import Duration
 from moorage.cluster.pod import Pod
-from moorage.config.section import Section
 from moorage.documents import describe, read_documents
 from moorage.errors import UserError
-from moorage.features.queues.settings import QueueSettings
-from moorage.features.rules.budget import TimeBudget
-from moorage.features.rules.settings import RuleSettings
-from moorage.features.spread.settings import SpreadSettings
-from moorage.features.storage.settings import LocalStorageSettings
-from moorage.features.topology.settings import NumaSettings, OvercommitSettings
-from moorage.framework.plugins import PluginSettings, load_plugins
-from moorage.framework.policy import AnyPolicy
+
+Weight = Annotated[float, msgspec.Meta(gt=0, le=1000)]
+
+
+class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="camel"):
+    """A mapping in the settings file."""
+
 
 SERVICE_ACCOUNT_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
@@ -46,26 +44,14 @@ class HoldSettings(Section, frozen=True):
             raise ValueError("maxWait must be at most 2s, since the scheduler places nothing else meanwhile")
 
 
-class Config(Section, frozen=True):
+class Settings(Section, frozen=True, forbid_unknown_fields=False):
+    """The settings that belong to no feature. The gateway reads only these, and ignores other keys."""
+
     exempt_namespaces: frozenset[str] = frozenset()
     """Those that the user lists, and the built-in ones."""
     on_failure: Literal["wait", "allow"] = "wait"
     max_state_age: Duration = Duration(30)
     holds: HoldSettings = HoldSettings()
-    spread: SpreadSettings = SpreadSettings()
-    queues: QueueSettings = QueueSettings()
-    local_storage: LocalStorageSettings = LocalStorageSettings()
-    numa: NumaSettings = NumaSettings()
-    rules: RuleSettings = RuleSettings()
-    plugins: dict[str, PluginSettings] = msgspec.field(default_factory=dict)
-    overcommit: OvercommitSettings = OvercommitSettings()
-
-    def policies(self, budget: TimeBudget | None = None) -> list[AnyPolicy]:
-        """In order. A node's rejection is the first that it meets."""
-        sections = (self.queues, self.spread, self.local_storage, self.overcommit, self.numa)
-        builtin = self.rules.policies(budget)
-        builtin += [policy for section in sections for policy in section.policies()]
-        return [*builtin, *load_plugins(self.plugins, {policy.name for policy in builtin})]
 
     def exempts(self, pod: Pod) -> bool:
         """Whether no policy applies to the pod. Moorage's own pods are exempt even in `default`."""
@@ -83,27 +69,19 @@ class Config(Section, frozen=True):
             )
 
 
-def load_config(path: Path | None) -> Config:
+S = TypeVar("S", bound=Settings)
+
+
+def read_settings(path: Path | None, shape: type[S]) -> S:
     """Raises UserError, naming the file and the key."""
     documents = read_documents(path) if path else []
     if len(documents) > 1:
         raise UserError(f"{path}: expected one document, found {len(documents)}")
-    document = _as_meant(documents[0]) if documents else {}
+    document = _section(documents[0], shape) if documents else {}
     try:
-        return msgspec.convert(document, Config, dec_hook=_decode)
+        return msgspec.convert(document, shape, dec_hook=_decode)
     except msgspec.ValidationError as error:
         raise UserError(f"{path}: {describe(error, document)}") from None
-
-
-def _as_meant(document: Any) -> Any:
-    if not isinstance(document, dict):
-        return document
-    meant = _section(document, Config)
-    if isinstance(plugins := meant.get("plugins"), dict):
-        meant["plugins"] = {
-            name: _section({} if each is None else each, PluginSettings) for name, each in plugins.items()
-        }
-    return meant
 
 
 def _section(given: Any, shape: type[Section]) -> Any:
@@ -117,7 +95,18 @@ def _section(given: Any, shape: type[Section]) -> Any:
             meant.pop(key, None)
         elif is_section:
             meant[key] = _section(meant[key], type(field.default))
+        elif isinstance(meant.get(key), dict) and (inner := _section_type(field.type)):
+            meant[key] = {
+                name: _section({} if each is None else each, inner) for name, each in meant[key].items()
+            }
     return meant | {"mode": "Off"} if meant.get("mode") is False else meant
+
+
+def _section_type(mapping: Any) -> type[Section] | None:
+    """The type of a mapping's values, if they are sections."""
+    return next(
+        (each for each in get_args(mapping) if isinstance(each, type) and issubclass(each, Section)), None
+    )
 
 
 def _decode(wanted: type, value: object) -> Duration:

@@ -1,0 +1,81 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: placementrules.moorage.dev
+spec:
+  group: moorage.dev
+  scope: Cluster
+  names:
+    kind: PlacementRule
+    listKind: PlacementRuleList
+    plural: placementrules
+    singular: placementrule
+    categories: [moorage]
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - {name: Mode, type: string, jsonPath: .spec.mode}
+        - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
+        - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+      schema:
+        openAPIV3Schema:
+          description: A condition and a score, in CEL, over a pod and a node.
+          type: object
+          required: [spec]
+          properties:
+            apiVersion: {type: string}
+            kind: {type: string}
+            metadata: {type: object}
+            spec:
+              type: object
+              required: [podSelector]
+              anyOf: [{required: [require]}, {required: [score]}]
+              properties:
+                podSelector:
+                  description: The pods, of any namespace, that the rule governs. Empty matches all.
+                  type: object
+                  properties:
+                    matchLabels:
+                      type: object
+                      additionalProperties: {type: string}
+                    matchExpressions:
+                      type: array
+                      items:
+                        type: object
+                        required: [key, operator]
+                        properties:
+                          key: {type: string}
+                          operator: {type: string, enum: [In, NotIn, Exists, DoesNotExist]}
+                          values: {type: array, items: {type: string}}
+                require: {type: string, maxLength: 2048, description: A node is rejected unless this is true.}
+                reason: {type: string, maxLength: 200, description: What the scheduler says of such a node.}
+                score: {type: string, maxLength: 2048, description: A number from 0 to 10. Higher is preferred.}
+                mode:
+                  description: Audit counts and logs what Enforce would do, and changes nothing.
+                  type: string
+                  enum: [Enforce, Audit]
+                  default: Enforce
+            status:
+              type: object
+              properties:
+                observedGeneration: {type: integer, format: int64}
+                conditions:
+                  description: Ready says whether the rule compiles.
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [type]
+                  items:
+                    type: object
+                    required: [type, status, lastTransitionTime, reason, message]
+                    properties:
+                      type: {type: string}
+                      status: {type: string, enum: ["True", "False", Unknown]}
+                      observedGeneration: {type: integer, format: int64}
+                      lastTransitionTime: {type: string, format: date-time}
+                      reason: {type: string}
+                      message: {type: string}

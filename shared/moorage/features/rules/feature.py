@@ -1,0 +1,14 @@
+"""The parts of this feature."""
+
+from moorage.features.rules.compiled import invalid_rules
+from moorage.features.rules.reading import RULE_RESOURCE
+from moorage.features.rules.reporting import RuleReporting
+from moorage.features.rules.settings import RuleSettings
+from moorage.framework.feature import Feature
+
+FEATURE = Feature(
+    resources=[RULE_RESOURCE],
+    settings={"rules": RuleSettings},
+    reconcilers=[RuleReporting],
+    invalid=invalid_rules,
+)

@@ -1,0 +1,119 @@
+"""What a feature declares. The services, the command line and the chart's roles all read it."""
+
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from itertools import chain
+from typing import Any
+
+from moorage.cluster.grant import Grant
+from moorage.cluster.kind import Kind
+from moorage.cluster.kinds import SOURCE
+from moorage.cluster.scopes import Summary
+from moorage.cluster.state import Cluster
+from moorage.framework.config import Config, FeatureSettings
+from moorage.framework.controller.reconciler import Duty
+from moorage.framework.engine import Engine
+from moorage.framework.holds import ATTEMPT_KINDS
+from moorage.framework.policy import AnyPolicy, QuotaPolicy
+from moorage.framework.schedulers import SCHEDULER_CALLS
+from moorage.framework.verbs import Routes
+from moorage.framework.views.explain import Explainer
+from moorage.framework.views.findings import Check
+from moorage.framework.views.tables import HELD, NODE_USE, WAITING, Row, Rows, Table
+from moorage.kube.permission import Permission
+from moorage.kube.resource import Resource
+from moorage.kube.resources import SHARED_RESOURCES
+from moorage.store.client import Store
+from moorage.store.replica import Replica
+
+Recorder = Callable[[Store, str, str, Replica, Config], Coroutine[Any, Any, object]]
+"""Runs in the leading watcher. The two strings are its lease's token and the epoch."""
+HoldKeeper = Callable[[Grant, Cluster, float], bool]
+"""Tells whether a hold has to stay although it seems to be over."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Feature:
+    """Its CRDs are the files in `crds/` and `upstream-crds/` of its folder."""
+
+    resources: Sequence[Resource] = ()
+    """The watcher publishes these."""
+    grants: Sequence[Kind[Any]] = ()
+    """The kinds that it writes to Redis itself."""
+    settings: Mapping[str, type[FeatureSettings]] = field(default_factory=dict)
+    """By field name. They give its policies."""
+    routes: Mapping[str, Routes] = field(default_factory=dict)
+    """By the name of the worker that serves them."""
+    summarize: Callable[[Summary, Cluster], Summary] = lambda summary, _: summary
+    """Adds to what the gateway goes by while no worker answers. Its policies' scopes are there already."""
+    recorders: Sequence[Recorder] = ()
+    hold_keepers: Sequence[Callable[[], HoldKeeper]] = ()
+    reconcilers: Sequence[type[Duty]] = ()
+    """These run in the leading controller."""
+    permissions: Sequence[Permission] = ()
+    """What they need, beyond patching pods, creating Events and writing the status of its resources."""
+    tables: Sequence[Table] = ()
+    waiting: Sequence[Rows] = ()
+    """More rows for the table of waiting pods."""
+    explainers: Sequence[Explainer] = ()
+    checks: Sequence[Check] = ()
+    invalid: Callable[[Cluster], Mapping[str, str]] = lambda _: {}
+    """The objects that could be read but cannot be applied, each with the cause."""
+
+
+class FeatureSet:
+    """Some features, with what the framework itself adds to each list."""
+
+    def __init__(self, features: Sequence[Feature]) -> None:
+        self.all = features
+        self.resources = (*SHARED_RESOURCES, *(each for feature in features for each in feature.resources))
+        self.explainers = [each for feature in features for each in feature.explainers]
+        # Holds are the first grants, since a new Redis waits only so long for them to be written back.
+        grants = (*ATTEMPT_KINDS, SCHEDULER_CALLS, *(each for feature in features for each in feature.grants))
+        watched = (each.records for each in self.resources)
+        self.kinds: dict[str, Kind[Any]] = {kind.name: kind for kind in (*watched, *grants, SOURCE)}
+
+    @cached_property
+    def tables(self) -> dict[str, Table]:
+        sources = [WAITING.rows, *(each for feature in self.all for each in feature.waiting)]
+
+        def waiting(engine: Engine, cluster: Cluster, now: float) -> Iterator[Row]:
+            return chain.from_iterable(rows(engine, cluster, now) for rows in sources)
+
+        own = (each for feature in self.all for each in feature.tables)
+        return {table.name: table for table in (replace(WAITING, rows=waiting), *own, HELD, NODE_USE)}
+
+    @cached_property
+    def permissions(self) -> dict[str, list[Permission]]:
+        """By service. The watcher needs its rights even for a kind that is not installed."""
+        watcher = [
+            Permission(verb, each.records.name, each.group)
+            for each in self.resources
+            for verb in ("list", "watch")
+        ]
+        # Before a hold expires, the watcher asks whether its watch is hiding a change.
+        watcher += [Permission("get", "pods"), Permission("get", "persistentvolumeclaims")]
+        statuses = (
+            Permission(
+                verb, f"{each.records.name}/status", each.group, partial(Cluster.all, kind=each.records)
+            )
+            for each in self.resources
+            for verb in ("get", "patch")
+            if each.has_status
+        )
+        own = (each for feature in self.all for each in feature.permissions)
+        return {
+            "watcher": watcher,
+            "controller": [Permission("patch", "pods"), Permission("create", "events"), *statuses, *own],
+        }
+
+    def summarize(self, policies: Sequence[AnyPolicy], cluster: Cluster) -> Summary:
+        """Policies that only audit or only score reject nothing, so they are left out."""
+        rejecting = (
+            each for each in policies if not each.audit and (isinstance(each, QuotaPolicy) or each.filters)
+        )
+        summary = Summary(tuple(dict.fromkeys(scope for each in rejecting for scope in each.scopes(cluster))))
+        for feature in self.all:
+            summary = feature.summarize(summary, cluster)
+        return summary
