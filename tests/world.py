@@ -105,15 +105,17 @@ class World:
             for _ in range(number):
                 self.put(pod(f"old-{next(self._numbers):03}", on=name, fields=fields, **(options or {})))
 
-    def case(self, record):
-        return self.engine.case(record, self.cluster)
+    def attempt(self, record):
+        return self.engine.attempt(record, self.cluster)
 
     def fits(self, record=None, candidates=None):
-        return assess(self.case(record or pod()), set(candidates or self.cluster.nodes), self.now).fit.nodes
+        return assess(
+            self.attempt(record or pod()), set(candidates or self.cluster.nodes), self.now
+        ).fit.nodes
 
     def filter(self, record=None, candidates=None, shortlist=None):
         """Decide and record, as the filter worker does."""
-        case = self.case(record or pod())
+        case = self.attempt(record or pod())
         verdict = decide(case, set(candidates or self.cluster.nodes), self.now, shortlist)
         result = outcome(case, verdict, next(self._numbers), self.now)
         self.cluster.put(HOLDS, case.pod.uid, result if isinstance(result, Hold) else None)
@@ -132,7 +134,7 @@ class World:
         return groups
 
     def scores(self, record=None):
-        return self.case(record or pod()).scores(set(self.cluster.nodes))
+        return self.attempt(record or pod()).scores(set(self.cluster.nodes))
 
 
 def reasons(verdict):

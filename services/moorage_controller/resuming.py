@@ -10,14 +10,14 @@ from dataclasses import dataclass, field
 
 from moorage.cluster.kinds import UNSCHEDULABLE_PODS
 from moorage.cluster.state import Cluster
-from moorage.framework.controller.reconciler import Duty
+from moorage.framework.controller.reconciler import Reconciler
 from moorage.framework.controller.writer import woken_now
 from moorage.protocol import NO_WORKER
 from moorage_controller.waking import is_parked
 
 
 @dataclass
-class Resuming(Duty):
+class Resuming(Reconciler):
     pause = 1
 
     _woken_at: dict[str, float] = field(default_factory=dict)

@@ -9,7 +9,7 @@ import structlog
 from moorage.features.registry import FEATURES, KINDS, RESOURCES
 from moorage.framework.clocks import service_engine
 from moorage.framework.config import Config
-from moorage.framework.controller.reconciler import Duty
+from moorage.framework.controller.reconciler import Reconciler
 from moorage.framework.controller.writer import Writer
 from moorage.kube.api import Api, ApiError
 from moorage.kube.connect import find_kubeconfig
@@ -22,7 +22,7 @@ from moorage_controller.waking import Waking
 
 log = structlog.get_logger()
 
-DUTIES: tuple[type[Duty], ...] = (
+RECONCILERS: tuple[type[Reconciler], ...] = (
     Waking,
     Resuming,
     *(each for feature in FEATURES.all for each in feature.reconcilers),
@@ -60,9 +60,11 @@ class Controller:
 
     async def _lead(self, term: Term) -> None:
         async with asyncio.TaskGroup() as tasks:
-            for duty in DUTIES:
+            for reconciler in RECONCILERS:
                 # A writer each, so that a thousand deletion costs never delay a wake.
-                tasks.create_task(duty(self.replica, self._engine, Writer(self._api, term, RESOURCES)).run())
+                tasks.create_task(
+                    reconciler(self.replica, self._engine, Writer(self._api, term, RESOURCES)).run()
+                )
 
 
 async def serve(address: Address, redis_url: str, kubeconfig: Path | None, config: Config) -> None:

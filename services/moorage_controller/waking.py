@@ -13,8 +13,8 @@ from dataclasses import dataclass, field
 from moorage.cluster.kinds import UNSCHEDULABLE_PODS
 from moorage.cluster.pod import Pod
 from moorage.cluster.state import Cluster
-from moorage.framework.attempt import Case
-from moorage.framework.controller.reconciler import Duty
+from moorage.framework.attempt import SchedulingAttempt
+from moorage.framework.controller.reconciler import Reconciler
 from moorage.framework.controller.writer import woken_now
 from moorage.framework.holds import HOLDS, WAITS, Obstacle, Wait
 from moorage.framework.pipeline import has_run_out_of_patience
@@ -44,7 +44,7 @@ class Sleeper:
 
 
 @dataclass
-class Waking(Duty):
+class Waking(Reconciler):
     pause = 0.05
 
     _epoch: str = ""
@@ -83,11 +83,11 @@ class Waking(Duty):
         in_outage = wait is None and "Moorage" in pod.unschedulable
         if pod.uid in cluster.all(HOLDS) or not (wait or in_outage or pod.uid in self._owed):
             return None
-        case = self.engine.case(pod, cluster)
-        if not (wait or in_outage or case.concerned):
+        attempt = self.engine.attempt(pod, cluster)
+        if not (wait or in_outage or attempt.concerned):
             self._owed.discard(pod.uid)
             return None
-        acceptable, has_room = _prospects(case, wait, known)
+        acceptable, has_room = _prospects(attempt, wait, known)
         sleeper = self._sleepers.setdefault(pod.uid, Sleeper())
         if sleeper.acceptable is None:
             # Such a rejection says nothing about room, and the pod has not had its chance to preempt.
@@ -102,13 +102,13 @@ class Waking(Duty):
     async def _wake(self, pod: Pod, acceptable: Set[str], cluster: Cluster) -> None:
         wait = cluster.all(WAITS).get(pod.uid)
         if await self.writer.annotate("wake", pod, woken_now(), exact=False):
-            sleeper, attempt = self._sleepers[pod.uid], wait.attempt if wait else 0
-            eager = attempt != sleeper.woken_for and sleeper.tries < EAGER_TRIES
+            sleeper, stamp = self._sleepers[pod.uid], wait.stamp if wait else 0
+            eager = stamp != sleeper.woken_for and sleeper.tries < EAGER_TRIES
             longest = LONGEST_DELAY_SECONDS if eager else SCHEDULER_DELAY_SECONDS
             sleeper.not_before = time.monotonic() + min(
                 FIRST_DELAY_SECONDS * 2 ** min(sleeper.tries, 10), longest
             )
-            sleeper.acceptable, sleeper.woken_for = acceptable, attempt
+            sleeper.acceptable, sleeper.woken_for = acceptable, stamp
             sleeper.tries += 1
             self._owed.discard(pod.uid)
 
@@ -119,10 +119,10 @@ def is_parked(pod: Pod) -> bool:
 
 
 def _prospects(
-    case: Case, wait: Wait | None, known: dict[Hashable, tuple[Set[str], bool]]
+    attempt: SchedulingAttempt, wait: Wait | None, known: dict[Hashable, tuple[Set[str], bool]]
 ) -> tuple[Set[str], bool]:
     """The nodes that Moorage would take, and whether one seems to have room. Siblings share the work."""
-    pod, nodes, now = case.pod, case.cluster.nodes.keys(), time.time()
+    pod, nodes, now = attempt.pod, attempt.cluster.nodes.keys(), time.time()
     shape = (
         pod.namespace,
         pod.owner,
@@ -130,18 +130,18 @@ def _prospects(
         pod.labels.get("controller-revision-hash"),
         pod.priority,
         pod.uid if pod.nominated else "",
-        case.refusal,
-        tuple(demand for _, demand in case.demands),
-        case.needs,
+        attempt.refusal,
+        tuple(demand for _, demand in attempt.demands),
+        attempt.needs,
         pod.rules,
         # Overflow begins with time alone. To the second is close enough.
         (int(wait.since), int(wait.full_since or 0), wait.obstacle) if wait else None,
     )
     if shape not in known:
-        fit = case.fit(nodes)
+        fit = attempt.fit(nodes)
         if has_run_out_of_patience(
-            case, fit, now, sampled=wait is not None and wait.obstacle is Obstacle.SAMPLE
+            attempt, fit, now, sampled=wait is not None and wait.obstacle is Obstacle.SAMPLE
         ):
-            fit = case.fit(nodes, overflow=True)
-        known[shape] = fit.nodes, bool(case.with_room(fit.nodes))
+            fit = attempt.fit(nodes, overflow=True)
+        known[shape] = fit.nodes, bool(attempt.with_room(fit.nodes))
     return known[shape]

@@ -19,9 +19,9 @@ class Calls:
         self._unwritten: dict[str, SchedulerCall] = {}
         self._noted = asyncio.Event()
 
-    def note(self, pod: Pod, attempt: int) -> None:
+    def note(self, pod: Pod, stamp: int) -> None:
         """The call does not wait for the write."""
-        key, call = call_keys(pod)[-1], SchedulerCall(attempt, unix_time(pod.created))
+        key, call = call_keys(pod)[-1], SchedulerCall(stamp, unix_time(pod.created))
         if self._is_news(key, call, self._transactions.replica.cluster):
             last = self._unwritten.get(key)
             if call.created >= last.created if last else len(self._unwritten) < MAX_RECORDS:
@@ -44,7 +44,7 @@ class Calls:
                 return None
             return Write(None, [(SCHEDULER_CALLS, key, call)], takes_room=False)
 
-        await self._transactions.transact(call.attempt, decide, lambda _: None)
+        await self._transactions.transact(call.stamp, decide, lambda _: None)
 
     def _is_news(self, key: str, call: SchedulerCall, cluster: Cluster) -> bool:
         records = cluster.all(SCHEDULER_CALLS)

@@ -9,7 +9,7 @@ from prometheus_client import Counter
 from moorage.cluster.pod import Pod
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.state import Cluster
-from moorage.framework.attempt import ENGINE, Case
+from moorage.framework.attempt import ENGINE, SchedulingAttempt
 from moorage.framework.engine import Engine
 from moorage.framework.holds import ATTEMPT_KINDS, HOLDS, Hold, Obstacle, attempt_changes
 from moorage.framework.pipeline import Verdict, decide, outcome, preemptible
@@ -36,18 +36,18 @@ class Placer:
         self._clock = clock
         self._shortlist_until = 0.0
 
-    def ignores(self, case: Case) -> bool:
+    def ignores(self, attempt: SchedulingAttempt) -> bool:
         """Whether there is nothing to decide and nothing on record to end."""
-        return not case.concerned and not self._is_on_record(case.pod)
+        return not attempt.concerned and not self._is_on_record(attempt.pod)
 
-    async def place(self, pod: Pod, candidates: Set[str], attempt: int) -> Verdict:
+    async def place(self, pod: Pod, candidates: Set[str], stamp: int) -> Verdict:
         deadline = time.monotonic() + self._settings.max_wait
         paused = False
         while True:
             patient = time.monotonic() < deadline
             verdict = await self._transactions.transact(
-                attempt,
-                partial(self._decide, pod, candidates, attempt, patient),
+                stamp,
+                partial(self._decide, pod, candidates, stamp, patient),
                 partial(_refuse, candidates),
             )
             if not (patient and verdict.worth_waiting):
@@ -60,33 +60,33 @@ class Placer:
             await self._replica.changed(deadline - time.monotonic())
 
     async def preempt(self, pod: Pod, victims: Mapping[str, Set[str]]) -> list[str]:
-        if self.ignores(self._engine.case(pod, self._replica.cluster)):
+        if self.ignores(self._engine.attempt(pod, self._replica.cluster)):
             return list(victims)
         await self._replica.catch_up()  # Another replica may have turned this pod away a moment ago.
-        case = self._engine.case(pod, self._replica.cluster)
-        if case.needs_hold and self._replica.outage():
+        attempt = self._engine.attempt(pod, self._replica.cluster)
+        if attempt.needs_hold and self._replica.outage():
             return list(victims) if self._engine.config.on_failure == "allow" else []
-        return preemptible(case, victims, self._clock())
+        return preemptible(attempt, victims, self._clock())
 
     def _decide(
-        self, pod: Pod, candidates: Set[str], attempt: int, patient: bool, cluster: Cluster
+        self, pod: Pod, candidates: Set[str], stamp: int, patient: bool, cluster: Cluster
     ) -> Verdict | Write[Verdict]:
         """If what blocks the pod is about to end, this writes nothing yet, and `place` tries again."""
-        now, case = self._clock(), self._engine.case(pod, cluster)
+        now, attempt = self._clock(), self._engine.attempt(pod, cluster)
         if self._is_outdated(pod):
             return _refuse(candidates, SUPERSEDED)
-        if is_one_too_many(case, self._settings.max_open):
+        if is_one_too_many(attempt, self._settings.max_open):
             return _refuse(candidates, TOO_MANY)
         shortlist = self._settings.shortlist if now < self._shortlist_until else None
-        verdict = decide(case, candidates, now, shortlist)
-        result = outcome(case, verdict, attempt, now)
+        verdict = decide(attempt, candidates, now, shortlist)
+        result = outcome(attempt, verdict, stamp, now)
         is_final = not (patient and verdict.worth_waiting)
         return Write(
             verdict,
             attempt_changes(pod.uid, result) if is_final and (result or self._is_on_record(pod)) else (),
             takes_room=isinstance(result, Hold),
             unchecked=lambda: Verdict(Fit(candidates)),
-            is_optional=not case.needs_hold and verdict.obstacle is not Obstacle.UNSEEN,
+            is_optional=not attempt.needs_hold and verdict.obstacle is not Obstacle.UNSEEN,
         )
 
     def _is_outdated(self, pod: Pod) -> bool:
@@ -103,9 +103,9 @@ class Placer:
         return any(pod.uid in self._replica.cluster.all(kind) for kind in ATTEMPT_KINDS)
 
 
-def is_one_too_many(case: Case, most_holds: int) -> bool:
-    holds = case.cluster.all(HOLDS)
-    return len(holds) >= most_holds and case.needs_hold and case.pod.uid not in holds
+def is_one_too_many(attempt: SchedulingAttempt, most_holds: int) -> bool:
+    holds = attempt.cluster.all(HOLDS)
+    return len(holds) >= most_holds and attempt.needs_hold and attempt.pod.uid not in holds
 
 
 def _refuse(candidates: Set[str], rejection: Rejection) -> Verdict:

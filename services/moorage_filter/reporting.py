@@ -9,7 +9,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from moorage.cluster.pod import Pod
-from moorage.framework.attempt import Case
+from moorage.framework.attempt import SchedulingAttempt
 from moorage.framework.holds import WAITS, Obstacle
 from moorage.framework.pipeline import Verdict, assess
 from moorage.framework.result import Fit
@@ -29,7 +29,7 @@ AUDITED = Counter(
 def report(pod: Pod, verdict: Verdict, decisions: DecisionLog) -> None:
     reasons, offered = count_rejections(verdict.fit, REJECTIONS), len(verdict.fit.nodes)
     if offered:
-        log.debug("offered nodes", pod=pod.key, nodes=offered, pools=verdict.pools, rejected=reasons)
+        log.debug("offered nodes", pod=pod.key, nodes=offered, groups=verdict.groups, rejected=reasons)
     else:
         log.info("pod has to wait", pod=pod.key, obstacle=verdict.obstacle, rejected=reasons)
     decisions.note(
@@ -54,13 +54,13 @@ class Waiting(Collector):
         yield gauge
 
 
-def report_audits(audits: Mapping[str, Case], candidates: Set[str]) -> None:
-    for policy, case in audits.items():
-        fit = assess(case, candidates, time.time()).fit
+def report_audits(audits: Mapping[str, SchedulingAttempt], candidates: Set[str]) -> None:
+    for policy, attempt in audits.items():
+        fit = assess(attempt, candidates, time.time()).fit
         if reasons := count_rejections(fit, AUDITED):
             log.info(
                 "audit: would have rejected nodes",
-                pod=case.pod.key,
+                pod=attempt.pod.key,
                 policy=policy,
                 left=len(fit.nodes),
                 rejected=reasons,

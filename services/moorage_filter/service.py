@@ -42,22 +42,22 @@ class Verbs:
     async def filter(self, request: FilterRequest) -> FilterAnswer:
         pod = request.pod
         if not request.dry_run:
-            self._calls.note(pod, request.attempt)
+            self._calls.note(pod, request.stamp)
         audits = {} if request.dry_run else self._engine.audits(pod, self._replica.cluster)
-        case = self._engine.case(pod, self._replica.cluster)
-        if not audits and self._placer.ignores(case):
+        attempt = self._engine.attempt(pod, self._replica.cluster)
+        if not audits and self._placer.ignores(attempt):
             return FilterAnswer()
-        candidates = case.node_list(request.nodes)
+        candidates = attempt.node_list(request.nodes)
         report_audits(audits, candidates)
         if request.dry_run:
-            verdict = assess(case, candidates, time.time())
+            verdict = assess(attempt, candidates, time.time())
         else:
-            verdict = await self._placer.place(pod, candidates, request.attempt)
+            verdict = await self._placer.place(pod, candidates, request.stamp)
             report(pod, verdict, self._replica.decisions)
-        scored = case.scored or bool(case.refusal)  # What was unseen may have come during the call.
+        scored = attempt.scored or bool(attempt.refusal)  # What was unseen may have come during the call.
         even = (
-            bool(verdict.pools)
-            and not (case.scores_nodes or case.refusal)
+            bool(verdict.groups)
+            and not (attempt.scores_nodes or attempt.refusal)
             and len(verdict.fit.nodes) > LARGE_OFFER
         )
         if not verdict.fit.rejected:

@@ -10,7 +10,7 @@ from moorage.cluster.reading.meta import MALFORMED
 from moorage.documents import describe
 from moorage.protocol import NULL
 
-MOST_CANDIDATES = 50_000
+MAX_CANDIDATES = 50_000
 
 _decode_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
@@ -32,8 +32,8 @@ def reading(part: str) -> Iterator[None]:
 
 def check_candidates(count: int) -> None:
     """A worker judges them all before it turns to the next call."""
-    if count > MOST_CANDIDATES:
-        raise ValueError(f"it has {count} nodes, and the limit is {MOST_CANDIDATES}")
+    if count > MAX_CANDIDATES:
+        raise ValueError(f"it has {count} nodes, and the limit is {MAX_CANDIDATES}")
 
 
 def is_dry_run(request: web.Request) -> bool:

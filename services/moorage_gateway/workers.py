@@ -9,17 +9,17 @@ import msgspec
 from moorage import protocol
 from moorage.cluster.pod import Pod
 from moorage.protocol import (
+    AdvanceAnswers,
     ChooseAnswer,
     FilterAnswer,
     FilterRequest,
     JudgeAnswer,
+    NodeSnapshot,
     PreemptAnswer,
     PreemptRequest,
     PrioritizeAnswer,
     PrioritizeRequest,
     RankAnswer,
-    Sighting,
-    Standing,
     TaskRequest,
     TrackRequest,
     Vote,
@@ -80,23 +80,23 @@ class Workers:
         return (await self._prioritizers.call(protocol.PRIORITIZE, lambda: request, PrioritizeAnswer)).scores
 
     async def judge(
-        self, pod: Pod, sightings: list[Sighting], informed: bool = False, *, dry_run: bool = False
+        self, pod: Pod, snapshots: list[NodeSnapshot], informed: bool = False, *, dry_run: bool = False
     ) -> JudgeAnswer:
         if self._exempts(pod):
-            return JudgeAnswer({}, standing=Standing())
-        request = partial(TaskRequest, pod, sightings, dry_run=dry_run, informed=informed)
+            return JudgeAnswer({}, advance=AdvanceAnswers())
+        request = partial(TaskRequest, pod, snapshots, dry_run=dry_run, informed=informed)
         try:
             return await self._in_cycle(protocol.JUDGE, request, JudgeAnswer)
         except NoWorkerError:
             if await self._fallback.rejects_pod(pod):
-                return JudgeAnswer({each.node: protocol.NO_WORKER for each in sightings}, concerned=True)
-            return JudgeAnswer({}, standing=Standing())
+                return JudgeAnswer({each.node: protocol.NO_WORKER for each in snapshots}, concerned=True)
+            return JudgeAnswer({}, advance=AdvanceAnswers())
 
-    async def choose(self, pod: Pod, sightings: list[Sighting], *, dry_run: bool) -> ChooseAnswer:
+    async def choose(self, pod: Pod, snapshots: list[NodeSnapshot], *, dry_run: bool) -> ChooseAnswer:
         if self._exempts(pod):
             return ChooseAnswer()
         return await self._in_cycle(
-            protocol.CHOOSE, partial(TaskRequest, pod, sightings, dry_run=dry_run), ChooseAnswer
+            protocol.CHOOSE, partial(TaskRequest, pod, snapshots, dry_run=dry_run), ChooseAnswer
         )
 
     async def track(self, pod: Pod, node: str, *, placed: bool) -> None:

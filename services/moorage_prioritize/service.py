@@ -23,8 +23,8 @@ async def serve(address: Address, redis_url: str, config: Config) -> None:
         replica, engine = worker.transactions.replica, worker.engine
 
         def scores(request: PrioritizeRequest) -> Scores:
-            case = engine.case(request.pod, replica.cluster)
-            return case.scores(case.node_list(request.nodes))
+            attempt = engine.attempt(request.pod, replica.cluster)
+            return attempt.scores(attempt.node_list(request.nodes))
 
         async def prioritize(request: PrioritizeRequest) -> PrioritizeAnswer:
             return PrioritizeAnswer(scores(request).by_name)

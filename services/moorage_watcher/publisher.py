@@ -11,7 +11,7 @@ import structlog
 from moorage.backoff import Backoff
 from moorage.cluster.kinds import SOURCE, SOURCE_KEY
 from moorage.cluster.source import Phase, SourceStatus
-from moorage.store.client import MOST_CHANGES, Change, Position, Store, StoreError
+from moorage.store.client import MAX_CHANGES, Change, Position, Store, StoreError
 from moorage_watcher.outbox import Outbox
 from moorage_watcher.source import Source
 
@@ -37,7 +37,7 @@ class Publisher:
             outbox.filled.clear()
             # Read before the outbox is drained: the status must not promise more than has been written.
             current_at, owed = self._source.current_at(), len(outbox)
-            while owed > 0 and (changes := outbox.take(MOST_CHANGES)):
+            while owed > 0 and (changes := outbox.take(MAX_CHANGES)):
                 await self._publish(changes, self.phase)
                 owed -= len(changes)
             if current_at is not None:

@@ -14,8 +14,8 @@ from moorage.cluster.grant import Grant
 from moorage.cluster.pod import Pod
 from moorage.cluster.volumes import CLAIMS
 from moorage.features.registry import FEATURES, GRANT_KINDS
-from moorage.framework.holds import ATTEMPT_KINDS, Attempt, Hold
-from moorage.store.client import MOST_CHANGES, Store, StoreError
+from moorage.framework.holds import ATTEMPT_KINDS, AttemptRecord, Hold
+from moorage.store.client import MAX_CHANGES, Store, StoreError
 from moorage.store.replica import Replica
 from moorage_watcher.source import WatchedClaim
 
@@ -61,7 +61,7 @@ class Reaper:
             for key, grant in cluster.all(kind).items()
             if grant.is_over(cluster, now) and not self._is_kept(grant, now)
         )
-        if batch := list(islice(over, MOST_CHANGES)):
+        if batch := list(islice(over, MAX_CHANGES)):
             await self._store.release(self._token, self._epoch, batch)
 
     async def expire(self, now: float) -> None:
@@ -82,13 +82,13 @@ class Reaper:
     def _is_kept(self, grant: Grant, now: float) -> bool:
         return any(keeps(grant, self._replica.cluster, now) for keeps in self._keepers)
 
-    def _is_in_doubt(self, attempt: Attempt, now: float) -> bool:
+    def _is_in_doubt(self, stamp: AttemptRecord, now: float) -> bool:
         """A pod that goes during a reload, or before it was published, is never seen to be deleted."""
         cluster = self._replica.cluster
         # One without a creation time was written by hand, and no watch will ever show it.
-        should_show = cluster.source is not None and cluster.source.live and bool(attempt.pod.created)
-        is_missing = now - attempt.at >= MISSING_SECONDS and cluster.watched(attempt.pod) is None
-        return (should_show and is_missing) or attempt.is_overdue(cluster, now, self._ttl)
+        should_show = cluster.source is not None and cluster.source.live and bool(stamp.pod.created)
+        is_missing = now - stamp.at >= MISSING_SECONDS and cluster.watched(stamp.pod) is None
+        return (should_show and is_missing) or stamp.is_overdue(cluster, now, self._ttl)
 
     async def _is_current(self, pod: Pod) -> bool:
         cluster = self._replica.cluster

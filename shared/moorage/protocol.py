@@ -45,7 +45,7 @@ STORAGE_GAUGES = "/v1/storage-gauges"
 NULL = msgspec.Raw(b"null")
 
 
-class Sighting(Record, frozen=True):
+class NodeSnapshot(Record, frozen=True):
     node: str
     tasks: frozenset[str] = frozenset()
     """The UIDs of all pods that Volcano has on the node."""
@@ -55,7 +55,7 @@ class Sighting(Record, frozen=True):
     """The task fits only once other pods have left, so it cannot be bound here in this cycle."""
 
 
-class Standing(Record, frozen=True):
+class AdvanceAnswers(Record, frozen=True):
     """What one task would be told about other nodes, provided that they show nothing new."""
 
     answers: Sequence[tuple[str, Raw]] = ()
@@ -65,17 +65,17 @@ class Standing(Record, frozen=True):
     placed: dict[str, set[str]] = field(default_factory=dict)
     """By node: those that are known to be on it."""
 
-    def foresees(self, sighting: Sighting) -> bool:
-        shown = self.peers & sighting.tasks
-        return shown == self.placed.get(sighting.node, set()) and all(
-            pod.uid in shown for pod in sighting.tentative
+    def applies_to(self, snapshot: NodeSnapshot) -> bool:
+        shown = self.peers & snapshot.tasks
+        return shown == self.placed.get(snapshot.node, set()) and all(
+            pod.uid in shown for pod in snapshot.tentative
         )
 
 
 class FilterRequest(Record, frozen=True):
     pod: Pod
     nodes: msgspec.Raw
-    attempt: int = 0
+    stamp: int = msgspec.field(default=0, name="attempt")
     dry_run: bool = False
 
 
@@ -117,11 +117,11 @@ class PreemptAnswer(Record, frozen=True):
 
 class TaskRequest(Record, frozen=True):
     pod: Pod
-    sightings: list[Sighting]
-    attempt: int = 0
+    snapshots: list[NodeSnapshot] = msgspec.field(name="sightings")
+    stamp: int = msgspec.field(default=0, name="attempt")
     dry_run: bool = False
     informed: bool = False
-    """Whether the gateway has this task's `standing`."""
+    """Whether the gateway has this task's `advance`."""
 
 
 class JudgeAnswer(Record, frozen=True):
@@ -129,7 +129,7 @@ class JudgeAnswer(Record, frozen=True):
     """Reasons by node name."""
     concerned: bool = False
     """Whether any policy, audited ones included, applies to the task."""
-    standing: Standing | None = None
+    advance: AdvanceAnswers | None = msgspec.field(default=None, name="standing")
     """None if the last one is still good."""
 
 
@@ -144,14 +144,14 @@ class TrackRequest(Record, frozen=True):
     node: str
     placed: bool
     """False if a tentative placement was undone."""
-    attempt: int
+    stamp: int = msgspec.field(name="attempt")
 
 
 class JobRequest(Record, frozen=True):
     group: PodGroup
     tentative: tuple[Pod, ...] = ()
     """Each with its `node`."""
-    attempt: int = 0
+    stamp: int = msgspec.field(default=0, name="attempt")
     dry_run: bool = False
 
 
@@ -160,7 +160,7 @@ class QueueRequest(Record, frozen=True):
 
 
 class CycleRequest(Record, frozen=True):
-    attempt: int
+    stamp: int = msgspec.field(name="attempt")
 
 
 class Vote(Record, frozen=True):
@@ -171,7 +171,7 @@ class Vote(Record, frozen=True):
 class VictimsRequest(Record, frozen=True):
     evictees: list[Pod]
     """In Volcano's order."""
-    attempt: int = 0
+    stamp: int = msgspec.field(default=0, name="attempt")
     dry_run: bool = False
     preemptor_priority: int | None = None
     """None in `reclaim`, where priorities do not count."""
@@ -193,7 +193,7 @@ class AllocateRequest(Record, frozen=True):
     claim: str
     """As namespace/name."""
     node: str
-    attempt: int
+    stamp: int = msgspec.field(name="attempt")
 
 
 class AllocateAnswer(Record, frozen=True):

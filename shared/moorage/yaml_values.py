@@ -17,7 +17,7 @@ from yaml import events
 from yaml.reader import ReaderError
 
 DEEPEST = 200
-MOST_REPEATED_VALUES = 2_000_000
+MAX_REPEATED_VALUES = 2_000_000
 MAX_REPEATED_MIB = 32
 """Both limit aliases, which can make a small file expand without end. The size is that of the JSON."""
 
@@ -139,8 +139,8 @@ class _Builder:
         value, size = self._anchors[event.anchor]
         self._values += size
         self._repeated += size
-        if self._repeated > MOST_REPEATED_VALUES:
-            raise YamlError(event.start_mark, f"aliases repeat more than {MOST_REPEATED_VALUES} values")
+        if self._repeated > MAX_REPEATED_VALUES:
+            raise YamlError(event.start_mark, f"aliases repeat more than {MAX_REPEATED_VALUES} values")
         # Any aliases inside the value have passed this limit, so encoding it is bounded too.
         self._repeated_bytes += len(msgspec.json.encode(value))
         if self._repeated_bytes > MAX_REPEATED_MIB << 20:

@@ -10,7 +10,7 @@ from tests.chaos.faults import no_fault
 from tests.chaos.trial import Trial
 
 MIB = 2**20
-MOST_GROWTH = 0.05
+MAX_GROWTH = 0.05
 """From the run's third quarter to its last. Before that, capped streams and caches are still filling."""
 
 
@@ -30,9 +30,9 @@ async def soak(rig, seconds, first_seed):
     for name in quarters[3][0]:
         medians = [statistics.median(sample[name] for sample in each) for each in quarters if each]
         print(f"{name:<28}" + "".join(f"{median:10.1f}" for median in medians))
-        if medians[-1] > (1 + MOST_GROWTH) * medians[-2]:
+        if medians[-1] > (1 + MAX_GROWTH) * medians[-2]:
             grown.append(name)
-    print(f"Grew by over {MOST_GROWTH:.0%} in the last quarter: {', '.join(grown) or 'nothing'}.")
+    print(f"Grew by over {MAX_GROWTH:.0%} in the last quarter: {', '.join(grown) or 'nothing'}.")
     return not grown
 
 

@@ -29,11 +29,11 @@ def simulate(
     from moorage_cli.simulate.run import run_simulation
     from moorage_cli.simulate.scenario import read_scenario
 
-    patience = seconds("--timeout", f"{timeout}s" if timeout.isdecimal() else timeout)
-    if patience <= 0:
+    overflow_after = seconds("--timeout", f"{timeout}s" if timeout.isdecimal() else timeout)
+    if overflow_after <= 0:
         raise UserError("--timeout must be above zero")
     try:
         scenario = read_scenario(cluster, apply, config, scheduler_name or ())
-        raise typer.Exit(run_simulation(scenario, patience, as_json=output is Output.JSON))
+        raise typer.Exit(run_simulation(scenario, overflow_after, as_json=output is Output.JSON))
     except UserError as error:  # It quotes the files.
         raise UserError(printable(str(error))) from None

@@ -9,7 +9,7 @@ from moorage_cli.doctor.evidence import Evidence
 
 _CHECKED_KINDS = [kind for kind in RESOURCES if issubclass(kind.type, PolicyObject)]
 _AUTOSCALERS = ("cluster-autoscaler", "karpenter")
-_MOST_FINDINGS = 20
+_MAX_FINDINGS = 20
 
 
 def invalid_objects(cluster: Cluster) -> list[tuple[str, str]]:
@@ -30,9 +30,9 @@ def check_policies(evidence: Evidence) -> list[Finding]:
     invalid = invalid_objects(cluster)
     fix = "Correct or delete it. Until then, the pods that it concerns may wait."
     findings = [
-        Finding(Level.ERROR, f"{title} is invalid: {error}", fix) for title, error in invalid[:_MOST_FINDINGS]
+        Finding(Level.ERROR, f"{title} is invalid: {error}", fix) for title, error in invalid[:_MAX_FINDINGS]
     ]
-    if rest := invalid[_MOST_FINDINGS:]:
+    if rest := invalid[_MAX_FINDINGS:]:
         findings.append(Finding(Level.ERROR, f"Invalid too: {some(title for title, _ in rest)}.", fix))
     return or_ok(findings, "No policy or topology report is invalid.")
 

@@ -94,12 +94,12 @@ def compare(
 
 def add_groups(workloads: Mapping[Name, WorkloadResult], cluster: Cluster, exempt: Set[str]) -> None:
     """An enforced policy comes last, and so wins over an audited one."""
-    for standing in (*survey(cluster, exempt, audit=True), *survey(cluster, exempt)):
-        cohort, plan = standing.cohort, standing.plan
+    for spread in (*survey(cluster, exempt, audit=True), *survey(cluster, exempt)):
+        cohort, plan = spread.cohort, spread.plan
         if workload := workloads.get(Name(cohort.kind, cohort.namespace, cohort.name)):
             workload.policy = plan.title + (" (Audit)" if plan.audit else "")
             workload.groups = [
-                GroupCount(share.name, standing.wanted.get(share.name, 0), standing.actual[share.name])
+                GroupCount(share.name, spread.wanted.get(share.name, 0), spread.actual[share.name])
                 for share in plan.shares
             ]
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from moorage.cluster.record import object_key
 from moorage_cli.simulate.outcome import PlacedPod, SimulationResult, WorkloadResult
 
-_MOST_NODES = 8
+_MAX_NODES = 8
 # The scheduler adds that freeing devices or evicting pods would not help either.
 _AFTERTHOUGHTS = re.compile(r" (no new claims to deallocate|preemption: ).*")
 
@@ -43,7 +43,7 @@ def _rows(workload: WorkloadResult) -> Iterator[tuple[str, str]]:
 def _by_node(placements: Sequence[PlacedPod]) -> str:
     counts = Counter(each.node or "no node" for each in placements)
     ranked = sorted(counts.items(), key=lambda each: (-each[1], each[0]))
-    listed = ", ".join(f"{count} on {node}" for node, count in ranked[:_MOST_NODES])
-    if rest := ranked[_MOST_NODES:]:
+    listed = ", ".join(f"{count} on {node}" for node, count in ranked[:_MAX_NODES])
+    if rest := ranked[_MAX_NODES:]:
         listed += f", {sum(count for _, count in rest)} on {len(rest)} more"
     return f"{len(placements)}: {listed}"

@@ -34,7 +34,7 @@ CANDIDATES = Histogram(
     ["form"],
     buckets=(1, 10, 100, 250, 500, 1000, 2500, 5000),
 )
-MOST_CANDIDATES = Gauge("moorage_filter_most_candidates", "The most nodes offered in one filter call.")
+MAX_CANDIDATES = Gauge("moorage_filter_most_candidates", "The most nodes offered in one filter call.")
 LAST_CALL = Gauge("moorage_filter_last_call_timestamp_seconds", "When kube-scheduler last called.", ["form"])
 
 
@@ -89,4 +89,4 @@ class KubeScheduler:
         LAST_CALL.labels(form).set_to_current_time()
         if count > self._most_candidates:
             self._most_candidates = count
-            MOST_CANDIDATES.set(count)
+            MAX_CANDIDATES.set(count)

@@ -5,53 +5,53 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 
 from moorage.cluster.pod import Pod
-from moorage.protocol import JudgeAnswer, Sighting
-from moorage_gateway.volcano.foresight import Foresight
+from moorage.protocol import JudgeAnswer, NodeSnapshot
+from moorage_gateway.volcano.predicate_cache import PredicateCache
 
-Judge = Callable[[Pod, list[Sighting], bool], Awaitable[JudgeAnswer]]
+Judge = Callable[[Pod, list[NodeSnapshot], bool], Awaitable[JudgeAnswer]]
 
 
 @dataclass
 class _Batch:
     pod: Pod
     answer: asyncio.Future[Mapping[str, str]]
-    sightings: dict[str, Sighting] = field(default_factory=dict)
+    snapshots: dict[str, NodeSnapshot] = field(default_factory=dict)
 
 
 class Batcher:
     """No call waits on a timer. It joins whichever calls arrive while the one before is with the worker."""
 
-    def __init__(self, judge: Judge, foresight: Foresight) -> None:
+    def __init__(self, judge: Judge, predicates: PredicateCache) -> None:
         self._judge = judge
-        self._foresight = foresight
+        self._predicates = predicates
         self._gathering: dict[str, _Batch] = {}
         self._senders: dict[str, asyncio.Task[None]] = {}
 
-    async def rejection(self, pod: Pod, sighting: Sighting) -> str:
+    async def rejection(self, pod: Pod, snapshot: NodeSnapshot) -> str:
         """Empty if the node passes."""
-        if (reason := self._foresight.rejection(pod, sighting)) is not None:
+        if (reason := self._predicates.rejection(pod, snapshot)) is not None:
             return reason
         batch = self._gathering.get(pod.uid)
         if batch is not None and batch.pod is not pod and batch.pod != pod:
-            return (await self._ask(pod, [sighting])).rejected.get(sighting.node, "")
+            return (await self._ask(pod, [snapshot])).rejected.get(snapshot.node, "")
         if batch is None:
             batch = self._gathering[pod.uid] = _Batch(pod, asyncio.get_running_loop().create_future())
-        batch.sightings[sighting.node] = sighting
+        batch.snapshots[snapshot.node] = snapshot
         if pod.uid not in self._senders:
             self._senders[pod.uid] = asyncio.create_task(self._send(pod.uid))
-        return (await batch.answer).get(sighting.node, "")
+        return (await batch.answer).get(snapshot.node, "")
 
-    async def _ask(self, pod: Pod, sightings: list[Sighting]) -> JudgeAnswer:
-        asked_in = self._foresight.round
-        answer = await self._judge(pod, sightings, self._foresight.is_about(pod))
-        self._foresight.learn(pod, answer, asked_in)
+    async def _ask(self, pod: Pod, snapshots: list[NodeSnapshot]) -> JudgeAnswer:
+        asked_in = self._predicates.round
+        answer = await self._judge(pod, snapshots, self._predicates.is_about(pod))
+        self._predicates.learn(pod, answer, asked_in)
         return answer
 
     async def _send(self, uid: str) -> None:
         try:
             while batch := self._gathering.pop(uid, None):
                 try:
-                    answer = await self._ask(batch.pod, list(batch.sightings.values()))
+                    answer = await self._ask(batch.pod, list(batch.snapshots.values()))
                 except Exception as error:  # Each caller answers for it.
                     batch.answer.set_exception(error)
                 else:

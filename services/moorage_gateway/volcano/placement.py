@@ -13,7 +13,7 @@ from moorage_gateway.bodies import Bodies
 from moorage_gateway.reading import is_dry_run
 from moorage_gateway.replicas import NoWorkerError
 from moorage_gateway.volcano.batching import Batcher
-from moorage_gateway.volcano.foresight import Foresight
+from moorage_gateway.volcano.predicate_cache import PredicateCache
 from moorage_gateway.volcano.predicates import read_predicate
 from moorage_gateway.volcano.requests import read_event, read_prioritize
 from moorage_gateway.volcano.wire import PENDING, TENTATIVE
@@ -34,8 +34,8 @@ class PlacementRoutes:
     def __init__(self, workers: Workers, bodies: Bodies) -> None:
         self._workers = workers
         self._bodies = bodies
-        self._foresight = Foresight()
-        self._batcher = Batcher(workers.judge, self._foresight)
+        self._predicates = PredicateCache()
+        self._batcher = Batcher(workers.judge, self._predicates)
 
     def routes(self) -> dict[str, Handler]:
         return {
@@ -47,12 +47,12 @@ class PlacementRoutes:
 
     async def predicate(self, request: web.Request) -> web.Response:
         call = await self._bodies.read(request, read_predicate)
-        (sighting,) = call.sightings
+        (snapshot,) = call.snapshots
         if request.query_string and is_dry_run(request):
-            answer = await self._workers.judge(call.pod, call.sightings, dry_run=True)
-            reason = answer.rejected.get(sighting.node, "")
+            answer = await self._workers.judge(call.pod, call.snapshots, dry_run=True)
+            reason = answer.rejected.get(snapshot.node, "")
         else:
-            reason = await self._batcher.rejection(call.pod, sighting)
+            reason = await self._batcher.rejection(call.pod, snapshot)
         if not reason:
             return json_response({})
         # No one body rejects in every version, and the wrong one is taken for a pass.
@@ -75,18 +75,18 @@ class PlacementRoutes:
 
     async def _scores(self, request: web.Request) -> Mapping[str, float]:
         call = await self._bodies.read(request, read_prioritize)
-        if not call.sightings:
+        if not call.snapshots:
             return {}
-        self._foresight.forget()  # The hold is about to narrow.
+        self._predicates.forget()  # The hold is about to narrow.
         deadline = asyncio.get_running_loop().time() + SCORING_SECONDS
         async with asyncio.timeout_at(deadline):
-            choice = await self._workers.choose(call.pod, call.sightings, dry_run=is_dry_run(request))
+            choice = await self._workers.choose(call.pod, call.snapshots, dry_run=is_dry_run(request))
         totals = dict.fromkeys(choice.nodes or (), DOMINANT)
         if choice.scored:
             try:
                 async with asyncio.timeout_at(deadline):
                     scores = await self._workers.score(
-                        call.pod, choice.nodes or [each.node for each in call.sightings]
+                        call.pod, choice.nodes or [each.node for each in call.snapshots]
                     )
             except (NoWorkerError, TimeoutError) as error:  # The hold stands, so still steer.
                 log.error("cannot score", pod=call.pod.key, cause=str(error) or "timed out")
@@ -98,7 +98,7 @@ class PlacementRoutes:
         event = await self._bodies.read(request, read_event)
         # The same two verbs report that a victim is evicted, and that it is not after all.
         if event.node and event.status in (TENTATIVE if placed else (PENDING,)) and not is_dry_run(request):
-            self._foresight.forget()
+            self._predicates.forget()
             try:
                 await self._workers.track(event.pod, event.node, placed=placed)
             except NoWorkerError as error:

@@ -13,7 +13,7 @@ from moorage.cluster.pod import Pod
 from moorage_gateway.volcano.requests import Body, PlacementQuestion
 from moorage_gateway.volcano.wire import AskingTask, ReducedNode, VolcanoNode
 
-MOST_BYTES = 20 * 2**20
+MAX_BYTES = 20 * 2**20
 OPENING = b'{"task":'
 
 
@@ -54,7 +54,7 @@ class _Reader:
         if digest not in self._nodes:
             self._nodes[digest] = node
             self._size += _size(node)
-        while self._size > MOST_BYTES:
+        while self._size > MAX_BYTES:
             self._size -= _size(self._nodes.popitem(last=False)[1])
 
     def _digest(self, body: Body) -> bytes:
@@ -63,7 +63,7 @@ class _Reader:
 
 def _size(node: ReducedNode) -> int:
     """Roughly, in bytes."""
-    return 1000 + 170 * len(node.sighting.tasks) + 3000 * len(node.sighting.tentative)
+    return 1000 + 170 * len(node.snapshot.tasks) + 3000 * len(node.snapshot.tentative)
 
 
 _reader = _Reader()

@@ -9,7 +9,7 @@ import msgspec
 
 from moorage.cluster.jobs import PodGroup
 from moorage.cluster.pod import Pod
-from moorage.protocol import Sighting
+from moorage.protocol import NodeSnapshot
 from moorage_gateway.reading import check_candidates
 from moorage_gateway.volcano.wire import AskingTask, Task, VolcanoJob, VolcanoNode, VolcanoQueue
 
@@ -19,7 +19,7 @@ Body = bytes | memoryview
 @dataclass(frozen=True, slots=True)
 class PlacementQuestion:
     pod: Pod
-    sightings: list[Sighting]
+    snapshots: list[NodeSnapshot]
     modern: bool
     """v1.10 or later."""
 
@@ -72,8 +72,8 @@ _decode_task = msgspec.json.Decoder(Task).decode
 def read_prioritize(body: Body) -> PlacementQuestion:
     request = msgspec.json.decode(body, type=_Prioritize)
     check_candidates(len(request.nodes or ()))
-    sightings = [node.reduce().seen_by(request.task.init_resreq) for node in request.nodes or ()]
-    return PlacementQuestion(request.task.reduce(), sightings, request.task.task_role is not None)
+    snapshots = [node.reduce().seen_by(request.task.init_resreq) for node in request.nodes or ()]
+    return PlacementQuestion(request.task.reduce(), snapshots, request.task.task_role is not None)
 
 
 def read_event(body: Body) -> TaskEvent:

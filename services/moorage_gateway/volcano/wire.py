@@ -11,7 +11,7 @@ from moorage.cluster.quantity import Quantity
 from moorage.cluster.reading.jobs import PodGroupObject, PodGroupSpec, PodGroupStatus
 from moorage.cluster.reading.meta import Metadata
 from moorage.cluster.reading.pod import reduce_pod
-from moorage.protocol import NULL, Sighting
+from moorage.protocol import NULL, NodeSnapshot
 
 PENDING, ALLOCATED, PIPELINED, BINDING, BOUND = 1, 2, 4, 8, 16
 TENTATIVE = (ALLOCATED, PIPELINED)
@@ -66,16 +66,18 @@ class VolcanoNode(Object, frozen=True):
     def reduce(self) -> "ReducedNode":
         tasks = (self.tasks or {}).values()
         tentative = tuple([task.reduce() for task in tasks if task.status in MAYBE_UNWATCHED])
-        return ReducedNode(Sighting(self.name, frozenset([task.uid for task in tasks]), tentative), self.idle)
+        return ReducedNode(
+            NodeSnapshot(self.name, frozenset([task.uid for task in tasks]), tentative), self.idle
+        )
 
 
 class ReducedNode(NamedTuple):
-    sighting: Sighting
+    snapshot: NodeSnapshot
     idle: VolcanoResource | None
 
-    def seen_by(self, wanted: VolcanoResource | None) -> Sighting:
+    def seen_by(self, wanted: VolcanoResource | None) -> NodeSnapshot:
         is_busy = wanted is not None and self.idle is not None and wanted.exceeds(self.idle)
-        return replace(self.sighting, is_busy=True) if is_busy else self.sighting
+        return replace(self.snapshot, is_busy=True) if is_busy else self.snapshot
 
 
 class OldSpec(Object, frozen=True):

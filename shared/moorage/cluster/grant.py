@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec import field
+
 from moorage.cluster.kind import Kind
 from moorage.cluster.record import Record
 from moorage.cluster.state import Cluster
@@ -10,7 +12,7 @@ from moorage.cluster.state import Cluster
 class Grant(Record, frozen=True):
     """No listing can bring one back, so workers write back those they know after Redis is lost."""
 
-    attempt: int
+    stamp: int = field(name="attempt")
     """The gateway's stamp, in microseconds. It is the first field because Redis scripts read it there."""
 
     def changes(self, kind: Kind[Any], key: str) -> "list[GrantChange]":

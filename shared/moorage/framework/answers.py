@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from moorage.cluster.rejection import Postponed
-from moorage.framework.node_sets import NodeSet, Roster
+from moorage.framework.node_sets import NodeIndex, NodeSet
 from moorage.framework.spelling import Slots
 
 A = TypeVar("A", bound=Hashable)
@@ -18,8 +18,8 @@ A = TypeVar("A", bound=Hashable)
 class Answers(ABC):
     """Read it; only the cache changes it."""
 
-    def __init__(self, roster: Roster) -> None:
-        self.roster = roster
+    def __init__(self, index: NodeIndex) -> None:
+        self.index = index
         self.covered = 0
         """The bits of the nodes whose answer is current."""
         self.asked = 0
@@ -44,26 +44,26 @@ class Answers(ABC):
 class Partition(Answers, Generic[A]):
     """The nodes of each answer."""
 
-    def __init__(self, roster: Roster) -> None:
-        super().__init__(roster)
+    def __init__(self, index: NodeIndex) -> None:
+        super().__init__(index)
         self._bits: dict[A, int] = {}
 
     def items(self) -> Iterator[tuple[A, NodeSet]]:
-        return ((answer, NodeSet(self.roster, bits)) for answer, bits in self._bits.items())
+        return ((answer, NodeSet(self.index, bits)) for answer, bits in self._bits.items())
 
     def nodes(self, answer: A) -> NodeSet:
-        return NodeSet(self.roster, self._bits.get(answer, 0))
+        return NodeSet(self.index, self._bits.get(answer, 0))
 
     def put(self, slots: Slots, answers: Sequence[A], choices: Slots) -> None:
         codes: dict[A, int] = {}
         coded = np.array([codes.setdefault(answer, len(codes)) for answer in answers])[choices]
         for answer, code in codes.items():
-            self._bits[answer] = self._bits.get(answer, 0) | self.roster.bits(slots[coded == code])
+            self._bits[answer] = self._bits.get(answer, 0) | self.index.bits(slots[coded == code])
             if isinstance(answer, Postponed):
                 self.postponed |= self._bits[answer]
 
     def size(self) -> int:
-        return (len(self._bits) + 1) * (len(self.roster) // 8 + 500)
+        return (len(self._bits) + 1) * (len(self.index) // 8 + 500)
 
     def drop(self, bits: int) -> None:
         super().drop(bits)
@@ -73,23 +73,23 @@ class Partition(Answers, Generic[A]):
 class Pools(Partition[str | None]):
     """Also the pool of each node. It always covers the whole cluster."""
 
-    def __init__(self, roster: Roster) -> None:
-        super().__init__(roster)
+    def __init__(self, index: NodeIndex) -> None:
+        super().__init__(index)
         self.by_node: dict[str, str | None] = {}
 
     def among(self, nodes: NodeSet) -> tuple[str, ...]:
-        return tuple(sorted(pool for pool, bits in self._bits.items() if pool and bits & nodes.bits))
+        return tuple(sorted(group for group, bits in self._bits.items() if group and bits & nodes.bits))
 
     def put(self, slots: Slots, answers: Sequence[str | None], choices: Slots) -> None:
         super().put(slots, answers, choices)
-        pools = np.array(answers, object)[choices]
-        self.by_node.update(zip(self.roster.names[slots].tolist(), pools.tolist(), strict=True))
+        groups = np.array(answers, object)[choices]
+        self.by_node.update(zip(self.index.names[slots].tolist(), groups.tolist(), strict=True))
 
     def size(self) -> int:
         return super().size() + 30 * len(self.by_node)
 
     def drop(self, bits: int) -> None:
-        for name in NodeSet(self.roster, bits & self.covered):
+        for name in NodeSet(self.index, bits & self.covered):
             del self.by_node[name]
         super().drop(bits)
 
@@ -97,21 +97,21 @@ class Pools(Partition[str | None]):
 class Numbers(Answers):
     """A number for each node."""
 
-    def __init__(self, roster: Roster) -> None:
-        super().__init__(roster)
+    def __init__(self, index: NodeIndex) -> None:
+        super().__init__(index)
         self._values = np.zeros(0)
 
     @property
     def values(self) -> NDArray[np.float64]:
         """By slot. Those of nodes that are not covered mean nothing."""
-        if len(self._values) < len(self.roster):
-            self._values = np.concatenate([self._values, np.zeros(len(self.roster) - len(self._values))])
+        if len(self._values) < len(self.index):
+            self._values = np.concatenate([self._values, np.zeros(len(self.index) - len(self._values))])
         return self._values
 
     def put(self, slots: Slots, answers: Sequence[Any], choices: Slots) -> None:
         values = np.array(answers, float)[choices]
         if (unknown := np.isnan(values)).any():
-            self.postponed |= self.roster.bits(slots[unknown])
+            self.postponed |= self.index.bits(slots[unknown])
             values[unknown] = 0
         self.values[slots] = values
 
@@ -122,15 +122,15 @@ class Numbers(Answers):
 class Likenesses(Numbers):
     """Nodes that are alike have the same number."""
 
-    def __init__(self, roster: Roster) -> None:
-        super().__init__(roster)
+    def __init__(self, index: NodeIndex) -> None:
+        super().__init__(index)
         self._numbers: dict[Hashable, int] = {}
         self._next = count()
 
     def put(self, slots: Slots, answers: Sequence[Hashable], choices: Slots) -> None:
         numbers = [self._numbers.setdefault(answer, next(self._next)) for answer in answers]
         super().put(slots, numbers, choices)
-        if len(self._numbers) > 2 * len(self.roster):
+        if len(self._numbers) > 2 * len(self.index):
             used = set(self.values.tolist())
             self._numbers = {answer: number for answer, number in self._numbers.items() if number in used}
 

@@ -27,7 +27,7 @@ ENGINE = "moorage"
 _ROOM = Room()
 
 
-class Case:
+class SchedulingAttempt:
     def __init__(self, pod: Pod, policies: Sequence[AnyPolicy], questions: Questions) -> None:
         self.pod = pod
         self.cluster = questions.cluster
@@ -85,11 +85,11 @@ class Case:
         return self._cache.everywhere()
 
     def node_set(self, names: Iterable[str]) -> NodeSet:
-        return self.everywhere.roster.of(names)
+        return self.everywhere.index.of(names)
 
     def node_list(self, names: Raw) -> NodeList:
         """Raises DecodeError unless it is a JSON list of names."""
-        return self.everywhere.roster.read(names)
+        return self.everywhere.index.read(names)
 
     def held(self, hold: Hold) -> NodeSet:
         return self._cache.held(hold)
@@ -112,7 +112,7 @@ class Case:
             in_flight = [*(self.holds if holds is None else holds), *self._in_flight.decided]
             for policy, demand in self.demands:
                 if not isinstance(policy, NodePolicy):
-                    self._filter_pools(fit, policy, demand, in_flight, victims, overflow)
+                    self._filter_groups(fit, policy, demand, in_flight, victims, overflow)
                 elif policy.filters:
                     self._filter_nodes(fit, policy, demand, in_flight, victims)
         return fit
@@ -120,28 +120,28 @@ class Case:
     def scores(self, candidates: Set[str]) -> Scores:
         """The weighted mean over the scoring policies that the pod concerns."""
         nodes = self.node_set(candidates) & self.everywhere
-        totals, weighed = np.zeros(len(nodes.roster)), []
+        totals, weighed = np.zeros(len(nodes.index)), []
         for policy, demand in () if self.refusal else self.demands:
             if isinstance(policy, QuotaPolicy):
-                quota, pools = self._quota(
+                quota, groups = self._quota(
                     policy, demand, [*self.holds, *self._in_flight.decided], frozenset()
                 )
                 if quota.scores is not None:
-                    by_slot = np.zeros(len(nodes.roster))
-                    for pool, score in quota.scores.items():
-                        by_slot[pools.nodes(pool).slots()] = score
+                    by_slot = np.zeros(len(nodes.index))
+                    for group, score in quota.scores.items():
+                        by_slot[groups.nodes(group).slots()] = score
                     weighed.append((policy.weight, by_slot))
             elif policy.scores:
                 weighed.append((policy.weight, self._questions.scores(policy, demand, nodes).values))
         total_weight = sum(weight for weight, _ in weighed)
         for weight, by_slot in weighed:
             totals += by_slot.clip(0, MAX_SCORE) * weight / (total_weight or 1)
-        return Scores(nodes.roster, totals * nodes.flags())
+        return Scores(nodes.index, totals * nodes.flags())
 
-    def pools_of(self, nodes: Set[str]) -> dict[str, tuple[str, ...]]:
+    def groups_of(self, nodes: Set[str]) -> dict[str, tuple[str, ...]]:
         """By policy name: the pools that these nodes are in."""
         return {
-            policy.name: self._questions.pools(policy, demand).among(self.node_set(nodes))
+            policy.name: self._questions.groups(policy, demand).among(self.node_set(nodes))
             for policy, demand in self.demands
             if isinstance(policy, QuotaPolicy)
         }
@@ -187,7 +187,7 @@ class Case:
             for held, moved in [(held, members & bits) for held, members in parts.items() if members & bits]:
                 parts[held] ^= moved
                 parts[*held, demand] = parts.get((*held, demand), 0) | moved
-        return {held: NodeSet(nodes.roster, members) for held, members in parts.items() if members}
+        return {held: NodeSet(nodes.index, members) for held, members in parts.items() if members}
 
     def _charges(
         self, policy: NodePolicy[Any], nodes: NodeSet, in_flight: Sequence[Hold]
@@ -201,7 +201,7 @@ class Case:
                 for sharing, demand in policy.shared_charges(hold.pod, held, self.cluster):
                     yield self.node_set(sharing).bits & not_held, demand
 
-    def _filter_pools(
+    def _filter_groups(
         self,
         fit: Fit,
         policy: QuotaPolicy[Any],
@@ -210,11 +210,11 @@ class Case:
         victims: Set[str],
         overflow: bool,
     ) -> None:
-        quota, pools = fit.quotas[policy.name] = self._quota(policy, demand, in_flight, victims)
+        quota, groups = fit.quotas[policy.name] = self._quota(policy, demand, in_flight, victims)
         allowed = {*quota.open, *(quota.fallback if overflow else ())}
-        for pool, members in pools.items():
-            if pool not in allowed:
-                fit.reject(policy.name, quota.closed[pool], members)
+        for group, members in groups.items():
+            if group not in allowed:
+                fit.reject(policy.name, quota.closed[group], members)
 
     def _only_node(self, hold: Hold) -> str:
         """The node that a held pod is going to, if no other is left."""
@@ -224,23 +224,23 @@ class Case:
     def _quota(
         self, policy: QuotaPolicy[Any], demand: Any, in_flight: Sequence[Hold], victims: Set[str]
     ) -> tuple[Quota, Pools]:
-        pools = self._questions.pools(policy, demand)
+        groups = self._questions.groups(policy, demand)
         pending = [
             (
                 hold.pod,
-                hold.pools.get(policy.name)
-                or pools.among(self.node_set([hold.node]) if hold.node else self.held(hold)),
+                hold.groups.get(policy.name)
+                or groups.among(self.node_set([hold.node]) if hold.node else self.held(hold)),
             )
             for hold in in_flight
         ]
         by_uid = {hold.pod.uid: hold for hold in in_flight}
         census = Census(
             self.cluster,
-            pools.by_node,
-            [pool for pool, _ in pools.items() if pool],
+            groups.by_node,
+            [group for group, _ in groups.items() if group],
             pending,
             {self.pod.uid, *victims},
-            pools.nodes,
+            groups.nodes,
             lambda uid: self._only_node(by_uid[uid]),
         )
-        return policy.quota(demand, self.pod, census), pools
+        return policy.quota(demand, self.pod, census), groups

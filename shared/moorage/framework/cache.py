@@ -11,21 +11,21 @@ from moorage.cluster.node import Node
 from moorage.cluster.state import Cluster
 from moorage.framework.answers import Answers, Likenesses
 from moorage.framework.holds import HOLDS, Hold
-from moorage.framework.node_sets import FEW, NodeSet, Roster
+from moorage.framework.node_sets import FEW, NodeIndex, NodeSet
 
 T = TypeVar("T", bound=Answers)
 
-MOST_BYTES = 48 * 2**20
-MOST_TABLES = 4096
+MAX_BYTES = 48 * 2**20
+MAX_TABLES = 4096
 """Their questions take memory too."""
 SPARE_HOLDS = 64
 SHORT_LIST_BYTES = 100
 
 
 class Cache:
-    def __init__(self, cluster: Cluster, most_bytes: int = MOST_BYTES) -> None:
+    def __init__(self, cluster: Cluster, most_bytes: int = MAX_BYTES) -> None:
         self.cluster = cluster
-        self.roster = Roster()
+        self.index = NodeIndex()
         self.size = 0
         """Roughly, in bytes."""
         self._most_bytes = most_bytes
@@ -33,13 +33,13 @@ class Cache:
         """Each with its size and version."""
         self._held: dict[int, tuple[Hold, NodeSet]] = {}
         self._tick = -1
-        self._everywhere = NodeSet(self.roster)
+        self._everywhere = NodeSet(self.index)
         self._changed_since: dict[int, int] = {}
 
     @property
     def is_worn(self) -> bool:
         """Whether most slots are those of removed nodes. An autoscaler never uses a name twice."""
-        return len(self.roster) > 2 * len(self.cluster.nodes) + 1000
+        return len(self.index) > 2 * len(self.cluster.nodes) + 1000
 
     def everywhere(self) -> NodeSet:
         """The cluster's nodes. From this call on, each has a slot."""
@@ -47,27 +47,27 @@ class Cache:
         if self._tick != journal.tick:
             changed = journal.changed_since(self._tick)
             present = list(nodes) if changed is None else [name for name in changed if name in nodes]
-            self.roster.add(present)
-            stale = -1 if changed is None else self.roster.of(changed).bits
-            bits = self._everywhere.bits & ~stale | self.roster.of(present).bits
-            self._everywhere, self._changed_since = NodeSet(self.roster, bits), {self._tick: stale}
+            self.index.add(present)
+            stale = -1 if changed is None else self.index.of(changed).bits
+            bits = self._everywhere.bits & ~stale | self.index.of(present).bits
+            self._everywhere, self._changed_since = NodeSet(self.index, bits), {self._tick: stale}
             self._tick = journal.tick
         return self._everywhere
 
     def held(self, hold: Hold) -> NodeSet:
         """Its nodes. A hold can name thousands, and every call during its life reads them."""
-        roster = self.everywhere().roster
+        index = self.everywhere().index
         if len(hold.listed) < SHORT_LIST_BYTES:
-            return roster.of(hold.nodes)
+            return index.of(hold.nodes)
         if id(hold) not in self._held:
             if len(self._held) >= SPARE_HOLDS + 2 * len(self.cluster.all(HOLDS)):
                 self._held.clear()
             try:
-                nodes = roster.read(hold.listed)
+                nodes = index.read(hold.listed)
             except ValidationError:
-                return roster.of(hold.nodes)
-            self._held[id(hold)] = hold, NodeSet(roster, nodes.bits, nodes.strangers)
-        return roster.of(self._held[id(hold)][1])
+                return index.of(hold.nodes)
+            self._held[id(hold)] = hold, NodeSet(index, nodes.bits, nodes.unknown_nodes)
+        return index.of(self._held[id(hold)][1])
 
     def table(
         self,
@@ -86,27 +86,27 @@ class Cache:
         table, size, known_version = self._tables.pop(question, (None, 0, version))
         self.size -= size
         if table is None or known_version != version:
-            table = form(self.roster)
+            table = form(self.index)
         if table.postponed:
             table.drop(table.postponed)
         if table.covered and table.tick != self._tick:
             table.drop(self._changed(table.tick))
         table.tick = self._tick
-        if missing := NodeSet(self.roster, wanted & ~table.covered):
+        if missing := NodeSet(self.index, wanted & ~table.covered):
             self._fill(table, missing, answer, alike(missing) if alike and len(missing) > FEW else None)
         self._keep(question, table, version)
         return cast(T, table)
 
     def once(self, form: type[T], nodes: NodeSet, answer: Callable[[Node], object]) -> T:
         """A table that is not kept."""
-        table = form(self.roster)
+        table = form(self.index)
         self._fill(table, nodes & self.everywhere(), answer, None)
         return table
 
     def _changed(self, tick: int) -> int:
         if tick not in self._changed_since:
             changed = self.cluster.journal.changed_since(tick)
-            self._changed_since[tick] = -1 if changed is None else self.roster.of(changed).bits
+            self._changed_since[tick] = -1 if changed is None else self.index.of(changed).bits
         return self._changed_since[tick]
 
     def _fill(
@@ -119,7 +119,7 @@ class Cache:
             _, firsts, choices = np.unique(alike.values[slots], return_index=True, return_inverse=True)
             asked = slots[firsts]
         nodes = self.cluster.nodes
-        table.put(slots, [answer(nodes[name]) for name in self.roster.names[asked].tolist()], choices)
+        table.put(slots, [answer(nodes[name]) for name in self.index.names[asked].tolist()], choices)
         table.covered |= missing.bits
         table.asked |= missing.bits
 
@@ -127,5 +127,5 @@ class Cache:
         size = table.size()
         self._tables[question] = table, size, version
         self.size += size
-        while self.size > self._most_bytes or len(self._tables) > MOST_TABLES:
+        while self.size > self._most_bytes or len(self._tables) > MAX_TABLES:
             self.size -= self._tables.popitem(last=False)[1][1]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from moorage.cluster.pod import Pod
 from moorage.cluster.state import Cluster
-from moorage.framework.attempt import Case
+from moorage.framework.attempt import SchedulingAttempt
 from moorage.framework.config import Config
 from moorage.framework.policy import AnyPolicy
 from moorage.framework.questions import Questions
@@ -16,25 +16,27 @@ class Engine:
         self.policies = config.policies() if policies is None else policies
         self._questions = Questions(Cluster())
 
-    def case(self, pod: Pod, cluster: Cluster) -> Case:
+    def attempt(self, pod: Pod, cluster: Cluster) -> SchedulingAttempt:
         """What the enforced policies make of a pod. Valid until the cluster next changes."""
-        return self._case(pod, cluster, [policy for policy in self.policies if not policy.audit])
+        return self._attempt(pod, cluster, [policy for policy in self.policies if not policy.audit])
 
-    def audits(self, pod: Pod, cluster: Cluster) -> dict[str, Case]:
+    def audits(self, pod: Pod, cluster: Cluster) -> dict[str, SchedulingAttempt]:
         """The same for each audited policy that the pod concerns, by name."""
         return self.apart(pod, cluster, audit=True)
 
-    def apart(self, pod: Pod, cluster: Cluster, *, audit: bool = False) -> dict[str, Case]:
+    def apart(self, pod: Pod, cluster: Cluster, *, audit: bool = False) -> dict[str, SchedulingAttempt]:
         """A case for each policy on its own."""
-        cases = {each.name: self._case(pod, cluster, [each]) for each in self.policies if each.audit == audit}
-        return {name: case for name, case in cases.items() if case.concerned}
+        attempts = {
+            each.name: self._attempt(pod, cluster, [each]) for each in self.policies if each.audit == audit
+        }
+        return {name: attempt for name, attempt in attempts.items() if attempt.concerned}
 
     def prepare(self, cluster: Cluster, most: int) -> bool:
         """Look again at so many changed nodes, so that no call has to. False if fewer are left."""
         return self._about(cluster).prepare(most)
 
-    def _case(self, pod: Pod, cluster: Cluster, policies: Sequence[AnyPolicy]) -> Case:
-        return Case(pod, () if self.config.exempts(pod) else policies, self._about(cluster))
+    def _attempt(self, pod: Pod, cluster: Cluster, policies: Sequence[AnyPolicy]) -> SchedulingAttempt:
+        return SchedulingAttempt(pod, () if self.config.exempts(pod) else policies, self._about(cluster))
 
     def _about(self, cluster: Cluster) -> Questions:
         last = self._questions

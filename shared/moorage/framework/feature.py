@@ -12,7 +12,7 @@ from moorage.cluster.kinds import SOURCE
 from moorage.cluster.scopes import Summary
 from moorage.cluster.state import Cluster
 from moorage.framework.config import Config, FeatureSettings
-from moorage.framework.controller.reconciler import Duty
+from moorage.framework.controller.reconciler import Reconciler
 from moorage.framework.engine import Engine
 from moorage.framework.holds import ATTEMPT_KINDS
 from moorage.framework.policy import AnyPolicy, QuotaPolicy
@@ -49,7 +49,7 @@ class Feature:
     """Adds to what the gateway goes by while no worker answers. Its policies' scopes are there already."""
     recorders: Sequence[Recorder] = ()
     hold_keepers: Sequence[Callable[[], HoldKeeper]] = ()
-    reconcilers: Sequence[type[Duty]] = ()
+    reconcilers: Sequence[type[Reconciler]] = ()
     """These run in the leading controller."""
     permissions: Sequence[Permission] = ()
     """What they need, beyond patching pods, creating Events and writing the status of its resources."""

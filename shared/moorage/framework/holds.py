@@ -29,7 +29,7 @@ def listed(nodes: Iterable[str]) -> Raw:
     return Raw(json.encode(names)) if names else _NO_NODES
 
 
-class Attempt(Grant, frozen=True):
+class AttemptRecord(Grant, frozen=True):
     pod: Pod
     """The version that was filtered, which the watch may not have shown yet."""
     at: float
@@ -57,12 +57,12 @@ class Stage(StrEnum):
     """It has shown the task on a node."""
 
 
-class Hold(Attempt, frozen=True, dict=True, gc=True):
+class Hold(AttemptRecord, frozen=True, dict=True, gc=True):
     """A charge against everywhere the pod could land, until the watch shows where it did."""
 
     listed: Raw = field(default=_NO_NODES, name="nodes")
     """Its `nodes`, as JSON. There can be thousands, and most holds end before a replica needs them."""
-    pools: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    groups: dict[str, tuple[str, ...]] = field(default_factory=dict, name="pools")
     """By policy name: the quotas it is charged to."""
     stage: Stage | None = None
     """None unless the scheduler is Volcano, which the fields below are for."""
@@ -119,7 +119,7 @@ class Obstacle(StrEnum):
     """The pod or its policy has to be corrected."""
 
 
-class Wait(Attempt, frozen=True):
+class Wait(AttemptRecord, frozen=True):
     """A pod that Moorage turned away, so that it can be woken."""
 
     obstacle: Obstacle
@@ -142,6 +142,6 @@ def open_holds(cluster: Cluster) -> list[Hold]:
     return [hold for hold in cluster.all(HOLDS).values() if not cluster.is_settled(hold.pod)]
 
 
-def attempt_changes(uid: str, result: Attempt | None) -> list[GrantChange]:
+def attempt_changes(uid: str, result: AttemptRecord | None) -> list[GrantChange]:
     """A pod has a hold, a wait or neither, so writing one removes the other."""
     return [(kind, uid, result if isinstance(result, kind.type) else None) for kind in ATTEMPT_KINDS]

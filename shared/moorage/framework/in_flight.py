@@ -22,7 +22,7 @@ class InFlight:
 
         def has_landed(hold: Hold) -> bool:
             # A landing outside the hold is left from an earlier attempt, so both count for now.
-            landing = self._landings.get(hold.pod.uid)
+            landing = self._assumed.get(hold.pod.uid)
             return landing is not None and (not hold.nodes or landing.nodes <= hold.nodes)
 
         return [
@@ -34,20 +34,20 @@ class InFlight:
     @cached_property
     def decided(self) -> list[Hold]:
         """Those that are charged to one node without a hold. Waiting would not end these."""
-        charged = {self._pod.uid, *self._landings, *(hold.pod.uid for hold in self.holds)}
+        charged = {self._pod.uid, *self._assumed, *(hold.pod.uid for hold in self.holds)}
         # A node that was cleared for a pod is charged against pods that could not have preempted it.
         nominated = [
             Hold(0, pod, 0, listed([pod.nominated]))
             for pod in self._cluster.find(NOMINATED_PODS)
             if pod.priority >= self._pod.priority and pod.uid not in charged
         ]
-        return [*self._landings.values(), *nominated]
+        return [*self._assumed.values(), *nominated]
 
     @cached_property
-    def _landings(self) -> dict[str, Hold]:
+    def _assumed(self) -> dict[str, Hold]:
         return {
             pod.uid: Hold(0, pod, 0, listed([node]))
             for policy in self._policies
-            for pod, node in policy.landings(self._cluster)
+            for pod, node in policy.assumed_pods(self._cluster)
             if pod.uid != self._pod.uid
         }

@@ -17,7 +17,7 @@ LONG_LIST = 200
 _decode_names = msgspec.json.Decoder(list[str]).decode
 
 
-class Roster:
+class NodeIndex:
     """Gives each node a slot, which is its bit and its place in arrays. No slot is used twice."""
 
     def __init__(self) -> None:
@@ -36,23 +36,23 @@ class Roster:
     def of(self, names: Iterable[str]) -> "NodeSet":
         if (
             isinstance(names, NodeSet)
-            and names.roster is self
-            and (not names.strangers or self.slots.keys().isdisjoint(names.strangers))
+            and names.index is self
+            and (not names.unknown_nodes or self.slots.keys().isdisjoint(names.unknown_nodes))
         ):
             return names
         names = names if isinstance(names, list) else list(names)
         if len(names) > FEW:
             return self.listed(names)
-        strangers = frozenset(name for name in names if name not in self.slots)
-        return NodeSet(self, sum(1 << self.slots[name] for name in {*names} - strangers), strangers)
+        unknown_nodes = frozenset(name for name in names if name not in self.slots)
+        return NodeSet(self, sum(1 << self.slots[name] for name in {*names} - unknown_nodes), unknown_nodes)
 
     def listed(self, names: Sequence[str]) -> "NodeList":
         try:
             slots = np.fromiter(map(self.slots.__getitem__, names), np.intp, len(names))
         except KeyError:
-            strangers = frozenset(name for name in names if name not in self.slots)
-            known = self.listed([name for name in names if name not in strangers])
-            return NodeList(self, known.bits, strangers, list(names))
+            unknown_nodes = frozenset(name for name in names if name not in self.slots)
+            known = self.listed([name for name in names if name not in unknown_nodes])
+            return NodeList(self, known.bits, unknown_nodes, list(names))
         return NodeList(self, self.bits(slots), frozenset(), slots)
 
     def read(self, raw: msgspec.Raw) -> "NodeList":
@@ -84,12 +84,12 @@ class Roster:
 class NodeSet(Set[str]):
     """An immutable set of names. It works with any other set, and fastest with one of the same roster."""
 
-    __slots__ = ("bits", "roster", "strangers")
+    __slots__ = ("bits", "index", "unknown_nodes")
 
-    def __init__(self, roster: Roster, bits: int = 0, strangers: frozenset[str] = frozenset()) -> None:
-        self.roster = roster
+    def __init__(self, index: NodeIndex, bits: int = 0, unknown_nodes: frozenset[str] = frozenset()) -> None:
+        self.index = index
         self.bits = bits
-        self.strangers = strangers
+        self.unknown_nodes = unknown_nodes
         """Names that the roster lacked. A caller can send any, so they get no slot."""
 
     @classmethod
@@ -98,7 +98,7 @@ class NodeSet(Set[str]):
 
     def flags(self) -> NDArray[np.bool_]:
         """By slot."""
-        size = len(self.roster)
+        size = len(self.index)
         packed = np.frombuffer(self.bits.to_bytes(size // 8 + 1, "little"), np.uint8)
         return np.unpackbits(packed, count=size, bitorder="little").view(bool)
 
@@ -106,37 +106,37 @@ class NodeSet(Set[str]):
         return self.flags().nonzero()[0]
 
     def __iter__(self) -> Iterator[str]:
-        names: list[str] = self.roster.names[self.slots()].tolist() if self.bits else []
-        names.extend(self.strangers)
+        names: list[str] = self.index.names[self.slots()].tolist() if self.bits else []
+        names.extend(self.unknown_nodes)
         return iter(names)
 
     def __len__(self) -> int:
-        return self.bits.bit_count() + len(self.strangers)
+        return self.bits.bit_count() + len(self.unknown_nodes)
 
     def __bool__(self) -> bool:
-        return bool(self.bits or self.strangers)
+        return bool(self.bits or self.unknown_nodes)
 
     def __contains__(self, name: object) -> bool:
-        slot = self.roster.slots.get(name) if isinstance(name, str) else None
-        return name in self.strangers or (slot is not None and bool(self.bits >> slot & 1))
+        slot = self.index.slots.get(name) if isinstance(name, str) else None
+        return name in self.unknown_nodes or (slot is not None and bool(self.bits >> slot & 1))
 
     def __and__(self, other: Set[Any]) -> "NodeSet":
-        one, two = self.roster.of(self), self.roster.of(other)
-        return NodeSet(self.roster, one.bits & two.bits, one.strangers & two.strangers)
+        one, two = self.index.of(self), self.index.of(other)
+        return NodeSet(self.index, one.bits & two.bits, one.unknown_nodes & two.unknown_nodes)
 
     def __or__(self, other: Set[Any]) -> "NodeSet":
-        one, two = self.roster.of(self), self.roster.of(other)
-        return NodeSet(self.roster, one.bits | two.bits, one.strangers | two.strangers)
+        one, two = self.index.of(self), self.index.of(other)
+        return NodeSet(self.index, one.bits | two.bits, one.unknown_nodes | two.unknown_nodes)
 
     def __sub__(self, other: Set[Any]) -> "NodeSet":
-        one, two = self.roster.of(self), self.roster.of(other)
-        return NodeSet(self.roster, one.bits & ~two.bits, one.strangers - two.strangers)
+        one, two = self.index.of(self), self.index.of(other)
+        return NodeSet(self.index, one.bits & ~two.bits, one.unknown_nodes - two.unknown_nodes)
 
     def __le__(self, other: Set[Any]) -> bool:
         return not self - other
 
     def isdisjoint(self, other: Iterable[Any]) -> bool:
-        return not self & self.roster.of(other)
+        return not self & self.index.of(other)
 
     def __repr__(self) -> str:
         return f"NodeSet({sorted(self)})"
@@ -148,19 +148,19 @@ class NodeList(NodeSet):
     __slots__ = ("_order",)
 
     def __init__(
-        self, roster: Roster, bits: int, strangers: frozenset[str], order: Slots | list[str]
+        self, index: NodeIndex, bits: int, unknown_nodes: frozenset[str], order: Slots | list[str]
     ) -> None:
-        super().__init__(roster, bits, strangers)
+        super().__init__(index, bits, unknown_nodes)
         self._order = order
 
     def among(self, nodes: Set[str]) -> msgspec.Raw:
         """Its names that are in the other set, in their order, as JSON."""
         if isinstance(self._order, list):
             return listed(filter(frozenset(nodes).__contains__, self._order))
-        return self.roster.write(self._order[self.roster.of(nodes).flags()[self._order]])
+        return self.index.write(self._order[self.index.of(nodes).flags()[self._order]])
 
 
 def as_json(nodes: Set[str]) -> msgspec.Raw:
-    if isinstance(nodes, NodeSet) and nodes.bits and not nodes.strangers:
-        return nodes.roster.write(nodes.slots())
+    if isinstance(nodes, NodeSet) and nodes.bits and not nodes.unknown_nodes:
+        return nodes.index.write(nodes.slots())
     return listed(nodes)

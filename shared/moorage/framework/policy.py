@@ -48,7 +48,7 @@ class Policy(ABC, Generic[D]):
         """
         return (PodScope(),)
 
-    def landings(self, cluster: Cluster) -> Iterable[tuple[Pod, str]]:
+    def assumed_pods(self, cluster: Cluster) -> Iterable[tuple[Pod, str]]:
         """Unbound pods whose node is decided already. Every policy charges them there, hold or no hold."""
         return ()
 
@@ -170,9 +170,9 @@ class Census:
     """What a quota has to count."""
 
     cluster: Cluster
-    pool_of: Mapping[str, str | None]
+    group_of: Mapping[str, str | None]
     """By node name."""
-    pools: Collection[str]
+    groups: Collection[str]
     """Those that have a node."""
     in_flight: Sequence[tuple[Pod, Sequence[str]]] = ()
     """Pods that are not bound yet, each with the pools it could land in."""
@@ -194,8 +194,8 @@ class Quota:
     """Every other pool, and None for nodes that are in no pool."""
     scores: Mapping[str, float] | None = None
     fallback: Sequence[str] = ()
-    """Closed pools that may be used, best first, once the open ones have been full for `patience`."""
-    patience: float = 0
+    """Closed pools that may be used, best first, once the open ones have been full for `overflow_after`."""
+    overflow_after: float = 0
     ahead_of_watch: bool = False
     """The counts include pods that the watch has not shown, and are in doubt until it has."""
 
@@ -204,7 +204,7 @@ class QuotaPolicy(Policy[D]):
     """Limits pods per pool of nodes. A pod is offered the nodes of one pool, and holds that pool."""
 
     @abstractmethod
-    def pool(self, demand: D, node: NodeView[D]) -> str | None: ...
+    def group(self, demand: D, node: NodeView[D]) -> str | None: ...
 
     @abstractmethod
     def quota(self, demand: D, pod: Pod, census: Census) -> Quota: ...

@@ -54,12 +54,12 @@ class Questions:
     def scores(self, policy: NodePolicy[Any], demand: Any, nodes: NodeSet) -> Numbers:
         return self._ask(Numbers, Question(self.cluster, policy, policy.score, demand), nodes)
 
-    def pools(self, policy: QuotaPolicy[Any], demand: Any) -> Pools:
-        return self._ask(Pools, Question(self.cluster, policy, policy.pool, demand), self.cache.everywhere())
+    def groups(self, policy: QuotaPolicy[Any], demand: Any) -> Pools:
+        return self._ask(Pools, Question(self.cluster, policy, policy.group, demand), self.cache.everywhere())
 
     def prepare(self, most: int) -> bool:
-        roster, everywhere = self.cache.roster, self.cache.everywhere()
-        nowhere = NodeSet(roster)
+        index, everywhere = self.cache.index, self.cache.everywhere()
+        nowhere = NodeSet(index)
         for (_, form), question in self._latest.items():
             alike = (
                 self._alike(question, nowhere)
@@ -71,9 +71,9 @@ class Questions:
             table = self._table(form, question, nowhere)
             stale = everywhere.bits & (~alike.covered | table.asked & ~table.covered)
             if stale.bit_count() >= most:
-                some = NodeSet(roster, roster.bits(NodeSet(roster, stale).slots()[:most]))
+                some = NodeSet(index, index.bits(NodeSet(index, stale).slots()[:most]))
                 self._alike(question, some)
-                self._table(form, question, NodeSet(roster, some.bits & table.asked))
+                self._table(form, question, NodeSet(index, some.bits & table.asked))
                 return True
         return False
 

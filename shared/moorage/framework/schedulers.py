@@ -24,7 +24,7 @@ class SchedulerCall(Grant, frozen=True):
     """The creation time of the newest pod that the scheduler has asked about, by the API server's clock."""
 
     def is_over(self, cluster: Cluster, now: float) -> bool:
-        return now - self.attempt / 1e6 > KEPT_SECONDS
+        return now - self.stamp / 1e6 > KEPT_SECONDS
 
 
 SCHEDULER_CALLS = Kind("schedulers", SchedulerCall)

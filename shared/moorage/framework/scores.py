@@ -7,14 +7,14 @@ import numpy as np
 from msgspec import Raw
 from numpy.typing import NDArray
 
-from moorage.framework.node_sets import Roster
+from moorage.framework.node_sets import NodeIndex
 
 
 class Scores(Mapping[str, float]):
     """By node name. Zeros are left out."""
 
-    def __init__(self, roster: Roster, by_slot: NDArray[np.float64]) -> None:
-        self._roster = roster
+    def __init__(self, index: NodeIndex, by_slot: NDArray[np.float64]) -> None:
+        self._roster = index
         self.by_slot = by_slot
 
     def rounded(self) -> dict[int, Raw]:

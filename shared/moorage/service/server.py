@@ -28,7 +28,7 @@ log = structlog.get_logger()
 # Go clients reuse an idle connection for 90 s, so they must be the ones to close it.
 KEEPALIVE_SECONDS = 120
 SHUTDOWN_SECONDS = 3
-MOST_HEADERS = 64
+MAX_HEADERS = 64
 
 Task = Callable[[], Coroutine[Any, Any, object]]
 
@@ -132,7 +132,7 @@ async def _listen(host: str, listener: Listener, door: Door, problem: Callable[[
         access_log=None,
         keepalive_timeout=KEEPALIVE_SECONDS,
         shutdown_timeout=SHUTDOWN_SECONDS,
-        max_headers=MOST_HEADERS,
+        max_headers=MAX_HEADERS,
         auto_decompress=False,  # No caller compresses, and a small body could expand past any limit.
     )
     await runner.setup()

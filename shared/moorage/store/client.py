@@ -23,9 +23,9 @@ STREAM = PREFIX + "changes"
 DECISIONS = PREFIX + "decisions"
 NULL = b"null"
 
-MOST_CHANGES = 500
+MAX_CHANGES = 500
 """In one script. Lua's `unpack` fails near 8,000 values, and Redis does nothing else meanwhile."""
-MOST_ENTRIES = 64
+MAX_ENTRIES = 64
 """In one read."""
 BLOCK_MILLISECONDS = 500
 _UNSAFE = re.compile(r"UNSAFE (.*?)\.(?: |$)")
@@ -106,34 +106,34 @@ class Store:
         """A kind's records, a page at a time. Changes made meanwhile may or may not show."""
         cursor = 0
         while True:
-            cursor, page = await _checked(self._redis.hscan(PREFIX + kind.name, cursor, count=MOST_CHANGES))
+            cursor, page = await _checked(self._redis.hscan(PREFIX + kind.name, cursor, count=MAX_CHANGES))
             yield [(kind.name, key.decode(), value) for key, value in page.items()]
             if cursor == 0:
                 return
 
     async def read(self, after: int, *, block: bool) -> list[Entry]:
         wait = BLOCK_MILLISECONDS if block else None
-        streams = await _checked(self._redis.xread({STREAM: f"{after}-0"}, count=MOST_ENTRIES, block=wait))
+        streams = await _checked(self._redis.xread({STREAM: f"{after}-0"}, count=MAX_ENTRIES, block=wait))
         return [
             _entry(identity, fields.items()) for _, entries in streams or () for identity, fields in entries
         ]
 
     async def grant(
-        self, epoch: str, seen: int, attempt: int, grants: Sequence[GrantChange], *, compare: bool
+        self, epoch: str, seen: int, stamp: int, grants: Sequence[GrantChange], *, compare: bool
     ) -> tuple[Outcome, list[Entry]]:
         """Write all or none. Also returns the entries after `seen`, its own included.
 
-        No grant with a later stamp than `attempt` is replaced or removed. With `compare`, the write
+        No grant with a later stamp than `stamp` is replaced or removed. With `compare`, the write
         is refused if anything else was granted after `seen`.
         """
         changes = ((kind.name, key, msgspec.json.encode(grant)) for kind, key, grant in grants)
         return _outcome(
-            await self._run("grant", epoch, seen, attempt, int(compare), *chain.from_iterable(changes))
+            await self._run("grant", epoch, seen, stamp, int(compare), *chain.from_iterable(changes))
         )
 
     async def restore(self, epoch: str, kind: Kind[Any], key: str, grant: Grant) -> None:
         """Write back a grant from an earlier epoch."""
-        await self.grant(epoch, -1, grant.attempt, grant.changes(kind, key), compare=False)
+        await self.grant(epoch, -1, grant.stamp, grant.changes(kind, key), compare=False)
 
     async def begin(self, token: str, proposed_epoch: str) -> Position:
         position = _position(await self._fenced("begin", token, proposed_epoch))
@@ -144,7 +144,7 @@ class Store:
         await self._fenced("publish", token, epoch, phase, *chain.from_iterable(changes))
 
     async def release(self, token: str, epoch: str, ended: Sequence[tuple[Kind[Any], str, Grant]]) -> None:
-        named = ((kind.name, key, grant.attempt) for kind, key, grant in ended)
+        named = ((kind.name, key, grant.stamp) for kind, key, grant in ended)
         await self._fenced("release", token, epoch, *chain.from_iterable(named))
 
     async def lease(

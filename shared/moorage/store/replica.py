@@ -15,7 +15,7 @@ from moorage.cluster.grant import Grant, GrantChange
 from moorage.cluster.kind import Kind
 from moorage.cluster.pod import Pod
 from moorage.cluster.state import Cluster
-from moorage.store.client import MOST_ENTRIES, NULL, Change, Entry, Outcome, Store, StoreError
+from moorage.store.client import MAX_ENTRIES, NULL, Change, Entry, Outcome, Store, StoreError
 from moorage.store.decisions import DecisionLog
 from moorage.store.sharing import with_shared_values
 
@@ -82,7 +82,7 @@ class Replica:
         """Read on, reloading if need be. False if there is no complete state to read."""
         if self._in_step and not self._trouble and (entries := await self._store.read(self.seq, block=block)):
             self._apply(entries)
-            if block and self._pace and len(entries) < MOST_ENTRIES:
+            if block and self._pace and len(entries) < MAX_ENTRIES:
                 await asyncio.sleep(self._pace)
             return True
         # Silence proves nothing: a new stream starts below the number that we are waiting for.
@@ -111,10 +111,10 @@ class Replica:
             if not self._trouble:
                 self._apply(await self._store.read(self.seq, block=False))
 
-    async def grant(self, attempt: int, grants: Sequence[GrantChange], *, compare: bool = True) -> Outcome:
+    async def grant(self, stamp: int, grants: Sequence[GrantChange], *, compare: bool = True) -> Outcome:
         """Record a decision made on the state as it is now; nothing may be awaited in between."""
         try:
-            outcome, entries = await self._store.grant(self.epoch, self.seq, attempt, grants, compare=compare)
+            outcome, entries = await self._store.grant(self.epoch, self.seq, stamp, grants, compare=compare)
         except StoreError as error:
             self._set_trouble(str(error))
             return Outcome.LOST

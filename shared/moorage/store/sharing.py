@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from moorage.cluster.pod import Pod
 
-MOST_VALUES = 100_000
+MAX_VALUES = 100_000
 SPARE_VALUES = 500
 
 _MAPS = ("labels", "annotations", "requests", "overhead")
@@ -29,7 +29,7 @@ _known: dict[Hashable, Any] = {}
 def with_shared_values(pod: Pod, live_pods: int) -> Pod:
     """An equal pod. Nothing changes a record's maps, so sharing them is safe."""
     # Past what the live pods could have, the values are those of pods that have gone.
-    if len(_known) > min(MOST_VALUES, SPARE_VALUES + live_pods * (len(_MAPS) + len(_VALUES))):
+    if len(_known) > min(MAX_VALUES, SPARE_VALUES + live_pods * (len(_MAPS) + len(_VALUES))):
         _known.clear()
     shared = {name: _known.setdefault(value := getattr(pod, name), value) for name in _VALUES}
     for name in _MAPS:

@@ -15,7 +15,7 @@ from prometheus_client import Counter
 from moorage.cluster.grant import GrantChange
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.state import Cluster
-from moorage.store.client import MOST_CHANGES, Outcome
+from moorage.store.client import MAX_CHANGES, Outcome
 from moorage.store.replica import Replica
 
 log = structlog.get_logger()
@@ -29,7 +29,7 @@ MAX_CONFLICTS = 200
 UNAVAILABLE = Rejection("Moorage cannot record a decision until its state is current")
 SUPERSEDED = Rejection("Moorage has answered a later call about the same object")
 CONTENDED = Rejection("Moorage's replicas are too busy to record a decision")
-TOO_LARGE = Rejection(f"Moorage cannot record more than {MOST_CHANGES} changes in one decision")
+TOO_LARGE = Rejection(f"Moorage cannot record more than {MAX_CHANGES} changes in one decision")
 
 CONFLICTS = Counter("moorage_hold_conflicts", "Decisions made again because another replica wrote first.")
 UNRECORDED = Counter("moorage_unrecorded_decisions", "Decisions that could not be recorded.", ["cause"])
@@ -58,11 +58,11 @@ class Transactions:
         self._turn = asyncio.Lock()
 
     async def transact(
-        self, attempt: int, decide: Callable[[Cluster], A | Write[A]], refuse: Callable[[Rejection], A]
+        self, stamp: int, decide: Callable[[Cluster], A | Write[A]], refuse: Callable[[Rejection], A]
     ) -> A:
         """`decide` returns a `Write`, or a plain answer that needs no record. It may be called many times.
 
-        `attempt` is the gateway's stamp on the call. `refuse` words the answer if nothing can be recorded.
+        `stamp` is the gateway's stamp on the call. `refuse` words the answer if nothing can be recorded.
         Only an outage falls under `onFailure`: a stale or contended call is refused whatever that says.
         """
         async with self._turn:
@@ -70,9 +70,9 @@ class Transactions:
                 write = decide(self.replica.cluster)
                 if not isinstance(write, Write):
                     return write
-                if len(write.changes) > MOST_CHANGES:
+                if len(write.changes) > MAX_CHANGES:
                     return refuse(_reported(TOO_LARGE))
-                match await self._record(attempt, write):
+                match await self._record(stamp, write):
                     case Outcome.WRITTEN:
                         return write.answer
                     case Outcome.SUPERSEDED:
@@ -83,12 +83,12 @@ class Transactions:
                         CONFLICTS.inc()
         return refuse(_reported(CONTENDED))
 
-    async def _record(self, attempt: int, write: Write[A]) -> Outcome:
+    async def _record(self, stamp: int, write: Write[A]) -> Outcome:
         if self.replica.outage():
             return Outcome.LOST
         if not write.changes:
             return Outcome.WRITTEN
-        return await self.replica.grant(attempt, write.changes, compare=write.takes_room)
+        return await self.replica.grant(stamp, write.changes, compare=write.takes_room)
 
     def _during_outage(self, write: Write[A], refuse: Callable[[Rejection], A]) -> A:
         if write.is_optional:

@@ -40,16 +40,16 @@ async def test_a_replica_that_has_not_seen_a_hold_catches_up_and_decides_again(f
 
 async def test_a_stalled_replica_cannot_overwrite_the_answer_that_was_given(feed):
     (replica, prompt), (_, stalled) = await worker(feed), await worker(feed)
-    await prompt.place(pod(slots=1), {"n0"}, attempt=2)
-    assert reasons(await stalled.place(pod(slots=1), {"n1"}, attempt=1)) == {SUPERSEDED.reason}
+    await prompt.place(pod(slots=1), {"n0"}, stamp=2)
+    assert reasons(await stalled.place(pod(slots=1), {"n1"}, stamp=1)) == {SUPERSEDED.reason}
     await catch_up(replica)
     assert replica.cluster.all(HOLDS)["new"].nodes == {"n0"}
 
 
 async def test_a_call_about_an_older_version_of_the_pod_cannot_overwrite_its_hold(feed):
     replica, placer = await worker(feed)
-    await placer.place(pod(slots=1, fields={"version": "10"}), {"n0"}, attempt=1)
-    late = await placer.place(pod(slots=1, fields={"version": "9"}), {"n1"}, attempt=2)
+    await placer.place(pod(slots=1, fields={"version": "10"}), {"n0"}, stamp=1)
+    late = await placer.place(pod(slots=1, fields={"version": "9"}), {"n1"}, stamp=2)
     assert reasons(late) == {SUPERSEDED.reason}
     assert replica.cluster.all(HOLDS)["new"].nodes == {"n0"}
 

@@ -6,14 +6,14 @@ import pytest
 from prometheus_client import REGISTRY
 
 from moorage.cluster.jobs import POD_GROUPS
-from moorage.features.queues.cycle_verbs import Cycles
-from moorage.features.queues.job_verbs import Jobs
+from moorage.features.queues.cycle_verbs import CycleVerbs
+from moorage.features.queues.job_verbs import JobVerbs
 from moorage.features.queues.records import ADMISSIONS, EVICTIONS
-from moorage.features.queues.victim_verbs import Evictions
+from moorage.features.queues.victim_verbs import VictimVerbs
 from moorage.features.registry import BuiltInConfig as Config
 from moorage.framework.engine import Engine
 from moorage.framework.holds import HOLDS, Hold, Stage, attempt_changes
-from moorage.protocol import CycleRequest, JobRequest, Sighting, TaskRequest, TrackRequest, VictimsRequest
+from moorage.protocol import CycleRequest, JobRequest, NodeSnapshot, TaskRequest, TrackRequest, VictimsRequest
 from moorage.store.client import Outcome
 from moorage.store.transaction import CONTENDED, SUPERSEDED, UNAVAILABLE, Transactions
 from moorage_filter.calls import Calls
@@ -34,8 +34,8 @@ async def feed(store):
     return await Feed(store).open(node("n0", slots=9), POLICY, *groups, running)
 
 
-async def filter_call(transactions, attempt):
-    verdict = await Placer(transactions, Engine(ALLOW, [Slots()])).place(pod(slots=1), {"n0"}, attempt)
+async def filter_call(transactions, stamp):
+    verdict = await Placer(transactions, Engine(ALLOW, [Slots()])).place(pod(slots=1), {"n0"}, stamp)
     return next(iter(reasons(verdict)), "")
 
 
@@ -43,24 +43,24 @@ def tasks(transactions):
     return Tasks(transactions, Engine(ALLOW, [Slots()]), Calls(transactions))
 
 
-async def predicate(transactions, attempt):
-    request = TaskRequest(pod(slots=1), [Sighting("n0")], attempt)
+async def predicate(transactions, stamp):
+    request = TaskRequest(pod(slots=1), [NodeSnapshot("n0")], stamp)
     return (await tasks(transactions).judge(request)).rejected.get("n0", "")
 
 
-async def track(transactions, attempt):
-    request = TrackRequest(pod(slots=1), "n0", True, attempt)
+async def track(transactions, stamp):
+    request = TrackRequest(pod(slots=1), "n0", True, stamp)
     return (await tasks(transactions).track(request)).objection
 
 
-async def enqueue(transactions, attempt):
+async def enqueue(transactions, stamp):
     group = transactions.replica.cluster.all(POD_GROUPS)["default/job"]
-    return (await Jobs(transactions, ALLOW).admit(JobRequest(group, attempt=attempt))).objection
+    return (await JobVerbs(transactions, ALLOW).admit(JobRequest(group, stamp=stamp))).objection
 
 
-async def victims(transactions, attempt):
+async def victims(transactions, stamp):
     evictee = transactions.replica.cluster.pod("default/old-0", "old-0")
-    answer = await Evictions(transactions).victims(VictimsRequest([evictee], attempt))
+    answer = await VictimVerbs(transactions).victims(VictimsRequest([evictee], stamp))
     return "protected" if answer.protected else ""
 
 
@@ -97,7 +97,7 @@ async def test_a_stale_call_is_no_outage(feed, verb):
     newer = Hold(9, pod(slots=1), time.time(), stage=Stage.CHOSEN)
     await replica.grant(9, attempt_changes("new", newer))
     assert await verb(Transactions(replica, "allow"), 1) == SUPERSEDED.reason
-    assert replica.cluster.all(HOLDS)["new"].attempt == 9
+    assert replica.cluster.all(HOLDS)["new"].stamp == 9
 
 
 @pytest.mark.parametrize("verb", VERBS)
@@ -127,10 +127,10 @@ async def test_a_stale_call_cannot_delete_a_newer_grant(feed, verb, kind, compar
 async def test_one_newer_hold_does_not_keep_a_cycles_other_holds_alive(feed, monkeypatch):
     replica, rival = await feed.replica(), await feed.replica()
 
-    async def hold(writer, name, attempt):
+    async def hold(writer, name, stamp):
         await catch_up(writer)
-        made = Hold(attempt, pod(name), time.time(), stage=Stage.CHOSEN)
-        await writer.grant(attempt, attempt_changes(name, made))
+        made = Hold(stamp, pod(name), time.time(), stage=Stage.CHOSEN)
+        await writer.grant(stamp, attempt_changes(name, made))
 
     await hold(replica, "renewed", 1)
     await hold(replica, "left", 2)
@@ -142,7 +142,7 @@ async def test_one_newer_hold_does_not_keep_a_cycles_other_holds_alive(feed, mon
         return await write(*arguments, **options)
 
     monkeypatch.setattr(replica, "grant", after_the_next_cycle_began)
-    await Cycles(Transactions(replica, "wait")).ended(CycleRequest(5))
+    await CycleVerbs(Transactions(replica, "wait")).ended(CycleRequest(5))
     assert {key: bool(each.expires) for key, each in replica.cluster.all(HOLDS).items()} == {
         "renewed": False,
         "left": True,

@@ -90,6 +90,6 @@ def test_cached_and_uncached_answers_agree(seed):
             case 6:
                 world.filter(asking, dice.sample(names, 4))
         candidates = set(dice.sample(names, 6))
-        cached, fresh = world.case(asking), Engine(Config(), policies).case(asking, world.cluster)
+        cached, fresh = world.attempt(asking), Engine(Config(), policies).attempt(asking, world.cluster)
         assert cached.fit(candidates).rejected == fresh.fit(candidates).rejected
         assert cached.scores(candidates) == fresh.scores(candidates)

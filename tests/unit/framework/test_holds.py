@@ -94,7 +94,7 @@ def test_a_node_that_the_watch_has_not_shown_is_not_offered():
 def test_a_landing_narrows_the_hold_and_outlasts_it():
     @dataclass(frozen=True)
     class Decided(Slots):
-        def landings(self, cluster):
+        def assumed_pods(self, cluster):
             return [(each, each.labels["to"]) for each in cluster.all(PODS).values() if each.pending]
 
     slots = world(policy=Decided())
@@ -145,7 +145,7 @@ def test_preemption_judges_a_node_without_its_victims():
     slots.put(taker("victim", on="n0"))
     slots.put(taker("stays", on="n1"))
     victims = {"n0": {"victim"}, "n1": {"bystander"}, "n2": set()}
-    assert preemptible(slots.case(taker()), victims, slots.now) == ["n0", "n2"]
+    assert preemptible(slots.attempt(taker()), victims, slots.now) == ["n0", "n2"]
     assert slots.fits(taker()) == {"n2"}
 
 
@@ -154,9 +154,9 @@ def test_nobody_is_preempted_for_a_pod_that_only_holds_turned_away():
     slots.put(taker("victim", on="n0"))
     slots.filter(taker("first"), {"n1"})
     slots.filter(taker(), {"n1"})
-    assert preemptible(slots.case(taker()), {"n0": {"victim"}}, slots.now) == []
+    assert preemptible(slots.attempt(taker()), {"n0": {"victim"}}, slots.now) == []
     woken = taker(fields={"version": "2"})
-    assert preemptible(slots.case(woken), {"n0": {"victim"}}, slots.now) == ["n0"]
+    assert preemptible(slots.attempt(woken), {"n0": {"victim"}}, slots.now) == ["n0"]
 
 
 def test_a_pod_group_that_does_not_exist_is_waited_for_only_at_first():

@@ -5,7 +5,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moorage.framework.node_sets import Roster, as_json
+from moorage.framework.node_sets import NodeIndex, as_json
 from moorage.framework.spelling import Spelling
 
 NAMES = st.lists(st.sampled_from([f"n{number}" for number in range(70)]), max_size=50)
@@ -13,14 +13,14 @@ NAMES = st.lists(st.sampled_from([f"n{number}" for number in range(70)]), max_si
 
 @given(NAMES, NAMES, NAMES, NAMES)
 def test_they_behave_as_plain_sets_do_even_when_the_roster_grows(known, later, first, second):
-    roster = Roster()
-    roster.add(dict.fromkeys(known))
-    one = roster.listed(first)
-    roster.add(dict.fromkeys(later))
+    index = NodeIndex()
+    index.add(dict.fromkeys(known))
+    one = index.listed(first)
+    index.add(dict.fromkeys(later))
     plain_one, plain_two = set(first), set(second)
     assert sorted(one) == sorted(plain_one)
     assert (len(one), bool(one)) == (len(plain_one), bool(plain_one))
-    for two in (roster.of(second), Roster().of(second), plain_two):
+    for two in (index.of(second), NodeIndex().of(second), plain_two):
         assert set(one & two) == set(two & one) == plain_one & plain_two
         assert set(one | two) == set(two | one) == plain_one | plain_two
         assert (set(one - two), set(two - one)) == (plain_one - plain_two, plain_two - plain_one)
@@ -49,11 +49,11 @@ def test_thousands_of_real_names_take_the_quick_way():
     ]
     for listed in (msgspec.json.encode(names[::-3]), json.dumps(names[::-3]).encode()):
         assert Spelling(names).read(listed).tolist() == list(range(5000))[::-3]
-    roster = Roster()
-    roster.add(names[:4000])
+    index = NodeIndex()
+    index.add(names[:4000])
     for asked in (names[:3000], names):
-        nodes = roster.read(msgspec.Raw(msgspec.json.encode(asked)))
+        nodes = index.read(msgspec.Raw(msgspec.json.encode(asked)))
         assert json.loads(bytes(as_json(nodes)))[:3000] == names[:3000]
         assert json.loads(bytes(nodes.among(set(names[2000:])))) == asked[2000:]
-    roster.add(names)
-    assert not roster.read(msgspec.Raw(msgspec.json.encode(names))).strangers
+    index.add(names)
+    assert not index.read(msgspec.Raw(msgspec.json.encode(names))).unknown_nodes

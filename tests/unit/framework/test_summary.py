@@ -27,7 +27,7 @@ def test_a_pod_that_is_not_covered_passes_every_node_and_takes_no_hold(seed):
     for each in PODS:
         if not summary.covers_pod(each):
             assert world.fits(each) == set(every_kind.NAMES), each.name
-            assert not world.case(each).needs_hold, each.name
+            assert not world.attempt(each).needs_hold, each.name
 
 
 def test_a_cluster_without_policies_covers_no_plain_pod():

@@ -8,7 +8,7 @@ from moorage.features.registry import reduce_manifest
 from moorage.framework.holds import HOLDS, WAITS, Hold
 from moorage.framework.volcano.cycle import reconcile
 from moorage.framework.volcano.tasks import choose, judge
-from moorage.protocol import Sighting
+from moorage.protocol import NodeSnapshot
 from tests.e2e.builders import five_three_two, group, spread_policy
 from tests.volcano import member, pod_group
 from tests.world import Slots, World, deployment, node, pod
@@ -19,10 +19,10 @@ VOLCANO = {"scheduler": "volcano"}
 class Cycle(World):
     def ask(self, decide, task, *nodes):
         """Each node is a name, or a Sighting."""
-        sightings = [Sighting(each) if isinstance(each, str) else each for each in nodes]
-        attempt = next(self._numbers)
-        changes = reconcile(self.engine, self.cluster, task, sightings, attempt, self.now)
-        ruling = decide(self.case(task), sightings, changes, attempt, self.now)
+        snapshots = [NodeSnapshot(each) if isinstance(each, str) else each for each in nodes]
+        stamp = next(self._numbers)
+        changes = reconcile(self.engine, self.cluster, task, snapshots, stamp, self.now)
+        ruling = decide(self.attempt(task), snapshots, changes, stamp, self.now)
         for uid, hold in changes.items():
             self.cluster.put(HOLDS, uid, hold)
         if record := ruling.record:
@@ -66,7 +66,7 @@ def test_a_task_with_one_candidate_holds_just_that_without_prioritize():
 
 
 def test_a_task_that_fits_only_after_evictions_passes_and_holds_nothing():
-    cycle, busy = slots(), [Sighting(name, is_busy=True) for name in ("n0", "n1")]
+    cycle, busy = slots(), [NodeSnapshot(name, is_busy=True) for name in ("n0", "n1")]
     assert cycle.passing(taker("large"), *busy) == {"n0", "n1"}
     cycle.ask(choose, taker("large"), *busy)
     assert cycle.hold("large") is None
@@ -84,19 +84,24 @@ def test_a_hold_widens_once_and_then_costs_no_write():
 def test_a_wide_hold_rejects_only_the_node_that_shows_the_task():
     cycle = slots()
     cycle.passing(taker("first"), "n0", "n1", "n2")
-    assert cycle.passing(taker("second"), "n0", Sighting("n1", frozenset({"first"})), "n2") == {"n0", "n2"}
+    assert cycle.passing(taker("second"), "n0", NodeSnapshot("n1", frozenset({"first"})), "n2") == {
+        "n0",
+        "n2",
+    }
     assert cycle.hold("first").nodes == {"n1"}
 
 
 def test_a_tentative_task_counts_though_it_was_never_asked_about():
-    shown = Sighting("n0", frozenset({"unasked"}), (taker("unasked"),))
+    shown = NodeSnapshot("n0", frozenset({"unasked"}), (taker("unasked"),))
     assert slots().passing(taker("second"), shown, "n1") == {"n1"}
 
 
 def test_a_bound_task_that_volcano_still_shows_as_binding_counts_once():
     cycle = Cycle(node("n0", slots=2), policies=[Slots()])
     cycle.put(replace(taker("bound"), node="n0"))
-    assert cycle.passing(taker("second"), Sighting("n0", frozenset({"bound"}), (taker("bound"),))) == {"n0"}
+    assert cycle.passing(taker("second"), NodeSnapshot("n0", frozenset({"bound"}), (taker("bound"),))) == {
+        "n0"
+    }
 
 
 def test_a_placement_that_its_node_no_longer_shows_was_undone():

@@ -7,7 +7,7 @@ from moorage.cluster.source import SourceStatus
 from moorage.features.queues.jobs import Job
 from moorage.features.queues.limits import CLASS_IS_FULL, TOO_MANY_JOBS, TOO_MUCH
 from moorage.features.queues.records import ADMISSIONS, Admission
-from moorage.features.queues.usage import Books
+from moorage.features.queues.usage import JobAccounting
 from moorage.features.queues.votes import broken_limit, exhausted, must_give_way, objection
 from moorage.features.registry import reduce_manifest
 from moorage.framework.holds import Obstacle, open_holds
@@ -43,7 +43,7 @@ class Queues(World):
 
     def vote(self, name="new", **group):
         job = Job.of(record(pod_group(name, **group)), self.cluster)
-        found = objection(job, open_holds(self.cluster), self.cluster, Books(enqueued_for=300))
+        found = objection(job, open_holds(self.cluster), self.cluster, JobAccounting(enqueued_for=300))
         return found and found.reason
 
     def at(self, moment):
@@ -172,7 +172,7 @@ def test_an_invalid_policy_holds_only_its_own_queues():
 def test_audit_holds_nothing():
     queues = Queues({"maxRunningJobs": 0}, mode="Audit")
     (waiting,) = queues.submit("job")
-    assert (queues.vote(), queues.case(waiting).concerned) == (None, False)
+    assert (queues.vote(), queues.attempt(waiting).concerned) == (None, False)
     assert not queues.engine.audits(waiting, queues.cluster)["queues-audit"].fit({"h100"}).nodes
 
 
@@ -225,7 +225,7 @@ def test_a_job_that_another_plugin_refuses_gives_way_while_another_wants_its_pla
     queues.admit("refused")
 
     def gives_way():
-        return must_give_way(Job.find("default/refused", queues.cluster), (), queues.cluster, Books())
+        return must_give_way(Job.find("default/refused", queues.cluster), (), queues.cluster, JobAccounting())
 
     queues.at(30)
     assert not gives_way()

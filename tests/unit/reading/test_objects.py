@@ -112,4 +112,4 @@ def test_the_estimate_of_room(spec, expected):
     tainted = node("tainted") | {"spec": {"taints": [{"key": "gpu", "effect": "NoSchedule"}]}}
     cordoned = node("cordoned") | {"spec": {"unschedulable": True}}
     world = World(node("plain"), node("ssd", disk="ssd"), node("full", room=0), tainted, cordoned)
-    assert world.case(reduced_pod(**spec)).with_room(world.cluster.nodes.keys()) == expected
+    assert world.attempt(reduced_pod(**spec)).with_room(world.cluster.nodes.keys()) == expected

@@ -9,8 +9,8 @@ from tests.volcano import ALLOCATED, GPU, member, node_info, task
 def read(asking, node, *, node_first=False):
     body = {"node": node, "task": asking} if node_first else {"task": asking, "node": node}
     call = read_predicate(json.dumps(body, separators=(",", ":")).encode())
-    (sighting,) = call.sightings
-    return call.pod.name, sighting.node, [each.name for each in sighting.tentative], sighting.is_busy
+    (snapshot,) = call.snapshots
+    return call.pod.name, snapshot.node, [each.name for each in snapshot.tentative], snapshot.is_busy
 
 
 def test_remembered_bytes_never_stand_for_other_tasks_or_nodes():
@@ -27,7 +27,7 @@ def test_remembered_bytes_never_stand_for_other_tasks_or_nodes():
 
 
 def test_remembered_nodes_are_bounded_by_their_size(monkeypatch):
-    monkeypatch.setattr(predicates, "MOST_BYTES", 2**18)
+    monkeypatch.setattr(predicates, "MAX_BYTES", 2**18)
     asking, tasks = task(member("job")), [task(member("earlier", n), status=ALLOCATED) for n in range(30)]
     read(asking, node_info("n", *tasks))
     tracemalloc.start()

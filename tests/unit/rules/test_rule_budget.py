@@ -49,7 +49,7 @@ def test_nobody_is_preempted_while_nodes_are_unchecked():
     world = timed(rule("slow", require='node.name == "n000"'))
     assert world.fits(candidates={"n000"})
     world.filter(candidates=world.cluster.nodes.keys() - {"n000"})
-    assert preemptible(world.case(pod()), {"n000": {"victim"}}, world.now) == []
+    assert preemptible(world.attempt(pod()), {"n000": {"victim"}}, world.now) == []
 
 
 def test_scores_that_there_was_no_time_for_are_worked_out_later():

@@ -159,7 +159,7 @@ def test_the_longest_chain_allowed_is_evaluated():
 
 def test_audit_rejects_nothing():
     ruled = world(rule(require="false", score="9", mode="Audit"))
-    assert not ruled.case(pod()).concerned
+    assert not ruled.attempt(pod()).concerned
     assert not ruled.engine.audits(pod(), ruled.cluster)["rules-audit"].fit({"plain"}).nodes
 
 

@@ -17,15 +17,15 @@ def world(replicas=20, revisions=1, **policy):
     return World(*NODES, *deployment(replicas, revisions=revisions), five_three_two(**policy))
 
 
-def standing(spread):
+def surveyed(spread):
     (found,) = survey(spread.cluster, frozenset())
     return found
 
 
 def price(spread, full_groups=frozenset()):
     """Set the costs as the controller does. Returns how many changed."""
-    costs, changed = wanted_costs(standing(spread), full_groups), 0
-    for pod in standing(spread).pods:
+    costs, changed = wanted_costs(surveyed(spread), full_groups), 0
+    for pod in surveyed(spread).pods:
         if pod.uid in costs and cost_of(pod) != costs[pod.uid]:
             spread.put(replace(pod, annotations=dict.fromkeys((COST, OUR_COST), str(costs[pod.uid]))))
             changed += 1
@@ -33,7 +33,7 @@ def price(spread, full_groups=frozenset()):
 
 
 def survivors(spread, size):
-    return Counter(pod.node[0] for pod in sorted(standing(spread).pods, key=cost_of, reverse=True)[:size])
+    return Counter(pod.node[0] for pod in sorted(surveyed(spread).pods, key=cost_of, reverse=True)[:size])
 
 
 def test_removing_the_cheapest_keeps_the_ratio_at_every_size():
@@ -41,7 +41,7 @@ def test_removing_the_cheapest_keeps_the_ratio_at_every_size():
     spread.run(c1=4, a1=10, b1=6)
     price(spread)
     for size in range(21):
-        assert survivors(spread, size) == Counter(standing(spread).plan.wanted(size))
+        assert survivors(spread, size) == Counter(surveyed(spread).plan.wanted(size))
 
 
 def test_strays_and_surplus_go_first():
@@ -80,7 +80,7 @@ def test_a_rollout_removes_old_pods_from_a_full_group_first_and_keeps_to_that():
 def test_rebalance_moves_strays_then_the_largest_surplus():
     spread = world(10, rebalance=True)
     spread.run({"ready": True}, c1=5, b1=4, x1=1)
-    assert "".join(pod.node[0] for pod in surplus_pods(standing(spread))) == "xcccccbbbb"
+    assert "".join(pod.node[0] for pod in surplus_pods(surveyed(spread))) == "xcccccbbbb"
 
 
 def test_rebalance_leaves_alone_what_it_was_not_asked_for_or_could_strand():
@@ -91,4 +91,4 @@ def test_rebalance_leaves_alone_what_it_was_not_asked_for_or_could_strand():
     ):
         spread = world(10, **policy)
         spread.run({"ready": True} | fields, c1=10)
-        assert surplus_pods(standing(spread)) == []
+        assert surplus_pods(surveyed(spread)) == []

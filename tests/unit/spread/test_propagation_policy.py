@@ -92,17 +92,17 @@ SELECTORS = {
 
 @pytest.mark.parametrize(("selector", "applies"), SELECTORS.values(), ids=SELECTORS.keys())
 def test_resource_selectors(selector, applies):
-    assert world(selector=selector).case(pod()).concerned == applies
+    assert world(selector=selector).attempt(pod()).concerned == applies
 
 
 def test_bare_pods_with_a_deployments_labels_are_spread_too():
     assert world().scores(pod(owner=None)) == {"a1": 6, "b1": 3}
-    assert not world().case(pod(owner=None, app="other")).concerned
+    assert not world().attempt(pod(owner=None, app="other")).concerned
 
 
 def test_an_unseen_owner_is_waited_for_only_where_the_policy_could_apply():
     assert world().filter(pod(owner="ReplicaSet/web-9")).obstacle is Obstacle.UNSEEN
-    assert not world().case(pod(owner="ReplicaSet/db-9")).concerned
+    assert not world().attempt(pod(owner="ReplicaSet/db-9")).concerned
 
 
 INVALID = {

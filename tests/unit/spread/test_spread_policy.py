@@ -23,7 +23,7 @@ def test_pods_follow_websters_sequence():
 
 def test_holds_alone_keep_a_burst_exact():
     burst = world(200)
-    offers = [burst.filter(pod(f"pod-{number}")).pools["spread"] for number in range(200)]
+    offers = [burst.filter(pod(f"pod-{number}")).groups["spread"] for number in range(200)]
     assert Counter(offers) == {("a",): 100, ("b",): 60, ("c",): 40}
 
 
@@ -34,7 +34,7 @@ def test_a_pod_is_offered_every_node_of_one_group_though_all_groups_fit():
 
 def test_a_pod_filtered_again_is_not_counted_against_itself():
     single = world(1)
-    assert [single.filter().pools["spread"] for _ in range(3)] == [("a",)] * 3
+    assert [single.filter().groups["spread"] for _ in range(3)] == [("a",)] * 3
 
 
 def test_a_group_without_candidates_keeps_its_seats():
@@ -111,7 +111,7 @@ def test_a_bare_pod_waiting_for_one_group_does_not_block_the_next():
 
 @pytest.mark.parametrize("unconcerned", [pod(owner="DaemonSet/logs"), pod(app="other")])
 def test_pods_that_are_not_spread(unconcerned):
-    assert not world().case(unconcerned).concerned
+    assert not world().attempt(unconcerned).concerned
 
 
 def test_a_node_in_two_groups_belongs_to_the_first():
@@ -162,7 +162,7 @@ def test_an_invalid_policy_stops_its_own_pods_and_says_why(cause, policy):
 
 def test_audit_changes_nothing_but_knows_what_it_would_have_done():
     audited = world(policy=five_three_two(mode="Audit"))
-    assert not audited.case(pod()).concerned
+    assert not audited.attempt(pod()).concerned
     (case,) = audited.engine.audits(pod(), audited.cluster).values()
     assert case.fit({"a1", "x1"}).nodes == {"a1"}
 

@@ -5,7 +5,7 @@ import pytest
 from moorage.features.spread.costs import COST
 from moorage.features.spread.records import OUR_COST
 from moorage.features.spread.surplus import surplus_pods
-from tests.unit.spread.test_costs import standing, world
+from tests.unit.spread.test_costs import surveyed, world
 from tests.world import pod_manifest
 
 SAFE = "cluster-autoscaler.kubernetes.io/safe-to-evict"
@@ -38,7 +38,7 @@ def surplus_with(annotations, volumes):
     made["metadata"]["annotations"], made["spec"]["volumes"] = annotations, volumes
     spread.add(made | {"status": {"conditions": [{"type": "Ready", "status": "True"}]}})
     spread.run({"ready": True}, c1=1)
-    return {pod.name for pod in surplus_pods(standing(spread))}
+    return {pod.name for pod in surplus_pods(surveyed(spread))}
 
 
 @pytest.mark.parametrize(("annotations", "volumes"), SPARED.values(), ids=SPARED.keys())

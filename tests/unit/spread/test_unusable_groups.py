@@ -128,19 +128,19 @@ DEVICE_CLASS = manifest("resource.k8s.io/v1", "DeviceClass", "gpu", spec={"exten
     [(GPU, [], False), (GPU, [DEVICE_CLASS], True), ("deviceclass.resource.kubernetes.io/gpu", [], True)],
 )
 def test_a_resource_that_dra_provides_is_not_taken_for_missing(resource, classes, has_room):
-    case = World(node("a1"), *classes).case(pod(spec=requesting(**{resource: 1})))
+    case = World(node("a1"), *classes).attempt(pod(spec=requesting(**{resource: 1})))
     assert bool(case.with_room({"a1"})) is has_room
 
 
 def test_a_node_with_a_device_plugin_for_the_same_resource_goes_by_its_count():
     with_plugin = node("a1")
     with_plugin["status"]["allocatable"][GPU] = 1
-    assert not World(with_plugin, DEVICE_CLASS).case(pod(spec=requesting(**{GPU: 2}))).with_room({"a1"})
+    assert not World(with_plugin, DEVICE_CLASS).attempt(pod(spec=requesting(**{GPU: 2}))).with_room({"a1"})
 
 
 def status_of(world):
-    (standing,) = survey(world.cluster, set())
-    return policy_status(standing.plan, [standing], world.cluster, exempt=False)
+    (spread,) = survey(world.cluster, set())
+    return policy_status(spread.plan, [spread], world.cluster, exempt=False)
 
 
 def test_the_status_says_which_workload_cannot_use_which_group_and_why():

@@ -28,7 +28,7 @@ def life_of_pod(world, name, wanted, taken):
     record = world.pod(name, *claims, *map(inline, inlines))
     if not world.filter(record, ["n1"]).fit.nodes:
         return
-    event("a pod was accepted beside another" if world.case(record).holds else "a pod was accepted")
+    event("a pod was accepted beside another" if world.attempt(record).holds else "a pod was accepted")
     for each, fields in claims.items():
         yield
         world.add(claim(each, *fields, on="n1"))

@@ -188,7 +188,7 @@ def test_figure_is_read_as_the_scheduler_reads_it(fields, expected):
 )
 def test_class_that_the_scheduler_does_not_check_is_no_concern(change):
     world = world_with(capacity("n1", 1), change)
-    assert not world.case(world.asking(10, of="csi")).concerned
+    assert not world.attempt(world.asking(10, of="csi")).concerned
 
 
 def test_new_figure_is_waited_for_until_the_watcher_has_its_baseline():

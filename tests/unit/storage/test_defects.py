@@ -25,7 +25,7 @@ def test_d1_node_without_a_report_fails_only_itself_and_only_for_local_demand():
 @pytest.mark.parametrize("of", ["", None, "deleted", "quota"])
 def test_d2_claim_without_a_usable_class_is_ignored(of):
     world = StorageCluster(storage_class("quota", volumeType="Quota"))
-    assert not world.case(world.asking(10, of=of)).concerned
+    assert not world.attempt(world.asking(10, of=of)).concerned
 
 
 BAD_VOLUMES = {

@@ -92,7 +92,7 @@ def test_preemption_counts_on_a_victims_inline_volume_but_not_on_its_claim():
     )
     world.pod("inline", inline(60), on="n1")
     world.pod("claimant", "kept", on="n2")
-    case = world.case(world.asking(50))
+    case = world.attempt(world.asking(50))
     assert preemptible(case, {"n1": {"inline"}, "n2": {"claimant"}}, world.now) == ["n1"]
 
 
@@ -112,11 +112,11 @@ def test_exact_fit_on_the_only_device_scores_ten_and_no_more():
 
 def test_pod_without_local_volumes_is_kept_off_storage_nodes_only_on_request():
     nodes = [report("n1", ssd=[10], mounts=[10]), report("n2", ssd=[10]), node("n3")]
-    assert not StorageCluster(*nodes).case(StorageCluster().pod("plain")).concerned
+    assert not StorageCluster(*nodes).attempt(StorageCluster().pod("plain")).concerned
     world = StorageCluster(*nodes, node_anti_affinity=NodeAntiAffinity(device=3, mount_point=5))
     plain = world.pod("plain")
     assert world.scores(plain) == {"n2": 2.5, "n3": 4}
-    assert not world.case(plain).needs_hold
+    assert not world.attempt(plain).needs_hold
 
 
 def test_audit_mode_rejects_nothing():
@@ -131,7 +131,7 @@ def test_pods_that_share_a_claim_land_only_once_they_have_passed_the_filter():
     first, _ = world.pod("first", "shared"), world.pod("second", "shared")
     world.filter(first)
     world.add(claim("shared", 10, on="n1"))
-    assert [(pod.name, on) for pod, on in world.policy.landings(world.cluster)] == [("first", "n1")]
+    assert [(pod.name, on) for pod, on in world.policy.assumed_pods(world.cluster)] == [("first", "n1")]
 
 
 @pytest.mark.parametrize(

@@ -161,7 +161,7 @@ UNCONCERNED = {
 
 @pytest.mark.parametrize(("reports", "record"), UNCONCERNED.values(), ids=UNCONCERNED.keys())
 def test_pod_is_no_concern_and_takes_no_hold(reports, record):
-    assert not Topology(machine(), *reports).case(record).concerned
+    assert not Topology(machine(), *reports).attempt(record).concerned
 
 
 def test_rejection_gives_the_numbers():

@@ -164,7 +164,7 @@ UNCONCERNED = {
 
 @pytest.mark.parametrize("manifests", UNCONCERNED.values(), ids=UNCONCERNED.keys())
 def test_pod_is_no_concern_where_the_schedulers_own_check_is_enough(manifests):
-    assert not Topology(*manifests).case(pod(fixed(4))).concerned
+    assert not Topology(*manifests).attempt(pod(fixed(4))).concerned
 
 
 def test_lowered_ratio_is_enforced_while_the_node_still_shows_more():

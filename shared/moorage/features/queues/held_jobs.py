@@ -7,9 +7,9 @@ from moorage.cluster.rejection import Rejection
 from moorage.cluster.state import Cluster
 from moorage.features.queues.jobs import Job
 from moorage.features.queues.limits import policies_of
-from moorage.features.queues.policy import QueueLimits
+from moorage.features.queues.policy import QueueQuota
 from moorage.features.queues.settings import QueueSettings
-from moorage.features.queues.usage import Books
+from moorage.features.queues.usage import JobAccounting
 from moorage.features.queues.votes import objection
 from moorage.framework.engine import Engine
 
@@ -21,21 +21,23 @@ def held_jobs(cluster: Cluster, engine: Engine) -> Iterator[tuple[PodGroup, Reje
     ]:
         if policies_of(group.queue, cluster, audit=False):
             job = Job.of(group, cluster)
-            yield group, held_at_the_door(job, engine, cluster) or _held_at_placement(job, engine, cluster)
+            yield group, held_before_enqueue(job, engine, cluster) or _held_at_placement(job, engine, cluster)
 
 
-def held_at_the_door(job: Job, engine: Engine, cluster: Cluster) -> Rejection | None:
+def held_before_enqueue(job: Job, engine: Engine, cluster: Cluster) -> Rejection | None:
     group, config = job.group, engine.config
     if group.phase != "Pending" or group.min_resources is None or group.namespace in config.exempt_namespaces:
         return None
-    return objection(job, (), cluster, Books(enqueued_for=config.section(QueueSettings).start_timeout))
+    return objection(
+        job, (), cluster, JobAccounting(enqueued_for=config.section(QueueSettings).start_timeout)
+    )
 
 
 def _held_at_placement(job: Job, engine: Engine, cluster: Cluster) -> Rejection | None:
     """The queue limit that rules out every node with room for one of the job's waiting pods."""
     if not job.pending or (job.group.phase == "Pending" and job.group.min_resources is not None):
         return None
-    case = engine.case(min(job.pending, key=lambda pod: pod.name), cluster)
-    fit = case.fit(case.with_room(cluster.nodes.keys()) or cluster.nodes.keys(), holds=())
-    limits = (rejection for policy, rejection in fit.rejected if policy == QueueLimits.name)
+    attempt = engine.attempt(min(job.pending, key=lambda pod: pod.name), cluster)
+    fit = attempt.fit(attempt.with_room(cluster.nodes.keys()) or cluster.nodes.keys(), holds=())
+    limits = (rejection for policy, rejection in fit.rejected if policy == QueueQuota.name)
     return None if fit.nodes else next(limits, None)

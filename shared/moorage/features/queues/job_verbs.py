@@ -13,7 +13,7 @@ from moorage.cluster.state import Cluster
 from moorage.features.queues.jobs import Job
 from moorage.features.queues.records import ADMISSIONS, Admission
 from moorage.features.queues.settings import QueueSettings
-from moorage.features.queues.usage import Books
+from moorage.features.queues.usage import JobAccounting
 from moorage.features.queues.votes import (
     admitting_rules,
     broken_limit,
@@ -36,7 +36,7 @@ OBJECTIONS = Counter(
 )
 
 
-class Jobs:
+class JobVerbs:
     def __init__(
         self, transactions: Transactions, config: Config, clock: Callable[[], float] = time.time
     ) -> None:
@@ -44,16 +44,16 @@ class Jobs:
         self._replica = transactions.replica
         self._config = config
         self._clock = clock
-        self._books = Books(enqueued_for=config.section(QueueSettings).start_timeout)
+        self._accounting = JobAccounting(enqueued_for=config.section(QueueSettings).start_timeout)
 
     async def admit(self, request: JobRequest) -> Vote:
         def decide(cluster: Cluster) -> Vote | Write[Vote]:
             job, holds = Job.of(request.group, cluster), live_holds(cluster, request.group.key)
-            against = objection(job, holds, cluster, self._books)
+            against = objection(job, holds, cluster, self._accounting)
             if request.dry_run:
                 return Vote(str(against or ""))
-            _note("admit", request, objection(job, holds, cluster, self._books, audit=True), "Audit")
-            if not against and must_give_way(job, holds, cluster, self._books):
+            _note("admit", request, objection(job, holds, cluster, self._accounting, audit=True), "Audit")
+            if not against and must_give_way(job, holds, cluster, self._accounting):
                 against = GIVES_WAY
             rules = admitting_rules(job, cluster)
             if against or is_admitted(job, cluster):
@@ -64,10 +64,10 @@ class Jobs:
                 now + self._config.section(QueueSettings).start_timeout,
             )
             group = replace(job.group, labels=job.labels)
-            admission = Admission(request.attempt, group, expires, lapses, rules)
+            admission = Admission(request.stamp, group, expires, lapses, rules)
             return Write(Vote(), [(ADMISSIONS, job.group.key, admission)], unchecked=Vote)
 
-        vote = await self._transactions.transact(request.attempt, decide, partial(_note, "admit", request))
+        vote = await self._transactions.transact(request.stamp, decide, partial(_note, "admit", request))
         if not request.dry_run and (
             vote.objection or request.group.key in self._replica.cluster.all(ADMISSIONS)
         ):
@@ -86,11 +86,11 @@ class Jobs:
                 or known.expires == known.lapses
             ):
                 return Vote()
-            confirmed = replace(known, attempt=request.attempt, expires=known.lapses)
+            confirmed = replace(known, stamp=request.stamp, expires=known.lapses)
             return Write(Vote(), [(ADMISSIONS, known.group.key, confirmed)])
 
         await self._replica.catch_up()  # Another replica may have made the admission a moment ago.
-        return await self._transactions.transact(request.attempt, decide, lambda why: Vote(why.reason))
+        return await self._transactions.transact(request.stamp, decide, lambda why: Vote(why.reason))
 
     async def ready(self, request: JobRequest) -> Vote:
         def check(*, audit: bool = False) -> Rejection | None:

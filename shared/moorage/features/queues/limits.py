@@ -17,12 +17,12 @@ CLASS_IS_FULL = "the queue's quota for this class of node is used up"
 
 
 @dataclass(frozen=True, eq=False)
-class Rule:
+class QueueLimit:
     """Compared by identity: rules are compiled once per change, and serve as keys."""
 
     policy: QueuePolicy
     index: int
-    limit: Limit
+    spec: Limit
 
     @property
     def id(self) -> str:
@@ -30,16 +30,16 @@ class Rule:
 
     @property
     def by_class(self) -> bool:
-        return self.limit.node_selector is not None
+        return self.spec.node_selector is not None
 
     def subject(self, job: Job) -> str | None:
         """The queue, namespace or label value whose account the job is on. None if the rule passes it by."""
         if not self.policy.covers(job.group.queue):
             return None
-        if self.limit.per == "Label":
+        if self.spec.per == "Label":
             # No label value has a slash, so no job can name this account.
-            return job.label(self.limit.label) or f"{job.group.namespace}/(unlabelled)"
-        return job.group.queue if self.limit.per == "Queue" else job.group.namespace
+            return job.label(self.spec.label) or f"{job.group.namespace}/(unlabelled)"
+        return job.group.queue if self.spec.per == "Queue" else job.group.namespace
 
     def has_admitted(self, job: Job) -> bool:
         """An admission is for one account. A job that gets another label or queue is checked again."""
@@ -50,18 +50,18 @@ class Rule:
         )
 
     def covers_node(self, labels: Mapping[str, str]) -> bool:
-        return matches(self.limit.node_selector or (), labels)
+        return matches(self.spec.node_selector or (), labels)
 
     def breach(
         self, subject: str, jobs: int, used: Mapping[str, int], more: Mapping[str, int]
     ) -> Rejection | None:
         """Whether `more` passes the limit. `jobs` counts one that starts now, and is 0 if none does."""
-        limit = self.limit
-        allows = f"QueuePolicy {self.policy.name} allows {limit.label or limit.per.lower()} {subject}"
-        if limit.max_running_jobs is not None and jobs > limit.max_running_jobs:
-            detail = f"{allows} {limit.max_running_jobs} running jobs, and it has {jobs - 1}"
+        spec = self.spec
+        allows = f"QueuePolicy {self.policy.name} allows {spec.label or spec.per.lower()} {subject}"
+        if spec.max_running_jobs is not None and jobs > spec.max_running_jobs:
+            detail = f"{allows} {spec.max_running_jobs} running jobs, and it has {jobs - 1}"
             return Rejection(CLASS_IS_FULL if self.by_class else TOO_MANY_JOBS, detail)
-        for resource, most in limit.resources.items():
+        for resource, most in spec.resources.items():
             if more.get(resource, 0) > 0 and used.get(resource, 0) + more[resource] > most:
                 amounts = (most, used.get(resource, 0), more[resource])
                 allowed, taken, asked = (format_amount(resource, each) for each in amounts)
@@ -70,7 +70,7 @@ class Rule:
         return None
 
 
-def rules(cluster: Cluster) -> Sequence[Rule]:
+def queue_limits(cluster: Cluster) -> Sequence[QueueLimit]:
     return cluster.derived(_compile, QUEUE_POLICIES)
 
 
@@ -83,10 +83,14 @@ def policies_of(queue: str, cluster: Cluster, *, audit: bool) -> list[QueuePolic
     ]
 
 
-def accounts(job: Job, cluster: Cluster, *, audit: bool) -> list[tuple[Rule, str]]:
+def accounts(job: Job, cluster: Cluster, *, audit: bool) -> list[tuple[QueueLimit, str]]:
     """Every rule that applies to the job, with the job's subject under it."""
-    mine = ((rule, rule.subject(job)) for rule in rules(cluster) if (rule.policy.mode == "Audit") == audit)
-    return [(rule, subject) for rule, subject in mine if subject is not None]
+    mine = (
+        (limit, limit.subject(job))
+        for limit in queue_limits(cluster)
+        if (limit.policy.mode == "Audit") == audit
+    )
+    return [(limit, subject) for limit, subject in mine if subject is not None]
 
 
 def invalid_policy(queue: str, cluster: Cluster, *, audit: bool) -> Rejection | None:
@@ -98,9 +102,11 @@ def invalid_policy(queue: str, cluster: Cluster, *, audit: bool) -> Rejection | 
     )
 
 
-def _compile(cluster: Cluster) -> Sequence[Rule]:
+def _compile(cluster: Cluster) -> Sequence[QueueLimit]:
     policies = sorted(cluster.all(QUEUE_POLICIES).items())
-    return [Rule(policy, index, limit) for _, policy in policies for index, limit in enumerate(policy.limits)]
+    return [
+        QueueLimit(policy, index, spec) for _, policy in policies for index, spec in enumerate(policy.limits)
+    ]
 
 
 def with_limited_queues(summary: Summary, cluster: Cluster) -> Summary:

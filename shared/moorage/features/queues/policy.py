@@ -11,16 +11,16 @@ from moorage.cluster.rejection import Rejection, Unseen
 from moorage.cluster.scopes import PodScope
 from moorage.cluster.state import Cluster
 from moorage.features.queues.jobs import Job
-from moorage.features.queues.limits import Rule, accounts, invalid_policy
+from moorage.features.queues.limits import QueueLimit, accounts, invalid_policy
 from moorage.features.queues.records import QUEUE_POLICIES
 from moorage.features.queues.usage import (
     ANY_NODE,
     Account,
-    Books,
     Flight,
+    JobAccounting,
     by_job,
+    node_group_name,
     pods_under,
-    pool_name,
     requested,
 )
 from moorage.framework.policy import Census, NodeView, Quota, QuotaPolicy
@@ -28,12 +28,12 @@ from moorage.framework.policy import Census, NodeView, Quota, QuotaPolicy
 UNSEEN_JOB = Unseen("Moorage has not seen the pod's PodGroup yet")
 MOVED_JOB = Rejection("the job has pods running under other queue limits than its PodGroup has now")
 
-Classes = tuple[Rule, ...]
+Classes = tuple[QueueLimit, ...]
 """The rules by node class that the pod would count under."""
 
 
 @dataclass(frozen=True)
-class QueueLimits(QuotaPolicy[Classes]):
+class QueueQuota(QuotaPolicy[Classes]):
     name: str = "queues"
     audit: bool = False
 
@@ -51,11 +51,11 @@ class QueueLimits(QuotaPolicy[Classes]):
         if _has_moved(job, cluster, audit=self.audit):
             return MOVED_JOB
         applying = [
-            rule
-            for rule, _ in accounts(job, cluster, audit=self.audit)
-            if not rule.by_class or _uses(pod, rule)
+            limit
+            for limit, _ in accounts(job, cluster, audit=self.audit)
+            if not limit.by_class or _uses(pod, limit)
         ]
-        return tuple(rule for rule in applying if rule.by_class) if applying else None
+        return tuple(limit for limit in applying if limit.by_class) if applying else None
 
     def scopes(self, cluster: Cluster) -> list[PodScope]:
         """A pod does not name its queue. Its PodGroup does, so any pod of a PodGroup could be limited."""
@@ -63,8 +63,8 @@ class QueueLimits(QuotaPolicy[Classes]):
         has_limits = any(each.mode == "Enforce" and (each.limits or each.error) for each in policies)
         return [PodScope(in_pod_group=True)] if has_limits else []
 
-    def pool(self, demand: Classes, node: NodeView[Classes]) -> str:
-        return pool_name(rule for rule in demand if rule.covers_node(node.labels))
+    def group(self, demand: Classes, node: NodeView[Classes]) -> str:
+        return node_group_name(limit for limit in demand if limit.covers_node(node.labels))
 
     def quota(self, demand: Classes, pod: Pod, census: Census) -> Quota:
         cluster = census.cluster
@@ -81,15 +81,21 @@ class QueueLimits(QuotaPolicy[Classes]):
             and (breach := _breach(account, job, pod, flights, cluster))
         }
         closed: dict[str | None, Rejection] = {}
-        for pool in census.pools:
+        for node_group in census.groups:
             under = (
-                breach for rule, breach in breaches.items() if not rule.by_class or rule.id in pool.split()
+                breach
+                for limit, breach in breaches.items()
+                if not limit.by_class or limit.id in node_group.split()
             )
             if breach := next(under, None):
-                closed[pool] = breach
+                closed[node_group] = breach
         # A pod that could run anywhere leaves scarce quota to those that cannot.
         return Quota(
-            sorted(set(census.pools) - closed.keys(), key=lambda pool: (pool != ANY_NODE, pool)), closed
+            sorted(
+                set(census.groups) - closed.keys(),
+                key=lambda node_group: (node_group != ANY_NODE, node_group),
+            ),
+            closed,
         )
 
 
@@ -111,9 +117,9 @@ def _has_moved(job: Job, cluster: Cluster, *, audit: bool) -> bool:
     return accounts(Job(group, job.pods), cluster, audit=audit) != accounts(job, cluster, audit=audit)
 
 
-def _uses(pod: Pod, rule: Rule) -> bool:
-    resources = rule.limit.resources
-    return rule.limit.max_running_jobs is not None or any(
+def _uses(pod: Pod, limit: QueueLimit) -> bool:
+    resources = limit.spec.resources
+    return limit.spec.max_running_jobs is not None or any(
         name == "pods" or pod.requests.get(name) for name in resources
     )
 
@@ -121,46 +127,46 @@ def _uses(pod: Pod, rule: Rule) -> bool:
 def _breach(
     account: Account, job: Job, pod: Pod, flights: Mapping[str, Sequence[Flight]], cluster: Cluster
 ) -> Rejection | None:
-    rule, subject = account
+    limit, subject = account
     own = flights.get(job.group.key, ())
-    counted = [each for each in pods_under(rule, job, own, cluster) if each is not pod]
+    counted = [each for each in pods_under(limit, job, own, cluster) if each is not pod]
     # The rest of the gang is counted now, or the limit could stop it half placed.
-    whole_gang = not rule.by_class or _is_confined(pod, rule, cluster)
-    more = _gang_needs(job, pod, own, rule) if whole_gang else requested([pod])
-    if not rule.by_class and not counted:
+    whole_gang = not limit.by_class or _is_confined(pod, limit, cluster)
+    more = _gang_needs(job, pod, own, limit) if whole_gang else requested([pod])
+    if not limit.by_class and not counted:
         more = peak(more, job.group.min_resources or {})
-    others = Books().others(account, job, flights, cluster)
-    starts = not counted and not rule.has_admitted(job)
-    return rule.breach(
+    others = JobAccounting().others(account, job, flights, cluster)
+    starts = not counted and not limit.has_admitted(job)
+    return limit.breach(
         subject, others.jobs + 1 if starts else 0, add(others.resources, requested(counted)), more
     )
 
 
-def _gang_needs(job: Job, pod: Pod, own: Sequence[Flight], rule: Rule) -> Resources:
+def _gang_needs(job: Job, pod: Pod, own: Sequence[Flight], limit: QueueLimit) -> Resources:
     """The pod and the cheapest others that would complete its gang."""
     on_their_way = {pod.uid, *(each.uid for each, _ in own)}
     rest = [each for each in job.pending if each.uid not in on_their_way]
-    if rule.by_class:
+    if limit.by_class:
         # Pods that may run elsewhere complete the gang at no cost to this class.
         rest = [each if each.node_terms == pod.node_terms else Pod("", "", "") for each in rest]
     count = job.lacks([pod, *(each for each, _ in own)])
     needs = {
         name: pod.requests.get(name, 0) + sum(sorted(each.requests.get(name, 0) for each in rest)[:count])
-        for name in rule.limit.resources
+        for name in limit.spec.resources
     }
-    return needs | {"pods": 1 if rule.by_class else 1 + count}
+    return needs | {"pods": 1 if limit.by_class else 1 + count}
 
 
-def _is_confined(pod: Pod, rule: Rule, cluster: Cluster) -> bool:
+def _is_confined(pod: Pod, limit: QueueLimit, cluster: Cluster) -> bool:
     """Whether no node outside the rule's class could ever run the pod."""
     known = cluster.derived(_nothing_known, NODES, QUEUE_POLICIES)
     wanted = tuple(name for name, value in pod.requests.items() if value)
-    key = (rule, pod.node_terms, wanted)
+    key = (limit, pod.node_terms, wanted)
     if key not in known:
         if len(known) > 1000:
             known.clear()
         known[key] = all(
-            rule.covers_node(node.labels)
+            limit.covers_node(node.labels)
             for node in cluster.nodes.values()
             if all(node.allocatable.get(name) for name in wanted)
             and suits(pod.node_terms, node.name, node.labels)

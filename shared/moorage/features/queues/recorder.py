@@ -10,7 +10,7 @@ import msgspec
 from moorage.features.queues.records import QUEUE_POLICIES, STARTED_JOBS
 from moorage.features.queues.started_jobs import unrecorded
 from moorage.framework.config import Config
-from moorage.store.client import MOST_CHANGES, Store, StoreError
+from moorage.store.client import MAX_CHANGES, Store, StoreError
 from moorage.store.replica import Replica
 
 PAUSE_SECONDS = 0.5
@@ -26,5 +26,5 @@ async def record_started_jobs(store: Store, token: str, epoch: str, replica: Rep
         jobs = unrecorded(replica.cluster, int(time.time() * 1_000_000))
         changes = [(STARTED_JOBS.name, job.group.key, msgspec.json.encode(job)) for job in jobs]
         with suppress(StoreError):  # The publisher reports it, and the next round finds the same jobs.
-            for start in range(0, len(changes), MOST_CHANGES):
-                await store.publish(token, epoch, "open", changes[start : start + MOST_CHANGES])
+            for start in range(0, len(changes), MAX_CHANGES):
+                await store.publish(token, epoch, "open", changes[start : start + MAX_CHANGES])

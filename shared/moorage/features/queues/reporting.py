@@ -18,7 +18,7 @@ REPEAT_SECONDS = 1800
 
 
 @dataclass
-class Queues(Reporting):
+class QueueReporting(Reporting):
     kinds = (QUEUE_POLICIES,)
 
     _told: dict[str, tuple[str, float]] = field(default_factory=dict)

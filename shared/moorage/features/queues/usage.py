@@ -9,11 +9,11 @@ from moorage.cluster.pod import Pod
 from moorage.cluster.quantity import Resources, add, peak
 from moorage.cluster.state import Cluster
 from moorage.features.queues.jobs import Job
-from moorage.features.queues.limits import Rule, accounts, rules
+from moorage.features.queues.limits import QueueLimit, accounts, queue_limits
 from moorage.features.queues.records import ADMISSIONS, QUEUE_POLICIES, STARTED_JOBS
 from moorage.features.queues.started_jobs import started_jobs
 
-Account = tuple[Rule, str]
+Account = tuple[QueueLimit, str]
 Flight = tuple[Pod, Sequence[str]]
 """A pod that is not bound yet, with the pools it could land in."""
 
@@ -21,8 +21,8 @@ ANY_NODE = "any"
 """The pool of nodes in no limited class. Any other pool is named by the ids of its rules."""
 
 
-def pool_name(covering: Iterable[Rule]) -> str:
-    return " ".join(rule.id for rule in covering) or ANY_NODE
+def node_group_name(covering: Iterable[QueueLimit]) -> str:
+    return " ".join(limit.id for limit in covering) or ANY_NODE
 
 
 @dataclass(frozen=True)
@@ -42,33 +42,37 @@ def requested(pods: Sequence[Pod]) -> Resources:
     return add(*(pod.requests for pod in pods), {"pods": len(pods)})
 
 
-def pods_under(rule: Rule, job: Job, flights: Sequence[Flight], cluster: Cluster) -> list[Pod]:
+def pods_under(limit: QueueLimit, job: Job, flights: Sequence[Flight], cluster: Cluster) -> list[Pod]:
     """The job's pods that count under a rule: bound, or on their way."""
-    if not rule.by_class:
+    if not limit.by_class:
         return [*job.placed, *(pod for pod, _ in flights)]
     nodes = cluster.nodes
     return [
-        *(pod for pod in job.placed if pod.node in nodes and rule.covers_node(nodes[pod.node].labels)),
-        *(pod for pod, pools in flights if any(rule.id in pool.split() for pool in pools)),
+        *(pod for pod in job.placed if pod.node in nodes and limit.covers_node(nodes[pod.node].labels)),
+        *(
+            pod
+            for pod, node_groups in flights
+            if any(limit.id in node_group.split() for node_group in node_groups)
+        ),
     ]
 
 
 def share(
-    rule: Rule, job: Job, flights: Sequence[Flight], cluster: Cluster, *, promised: bool
+    limit: QueueLimit, job: Job, flights: Sequence[Flight], cluster: Cluster, *, promised: bool
 ) -> Resources | None:
     """What a job takes of a limit, or None if it is not running there.
 
     A job with no pod placed counts if it is admitted, or `promised`. Until its gang is whole, a job counts as
     at least its `minResources`, so that others cannot take what it still needs.
     """
-    pods = pods_under(rule, job, flights, cluster)
-    if not pods and (rule.by_class or not (promised or rule.has_admitted(job))):
+    pods = pods_under(limit, job, flights, cluster)
+    if not pods and (limit.by_class or not (promised or limit.has_admitted(job))):
         return None
     total = requested(pods)
-    is_forming = not rule.by_class and (not pods or job.lacks([pod for pod, _ in flights]))
+    is_forming = not limit.by_class and (not pods or job.lacks([pod for pod, _ in flights]))
     if is_forming and _could_be_granted(job, cluster):
         total = peak(total, job.reserved)
-    return {name: total[name] for name in rule.limit.resources if name in total}
+    return {name: total[name] for name in limit.spec.resources if name in total}
 
 
 def _could_be_granted(job: Job, cluster: Cluster) -> bool:
@@ -78,14 +82,14 @@ def _could_be_granted(job: Job, cluster: Cluster) -> bool:
     can never fit would close the queue to everyone else.
     """
     return not any(
-        rule.breach(subject, 0, {}, job.reserved)
-        for rule, subject in accounts(job, cluster, audit=False)
-        if not rule.by_class
+        limit.breach(subject, 0, {}, job.reserved)
+        for limit, subject in accounts(job, cluster, audit=False)
+        if not limit.by_class
     )
 
 
 @dataclass(frozen=True)
-class Books:
+class JobAccounting:
     """Which jobs count although they have neither a pod placed nor an admission."""
 
     enqueued_for: float | None = None
@@ -115,29 +119,29 @@ class Books:
         self, account: Account, job: Job, flights: Mapping[str, Sequence[Flight]], cluster: Cluster
     ) -> Usage:
         """The usage of every job but this one. `flights` is by job."""
-        rule, subject = account
+        limit, subject = account
         usage = self.totals(cluster).get(account, Usage())
         for key in {job.group.key, *flights}:
             other = Job.find(key, cluster)
-            if other is not None and rule.subject(other) == subject:
+            if other is not None and limit.subject(other) == subject:
                 promised = self.promises(other, cluster)
-                usage = usage.plus(share(rule, other, (), cluster, promised=promised), -1)
+                usage = usage.plus(share(limit, other, (), cluster, promised=promised), -1)
                 if key != job.group.key:
-                    usage = usage.plus(share(rule, other, flights[key], cluster, promised=promised))
+                    usage = usage.plus(share(limit, other, flights[key], cluster, promised=promised))
         return usage
 
 
-def usage_by_subject(rule: Rule, totals: Mapping[Account, Usage]) -> dict[str, Usage]:
+def usage_by_subject(limit: QueueLimit, totals: Mapping[Account, Usage]) -> dict[str, Usage]:
     """A queue that the policy names is there even if it is idle."""
-    idle = dict.fromkeys((rule.policy.queues or ()) if rule.limit.per == "Queue" else (), Usage())
-    return idle | {subject: usage for (each, subject), usage in totals.items() if each is rule}
+    idle = dict.fromkeys((limit.policy.queues or ()) if limit.spec.per == "Queue" else (), Usage())
+    return idle | {subject: usage for (each, subject), usage in totals.items() if each is limit}
 
 
 def by_job(flights: Iterable[Flight]) -> dict[str, list[Flight]]:
     grouped: dict[str, dict[str, Flight]] = {}
-    for pod, pools in flights:
+    for pod, node_groups in flights:
         if pod.job:
-            grouped.setdefault(pod.job, {})[pod.uid] = (pod, pools)
+            grouped.setdefault(pod.job, {})[pod.uid] = (pod, node_groups)
     return {key: list(each.values()) for key, each in grouped.items()}
 
 
@@ -146,28 +150,28 @@ Shares = list[tuple[Account, Resources]]
 
 @dataclass(frozen=True)
 class _Totals:
-    books: Books
+    accounting: JobAccounting
 
     def __call__(self, cluster: Cluster) -> Mapping[Account, Usage]:
         # Pods change all the time and few jobs with them, so each job's shares are kept until it does.
         kept = cluster.derived(_nothing_kept, QUEUE_POLICIES, NODES)
-        before = kept.get(self.books, {})
-        now = kept[self.books] = {}
+        before = kept.get(self.accounting, {})
+        now = kept[self.accounting] = {}
         totals: dict[Account, Usage] = {}
         for job in _running(cluster):
-            key, promised = job.group.key, self.books.promises(job, cluster)
+            key, promised = job.group.key, self.accounting.promises(job, cluster)
             known = before.get(key)
             now[key] = (
                 known
                 if known and known[:2] == (job, promised)
-                else (job, promised, _shares(job, promised, self.books.live, cluster))
+                else (job, promised, _shares(job, promised, self.accounting.live, cluster))
             )
             for account, taken in now[key][2]:
                 totals[account] = totals.get(account, Usage()).plus(taken)
         return totals
 
 
-def _nothing_kept(_: Cluster) -> dict[Books, dict[str, tuple[Job, bool, Shares]]]:
+def _nothing_kept(_: Cluster) -> dict[JobAccounting, dict[str, tuple[Job, bool, Shares]]]:
     return {}
 
 
@@ -184,12 +188,12 @@ def _running(cluster: Cluster) -> Iterator[Job]:
 
 def _shares(job: Job, promised: bool, live: bool, cluster: Cluster) -> Shares:
     shares = []
-    for rule in rules(cluster):
-        if (subject := rule.subject(job)) is not None:
+    for limit in queue_limits(cluster):
+        if (subject := limit.subject(job)) is not None:
             if live:
-                taken = requested(pods) if (pods := pods_under(rule, job, (), cluster)) else None
+                taken = requested(pods) if (pods := pods_under(limit, job, (), cluster)) else None
             else:
-                taken = share(rule, job, (), cluster, promised=promised)
+                taken = share(limit, job, (), cluster, promised=promised)
             if taken is not None:
-                shares.append(((rule, subject), taken))
+                shares.append(((limit, subject), taken))
     return shares

@@ -20,10 +20,10 @@ DECISION_SECONDS = 2 * OFFER_SECONDS
 """A pod that is still running this long after it was charged has been spared."""
 TURN_SECONDS = 3
 """When a budget comes free, pods that have not been offered yet get it for a few cycles."""
-MOST_REMEMBERED = 10_000
+MAX_REMEMBERED = 10_000
 
 
-class Evictions:
+class VictimVerbs:
     def __init__(self, transactions: Transactions, clock: Callable[[], float] = time.time) -> None:
         self._transactions = transactions
         self._clock = clock
@@ -39,7 +39,7 @@ class Evictions:
         unlikely = {pod.uid for pod in request.evictees if priority is not None and pod.priority >= priority}
 
         def decide(cluster: Cluster) -> VictimChoice | Write[VictimChoice]:
-            if len(self._offered) > MOST_REMEMBERED:
+            if len(self._offered) > MAX_REMEMBERED:
                 self._offered.clear()
             self._offered.update(cluster.all(EVICTIONS))
             resting = self._offered if now - self._spent_at < TURN_SECONDS else frozenset[str]()
@@ -55,7 +55,7 @@ class Evictions:
                     EVICTIONS,
                     pod.uid,
                     Eviction(
-                        request.attempt, queue, pod.key, pod.uid, now, now + DECISION_SECONDS, now + window
+                        request.stamp, queue, pod.key, pod.uid, now, now + DECISION_SECONDS, now + window
                     ),
                 )
                 for pod, queue, window in (() if request.dry_run else ruling.charged)
@@ -67,7 +67,7 @@ class Evictions:
             ruling.protected |= {pod.uid: why.reason for pod, _, _ in ruling.charged}
             return ruling
 
-        ruling = await self._transactions.transact(request.attempt, decide, refuse)
+        ruling = await self._transactions.transact(request.stamp, decide, refuse)
         cluster = self._transactions.replica.cluster
         if not request.dry_run:
             self._report(request, ruling, "Enforce")

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from moorage.cluster.jobs import POD_GROUPS
 from moorage.cluster.pod import Pod
 from moorage.cluster.state import Cluster
-from moorage.features.queues.held_jobs import held_at_the_door, held_jobs
+from moorage.features.queues.held_jobs import held_before_enqueue, held_jobs
 from moorage.features.queues.jobs import Job
-from moorage.features.queues.limits import rules
-from moorage.features.queues.policy import QueueLimits
+from moorage.features.queues.limits import queue_limits
+from moorage.features.queues.policy import QueueQuota
 from moorage.features.queues.records import QUEUE_POLICIES
-from moorage.features.queues.usage import Books, usage_by_subject
+from moorage.features.queues.usage import JobAccounting, usage_by_subject
 from moorage.framework.engine import Engine
 from moorage.framework.views.explain import NOT_MOORAGE
 from moorage.framework.views.explanation import Explanation
@@ -19,19 +19,19 @@ from moorage.framework.views.tables import Row, Table, fullness, gauge
 
 
 def _queues(engine: Engine, cluster: Cluster, now: float) -> Iterator[Row]:
-    totals = Books().totals(cluster)
-    for rule in rules(cluster):
-        for subject, usage in usage_by_subject(rule, totals).items():
-            limit = rule.limit
+    totals = JobAccounting().totals(cluster)
+    for limit in queue_limits(cluster):
+        for subject, usage in usage_by_subject(limit, totals).items():
+            spec = limit.spec
             about = {
-                "policy": rule.policy.name,
-                "entry": f"limits[{rule.index}]",
-                "per": limit.label or limit.per,
+                "policy": limit.policy.name,
+                "entry": f"limits[{limit.index}]",
+                "per": spec.label or spec.per,
                 "subject": subject,
             }
-            if limit.max_running_jobs is not None:
-                yield about | {"of": "running jobs", "usage": gauge(usage.jobs, limit.max_running_jobs)}
-            for name, most in limit.resources.items():
+            if spec.max_running_jobs is not None:
+                yield about | {"of": "running jobs", "usage": gauge(usage.jobs, spec.max_running_jobs)}
+            for name, most in spec.resources.items():
                 yield about | {"of": name, "usage": gauge(usage.resources.get(name, 0), most, name)}
 
 
@@ -50,14 +50,14 @@ def explain_job(key: str, pod: Pod | None, engine: Engine, cluster: Cluster) -> 
     if group is None or (pod and not pod.pending):
         return pod
     job = Job.of(group, cluster)
-    if why := held_at_the_door(job, engine, cluster):
+    if why := held_before_enqueue(job, engine, cluster):
         summary = f"Moorage holds the job {group.key}: {why}."
         return Explanation(
             subject=key,
             verdict="held",
             summary=summary,
-            policies=[QueueLimits.name],
-            remedies=[QueueLimits.remedy],
+            policies=[QueueQuota.name],
+            remedies=[QueueQuota.remedy],
         )
     summary = f"{NOT_MOORAGE}: no limit holds the job, and none of its pods waits."
     first = pod or min(job.pending, key=lambda each: each.name, default=None)

@@ -9,28 +9,36 @@ from moorage.cluster.quantity import add
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.state import Cluster
 from moorage.features.queues.jobs import Job
-from moorage.features.queues.limits import accounts, invalid_policy, rules
-from moorage.features.queues.policy import QueueLimits
+from moorage.features.queues.limits import accounts, invalid_policy, queue_limits
+from moorage.features.queues.policy import QueueQuota
 from moorage.features.queues.records import ADMISSIONS
-from moorage.features.queues.usage import Books, Flight, Usage, by_job, pods_under, pool_name, requested
+from moorage.features.queues.usage import (
+    Flight,
+    JobAccounting,
+    Usage,
+    by_job,
+    node_group_name,
+    pods_under,
+    requested,
+)
 from moorage.framework.holds import Hold
 
 
 def flights_of(holds: Iterable[Hold]) -> Mapping[str, Sequence[Flight]]:
-    return by_job((hold.pod, hold.pools.get(QueueLimits.name, ())) for hold in holds)
+    return by_job((hold.pod, hold.groups.get(QueueQuota.name, ())) for hold in holds)
 
 
 def admitting_rules(job: Job, cluster: Cluster) -> frozenset[str]:
     """The ids of the limits that admitting it takes a share of."""
-    return frozenset(rule.id for rule, _ in accounts(job, cluster, audit=False) if not rule.by_class)
+    return frozenset(limit.id for limit, _ in accounts(job, cluster, audit=False) if not limit.by_class)
 
 
 def is_admitted(job: Job, cluster: Cluster) -> bool:
     """Whether its admission covers every such limit."""
-    return all(rule.by_class or rule.has_admitted(job) for rule, _ in accounts(job, cluster, audit=False))
+    return all(limit.by_class or limit.has_admitted(job) for limit, _ in accounts(job, cluster, audit=False))
 
 
-def must_give_way(job: Job, holds: Sequence[Hold], cluster: Cluster, books: Books) -> bool:
+def must_give_way(job: Job, holds: Sequence[Hold], cluster: Cluster, accounting: JobAccounting) -> bool:
     """Whether another plugin keeps refusing it, while a job that has not had its turn could be admitted.
 
     Volcano asks in the same order every cycle, so it would otherwise take the same place for ever.
@@ -45,12 +53,12 @@ def must_give_way(job: Job, holds: Sequence[Hold], cluster: Cluster, books: Book
         if group.queue == job.group.queue and group.min_resources is not None and group.key not in admissions
     )
     return any(
-        admitting_rules(each, cluster) and not objection(each, holds, cluster, books) for each in rivals
+        admitting_rules(each, cluster) and not objection(each, holds, cluster, accounting) for each in rivals
     )
 
 
 def objection(
-    job: Job, holds: Iterable[Hold], cluster: Cluster, books: Books, *, audit: bool = False
+    job: Job, holds: Iterable[Hold], cluster: Cluster, accounting: JobAccounting, *, audit: bool = False
 ) -> Rejection | None:
     """Why the job may not be enqueued. Node classes wait for placement, when the nodes are known."""
     if invalid := invalid_policy(job.group.queue, cluster, audit=audit):
@@ -58,11 +66,11 @@ def objection(
     if job.placed:
         return None
     flights = flights_of(holds)
-    for rule, subject in accounts(job, cluster, audit=audit):
-        if not rule.by_class and not rule.has_admitted(job):
-            others = books.others((rule, subject), job, flights, cluster)
+    for limit, subject in accounts(job, cluster, audit=audit):
+        if not limit.by_class and not limit.has_admitted(job):
+            others = accounting.others((limit, subject), job, flights, cluster)
             needs = replace(job, granted=None).reserved
-            if breach := rule.breach(subject, others.jobs + 1, others.resources, needs):
+            if breach := limit.breach(subject, others.jobs + 1, others.resources, needs):
                 return breach
     return None
 
@@ -74,13 +82,13 @@ def broken_limit(
     bound = {pod.uid for pod in job.placed}
     own = [(pod, _pools(pod.node, cluster)) for pod in tentative if pod.uid not in bound]
     flights = flights_of(holds)
-    for rule, subject in accounts(job, cluster, audit=audit) if own else ():
-        before, after = pods_under(rule, job, (), cluster), pods_under(rule, job, own, cluster)
+    for limit, subject in accounts(job, cluster, audit=audit) if own else ():
+        before, after = pods_under(limit, job, (), cluster), pods_under(limit, job, own, cluster)
         if len(after) > len(before):
-            others = Books().others((rule, subject), job, flights, cluster)
-            starts = not before and not rule.has_admitted(job)
+            others = JobAccounting().others((limit, subject), job, flights, cluster)
+            starts = not before and not limit.has_admitted(job)
             used = add(others.resources, requested(before))
-            if breach := rule.breach(
+            if breach := limit.breach(
                 subject, others.jobs + 1 if starts else 0, used, requested(after[len(before) :])
             ):
                 return breach
@@ -94,18 +102,19 @@ def exhausted(queue: str, cluster: Cluster, exempt_namespaces: Set[str] = frozen
     never start; and a queue out of GPUs is not overused while a pod waits that needs none.
     """
     limits = [
-        rule
-        for rule in rules(cluster)
-        if rule.limit.per == "Queue"
-        and not rule.by_class
-        and rule.policy.mode == "Enforce"
-        and rule.policy.covers(queue)
+        limit
+        for limit in queue_limits(cluster)
+        if limit.spec.per == "Queue"
+        and not limit.by_class
+        and limit.policy.mode == "Enforce"
+        and limit.policy.covers(queue)
     ]
     spent = [
         name
-        for rule in limits
-        for name, most in rule.limit.resources.items()
-        if Books(live=True).totals(cluster).get((rule, queue), Usage()).resources.get(name, 0) >= most
+        for limit in limits
+        for name, most in limit.spec.resources.items()
+        if JobAccounting(live=True).totals(cluster).get((limit, queue), Usage()).resources.get(name, 0)
+        >= most
     ]
     if not spent:
         return ""
@@ -127,4 +136,8 @@ def exhausted(queue: str, cluster: Cluster, exempt_namespaces: Set[str] = frozen
 
 def _pools(node: str, cluster: Cluster) -> tuple[str]:
     labels = cluster.nodes[node].labels if node in cluster.nodes else {}
-    return (pool_name(rule for rule in rules(cluster) if rule.by_class and rule.covers_node(labels)),)
+    return (
+        node_group_name(
+            limit for limit in queue_limits(cluster) if limit.by_class and limit.covers_node(labels)
+        ),
+    )

@@ -35,26 +35,26 @@ def cost_of(pod: Pod) -> int:
         return 0
 
 
-def is_in_rollout(standing: WorkloadSpread) -> bool:
-    return any(revision(pod) != standing.cohort.newest_revision for pod in standing.pods)
+def is_in_rollout(spread: WorkloadSpread) -> bool:
+    return any(revision(pod) != spread.cohort.newest_revision for pod in spread.pods)
 
 
-def wanted_costs(standing: WorkloadSpread, full_groups: Set[str] = frozenset()) -> dict[str, int]:
+def wanted_costs(spread: WorkloadSpread, full_groups: Set[str] = frozenset()) -> dict[str, int]:
     """By UID, for the bound pods of ReplicaSets, except those that a user has priced.
 
     In a rollout, old pods in `full_groups` go first. Were one of them the last old pod, its
     replacement would wait for its room while it waited for its replacement.
     """
     parts: dict[tuple[str, str | None], list[Pod]] = {}
-    for pod in standing.pods:
+    for pod in spread.pods:
         if pod.node and pod.owner and pod.owner.kind == "ReplicaSet":
-            parts.setdefault((revision(pod), standing.group_of.get(pod.node)), []).append(pod)
+            parts.setdefault((revision(pod), spread.group_of.get(pod.node)), []).append(pod)
     costs: dict[str, int] = {}
     for (which, group), pods in parts.items():
-        prices = _prices(standing.plan.shares, group, len(pods))
+        prices = _prices(spread.plan.shares, group, len(pods))
         # Once moved forward they stay there: the group has room again whenever one has just left.
         moved = any(cost_of(pod) < IN_THE_WAY for pod in pods if not is_users(pod))
-        if which != standing.cohort.newest_revision and (moved or group in full_groups):
+        if which != spread.cohort.newest_revision and (moved or group in full_groups):
             prices = tuple(price + IN_THE_WAY for price in prices)
         costs.update(_assign(pods, prices))
     return costs

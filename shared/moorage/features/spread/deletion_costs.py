@@ -8,22 +8,22 @@ from moorage.features.spread.cohort import ROLLING_KINDS, revision
 from moorage.features.spread.costs import COST, is_in_rollout, is_users, wanted_costs
 from moorage.features.spread.records import OUR_COST, PRICED_PODS
 from moorage.features.spread.survey import WorkloadSpread, survey
-from moorage.framework.controller.reconciler import Duty
+from moorage.framework.controller.reconciler import Reconciler
 from moorage.slices import in_slices
 
 
-class DeletionCosts(Duty):
+class DeletionCosts(Reconciler):
     pause = 0.05
 
     async def act(self, cluster: Cluster) -> None:
         # Taken first: a pod that is bound during the pass is in no survey, and must not look ungoverned.
         priced = {pod.uid: pod for pod in cluster.find(PRICED_PODS)}
         changes: list[tuple[Pod, dict[str, str | None]]] = []
-        async for standing in in_slices(survey(cluster, self.engine.config.exempt_namespaces)):
-            if standing.cohort.kind not in (*ROLLING_KINDS, "ReplicaSet"):
+        async for spread in in_slices(survey(cluster, self.engine.config.exempt_namespaces)):
+            if spread.cohort.kind not in (*ROLLING_KINDS, "ReplicaSet"):
                 continue
-            costs = wanted_costs(standing, self._full_groups(standing, cluster))
-            for pod in standing.pods:
+            costs = wanted_costs(spread, self._full_groups(spread, cluster))
+            for pod in spread.pods:
                 if pod.uid in costs:
                     priced.pop(pod.uid, None)
                     if (cost := str(costs[pod.uid])) != pod.annotations.get(COST):
@@ -37,13 +37,13 @@ class DeletionCosts(Duty):
             *(self.writer.annotate("cost", pod, change, exact=True) for pod, change in changes)
         )
 
-    def _full_groups(self, standing: WorkloadSpread, cluster: Cluster) -> set[str]:
+    def _full_groups(self, spread: WorkloadSpread, cluster: Cluster) -> set[str]:
         """In a rollout, the groups with no room for a new pod; none if that is all of them."""
-        if not is_in_rollout(standing):
+        if not is_in_rollout(spread):
             return set()
-        newest = max(standing.pods, key=lambda pod: revision(pod) == standing.cohort.newest_revision)
-        nodes = cluster.nodes.keys() & standing.group_of.keys()
+        newest = max(spread.pods, key=lambda pod: revision(pod) == spread.cohort.newest_revision)
+        nodes = cluster.nodes.keys() & spread.group_of.keys()
         with_room = {
-            standing.group_of[node] for node in self.engine.case(newest, cluster).with_room(nodes)
+            spread.group_of[node] for node in self.engine.attempt(newest, cluster).with_room(nodes)
         } - {None}
-        return standing.wanted.keys() - with_room if with_room else set()
+        return spread.wanted.keys() - with_room if with_room else set()

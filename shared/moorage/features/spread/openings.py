@@ -6,8 +6,8 @@ from functools import cached_property
 from moorage.cluster.node import Node
 from moorage.cluster.pod import Pod
 from moorage.cluster.pod_rules import HOSTNAME
+from moorage.features.spread.demand import SpreadDemand
 from moorage.features.spread.layout import Layout
-from moorage.features.spread.pools import SpreadDemand
 from moorage.features.spread.usable import exclusive_keys
 from moorage.framework.neighbours import Neighbours
 from moorage.framework.policy import Census, NodeView
@@ -25,40 +25,43 @@ class Openings:
         self._needs = Needs.of(pod, census.cluster)
         self._assume_pods_in_flight()
 
-    def is_open(self, pool: str) -> bool:
+    def is_open(self, subgroup: str) -> bool:
         """Whether some node of the pool has room, and the pod's rules let it go there."""
-        return any(self._open_nodes(pool))
+        return any(self._open_nodes(subgroup))
 
-    def has_room(self, pool: str) -> bool:
+    def has_room(self, subgroup: str) -> bool:
         """The same, whatever the pod's rules say."""
-        return any(self._copies(node, 1) for node in self._nodes(pool))
+        return any(self._copies(node, 1) for node in self._nodes(subgroup))
 
-    def pods_in_zone(self, pool: str) -> int:
-        return self._zone_counts[0].get(self._demand.zone_of(pool), 0)
+    def pods_in_zone(self, subgroup: str) -> int:
+        return self._zone_counts[0].get(self._demand.zone_of(subgroup), 0)
 
-    def planned(self, pools: Sequence[str], deficits: Mapping[str, int], pods: int) -> list[str]:
+    def planned(self, subgroups: Sequence[str], deficits: Mapping[str, int], pods: int) -> list[str]:
         """Those of the pools that keep the best layout for the `pods` still to be placed within reach."""
         counts, max_skew, floor_is_zero = self._zone_counts
         if not 0 < len(counts) <= MAX_ZONES:
-            return list(pools)
-        cells = {pool: (self._demand.group_of(pool), self._demand.zone_of(pool)) for pool in pools}
-        room = {cell: self._room(pool, deficits[cell[0]], pods) for pool, cell in cells.items()}
+            return list(subgroups)
+        cells = {
+            subgroup: (self._demand.group_of(subgroup), self._demand.zone_of(subgroup))
+            for subgroup in subgroups
+        }
+        room = {cell: self._room(subgroup, deficits[cell[0]], pods) for subgroup, cell in cells.items()}
         best = Layout(pods, deficits, room, counts, max_skew, floor_is_zero).best_cells()
-        return [pool for pool in pools if cells[pool] in best]
+        return [subgroup for subgroup in subgroups if cells[subgroup] in best]
 
     @cached_property
     def _zone_counts(self) -> tuple[Mapping[str, int], int, bool]:
         """A `Layout`'s counts, its skew, and whether its floor is zero."""
         key = self._demand.zone_key
         if key and key in exclusive_keys(self._pod):  # A zone that is taken shows as having no room.
-            return dict.fromkeys(map(self._demand.zone_of, self._census.pools), 0), 1, True
+            return dict.fromkeys(map(self._demand.zone_of, self._census.groups), 0), 1, True
         for each in self._neighbours.spread:
             if each.constraint.term.topology_key == key and each.counts_itself:
                 counts = {zone: each.counts[zone] for zone in sorted(each.domains)}
                 return counts, each.constraint.max_skew, not each.has_enough_domains
         return {}, 0, False
 
-    def _room(self, pool: str, most: int, pods: int) -> int:
+    def _room(self, subgroup: str, most: int, pods: int) -> int:
         """How many more replicas the pool can take, up to `most`."""
         per_node = 1 if {None, HOSTNAME} & set(exclusive_keys(self._pod)) else most
         by_host = [
@@ -67,7 +70,7 @@ class Openings:
             if each.constraint.term.topology_key == HOSTNAME and each.counts_itself and each.domains
         ]
         room = 0
-        for node in self._nodes(pool):
+        for node in self._nodes(subgroup):
             if self._neighbours.conflict(node) is None:
                 limits = (limit - each.counts[node.labels.get(HOSTNAME, "")] for each, limit in by_host)
                 room += self._copies(node, min([per_node, *limits]))
@@ -78,23 +81,23 @@ class Openings:
     def _assume_pods_in_flight(self) -> None:
         """A hold names a pool and seldom a node. Any open node of the pool gives the same counts."""
         nodes, remaining = self._census.cluster.nodes, dict[str, Iterator[Node]]()
-        for other, pools in self._census.in_flight:
+        for other, subgroups in self._census.in_flight:
             node = nodes.get(self._census.assumed_node(other.uid))
-            if node is None and len(pools) == 1 and self._neighbours.minds(other):
-                pool = pools[0]
-                node = next(remaining.get(pool, iter(())), None)
+            if node is None and len(subgroups) == 1 and self._neighbours.minds(other):
+                subgroup = subgroups[0]
+                node = next(remaining.get(subgroup, iter(())), None)
                 if node is None:
-                    remaining[pool] = self._open_nodes(pool)
-                    node = next(remaining[pool], None) or next(self._nodes(pool), None)
+                    remaining[subgroup] = self._open_nodes(subgroup)
+                    node = next(remaining[subgroup], None) or next(self._nodes(subgroup), None)
             if node:
                 self._neighbours.add(other, node)
 
-    def _open_nodes(self, pool: str) -> Iterator[Node]:
-        permitted = (node for node in self._nodes(pool) if self._neighbours.obstacle(node) is None)
+    def _open_nodes(self, subgroup: str) -> Iterator[Node]:
+        permitted = (node for node in self._nodes(subgroup) if self._neighbours.obstacle(node) is None)
         return (node for node in permitted if self._copies(node, 1))
 
-    def _nodes(self, pool: str) -> Iterator[Node]:
-        return map(self._census.cluster.nodes.__getitem__, self._census.nodes_of(pool))
+    def _nodes(self, subgroup: str) -> Iterator[Node]:
+        return map(self._census.cluster.nodes.__getitem__, self._census.nodes_of(subgroup))
 
     def _copies(self, node: Node, most: int) -> int:
         victims = self._census.without - {self._pod.uid} if not self._pod.node else self._census.without

@@ -7,9 +7,9 @@ from moorage.cluster.pod import Pod
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.scopes import PodScope
 from moorage.cluster.state import Cluster
+from moorage.features.spread.demand import SpreadDemand
 from moorage.features.spread.lookup import PLAN_KINDS, Governed, governed_scopes, governing
 from moorage.features.spread.plan import Reads
-from moorage.features.spread.pools import SpreadDemand
 from moorage.features.spread.quota import GroupChoice
 from moorage.framework.policy import Census, NodeView, Quota, QuotaPolicy
 
@@ -34,7 +34,7 @@ class Spread(QuotaPolicy[SpreadDemand]):
     def scopes(self, cluster: Cluster) -> list[PodScope]:
         return cluster.derived(governed_scopes, *PLAN_KINDS)
 
-    def pool(self, demand: SpreadDemand, node: NodeView[SpreadDemand]) -> str:
+    def group(self, demand: SpreadDemand, node: NodeView[SpreadDemand]) -> str:
         return demand.pool(demand.plan.group_of(node.name, node.labels), node.labels.get(demand.zone_key, ""))
 
     def lens(self, demand: SpreadDemand, held: Sequence[SpreadDemand]) -> Reads:

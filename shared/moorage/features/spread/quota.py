@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from moorage.cluster.pod import Pod
 from moorage.cluster.rejection import Rejection
 from moorage.features.spread.cohort import Cohort
+from moorage.features.spread.demand import OUTSIDE, SpreadDemand
 from moorage.features.spread.openings import Openings
-from moorage.features.spread.pools import OUTSIDE, SpreadDemand
 from moorage.features.spread.records import PropagationPolicy
 from moorage.features.spread.tally import Tally
 from moorage.features.spread.usable import usability
@@ -28,7 +28,7 @@ class GroupChoice:
         self._demand, self._plan = demand, demand.plan
         self._pod, self._cohort, self._census = pod, cohort, census
         self._pools: dict[str, list[str]] = {share.name: [] for share in self._plan.shares}
-        for pool in sorted(census.pools):
+        for pool in sorted(census.groups):
             self._pools[demand.group_of(pool)].append(pool)
         self._tally = tally = Tally.of(demand, pod, cohort, census)
         # Pods beyond the replica count continue the sequence.
@@ -59,7 +59,7 @@ class GroupChoice:
             closed=closed,
             scores={pool: scores[group] for group, each in self._pools.items() for pool in each},
             fallback=[pool for pool in self._fallback(wanted, is_obstructed) if pool not in pools],
-            patience=overflow_after,
+            overflow_after=overflow_after,
             # A controller rarely exceeds its count. More likely a new pod replaces one
             # whose deletion the watch has yet to show, and that seat is about to be free.
             ahead_of_watch=self._cohort.has_controller

@@ -25,7 +25,7 @@ from moorage.features.spread.records import (
 )
 from moorage.kube.resource import Resource
 
-MOST_GROUPS = 64
+MAX_GROUPS = 64
 
 Weight = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 
@@ -40,7 +40,7 @@ class GroupSpec(Part, frozen=True):
 
 class SpreadSpec(Part, frozen=True):
     pod_selector: LabelSelector
-    groups: Annotated[list[GroupSpec], msgspec.Meta(min_length=1, max_length=MOST_GROUPS)]
+    groups: Annotated[list[GroupSpec], msgspec.Meta(min_length=1, max_length=MAX_GROUPS)]
     when_full: Literal["Wait", "Overflow"] = "Wait"
     rebalance: bool = False
     mode: Mode = "Enforce"

@@ -11,7 +11,7 @@ from moorage.cluster.state import Cluster
 from moorage.features.spread.settings import SpreadSettings
 from moorage.features.spread.surplus import misplaced, surplus_pods
 from moorage.features.spread.survey import WorkloadSpread, survey
-from moorage.framework.controller.reconciler import Duty
+from moorage.framework.controller.reconciler import Reconciler
 from moorage.framework.schedulers import Schedulers
 from moorage.slices import in_slices
 
@@ -32,34 +32,32 @@ class RebalanceProgress:
 
 
 @dataclass
-class Rebalancing(Duty):
+class Rebalancing(Reconciler):
     pause = 0.5
 
     _progress: dict[tuple[str, int, str, str], RebalanceProgress] = field(default_factory=dict)
 
     async def act(self, cluster: Cluster) -> None:
         before, self._progress = self._progress, {}
-        async for standing in in_slices(survey(cluster, self.engine.config.exempt_namespaces)):
-            if not standing.balanced:
-                policy = standing.plan.policy
-                key = (policy.uid, policy.generation, standing.cohort.kind, standing.cohort.name)
+        async for spread in in_slices(survey(cluster, self.engine.config.exempt_namespaces)):
+            if not spread.balanced:
+                policy = spread.plan.policy
+                key = (policy.uid, policy.generation, spread.cohort.kind, spread.cohort.name)
                 # The first move waits too: a new leader cannot know when the last one was made.
                 self._progress[key] = progress = before.get(key) or RebalanceProgress(time.monotonic())
-                await self._move_one(standing, progress, cluster)
+                await self._move_one(spread, progress, cluster)
 
-    async def _move_one(
-        self, standing: WorkloadSpread, progress: RebalanceProgress, cluster: Cluster
-    ) -> None:
-        surplus = surplus_pods(standing)
+    async def _move_one(self, spread: WorkloadSpread, progress: RebalanceProgress, cluster: Cluster) -> None:
+        surplus = surplus_pods(spread)
         if not surplus:
             return
-        in_vain = progress.in_vain + 1 if 0 < progress.misplaced <= misplaced(standing) else 0
+        in_vain = progress.in_vain + 1 if 0 < progress.misplaced <= misplaced(spread) else 0
         interval = self.engine.config.section(SpreadSettings).rebalance_interval
         if time.monotonic() - progress.last_try < min(
             interval * 4 ** min(in_vain, 10), max(interval, LONGEST_GAP_SECONDS)
         ):
             return
-        movable = (pod for pod in surplus[:MAX_CANDIDATES] if self._would_move(pod, standing, cluster))
+        movable = (pod for pod in surplus[:MAX_CANDIDATES] if self._would_move(pod, spread, cluster))
         if (pod := next(movable, None)) is None:
             return
         progress.last_try = time.monotonic()
@@ -67,16 +65,16 @@ class Rebalancing(Duty):
             log.info("not rebalancing: the pod's scheduler does not call Moorage", pod=pod.key)
             return
         if await self.writer.evict(pod):
-            progress.misplaced, progress.in_vain = misplaced(standing), in_vain
-            log.info("evicted a surplus pod", pod=pod.key, policy=standing.plan.title)
-            message = f"Evicted to restore the ratio of {standing.plan.title}"
+            progress.misplaced, progress.in_vain = misplaced(spread), in_vain
+            log.info("evicted a surplus pod", pod=pod.key, policy=spread.plan.title)
+            message = f"Evicted to restore the ratio of {spread.plan.title}"
             await self.writer.event(PODS, pod, "Normal", "Rebalanced", message)
 
-    def _would_move(self, pod: Pod, standing: WorkloadSpread, cluster: Cluster) -> bool:
+    def _would_move(self, pod: Pod, spread: WorkloadSpread, cluster: Cluster) -> bool:
         """Whether its replacement would find room in another group, and not in the pod's own.
 
         A pod is never counted against itself, so what it is offered is what its replacement will be.
         """
-        case = self.engine.case(pod, cluster)
-        offered = case.fit(cluster.nodes.keys()).nodes
-        return bool(case.with_room(offered)) and pod.node not in offered
+        attempt = self.engine.attempt(pod, cluster)
+        offered = attempt.fit(cluster.nodes.keys()).nodes
+        return bool(attempt.with_room(offered)) and pod.node not in offered

@@ -21,9 +21,9 @@ class SpreadReporting(Reporting):
     async def reports(self, cluster: Cluster) -> list[StatusUpdate] | None:
         """None if a policy changed meanwhile, since the counts would then mix two versions of it."""
         exempt, compiled = self.engine.config.exempt_namespaces, plans(cluster)
-        standings: dict[Plan, list[WorkloadSpread]] = {}
+        spreads: dict[Plan, list[WorkloadSpread]] = {}
         async for each in in_slices(chain(survey(cluster, exempt), survey(cluster, exempt, audit=True))):
-            standings.setdefault(each.plan, []).append(each)
+            spreads.setdefault(each.plan, []).append(each)
         if plans(cluster) is not compiled:
             return None
         members = cluster.derived(contained_nodes, NODES, NODE_GROUPS)
@@ -33,7 +33,7 @@ class SpreadReporting(Reporting):
                     SPREAD_POLICIES if isinstance(plan.policy, SpreadPolicy) else PROPAGATION_POLICIES,
                     plan.policy,
                     policy_status(
-                        plan, standings.get(plan, ()), cluster, exempt=plan.policy.namespace in exempt
+                        plan, spreads.get(plan, ()), cluster, exempt=plan.policy.namespace in exempt
                     ),
                     plan.error,
                 )

@@ -11,27 +11,27 @@ from moorage.features.spread.records import NODE_GROUPS
 from moorage.features.spread.survey import WorkloadSpread, grouping
 from moorage.framework.controller.conditions import Condition, conditions, ready
 
-MOST_WORKLOADS = 100
+MAX_WORKLOADS = 100
 """Listed in one status, unbalanced ones first. The totals cover all."""
 MAX_NOTES = 3
 """How many unusable groups a condition's message names."""
 
 
 def policy_status(
-    plan: Plan, standings: Sequence[WorkloadSpread], cluster: Cluster, *, exempt: bool
+    plan: Plan, spreads: Sequence[WorkloadSpread], cluster: Cluster, *, exempt: bool
 ) -> dict[str, Any]:
     nodes = Counter({group: len(names) for group, names in grouping(plan, cluster).members.items()})
     groups = [
         {
             "name": share.name,
-            "wanted": sum(each.wanted[share.name] for each in standings),
-            "actual": sum(each.actual[share.name] for each in standings),
+            "wanted": sum(each.wanted[share.name] for each in spreads),
+            "actual": sum(each.actual[share.name] for each in spreads),
             "nodes": nodes[share.name],
         }
         for share in plan.shares
     ]
     listed = sorted(
-        standings, key=lambda each: (each.balanced, not each.unusable, each.cohort.kind, each.cohort.name)
+        spreads, key=lambda each: (each.balanced, not each.unusable, each.cohort.kind, each.cohort.name)
     )
     state = {"Ready": _ready(plan, nodes, exempt), "Balanced": _balanced(plan, listed)}
     return {
@@ -39,7 +39,7 @@ def policy_status(
         "conditions": conditions(plan.policy, state),
         "summary": ", ".join(f"{group['name']} {group['actual']}/{group['wanted']}" for group in groups),
         "groups": groups,
-        "workloads": [_workload(each) for each in listed[:MOST_WORKLOADS]],
+        "workloads": [_workload(each) for each in listed[:MAX_WORKLOADS]],
     }
 
 
@@ -52,15 +52,15 @@ def contained_nodes(cluster: Cluster) -> Mapping[str, list[str]]:
     }
 
 
-def _workload(standing: WorkloadSpread) -> dict[str, Any]:
+def _workload(spread: WorkloadSpread) -> dict[str, Any]:
     return {
-        "kind": standing.cohort.kind,
-        "name": standing.cohort.name,
-        "replicas": standing.replicas,
+        "kind": spread.cohort.kind,
+        "name": spread.cohort.name,
+        "replicas": spread.replicas,
         "groups": [
-            {"name": name, "wanted": wanted, "actual": standing.actual[name]}
-            | ({"unusable": standing.unusable[name]} if name in standing.unusable else {})
-            for name, wanted in standing.wanted.items()
+            {"name": name, "wanted": wanted, "actual": spread.actual[name]}
+            | ({"unusable": spread.unusable[name]} if name in spread.unusable else {})
+            for name, wanted in spread.wanted.items()
         ],
     }
 
@@ -74,17 +74,17 @@ def _ready(plan: Plan, nodes: Mapping[str | None, int], exempt: bool) -> Conditi
     return ready(plan.error, audit=plan.audit, note=f"no node is in {', '.join(empty)}" if empty else "")
 
 
-def _balanced(plan: Plan, standings: Sequence[WorkloadSpread]) -> Condition:
+def _balanced(plan: Plan, spreads: Sequence[WorkloadSpread]) -> Condition:
     if plan.error:
         return Condition("Unknown", "Invalid", "The policy is invalid")
-    if not standings:
+    if not spreads:
         return Condition(
             "True", "NoPods", "No pod is selected, or another policy comes first for all that are"
         )
-    off = [each for each in standings if not each.balanced]
+    off = [each for each in spreads if not each.balanced]
     notes = [
         f"{each.cohort.kind} {each.cohort.name} cannot use {group}: {why}"
-        for each in standings
+        for each in spreads
         for group, why in each.unusable.items()
     ]
     if len(notes) > MAX_NOTES:
@@ -98,5 +98,5 @@ def _balanced(plan: Plan, standings: Sequence[WorkloadSpread]) -> Condition:
     return Condition(
         "False",
         "OffRatio",
-        "; ".join([f"{len(off)} of {len(standings)} workloads are not at the ratio", *notes]),
+        "; ".join([f"{len(off)} of {len(spreads)} workloads are not at the ratio", *notes]),
     )

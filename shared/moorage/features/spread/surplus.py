@@ -30,9 +30,9 @@ def is_spared(pod: Pod) -> bool:
     )
 
 
-def surplus_pods(standing: WorkloadSpread) -> list[Pod]:
+def surplus_pods(spread: WorkloadSpread) -> list[Pod]:
     """Best to move first. Empty unless the policy asks for it and the workload is at rest."""
-    policy, cohort, pods = standing.plan.policy, standing.cohort, standing.pods
+    policy, cohort, pods = spread.plan.policy, spread.cohort, spread.pods
     if not (isinstance(policy, SpreadPolicy) and policy.rebalance and cohort.kind in MOVABLE_KINDS):
         return []
     if len(pods) != cohort.replicas or not all(pod.node and pod.ready for pod in pods):
@@ -41,17 +41,13 @@ def surplus_pods(standing: WorkloadSpread) -> list[Pod]:
         return []
 
     def excess(pod: Pod) -> int:
-        group = standing.group_of.get(pod.node)
-        return len(pods) + 1 if group is None else standing.actual[group] - standing.wanted[group]
+        group = spread.group_of.get(pod.node)
+        return len(pods) + 1 if group is None else spread.actual[group] - spread.wanted[group]
 
-    movable = [
-        pod for pod in pods if excess(pod) > 0 and not is_spared(pod) and pod.node in standing.group_of
-    ]
+    movable = [pod for pod in pods if excess(pod) > 0 and not is_spared(pod) and pod.node in spread.group_of]
     movable.sort(key=lambda pod: (len(pod.name), pod.name), reverse=True)  # A StatefulSet's last ordinal.
     return sorted(movable, key=lambda pod: (-excess(pod), cost_of(pod)))
 
 
-def misplaced(standing: WorkloadSpread) -> int:
-    return sum(
-        max(0, count - standing.wanted.get(group or "", 0)) for group, count in standing.actual.items()
-    )
+def misplaced(spread: WorkloadSpread) -> int:
+    return sum(max(0, count - spread.wanted.get(group or "", 0)) for group, count in spread.actual.items())

@@ -57,32 +57,28 @@ def survey(cluster: Cluster, exempt_namespaces: Set[str], *, audit: bool = False
             if isinstance(each, Governed) and not each.plan.error and each not in seen:
                 seen.add(each)
                 active = [pod for pod in each.cohort.pods(cluster) if pod.active]
-                standing = WorkloadSpread(
-                    each.plan, each.cohort, active, grouping(each.plan, cluster).by_node
-                )
-                yield _with_limits(standing, cluster) if active else standing
+                spread = WorkloadSpread(each.plan, each.cohort, active, grouping(each.plan, cluster).by_node)
+                yield _with_limits(spread, cluster) if active else spread
 
 
-def _with_limits(standing: WorkloadSpread, cluster: Cluster) -> WorkloadSpread:
+def _with_limits(spread: WorkloadSpread, cluster: Cluster) -> WorkloadSpread:
     """The newest pod's revision speaks for the pods to come. Only their volumes tell its pods apart."""
-    plan, members = standing.plan, grouping(standing.plan, cluster).members
-    newest = max(
-        standing.pods, key=lambda pod: (revision(pod) == standing.cohort.newest_revision, pod.created)
-    )
-    is_uniform = standing.cohort.has_controller and not newest.claims
-    pods = [newest] if is_uniform else [pod for pod in standing.pods if revision(pod) == revision(newest)]
+    plan, members = spread.plan, grouping(spread.plan, cluster).members
+    newest = max(spread.pods, key=lambda pod: (revision(pod) == spread.cohort.newest_revision, pod.created))
+    is_uniform = spread.cohort.has_controller and not newest.claims
+    pods = [newest] if is_uniform else [pod for pod in spread.pods if revision(pod) == revision(newest)]
     found = [usability(plan, pod, cluster, lambda group: members.get(group, ())) for pod in pods]
     limits, unusable = {}, {}
     for name in (share.name for share in plan.shares):
         if reasons := [each.unusable[name] for each in found if name in each.unusable]:
             is_all = len(reasons) == len(pods)
-            limits[name] = 0 if is_all else standing.replicas - len(reasons)
+            limits[name] = 0 if is_all else spread.replicas - len(reasons)
             unusable[name] = str(reasons[0]) + ("" if is_all else f", for {len(reasons)} of {len(pods)} pods")
         elif all(name in each.most for each in found):
             limits[name] = max(each.most[name] for each in found)
     # Pods that already run in a group stay there, as when its taint came later.
-    limits = {name: max(limit, standing.actual[name]) for name, limit in limits.items()}
-    return replace(standing, limits=limits, unusable=unusable)
+    limits = {name: max(limit, spread.actual[name]) for name, limit in limits.items()}
+    return replace(spread, limits=limits, unusable=unusable)
 
 
 class Grouping(NamedTuple):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from moorage.cluster.pod import Pod
 from moorage.features.spread.cohort import Cohort, revision
-from moorage.features.spread.pools import SpreadDemand
+from moorage.features.spread.demand import SpreadDemand
 from moorage.framework.policy import Census
 
 
@@ -23,11 +23,11 @@ class Tally:
     @classmethod
     def of(cls, demand: SpreadDemand, pod: Pod, cohort: Cohort, census: Census) -> "Tally":
         tally, own_revision = cls(), revision(pod)
-        for (their_revision, pools), count in Counter(_placements(cohort, census)).items():
+        for (their_revision, subgroups), count in Counter(_placements(cohort, census)).items():
             same = count if their_revision == own_revision else 0
             tally.arrived += same
-            tally.placed += same if pools else 0
-            for group in set(map(demand.group_of, pools)):
+            tally.placed += same if subgroups else 0
+            for group in set(map(demand.group_of, subgroups)):
                 tally.overall[group] += count
                 tally.revision[group] += same
         return tally
@@ -40,14 +40,14 @@ class Tally:
 def _placements(cohort: Cohort, census: Census) -> Iterator[tuple[str, tuple[str, ...]]]:
     """Each active sibling's revision, and the pools it is or could be in: none until it is given one."""
     in_flight = set()
-    for sibling, pools in census.in_flight:
-        if any(pools) and sibling.uid not in in_flight and cohort.includes(sibling):
+    for sibling, subgroups in census.in_flight:
+        if any(subgroups) and sibling.uid not in in_flight and cohort.includes(sibling):
             in_flight.add(sibling.uid)
-            yield revision(sibling), tuple(pools)
+            yield revision(sibling), tuple(subgroups)
     for sibling in cohort.pods(census.cluster):
         if sibling.deleting or sibling.uid in census.without or sibling.uid in in_flight:
             continue
         if not sibling.node:
             yield revision(sibling), ()
-        elif pool := census.pool_of.get(sibling.node):
-            yield revision(sibling), (pool,)
+        elif subgroup := census.group_of.get(sibling.node):
+            yield revision(sibling), (subgroup,)

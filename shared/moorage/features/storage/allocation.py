@@ -28,7 +28,7 @@ class Allocated(NamedTuple):
 
 
 def allocate(
-    policy: LocalStorage, cluster: Cluster, claim_key: str, node: str, attempt: int
+    policy: LocalStorage, cluster: Cluster, claim_key: str, node: str, stamp: int
 ) -> Allocated | Rejection:
     claim = cluster.all(CLAIMS).get(claim_key)
     if claim is None:
@@ -50,7 +50,7 @@ def allocate(
     pod = min(users_of(claim, cluster), key=lambda pod: (pod.created, pod.name), default=None)
     if pod is None:
         return Unseen("Moorage has not seen a pod that uses the claim")
-    new = _for_pod(policy, cluster, pod, policy.storage(node, cluster), attempt)
+    new = _for_pod(policy, cluster, pod, policy.storage(node, cluster), stamp)
     if isinstance(new, Rejection):
         return new
     answer = next((each for each in new if each.uid == claim.uid), None)
@@ -70,7 +70,7 @@ def _of_bound_claim(claim: Claim, node: str, cluster: Cluster) -> Allocated | Re
 
 
 def _for_pod(
-    policy: LocalStorage, cluster: Cluster, pod: Pod, storage: NodeStorage, attempt: int
+    policy: LocalStorage, cluster: Cluster, pod: Pod, storage: NodeStorage, stamp: int
 ) -> tuple[Allocation, ...] | Rejection:
     requests = requests_of(pod, cluster)
     if isinstance(requests, Rejection):
@@ -91,7 +91,7 @@ def _for_pod(
         return pools
     return tuple(
         Allocation(
-            attempt, claims[request.claim].key, request.claim, storage.node, request.type, pool, request.size
+            stamp, claims[request.claim].key, request.claim, storage.node, request.type, pool, request.size
         )
         for request in requests
         if request.size and (pool := pools.get(request.claim))
@@ -122,7 +122,7 @@ def _choose_pools(
 def _held(policy: LocalStorage, cluster: Cluster, pod: Pod, node: str) -> list[VolumeRequest]:
     """What other pods that could land on the node have not charged to it yet."""
     coming = {hold.pod.uid: hold.pod for hold in open_holds(cluster) if node in hold.nodes}
-    for other, landing in policy.landings(cluster):
+    for other, landing in policy.assumed_pods(cluster):
         if landing == node:
             coming[other.uid] = other
         else:

@@ -76,7 +76,7 @@ class BaselineKeeper:
         changes = [(BASELINES.name, key, NULL) for key in recorded.keys() - wanted.keys()]
         for key, baseline in wanted.items():
             if baseline != recorded.get(key):
-                stamped = msgspec.structs.replace(baseline, attempt=int(now * 1_000_000))
+                stamped = msgspec.structs.replace(baseline, stamp=int(now * 1_000_000))
                 changes.append((BASELINES.name, key, msgspec.json.encode(stamped)))
         ends = (next_change(baseline, now, self._lag) for baseline in wanted.values())
         return changes, min(filter(None, ends), default=None)

@@ -17,7 +17,7 @@ from moorage.features.storage.reading.claim import ALLOCATION
 from moorage.features.storage.records import CLAIMS_IN_FLIGHT, SELECTED_NODE
 from moorage.features.storage.settings import LocalStorageSettings
 from moorage.features.storage.stuck import Selection, Stuck, selections, stuck_pods
-from moorage.framework.controller.reconciler import Duty
+from moorage.framework.controller.reconciler import Reconciler
 from moorage.framework.controller.writer import woken_now
 from moorage.framework.schedulers import Schedulers
 
@@ -28,7 +28,7 @@ WAKE_SECONDS = (1, 5)
 
 
 @dataclass
-class Freeing(Duty):
+class Freeing(Reconciler):
     pause = 0.25
 
     _first_seen: dict[Selection, float] = field(default_factory=dict)

@@ -88,7 +88,7 @@ class LocalStorage(NodePolicy[StorageDemand]):
             if inside and not nodes.isdisjoint(segment.nodes):
                 yield segment.nodes, StorageDemand(inside)
 
-    def landings(self, cluster: Cluster) -> Iterator[tuple[Pod, str]]:
+    def assumed_pods(self, cluster: Cluster) -> Iterator[tuple[Pod, str]]:
         holds = cluster.all(HOLDS)
         for claim in cluster.find(CLAIMS_IN_FLIGHT):
             pods = cluster.find(PENDING_PODS_OF_CLAIM, (claim.namespace, claim.name))

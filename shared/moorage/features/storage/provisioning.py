@@ -31,7 +31,7 @@ class Provisioning:
             return False
         if any(claim.phase == "Pending" for claim in selected):
             return True
-        key = (grant.pod.uid, grant.attempt)
+        key = (grant.pod.uid, grant.stamp)
         if key not in self._bound_at:
             holds = cluster.all(HOLDS)
             self._bound_at = {each: at for each, at in self._bound_at.items() if each[0] in holds} | {

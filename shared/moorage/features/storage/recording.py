@@ -10,10 +10,10 @@ from moorage.features.storage.claims import annotate_claim
 from moorage.features.storage.grants import ALLOCATIONS
 from moorage.features.storage.reading.claim import ALLOCATION
 from moorage.features.storage.records import RECORDED_CLAIMS
-from moorage.framework.controller.reconciler import Duty
+from moorage.framework.controller.reconciler import Reconciler
 
 
-class Recording(Duty):
+class Recording(Reconciler):
     pause = 0.2
 
     async def act(self, cluster: Cluster) -> None:

@@ -41,7 +41,7 @@ class Allocator:
         await self._replica.catch_up()  # Another replica may have answered for this pod a moment ago.
         while True:
             found = await self._transactions.transact(
-                request.attempt, partial(self._decide, request), self._refuse
+                request.stamp, partial(self._decide, request), self._refuse
             )
             if not isinstance(found, Unseen) or time.monotonic() >= deadline:
                 break
@@ -56,7 +56,7 @@ class Allocator:
 
     def _decide(self, request: AllocateRequest, cluster: Cluster) -> Answer | Write[Answer]:
         """A refusal needs a current state too: on "no space" the driver gives up the node."""
-        found = allocate(self._policy, cluster, request.claim, request.node, request.attempt)
+        found = allocate(self._policy, cluster, request.claim, request.node, request.stamp)
         if isinstance(found, Rejection):
             return Write(found, ())
         changes = [(ALLOCATIONS, each.uid, each) for each in found.new]

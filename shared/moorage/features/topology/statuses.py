@@ -9,7 +9,7 @@ from moorage.cluster.policy_object import PolicyObject
 from moorage.cluster.state import Cluster
 from moorage.features.topology import kinds
 from moorage.features.topology.overcommit.wanted import config_of
-from moorage.framework.controller.reconciler import Duty
+from moorage.framework.controller.reconciler import Reconciler
 from moorage.framework.controller.statuses import INVALID
 
 
@@ -23,7 +23,7 @@ def matched_nodes(cluster: Cluster) -> dict[str, list[str]]:
 
 
 @dataclass
-class TopologyStatuses(Duty):
+class TopologyStatuses(Reconciler):
     pause = 0.5
 
     _matched: dict[str, list[str]] = field(default_factory=dict)

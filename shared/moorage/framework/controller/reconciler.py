@@ -15,7 +15,7 @@ IDLE_SECONDS = 0.5
 
 
 @dataclass
-class Duty(ABC):
+class Reconciler(ABC):
     """Each pass compares the whole replica with what is wanted, so a failed write needs no queue."""
 
     pause: ClassVar[float]

@@ -11,7 +11,7 @@ from prometheus_client import Gauge
 from moorage.cluster.kind import Kind
 from moorage.cluster.policy_object import PolicyObject
 from moorage.cluster.state import Cluster
-from moorage.framework.controller.reconciler import Duty
+from moorage.framework.controller.reconciler import Reconciler
 
 INVALID = Gauge("moorage_invalid_policies", "Policy objects that cannot be applied.", ["kind"])
 
@@ -25,7 +25,7 @@ class StatusUpdate:
 
 
 @dataclass
-class Reporting(Duty):
+class Reporting(Reconciler):
     pause = 0.5
     kinds: ClassVar[tuple[Kind[Any], ...]]
 

@@ -22,7 +22,7 @@ from moorage.store.leadership import Term
 
 log = structlog.get_logger()
 
-MOST_AT_ONCE = 16
+MAX_AT_ONCE = 16
 REJECTED = (400, 403, 413, 422)
 """The API server works, but does not accept this write."""
 
@@ -47,7 +47,7 @@ class Writer:
         self.resources = resources
         self._api = api
         self._term = term
-        self._slots = asyncio.Semaphore(MOST_AT_ONCE)
+        self._slots = asyncio.Semaphore(MAX_AT_ONCE)
         self._failures: dict[str, str] = {}
         self._rejections = RejectedWrites()
 

@@ -7,7 +7,7 @@ from moorage.cluster.kinds import PODS
 from moorage.cluster.pod import Pod
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.state import Cluster
-from moorage.framework.attempt import Case
+from moorage.framework.attempt import SchedulingAttempt
 from moorage.framework.engine import Engine
 from moorage.framework.holds import WAITS, Hold, Obstacle
 from moorage.framework.pipeline import assess
@@ -15,9 +15,9 @@ from moorage.framework.result import Fit
 from moorage.framework.room import NO_POD_SLOT, TOO_FULL
 from moorage.framework.views.explanation import Example, Explanation, HoldInTheWay, Reason, Score
 
-MOST_EXAMPLES = 3
-MOST_SCORES = 5
-MOST_HOLDS = 10
+MAX_EXAMPLES = 3
+MAX_SCORES = 5
+MAX_HOLDS = 10
 
 NOT_MOORAGE = "Moorage is not the cause"
 AUTOSCALERS = (
@@ -62,15 +62,15 @@ def explain_pod(pod: Pod, engine: Engine, cluster: Cluster, now: float) -> Expla
         return Explanation(
             subject=pod.key, verdict="ended", summary="The pod has ended, or is being deleted."
         )
-    case, everywhere = engine.case(pod, cluster), cluster.nodes.keys()
-    room = case.room(everywhere)
+    attempt, everywhere = engine.attempt(pod, cluster), cluster.nodes.keys()
+    room = attempt.room(everywhere)
     # Like a scheduler, ask Moorage only about nodes that pass the scheduler's own checks.
-    verdict = assess(case, room.nodes, now)
-    policies = [policy for policy in engine.policies if policy.name in case.policy_names]
+    verdict = assess(attempt, room.nodes, now)
+    policies = [policy for policy in engine.policies if policy.name in attempt.policy_names]
     found = Explanation(
         subject=pod.key,
         verdict="not-moorage",
-        summary=_not_the_cause(case, engine, room, verdict.fit),
+        summary=_not_the_cause(attempt, engine, room, verdict.fit),
         scheduler_says=pod.unschedulable.partition(" ")[2],
         policies=[policy.name for policy in policies],
         nodes=len(everywhere),
@@ -81,7 +81,7 @@ def explain_pod(pod: Pod, engine: Engine, cluster: Cluster, now: float) -> Expla
             for each in engine.audits(pod, cluster).values()
             for reason in _reasons(each.fit(room.nodes))
         ],
-        scores=_scores(engine, case, verdict.fit.nodes),
+        scores=_scores(engine, attempt, verdict.fit.nodes),
     )
     if room.nodes and verdict.obstacle:
         found.verdict = "blocked"
@@ -94,23 +94,25 @@ def explain_pod(pod: Pod, engine: Engine, cluster: Cluster, now: float) -> Expla
             else [each.remedy for each in policies if each.name in blocking and each.remedy]
         )
         if verdict.obstacle is Obstacle.HOLDS:
-            found.holds = _holds_in_the_way(case, room.nodes, now)
+            found.holds = _holds_in_the_way(attempt, room.nodes, now)
         elif not general:
             full = (nodes for (_, why), nodes in room.rejected.items() if why in (NO_POD_SLOT, TOO_FULL))
-            if accepted := case.fit(set().union(*full)).nodes:
+            if accepted := attempt.fit(set().union(*full)).nodes:
                 found.remedies.insert(0, f"Make room on a node that Moorage accepts: {_some(accepted)}.")
             found.notes.append(AUTOSCALERS)
     return found
 
 
-def _not_the_cause(case: Case, engine: Engine, room: Fit, fit: Fit) -> str:
-    if not case.concerned:
-        is_exempt = case.pod.namespace in engine.config.exempt_namespaces
+def _not_the_cause(attempt: SchedulingAttempt, engine: Engine, room: Fit, fit: Fit) -> str:
+    if not attempt.concerned:
+        is_exempt = attempt.pod.namespace in engine.config.exempt_namespaces
         return f"{NOT_MOORAGE}: {'its namespace is exempt' if is_exempt else 'no policy applies to the pod'}."
     if not room.nodes:
         return f"{NOT_MOORAGE}: no node passes the scheduler's own checks."
-    wait = case.cluster.all(WAITS).get(case.pod.uid)
-    later = " It turned the pod away at the last try, and will wake it." if wait and not case.pod.job else ""
+    wait = attempt.cluster.all(WAITS).get(attempt.pod.uid)
+    later = (
+        " It turned the pod away at the last try, and will wake it." if wait and not attempt.pod.job else ""
+    )
     return f"{NOT_MOORAGE}: it accepts {len(fit.nodes)} of the {len(room.nodes)} nodes that have room.{later}"
 
 
@@ -133,22 +135,22 @@ def _reasons(fit: Fit) -> list[Reason]:
 
 def _examples(details: Iterable[tuple[Rejection, list[str]]]) -> list[Example]:
     nearest = heapq.nsmallest(
-        MOST_EXAMPLES, details, key=lambda each: (each[0].short_by, -len(each[1]), each[0].detail)
+        MAX_EXAMPLES, details, key=lambda each: (each[0].short_by, -len(each[1]), each[0].detail)
     )
     return [
-        Example(detail=why.detail, count=len(nodes), nodes=heapq.nsmallest(MOST_EXAMPLES, nodes))
+        Example(detail=why.detail, count=len(nodes), nodes=heapq.nsmallest(MAX_EXAMPLES, nodes))
         for why, nodes in nearest
     ]
 
 
-def _scores(engine: Engine, case: Case, nodes: Set[str]) -> list[Score]:
-    if not case.scored:
+def _scores(engine: Engine, attempt: SchedulingAttempt, nodes: Set[str]) -> list[Score]:
+    if not attempt.scored:
         return []
-    totals = case.scores(nodes)
-    best = heapq.nsmallest(MOST_SCORES, nodes, key=lambda node: (-totals.get(node, 0), node))
+    totals = attempt.scores(nodes)
+    best = heapq.nsmallest(MAX_SCORES, nodes, key=lambda node: (-totals.get(node, 0), node))
     apart: Mapping[str, Mapping[str, float]] = {
         name: each.scores(set(best))
-        for name, each in engine.apart(case.pod, case.cluster).items()
+        for name, each in engine.apart(attempt.pod, attempt.cluster).items()
         if each.scored
     }
     return [
@@ -161,14 +163,14 @@ def _scores(engine: Engine, case: Case, nodes: Set[str]) -> list[Score]:
     ]
 
 
-def _holds_in_the_way(case: Case, nodes: Set[str], now: float) -> list[HoldInTheWay]:
-    pod = case.pod
+def _holds_in_the_way(attempt: SchedulingAttempt, nodes: Set[str], now: float) -> list[HoldInTheWay]:
+    pod = attempt.pod
     related: Sequence[Hold] = [
         hold
-        for hold in case.holds
-        if not hold.nodes.isdisjoint(nodes) or (hold.pools and (pod.job or hold.pod.owner == pod.owner))
+        for hold in attempt.holds
+        if not hold.nodes.isdisjoint(nodes) or (hold.groups and (pod.job or hold.pod.owner == pod.owner))
     ]
-    oldest = sorted(related, key=lambda hold: hold.at)[:MOST_HOLDS]
+    oldest = sorted(related, key=lambda hold: hold.at)[:MAX_HOLDS]
     return [
         HoldInTheWay(pod=hold.pod.key, seconds=round(now - hold.at, 1), holds=what_is_held(hold))
         for hold in oldest
@@ -176,13 +178,13 @@ def _holds_in_the_way(case: Case, nodes: Set[str], now: float) -> list[HoldInThe
 
 
 def what_is_held(hold: Hold) -> str:
-    pools = [f"{policy} {' or '.join(names)}" for policy, names in hold.pools.items()]
-    return "; ".join([*pools, *([_some(hold.nodes)] if hold.nodes else [])])
+    groups = [f"{policy} {' or '.join(names)}" for policy, names in hold.groups.items()]
+    return "; ".join([*groups, *([_some(hold.nodes)] if hold.nodes else [])])
 
 
 def _some(nodes: Set[str]) -> str:
-    more = len(nodes) - MOST_EXAMPLES
-    return ", ".join(heapq.nsmallest(MOST_EXAMPLES, nodes)) + (f" and {more} more" if more > 0 else "")
+    more = len(nodes) - MAX_EXAMPLES
+    return ", ".join(heapq.nsmallest(MAX_EXAMPLES, nodes)) + (f" and {more} more" if more > 0 else "")
 
 
 def _all_of(count: int) -> str:

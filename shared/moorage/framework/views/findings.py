@@ -38,14 +38,14 @@ def or_ok(findings: Iterable[Finding], message: str) -> list[Finding]:
     return list(findings) or [Finding(Level.OK, message)]
 
 
-_MOST_NAMED = 5
+_MAX_NAMED = 5
 
 
 def some(names: Iterable[str]) -> str:
     """A list that stays short in a cluster of any size."""
     listed = sorted(names)
-    rest = len(listed) - _MOST_NAMED
-    return ", ".join(listed[:_MOST_NAMED]) + (f" and {rest} more" if rest > 0 else "")
+    rest = len(listed) - _MAX_NAMED
+    return ", ".join(listed[:_MAX_NAMED]) + (f" and {rest} more" if rest > 0 else "")
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from moorage.cluster.pod import Pod
 from moorage.cluster.state import Cluster
 from moorage.framework.engine import Engine
 from moorage.framework.holds import HOLDS, Hold, Stage, listed, open_holds
-from moorage.protocol import Sighting
+from moorage.protocol import NodeSnapshot
 
 Changes = dict[str, Hold | None]
 """By pod UID. None ends the hold."""
@@ -27,40 +27,42 @@ def live_holds(cluster: Cluster, busy_job: str) -> list[Hold]:
 
 
 def reconcile(
-    engine: Engine, cluster: Cluster, task: Pod, sightings: Sequence[Sighting], attempt: int, now: float
+    engine: Engine, cluster: Cluster, task: Pod, snapshots: Sequence[NodeSnapshot], stamp: int, now: float
 ) -> Changes:
     """Bring the holds of the scheduler's other tasks in line with what it shows while it places this one."""
     holds = open_holds(cluster)
-    peers = {hold.pod.uid: hold for hold in holds if is_peer(hold, task) and hold.attempt < attempt}
+    peers = {hold.pod.uid: hold for hold in holds if is_peer(hold, task) and hold.stamp < stamp}
     peers.pop(task.uid, None)
     changes: Changes = dict.fromkeys(_discarded(peers.values(), cluster, task.job))
-    seen_nodes = {sighting.node for sighting in sightings}
+    seen_nodes = {snapshot.node for snapshot in snapshots}
     for uid, hold in peers.items():
         # Undone, unless the node shows it below. A sibling may keep a mere seat: it will want it again.
         if hold.node in seen_nodes and (hold.nodes or hold.pod.job != task.job):
             changes[uid] = None
-    for sighting in sightings:
-        pods = {uid: peers[uid].pod for uid in peers.keys() & sighting.tasks}
-        pods.update({pod.uid: pod for pod in sighting.tentative if pod.uid not in cluster.all(HOLDS)})
+    for snapshot in snapshots:
+        pods = {uid: peers[uid].pod for uid in peers.keys() & snapshot.tasks}
+        pods.update({pod.uid: pod for pod in snapshot.tentative if pod.uid not in cluster.all(HOLDS)})
         pods.pop(task.uid, None)
         for uid, pod in pods.items():
             changes.pop(uid, None)
-            is_known = uid in peers and (peers[uid].node, peers[uid].stage) == (sighting.node, Stage.PLACED)
-            if not is_known and (there := placed(engine, cluster, pod, sighting.node, attempt, now)):
+            is_known = uid in peers and (peers[uid].node, peers[uid].stage) == (snapshot.node, Stage.PLACED)
+            if not is_known and (there := placed(engine, cluster, pod, snapshot.node, stamp, now)):
                 changes[uid] = there
     return changes
 
 
-def placed(engine: Engine, cluster: Cluster, pod: Pod, node: str, attempt: int, now: float) -> Hold | None:
+def placed(engine: Engine, cluster: Cluster, pod: Pod, node: str, stamp: int, now: float) -> Hold | None:
     """The hold of a task that is on this node. None if it needs none, or the watch counts it already."""
-    hold = Hold(attempt, pod, now, stage=Stage.PLACED, node=node)
+    hold = Hold(stamp, pod, now, stage=Stage.PLACED, node=node)
     if cluster.is_settled(hold.pod):
         return None
-    case, last = engine.case(pod, cluster), cluster.all(HOLDS).get(pod.uid)
-    if not case.needs_hold:
+    attempt, last = engine.attempt(pod, cluster), cluster.all(HOLDS).get(pod.uid)
+    if not attempt.needs_hold:
         return None
-    nodes = listed([node] if case.holds_nodes else ())
-    return replace(hold, listed=nodes, pools=case.pools_of({node}), overflow=bool(last and last.overflow))
+    nodes = listed([node] if attempt.holds_nodes else ())
+    return replace(
+        hold, listed=nodes, groups=attempt.groups_of({node}), overflow=bool(last and last.overflow)
+    )
 
 
 def after(changes: Mapping[str, Hold | None], holds: Iterable[Hold]) -> list[Hold]:

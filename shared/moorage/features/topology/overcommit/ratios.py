@@ -12,7 +12,7 @@ from moorage.cluster.node import Node
 from moorage.cluster.state import Cluster
 from moorage.features.topology.kinds import OVERCOMMIT_CONFIGS
 from moorage.features.topology.overcommit.wanted import awaits_webhook, has_foreign_webhook, metadata_patch
-from moorage.framework.controller.reconciler import Duty
+from moorage.framework.controller.reconciler import Reconciler
 from moorage.slices import in_slices
 
 log = structlog.get_logger()
@@ -37,7 +37,7 @@ class Unsettled:
 
 
 @dataclass
-class Ratios(Duty):
+class Ratios(Reconciler):
     pause = 0.1
 
     _seen: tuple[Cluster, int, int] | None = None

@@ -4,23 +4,25 @@ Once a task holds many nodes, most further calls change nothing: they get the an
 have got beside this one.
 """
 
-from moorage.framework.attempt import Case
+from moorage.framework.attempt import SchedulingAttempt
 from moorage.framework.holds import Stage, open_holds
 from moorage.framework.node_sets import as_json
 from moorage.framework.policy import NodePolicy
 from moorage.framework.volcano.cycle import Changes, after, is_peer
 from moorage.framework.volcano.tasks import Ruling, counted, task_fit
-from moorage.protocol import Standing
+from moorage.protocol import AdvanceAnswers
 
 
-def standing(case: Case, ruling: Ruling, changes: Changes, now: float) -> Standing:
+def advance_answers(
+    attempt: SchedulingAttempt, ruling: Ruling, changes: Changes, now: float
+) -> AdvanceAnswers:
     hold = ruling.hold
-    if hold is None or hold.node or not _is_cheap_everywhere(case):
-        return Standing()
+    if hold is None or hold.node or not _is_cheap_everywhere(attempt):
+        return AdvanceAnswers()
     peers = [
         each
-        for each in after(changes, open_holds(case.cluster))
-        if is_peer(each, case.pod) and each.pod.uid != case.pod.uid
+        for each in after(changes, open_holds(attempt.cluster))
+        if is_peer(each, attempt.pod) and each.pod.uid != attempt.pod.uid
     ]
     placed: dict[str, set[str]] = {}
     for peer in peers:
@@ -28,26 +30,30 @@ def standing(case: Case, ruling: Ruling, changes: Changes, now: float) -> Standi
             placed.setdefault(peer.node, set()).add(peer.pod.uid)
     # Whatever such a node shows is news: that the peer is there, or that it is not.
     in_doubt = {peer.node for peer in peers if peer.node and peer.stage is not Stage.PLACED}
-    holds = counted(case, changes)
-    fit, overflow = task_fit(case, case.everywhere - in_doubt, holds, now)
+    holds = counted(attempt, changes)
+    fit, overflow = task_fit(attempt, attempt.everywhere - in_doubt, holds, now)
     if not fit.nodes:
-        return Standing()
+        return AdvanceAnswers()
     # Volcano remembers a rejection, so none is given in advance that rests on a hold about to narrow or end.
     firm = [each for each in holds if each.stage is Stage.PLACED]
-    free = fit.nodes if len(firm) == len(holds) else case.fit(case.everywhere, firm, overflow=overflow).nodes
-    covered = case.held(hold) & fit.nodes if case.holds_nodes else fit.nodes
-    for name, (_, pools) in fit.quotas.items():
-        for pool, members in pools.items():
-            if pool not in hold.pools.get(name, ()):
+    free = (
+        fit.nodes
+        if len(firm) == len(holds)
+        else attempt.fit(attempt.everywhere, firm, overflow=overflow).nodes
+    )
+    covered = attempt.held(hold) & fit.nodes if attempt.holds_nodes else fit.nodes
+    for name, (_, groups) in fit.quotas.items():
+        for group, members in groups.items():
+            if group not in hold.groups.get(name, ()):
                 covered = covered - members
     answers = [("", covered), *((why.reason, nodes - free) for (_, why), nodes in fit.rejected.items())]
-    return Standing(
+    return AdvanceAnswers(
         [(reason, as_json(nodes)) for reason, nodes in answers],
         frozenset(peer.pod.uid for peer in peers),
         placed,
     )
 
 
-def _is_cheap_everywhere(case: Case) -> bool:
+def _is_cheap_everywhere(attempt: SchedulingAttempt) -> bool:
     """Widening a hold on nodes has judged them all. Otherwise a rule would be run far beyond the sample."""
-    return case.holds_nodes or not any(isinstance(policy, NodePolicy) for policy, _ in case.demands)
+    return attempt.holds_nodes or not any(isinstance(policy, NodePolicy) for policy, _ in attempt.demands)

@@ -9,10 +9,10 @@ import pytest
 from moorage.cluster.kinds import SOURCE, SOURCE_KEY
 from moorage.cluster.source import SourceStatus
 from moorage.features.spread.policy import Spread
+from moorage.framework.volcano.advance_answers import advance_answers
 from moorage.framework.volcano.cycle import reconcile
-from moorage.framework.volcano.predicate_cache import standing
 from moorage.framework.volcano.tasks import choose, judge
-from moorage.protocol import Sighting
+from moorage.protocol import NodeSnapshot
 from tests.e2e.builders import five_three_two
 from tests.unit.framework.test_tasks import VOLCANO, Cycle, taker
 from tests.world import Slots, deployment, node, pod
@@ -20,10 +20,10 @@ from tests.world import Slots, deployment, node, pod
 NAMES = [f"{group}{number}" for group in "abcx" for number in range(4)]
 
 
-def standing_after(cycle, task, sightings):
-    changes = reconcile(cycle.engine, cycle.cluster, task, sightings, 10**9, cycle.now)
-    case = cycle.case(task)
-    return standing(case, judge(case, sightings, changes, 10**9, cycle.now), changes, cycle.now)
+def standing_after(cycle, task, snapshots):
+    changes = reconcile(cycle.engine, cycle.cluster, task, snapshots, 10**9, cycle.now)
+    case = cycle.attempt(task)
+    return advance_answers(case, judge(case, snapshots, changes, 10**9, cycle.now), changes, cycle.now)
 
 
 def reasons_of(known):
@@ -42,8 +42,8 @@ def test_a_foreseen_call_gets_the_same_answer_and_changes_nothing(slots):
             task = pod(f"task-{number}", fields=VOLCANO, **({"slots": 1} if slots else {}))
             known, reasons, passed = None, {}, []
             for name in dice.sample(NAMES, dice.randint(1, len(NAMES))):
-                seen = Sighting(name, frozenset(each.uid for each in on[name]), tuple(on[name]))
-                if name in reasons and known.foresees(seen):
+                seen = NodeSnapshot(name, frozenset(each.uid for each in on[name]), tuple(on[name]))
+                if name in reasons and known.applies_to(seen):
                     assert not reconcile(cycle.engine, cycle.cluster, task, [seen], 10**9, cycle.now)
                     ruling = cycle.ask(judge, task, seen)
                     assert (ruling.record, next(iter(ruling.fit.tally()), "")) == (None, reasons[name]), seed
@@ -67,7 +67,7 @@ def test_no_rejection_is_foreseen_that_rests_on_an_open_hold():
     nodes = [node(f"n{number}", slots=min(number, 1)) for number in range(5)]
     cycle = Cycle(*nodes, policies=[Slots()])
     cycle.filter(pod("from-kube-scheduler", slots=1), {"n4"})
-    reasons = reasons_of(standing_after(cycle, taker("first"), [Sighting("n1"), Sighting("n2")]))
+    reasons = reasons_of(standing_after(cycle, taker("first"), [NodeSnapshot("n1"), NodeSnapshot("n2")]))
     assert {name: bool(why) for name, why in reasons.items()} == {
         "n0": True,
         "n1": False,
@@ -82,5 +82,5 @@ def test_nothing_is_foreseen_once_a_node_shows_more_pods_than_the_watch():
     task, unseen = (pod(name, fields=VOLCANO) for name in ("task", "unseen"))
     cycle.put(task)
     cycle.passing(task, "a0", "a1")
-    assert reasons_of(standing_after(cycle, task, [Sighting("a2")]))["a3"] == ""
-    assert not standing_after(cycle, task, [Sighting("b0", frozenset({"unseen"}), (unseen,))]).answers
+    assert reasons_of(standing_after(cycle, task, [NodeSnapshot("a2")]))["a3"] == ""
+    assert not standing_after(cycle, task, [NodeSnapshot("b0", frozenset({"unseen"}), (unseen,))]).answers
