@@ -100,3 +100,15 @@ async def test_configz_needs_the_token_and_a_trusted_certificate(tmp_path):
             await policy("absent", "ca")
     finally:
         await server.close()
+
+
+def test_policy_options_that_are_on_are_gathered_from_all_files(tmp_path):
+    files = {
+        "10.conf": 'cpuManagerPolicyOptions: {full-pcpus-only: "true", align-by-socket: "true"}',
+        "20.conf": 'cpuManagerPolicyOptions: {align-by-socket: "false"}\n'
+        'topologyManagerPolicyOptions: {prefer-closest-numa-nodes: "True", max-allowable-numa-nodes: "16"}',
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(HEADER + text)
+
+    assert read_config_files([tmp_path]).policy_options == ["full-pcpus-only", "prefer-closest-numa-nodes"]

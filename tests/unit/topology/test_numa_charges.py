@@ -28,10 +28,10 @@ from tests.unit.topology.builders import (
 )
 
 
-def admitted(world, *containers, bind):
+def admitted(world, *containers, bind, **spec):
     """How many replicas the filter lets in, with no report in between."""
     for number in range(200):
-        record = world.put(pod(*containers))
+        record = world.put(pod(*containers, **spec))
         if not world.filter(record).fit.nodes:
             return number
         if bind:
@@ -66,6 +66,28 @@ BURSTS = {
 @pytest.mark.parametrize(("policy", "zones", "containers", "expected"), BURSTS.values(), ids=BURSTS.keys())
 def test_burst_before_any_report(policy, zones, containers, expected, bind):
     assert admitted(Topology(machine(), report(*zones, policy=policy)), *containers, bind=bind) == expected
+
+
+@pytest.mark.parametrize("bind", [False, True], ids=["held", "bound"])
+@pytest.mark.parametrize("policy", [SINGLE, SINGLE_POD, RESTRICTED, "BestEffortContainerLevel", "None"])
+@pytest.mark.parametrize(("init", "expected"), [(2, 4), (8, 2)], ids=["reused", "kept"])
+def test_burst_of_pods_with_an_init_container(policy, init, expected, bind):
+    made = report(*cpus(8, 8), policy=policy, overcommit_cpu_manager="static")
+
+    assert admitted(Topology(machine(), made), fixed(4), init=[fixed(init)], bind=bind) == expected
+
+
+@pytest.mark.parametrize("policy", ["BestEffortContainerLevel", "None"])
+@pytest.mark.parametrize("sizes", [("1Gi", "9Gi"), ("9Gi", "1Gi")], ids=["small first", "large first"])
+def test_held_pod_and_new_pod_must_not_spoil_each_others_memory_group(policy, sizes):
+    made = report(*[zone(memory="8Gi")] * 2, policy=policy, overcommit_memory_manager="Static")
+    world = Topology(machine(), made)
+    first, second = (pod(fixed("100m", size)) for size in sizes)
+    assert world.reason(second) is None
+
+    world.filter(world.put(first))
+
+    assert world.reason(second) == NO_ROOM
 
 
 def test_pod_is_charged_only_to_zones_that_could_take_it():
@@ -243,6 +265,19 @@ def test_node_that_failed_a_pod_is_avoided_for_that_demand_for_a_while(deleted):
     assert world.fits(pod(fixed(2))) == {"n", "other"}
     world.set_time(NOW + 301)
     assert world.fits(pod(fixed(4))) == {"n", "other"}
+
+
+@pytest.mark.parametrize("reason", ["SMTAlignmentError", "UnexpectedAdmissionError"])
+def test_node_is_avoided_after_a_manager_failed_the_pod(reason):
+    assert Topology(machine(), pods=[failed(reason)]).rejection(pod(fixed(4))) == JUST_REFUSED
+
+
+def test_node_that_refused_half_a_core_is_avoided_for_every_odd_number_of_cpus():
+    status = started(0) | {"phase": "Failed", "reason": "SMTAlignmentError"}
+    world = Topology(machine(), resource_topology(8, 8), pods=[pod(fixed(3), on="n", status=status)])
+
+    assert world.rejection(pod(fixed(2), init=[fixed(1)])) == JUST_REFUSED
+    assert world.rejection(pod(fixed(2), fixed("500m"))) is None
 
 
 def test_node_is_avoided_even_without_a_report_but_not_after_other_failures():

@@ -131,7 +131,7 @@ def test_admission(policy, zones, record, expected):
 
 
 @pytest.mark.parametrize("policy", ["None", "none", "BestEffortPodLevel", "NumericContainerLevel", "Novel"])
-def test_other_policies_reject_nothing(policy):
+def test_other_policies_reject_nothing_unless_a_manager_is_known_to_pin(policy):
     world = Topology(
         machine(),
         machine("strict"),
@@ -153,7 +153,10 @@ def test_manager_that_is_off_aligns_nothing():
 
 UNCONCERNED = {
     "no report": ([], pod(fixed(4))),
-    "no policy that rejects": ([report(*cpus(8), policy="BestEffortPodLevel")], pod(fixed(4))),
+    "no policy that rejects, and no manager known to pin": (
+        [report(*cpus(8), policy="BestEffortPodLevel")],
+        pod(fixed(4)),
+    ),
     "nothing to pin": ([report(*cpus(8))], pod(flexible(cpu=4))),
     "nothing that any node aligns": ([report(*cpus(8))], pod(fixed("500m", gpu=1))),
 }
@@ -228,6 +231,11 @@ MALFORMED = {
     ),
     "consumer": (report(zone(cpu=8, held={"web": {"cpu": 1}})), "'web' is not namespace/name/uid"),
     "heartbeat": (report(*cpus(8), annotations={"moorage.dev/heartbeat": "now"}), "'now' is not a time"),
+    "too many CPUs": (report(zone(cpu=10**9)), "more than the 8192 CPUs"),
+    "cores": (
+        report(zone(cpu=8) | {"attributes": [{"name": "moorage.dev/cores", "value": "[0]"}]}),
+        "zone 0: moorage.dev/cores: Expected `array`",
+    ),
     "NodeResourceTopology": (resource_topology("lots"), "zone node-0: cpu: 'lots' is not a quantity"),
 }
 

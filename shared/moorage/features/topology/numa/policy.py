@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 from typing import Literal, NamedTuple
 
 from moorage.cluster.kinds import PODS, SOURCE
@@ -12,11 +11,10 @@ from moorage.cluster.rejection import Rejection
 from moorage.cluster.scopes import ANY, PodScope
 from moorage.cluster.selector import Selector, matches
 from moorage.cluster.state import Cluster
-from moorage.cluster.timestamp import unix_time
 from moorage.features.topology import kinds
-from moorage.features.topology.kinds import FAILED_PODS, DeletedFailures
 from moorage.features.topology.numa import reasons
 from moorage.features.topology.numa.admission import admits
+from moorage.features.topology.numa.failures import Failures, recent_failures
 from moorage.features.topology.numa.ledger import NumaUsage, current_ledger, exporter_period
 from moorage.features.topology.numa.machine import Machine
 from moorage.features.topology.numa.plan import AdmissionPlan, plan_of
@@ -25,11 +23,9 @@ from moorage.framework.policy import MAX_SCORE, NodePolicy, NodeView
 
 WhenStale = Literal["use", "reject", "ignore"]
 
-ALIGNMENT_FAILURES = ("TopologyAffinityError", "SMTAlignmentError", "UnexpectedAdmissionError")
-
 
 class Alignment(NamedTuple):
-    """Answers are cached by demand, so it holds what depends on the time, in a form that rarely changes."""
+    """A pod's demand. Answers are cached by it, so it has what depends on the time, in a coarse form."""
 
     containers: tuple[Pins, ...]
     avoided: frozenset[str] = frozenset()
@@ -57,14 +53,14 @@ class Numa(NodePolicy[Alignment]):
         containers = pins_of(pod)
         if not containers:
             return None
-        avoided = cluster.derived(self._recent_failures, PODS, SOURCE).get(containers, frozenset())
+        avoided = cluster.derived(self._recent_failures, PODS, SOURCE).nodes_to_avoid(containers)
         if not (avoided or self.require_report_on or self._matters_somewhere(containers, cluster)):
             return None
         return Alignment(containers, avoided, self._newest_stale_heartbeat(cluster), exporter_period(cluster))
 
     def scopes(self, cluster: Cluster) -> list[PodScope]:
         enforced = {*cluster.grouped(kinds.REPORTS_ENFORCING), *cluster.grouped(kinds.TOPOLOGIES_ENFORCING)}
-        has_failures = cluster.derived(self._recent_failures, PODS, SOURCE)
+        has_failures = cluster.derived(self._recent_failures, PODS, SOURCE).by_pod
         if self.require_report_on or has_failures or kinds.ANY_RESOURCE in enforced:
             enforced = {ANY}
         return [PodScope(pinning=tuple(sorted(enforced)))] if enforced else []
@@ -140,21 +136,8 @@ class Numa(NodePolicy[Alignment]):
         limit = cluster.now - self.stale_after
         return max((each for each in cluster.grouped(kinds.REPORTS_BY_HEARTBEAT) if each < limit), default=0)
 
-    def _recent_failures(self, cluster: Cluster) -> dict[tuple[Pins, ...], frozenset[str]]:
-        """Nodes, by what the failed pod asked for. A kubelet sets a pod's start time as it fails it."""
-        now = cluster.now
-        failed = chain(
-            cluster.tracker(DeletedFailures).pods,
-            *(cluster.find(FAILED_PODS, each) for each in ALIGNMENT_FAILURES),
-        )
-        nodes: dict[tuple[Pins, ...], set[str]] = {}
-        for pod in failed:
-            if (
-                pod.reason in ALIGNMENT_FAILURES
-                and abs(now - unix_time(pod.started or pod.created)) < self.avoid_for
-            ):
-                nodes.setdefault(pins_of(pod), set()).add(pod.node)
-        return {containers: frozenset(names) for containers, names in nodes.items()}
+    def _recent_failures(self, cluster: Cluster) -> Failures:
+        return recent_failures(cluster, self.avoid_for)
 
 
 def _can_fail(machine: Machine, pod: AdmissionPlan) -> bool:

@@ -9,6 +9,8 @@ from moorage.features.topology.report import POLICY_NAMES, Report, Scope, Topolo
 
 MAX_ZONES = 64
 """The kubelet keeps a set of NUMA nodes in 64 bits."""
+MAX_CPUS = 8192
+"""Linux supports no more, and the filter keeps a record of each core."""
 
 
 class Attribute(Part, frozen=True):
@@ -63,4 +65,7 @@ def _in_order(zones: Iterable[Zone]) -> tuple[Zone, ...]:
         raise ValueError(f"{len(ordered)} NUMA nodes are more than a kubelet's {MAX_ZONES}")
     if len({zone.id for zone in ordered}) < len(ordered):
         raise ValueError("a NUMA node is listed twice")
+    for zone in ordered:
+        if max(zone.capacity.get("cpu", 0), zone.allocatable.get("cpu", 0)) > 1000 * MAX_CPUS:
+            raise ValueError(f"zone {zone.id}: cpu: more than the {MAX_CPUS} CPUs that Linux supports")
     return ordered
