@@ -4,10 +4,9 @@ import copy
 import json
 
 import pytest
-from moorage.model.topology.keys import CHECKPOINTS
 
 from moorage.cluster.rejection import Rejection
-from moorage.features.topology.keys import MIRROR
+from moorage.features.topology.keys import CHECKPOINTS, MIRROR
 from moorage.features.topology.numa.reasons import NO_ROOM
 from moorage_agent.reading import NodeReader
 from tests.integration.topology.admission import (
