@@ -3,7 +3,7 @@
 import uuid
 from contextlib import asynccontextmanager
 
-from moorage_cli.sandbox.client import ApiError
+from moorage.kube.api import ApiError
 from moorage_cli.waiting import wait_until
 from tests.e2e.builders import manifest
 
@@ -33,7 +33,7 @@ async def denying(client, condition, reason="Invalid"):
     async def is_allowed():
         probe = manifest("v1", "Namespace", name)
         try:
-            return await client.request("POST", "/api/v1/namespaces?dryRun=All", json=probe)
+            return await client.request("POST", "/api/v1/namespaces", params={"dryRun": "All"}, json=probe)
         except ApiError:
             return False
 

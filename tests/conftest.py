@@ -4,7 +4,8 @@ import os
 
 import pytest
 
-from moorage_cli.redis_server import run_redis
+from moorage_cli.processes import serving
+from moorage_cli.redis_server import PrivateRedis
 from moorage_cli.sandbox.api_server import run_api_server
 
 # Container images often set this. Each process that a test starts would then spend seconds compiling.
@@ -14,7 +15,8 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 @pytest.fixture
 async def redis_url(tmp_path_factory):
     """The URL of an empty redis-server that no other test uses."""
-    async with run_redis(tmp_path_factory.mktemp("redis")) as redis:
+    redis = PrivateRedis(tmp_path_factory.mktemp("redis"))
+    async with serving(await redis.command(), redis.is_ready):
         yield redis.url
 
 

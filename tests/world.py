@@ -11,8 +11,8 @@ from moorage.cluster.state import Cluster
 from moorage.features.registry import BuiltInConfig as Config
 from moorage.features.registry import reduce_manifest
 from moorage.framework.engine import Engine
-from moorage.framework.holds import HOLDS, WAITS, Hold
-from moorage.framework.pipeline import assess, decide, outcome
+from moorage.framework.holds import attempt_changes
+from moorage.framework.pipeline import assess, decide
 from moorage.framework.policy import NodePolicy
 from tests.e2e.builders import GROUP, manifest
 
@@ -109,25 +109,22 @@ class World:
         return self.engine.attempt(record, self.cluster)
 
     def fits(self, record=None, candidates=None):
-        return assess(
-            self.attempt(record or pod()), set(candidates or self.cluster.nodes), self.now
-        ).fit.nodes
+        return assess(self.attempt(record or pod()), set(candidates or self.cluster.nodes), self.now).nodes
 
     def filter(self, record=None, candidates=None, shortlist=None):
         """Decide and record, as the filter worker does."""
-        case = self.attempt(record or pod())
-        verdict = decide(case, set(candidates or self.cluster.nodes), self.now, shortlist)
-        result = outcome(case, verdict, next(self._numbers), self.now)
-        self.cluster.put(HOLDS, case.pod.uid, result if isinstance(result, Hold) else None)
-        self.cluster.put(WAITS, case.pod.uid, None if isinstance(result, Hold) else result)
-        return verdict
+        attempt, nodes = self.attempt(record or pod()), set(candidates or self.cluster.nodes)
+        result = decide(attempt, nodes, next(self._numbers), self.now, shortlist)
+        for change in attempt_changes(attempt.pod.uid, result.record):
+            self.cluster.put(*change)
+        return result
 
     def place(self, number=1, candidates=None, name=None, **options):
         """Filter and bind so many pods in turn. Returns their groups, with "-" for one that waits."""
         groups = ""
         for _ in range(number):
             record = self.put(pod(name or f"pod-{next(self._numbers):03}", **options))
-            offered = self.filter(record, candidates).fit.nodes
+            offered = self.filter(record, candidates).nodes
             if offered:
                 self.put(replace(record, node=min(offered)))
             groups += min(offered)[0] if offered else "-"
@@ -138,4 +135,4 @@ class World:
 
 
 def reasons(verdict):
-    return {rejection.reason for _, rejection in verdict.fit.rejected}
+    return {rejection.reason for _, rejection in verdict.rejected}

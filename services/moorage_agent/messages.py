@@ -4,22 +4,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from moorage.protobuf import message_class, message_pool
 
-_Field = descriptor_pb2.FieldDescriptorProto
-_SCALARS = {"string": _Field.TYPE_STRING, "int64": _Field.TYPE_INT64, "uint64": _Field.TYPE_UINT64}
-
-# Field numbers are the protocol; names are ours. `[]` repeats, and other fields are skipped.
+# The field numbers are the protocol's, and the names are ours.
 _SCHEMA = {
     "Listing": {1: "pods Pod[]"},
-    "Allocatable": {1: "devices Devices[]", 2: "cpus int64[]", 3: "memory Memory[]"},
+    "Allocatable": {1: "devices Devices[]", 2: "cpus int[]", 3: "memory Memory[]"},
     "Pod": {1: "name string", 2: "namespace string", 3: "containers Container[]"},
-    "Container": {2: "devices Devices[]", 3: "cpus int64[]", 4: "memory Memory[]"},
+    "Container": {2: "devices Devices[]", 3: "cpus int[]", 4: "memory Memory[]"},
     "Devices": {1: "resource string", 2: "ids string[]", 3: "topology Topology"},
-    "Memory": {1: "resource string", 2: "size uint64", 3: "topology Topology"},
+    "Memory": {1: "resource string", 2: "size uint", 3: "topology Topology"},
     "Topology": {1: "nodes NumaNode[]"},
-    "NumaNode": {1: "id int64"},
+    "NumaNode": {1: "id int"},
 }
+_POOL = message_pool(_SCHEMA, "proto3")
 
 
 @dataclass(frozen=True, order=True)
@@ -55,12 +53,12 @@ Listing = dict[tuple[str, str], Holdings]
 
 def decode_allocatable(reply: bytes) -> Holdings:
     """Raises protobuf's DecodeError."""
-    return _holdings([_CLASSES["Allocatable"].FromString(reply)])
+    return _holdings([message_class(_POOL, "Allocatable").FromString(reply)])
 
 
 def decode_listing(reply: bytes) -> Listing:
     """Raises protobuf's DecodeError."""
-    pods = _CLASSES["Listing"].FromString(reply).pods
+    pods = message_class(_POOL, "Listing").FromString(reply).pods
     return {(pod.namespace, pod.name): _holdings(pod.containers) for pod in pods}
 
 
@@ -82,24 +80,3 @@ def _holdings(parts: list[Any]) -> Holdings:
 
 def _nodes(entry: Any) -> Iterator[int]:
     return (node.id for node in entry.topology.nodes)
-
-
-def _build_classes() -> dict[str, Any]:
-    file = descriptor_pb2.FileDescriptorProto(name="pod_resources.proto", syntax="proto3")
-    for name, fields in _SCHEMA.items():
-        message = file.message_type.add(name=name)
-        for number, declaration in fields.items():
-            field_name, kind = declaration.removesuffix("[]").split()
-            message.field.add(
-                name=field_name,
-                number=number,
-                label=_Field.LABEL_REPEATED if declaration.endswith("[]") else _Field.LABEL_OPTIONAL,
-                type=_SCALARS.get(kind, _Field.TYPE_MESSAGE),
-                type_name=None if kind in _SCALARS else f".{kind}",
-            )
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(file)
-    return {name: message_factory.GetMessageClass(pool.FindMessageTypeByName(name)) for name in _SCHEMA}
-
-
-_CLASSES = _build_classes()

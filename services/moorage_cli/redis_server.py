@@ -3,8 +3,7 @@
 import asyncio
 import os
 import secrets
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from moorage.errors import UserError
 from moorage_cli.binaries import PROGRAMS, find_program
 from moorage_cli.ports import LOOPBACK, free_port
 from moorage_cli.private_files import write_private
-from moorage_cli.processes import Command, serving
+from moorage_cli.processes import Command
 
 SERVER_VARIABLE = "MOORAGE_REDIS_SERVER"
 _SERVERS = ("redis-server", "valkey-server")
@@ -57,10 +56,3 @@ class PrivateRedis:
                 return await reader.readline() == b"+PONG\r\n"
         except OSError:
             return False
-
-
-@asynccontextmanager
-async def run_redis(directory: Path) -> AsyncIterator[PrivateRedis]:
-    redis = PrivateRedis(directory)
-    async with serving(await redis.command(), redis.is_ready):
-        yield redis

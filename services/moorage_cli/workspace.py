@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from moorage.kube.api import ApiError
 from moorage_cli.errors import CommandError
 
 
@@ -16,7 +17,7 @@ def workspace(command: str) -> Iterator[Path]:
     failed = False
     try:
         yield directory
-    except CommandError as error:
+    except (CommandError, ApiError) as error:
         failed = True
         raise CommandError(f"{error} (logs are in {directory})") from error
     finally:

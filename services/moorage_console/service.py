@@ -12,7 +12,7 @@ from moorage.errors import UserError
 from moorage.features.registry import FEATURES, KINDS
 from moorage.framework.clocks import service_engine
 from moorage.framework.config import Config
-from moorage.framework.views.viewer import NotFoundError, Viewer
+from moorage.framework.viewer import NotFoundError, Viewer
 from moorage.service.door import Handler
 from moorage.service.server import Address, json_response, run_service
 from moorage.store.client import Store, StoreError

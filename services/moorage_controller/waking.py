@@ -17,7 +17,7 @@ from moorage.framework.attempt import SchedulingAttempt
 from moorage.framework.controller.reconciler import Reconciler
 from moorage.framework.controller.writer import woken_now
 from moorage.framework.holds import HOLDS, WAITS, Obstacle, Wait
-from moorage.framework.pipeline import has_run_out_of_patience
+from moorage.framework.pipeline import filter_some
 from moorage.protocol import NO_WORKER
 from moorage.slices import in_slices
 
@@ -138,10 +138,6 @@ def _prospects(
         (int(wait.since), int(wait.full_since or 0), wait.obstacle) if wait else None,
     )
     if shape not in known:
-        fit = attempt.fit(nodes)
-        if has_run_out_of_patience(
-            attempt, fit, now, sampled=wait is not None and wait.obstacle is Obstacle.SAMPLE
-        ):
-            fit = attempt.fit(nodes, overflow=True)
-        known[shape] = fit.nodes, bool(attempt.with_room(fit.nodes))
+        acceptable = filter_some(attempt, nodes, now).nodes
+        known[shape] = acceptable, bool(attempt.with_room(acceptable))
     return known[shape]

@@ -9,11 +9,11 @@ from prometheus_client import Counter
 from moorage.cluster.pod import Pod
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.state import Cluster
-from moorage.framework.attempt import ENGINE, SchedulingAttempt
+from moorage.framework.attempt import SchedulingAttempt
 from moorage.framework.engine import Engine
 from moorage.framework.holds import ATTEMPT_KINDS, HOLDS, Hold, Obstacle, attempt_changes
-from moorage.framework.pipeline import Verdict, decide, outcome, preemptible
-from moorage.framework.result import Fit
+from moorage.framework.pipeline import decide, preemptible
+from moorage.framework.result import FilterResult
 from moorage.store.transaction import SUPERSEDED, Transactions, Write
 
 TOO_MANY = Rejection("Moorage has as many open holds as holds.maxOpen allows")
@@ -40,53 +40,55 @@ class Placer:
         """Whether there is nothing to decide and nothing on record to end."""
         return not attempt.concerned and not self._is_on_record(attempt.pod)
 
-    async def place(self, pod: Pod, candidates: Set[str], stamp: int) -> Verdict:
+    async def place(self, attempt: SchedulingAttempt, candidates: Set[str], stamp: int) -> FilterResult:
         deadline = time.monotonic() + self._settings.max_wait
         paused = False
         while True:
-            patient = time.monotonic() < deadline
-            verdict = await self._transactions.transact(
+            may_wait = time.monotonic() < deadline
+            result = await self._transactions.transact(
                 stamp,
-                partial(self._decide, pod, candidates, stamp, patient),
-                partial(_refuse, candidates),
+                partial(self._decide, attempt, candidates, stamp, may_wait),
+                partial(FilterResult.refusal, candidates),
             )
-            if not (patient and verdict.worth_waiting):
-                return verdict
+            if not (may_wait and result.worth_waiting):
+                return result
             if not paused:
-                PAUSES.labels(verdict.obstacle).inc()
+                PAUSES.labels(result.obstacle).inc()
                 paused = True
-            if verdict.obstacle is Obstacle.HOLDS:
+            if result.obstacle is Obstacle.HOLDS:
                 self._shortlist_until = self._clock() + SHORTLIST_SECONDS
             await self._replica.changed(deadline - time.monotonic())
 
     async def preempt(self, pod: Pod, victims: Mapping[str, Set[str]]) -> list[str]:
-        if self.ignores(self._engine.attempt(pod, self._replica.cluster)):
+        attempt = self._engine.attempt(pod, self._replica.cluster)
+        if self.ignores(attempt):
             return list(victims)
         await self._replica.catch_up()  # Another replica may have turned this pod away a moment ago.
-        attempt = self._engine.attempt(pod, self._replica.cluster)
+        attempt = self._engine.refresh(attempt, self._replica.cluster)
         if attempt.needs_hold and self._replica.outage():
             return list(victims) if self._engine.config.on_failure == "allow" else []
         return preemptible(attempt, victims, self._clock())
 
     def _decide(
-        self, pod: Pod, candidates: Set[str], stamp: int, patient: bool, cluster: Cluster
-    ) -> Verdict | Write[Verdict]:
+        self, attempt: SchedulingAttempt, candidates: Set[str], stamp: int, may_wait: bool, cluster: Cluster
+    ) -> FilterResult | Write[FilterResult]:
         """If what blocks the pod is about to end, this writes nothing yet, and `place` tries again."""
-        now, attempt = self._clock(), self._engine.attempt(pod, cluster)
+        now, pod, attempt = self._clock(), attempt.pod, self._engine.refresh(attempt, cluster)
         if self._is_outdated(pod):
-            return _refuse(candidates, SUPERSEDED)
+            return FilterResult.refusal(candidates, SUPERSEDED)
         if is_one_too_many(attempt, self._settings.max_open):
-            return _refuse(candidates, TOO_MANY)
+            return FilterResult.refusal(candidates, TOO_MANY)
         shortlist = self._settings.shortlist if now < self._shortlist_until else None
-        verdict = decide(attempt, candidates, now, shortlist)
-        result = outcome(attempt, verdict, stamp, now)
-        is_final = not (patient and verdict.worth_waiting)
+        result = decide(attempt, candidates, stamp, now, shortlist)
+        is_final = not (may_wait and result.worth_waiting)
         return Write(
-            verdict,
-            attempt_changes(pod.uid, result) if is_final and (result or self._is_on_record(pod)) else (),
-            takes_room=isinstance(result, Hold),
-            unchecked=lambda: Verdict(Fit(candidates)),
-            is_optional=not attempt.needs_hold and verdict.obstacle is not Obstacle.UNSEEN,
+            result,
+            attempt_changes(pod.uid, result.record)
+            if is_final and (result.record or self._is_on_record(pod))
+            else (),
+            takes_room=isinstance(result.record, Hold),
+            unchecked=lambda: FilterResult(candidates),
+            is_optional=not attempt.needs_hold and result.obstacle is not Obstacle.UNSEEN,
         )
 
     def _is_outdated(self, pod: Pod) -> bool:
@@ -106,7 +108,3 @@ class Placer:
 def is_one_too_many(attempt: SchedulingAttempt, most_holds: int) -> bool:
     holds = attempt.cluster.all(HOLDS)
     return len(holds) >= most_holds and attempt.needs_hold and attempt.pod.uid not in holds
-
-
-def _refuse(candidates: Set[str], rejection: Rejection) -> Verdict:
-    return Verdict(Fit(set(), {(ENGINE, rejection): candidates}))

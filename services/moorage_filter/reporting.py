@@ -11,8 +11,8 @@ from prometheus_client.registry import Collector
 from moorage.cluster.pod import Pod
 from moorage.framework.attempt import SchedulingAttempt
 from moorage.framework.holds import WAITS, Obstacle
-from moorage.framework.pipeline import Verdict, assess
-from moorage.framework.result import Fit
+from moorage.framework.pipeline import assess
+from moorage.framework.result import FilterResult
 from moorage.store.decisions import DecisionLog
 from moorage.store.replica import Replica
 
@@ -26,16 +26,16 @@ AUDITED = Counter(
 )
 
 
-def report(pod: Pod, verdict: Verdict, decisions: DecisionLog) -> None:
-    reasons, offered = count_rejections(verdict.fit, REJECTIONS), len(verdict.fit.nodes)
+def report(pod: Pod, result: FilterResult, decisions: DecisionLog) -> None:
+    reasons, offered = count_rejections(result, REJECTIONS), len(result.nodes)
     if offered:
-        log.debug("offered nodes", pod=pod.key, nodes=offered, groups=verdict.groups, rejected=reasons)
+        log.debug("offered nodes", pod=pod.key, nodes=offered, groups=result.groups, rejected=reasons)
     else:
-        log.info("pod has to wait", pod=pod.key, obstacle=verdict.obstacle, rejected=reasons)
+        log.info("pod has to wait", pod=pod.key, obstacle=result.obstacle, rejected=reasons)
     decisions.note(
         "filter",
         pod.key,
-        f"offered {offered}" if offered else f"waits: {verdict.obstacle or 'outage'}",
+        f"offered {offered}" if offered else f"waits: {result.obstacle or 'outage'}",
         reasons,
     )
 
@@ -56,19 +56,19 @@ class Waiting(Collector):
 
 def report_audits(audits: Mapping[str, SchedulingAttempt], candidates: Set[str]) -> None:
     for policy, attempt in audits.items():
-        fit = assess(attempt, candidates, time.time()).fit
-        if reasons := count_rejections(fit, AUDITED):
+        result = assess(attempt, candidates, time.time())
+        if reasons := count_rejections(result, AUDITED):
             log.info(
                 "audit: would have rejected nodes",
                 pod=attempt.pod.key,
                 policy=policy,
-                left=len(fit.nodes),
+                left=len(result.nodes),
                 rejected=reasons,
             )
 
 
-def count_rejections(fit: Fit, counter: Counter) -> dict[str, int]:
-    for policy, rejection in fit.rejected:
+def count_rejections(result: FilterResult, counter: Counter) -> dict[str, int]:
+    for policy, rejection in result.rejected:
         # What follows a colon names an object, and would make the label unbounded.
         counter.labels(policy, rejection.reason.partition(": ")[0]).inc()
-    return fit.tally()
+    return result.tally()

@@ -50,24 +50,24 @@ class Verbs:
         candidates = attempt.node_list(request.nodes)
         report_audits(audits, candidates)
         if request.dry_run:
-            verdict = assess(attempt, candidates, time.time())
+            result = assess(attempt, candidates, time.time())
         else:
-            verdict = await self._placer.place(pod, candidates, request.stamp)
-            report(pod, verdict, self._replica.decisions)
+            result = await self._placer.place(attempt, candidates, request.stamp)
+            report(pod, result, self._replica.decisions)
         scored = attempt.scored or bool(attempt.refusal)  # What was unseen may have come during the call.
         even = (
-            bool(verdict.groups)
+            bool(result.groups)
             and not (attempt.scores_nodes or attempt.refusal)
-            and len(verdict.fit.nodes) > LARGE_OFFER
+            and len(result.nodes) > LARGE_OFFER
         )
-        if not verdict.fit.rejected:
+        if not result.rejected:
             return FilterAnswer(scored=scored, even=even)
         by_reason: dict[str, Set[str]] = {}
-        for (_, rejection), nodes in verdict.fit.rejected.items():
+        for (_, rejection), nodes in result.rejected.items():
             earlier = by_reason.get(rejection.reason)
             by_reason[rejection.reason] = earlier | nodes if earlier else nodes
         rejected = {reason: as_json(nodes) for reason, nodes in by_reason.items() if nodes}
-        return FilterAnswer(candidates.among(verdict.fit.nodes), rejected, scored, even)
+        return FilterAnswer(candidates.among(result.nodes), rejected, scored, even)
 
     async def preempt(self, request: PreemptRequest) -> PreemptAnswer:
         return PreemptAnswer(await self._placer.preempt(request.pod, request.victims))

@@ -6,14 +6,14 @@ from collections.abc import Callable, Sequence
 from moorage.cluster.grant import GrantChange
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.state import Cluster
-from moorage.framework.attempt import ENGINE, SchedulingAttempt
+from moorage.framework.attempt import SchedulingAttempt
 from moorage.framework.engine import Engine
 from moorage.framework.holds import HOLDS, AttemptRecord, attempt_changes
-from moorage.framework.result import Fit
+from moorage.framework.result import FilterResult
 from moorage.framework.verbs import verb
 from moorage.framework.volcano.advance_answers import advance_answers
 from moorage.framework.volcano.cycle import Changes, placed, reconcile
-from moorage.framework.volcano.tasks import Ruling, choose, judge
+from moorage.framework.volcano.tasks import choose, judge
 from moorage.protocol import (
     CHOOSE,
     JUDGE,
@@ -33,7 +33,9 @@ from moorage_filter.calls import Calls
 from moorage_filter.placer import TOO_MANY, is_one_too_many
 from moorage_filter.reporting import REJECTIONS, count_rejections, report_audits
 
-Decide = Callable[[SchedulingAttempt, Sequence[NodeSnapshot], Changes, int, float], Ruling]
+Decide = Callable[[SchedulingAttempt, Sequence[NodeSnapshot], Changes, int, float], FilterResult]
+Foresee = Callable[[SchedulingAttempt, FilterResult, Changes, float], AdvanceAnswers | None]
+Decision = tuple[FilterResult, AdvanceAnswers | None]
 
 
 class Tasks:
@@ -61,41 +63,38 @@ class Tasks:
         if audits:
             report_audits(audits, _nodes(request))
 
-        def judge_ahead(
-            attempt: SchedulingAttempt,
-            snapshots: Sequence[NodeSnapshot],
-            changes: Changes,
-            stamp: int,
-            now: float,
-        ) -> Ruling:
-            ruling = judge(attempt, snapshots, changes, stamp, now)
-            if request.informed and not changes and ruling.record is None:
-                ruling.advance = None
-            elif not audits and not request.dry_run:  # An audit counts the nodes that are asked about.
-                ruling.advance = advance_answers(attempt, ruling, changes, now)
-            return ruling
+        def foresee(
+            attempt: SchedulingAttempt, result: FilterResult, changes: Changes, now: float
+        ) -> AdvanceAnswers | None:
+            if request.informed and not changes and result.record is None:
+                return None
+            if audits or request.dry_run:  # An audit counts the nodes that are asked about.
+                return AdvanceAnswers()
+            return advance_answers(attempt, result, changes, now)
 
-        ruling = await self._decide(request, judge_ahead)
-        if ruling is None:
+        decision = await self._decide(
+            self._engine.attempt(pod, self._replica.cluster), request, judge, foresee
+        )
+        if decision is None:
             return JudgeAnswer({}, bool(audits), AdvanceAnswers())
-        fit = ruling.fit
-        if not request.dry_run and (reasons := count_rejections(fit, REJECTIONS)) and not fit.nodes:
+        result, advance = decision
+        if not request.dry_run and (reasons := count_rejections(result, REJECTIONS)) and not result.nodes:
             self._replica.decisions.note("predicate", pod.key, "rejected nodes", reasons)
-        rejected = {node: why.reason for (_, why), nodes in fit.rejected.items() for node in nodes}
-        return JudgeAnswer(rejected, concerned=True, advance=ruling.advance)
+        rejected = {node: why.reason for (_, why), nodes in result.rejected.items() for node in nodes}
+        return JudgeAnswer(rejected, concerned=True, advance=advance)
 
     async def choose(self, request: TaskRequest) -> ChooseAnswer:
         attempt = self._engine.attempt(request.pod, self._replica.cluster)
         if not attempt.needs_hold:
             return ChooseAnswer(scored=attempt.scored)
-        ruling = await self._decide(request, choose)
-        nodes = sorted(ruling.fit.nodes if ruling else ())
+        decision = await self._decide(attempt, request, choose, lambda *_: None)
+        nodes = sorted(decision[0].nodes if decision else ())
         if nodes and not request.dry_run:
             self._replica.decisions.note("prioritize", request.pod.key, f"steered to {len(nodes)}")
         return ChooseAnswer(nodes, scored=len(nodes) != 1)
 
     async def track(self, request: TrackRequest) -> Vote:
-        """A placement is a fact by now, so it is recorded whether it fits or not."""
+        """A placement is a fact by now, so it is recorded whether it passes the filter or not."""
         pod, stamp = request.pod, request.stamp
 
         def record(cluster: Cluster) -> Vote | Write[Vote]:
@@ -107,25 +106,28 @@ class Tasks:
 
         return await self._transactions.transact(stamp, record, lambda why: Vote(why.reason))
 
-    async def _decide(self, request: TaskRequest, decide: Decide) -> Ruling | None:
-        """None if no policy concerns the task."""
+    async def _decide(
+        self, first: SchedulingAttempt, request: TaskRequest, decide: Decide, foresee: Foresee
+    ) -> Decision | None:
+        """Decide and store the task's hold. Gives None if no policy concerns the task."""
         pod, nodes = request.pod, _nodes(request)
 
-        def refuse(why: Rejection) -> Ruling:
-            return Ruling(Fit(set(), {(ENGINE, why): nodes}))
+        def refuse(why: Rejection) -> Decision:
+            return FilterResult.refusal(nodes, why), AdvanceAnswers()
 
-        def rule(cluster: Cluster) -> Ruling | Write[Ruling | None] | None:
-            now, attempt = self._clock(), self._engine.attempt(pod, cluster)
+        def rule(cluster: Cluster) -> Decision | Write[Decision | None] | None:
+            now, attempt = self._clock(), self._engine.refresh(first, cluster)
             if not attempt.concerned:
                 return None
             if is_one_too_many(attempt, self._engine.config.holds.max_open) and not request.dry_run:
                 return refuse(TOO_MANY)
             changes = reconcile(self._engine, cluster, pod, request.snapshots, request.stamp, now)
-            ruling = decide(attempt, request.snapshots, changes, request.stamp, now)
+            result = decide(attempt, request.snapshots, changes, request.stamp, now)
+            decision = result, foresee(attempt, result, changes, now)
             if request.dry_run or not attempt.needs_hold:
-                return ruling
-            grants = _as_grants(pod.uid, ruling.record, changes)
-            return Write(ruling, grants, unchecked=lambda: Ruling(Fit(nodes)))
+                return decision
+            grants = _as_grants(pod.uid, result.record, changes)
+            return Write(decision, grants, unchecked=lambda: (FilterResult(nodes), AdvanceAnswers()))
 
         return await self._transactions.transact(request.stamp, rule, refuse)
 

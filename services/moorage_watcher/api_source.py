@@ -8,7 +8,6 @@ from moorage.cluster.reading.meta import MALFORMED
 from moorage.cluster.reading.pod import reduce_pod
 from moorage.cluster.volumes import CLAIMS, Claim
 from moorage.features.registry import RESOURCES
-from moorage.features.storage.reading.claim import reduce_claim
 from moorage.kube.api import Api, ApiError
 from moorage_watcher.outbox import Outbox
 from moorage_watcher.reflector import Reflector
@@ -63,6 +62,8 @@ class ApiSource:
 
     async def _confirms_claim(self, namespace: str, name: str, watched: Claim | None) -> bool:
         try:
-            return watched == reduce_claim(await self._api.get(RESOURCES[CLAIMS].path(namespace, name)))
+            return watched == RESOURCES[CLAIMS].reduce(
+                await self._api.get(RESOURCES[CLAIMS].path(namespace, name))
+            )
         except ApiError as error:
             return error.status in ABSENT and watched is None

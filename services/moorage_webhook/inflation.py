@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from moorage.cluster.quantity import Quantity, amount, format_amount
 from moorage.cluster.reading.node import NodeObject
 from moorage.features.topology import keys
-from moorage.features.topology.overcommit.records import (
+from moorage.features.topology.overcommit_records import (
     LARGEST_RATIO,
     OVERCOMMITTED,
     SECTIONS,

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from moorage_cli.sandbox.client import ApiError
+from moorage.kube.api import ApiError
 from moorage_cli.scheduler_config import DEFAULT_SCHEDULER
 from moorage_cli.waiting import wait_until
 from tests.chaos.estate import JOBS, ROLE

@@ -10,18 +10,10 @@ from typer.core import TyperCommand
 
 from moorage.errors import UserError
 from moorage_cli.commands.options import (
-    LOOPBACK,
-    PANEL,
-    Format,
-    Host,
     Kubeconfig,
-    LogFormat,
-    LogLevel,
-    Port,
-    Verbosity,
     seconds,
 )
-from moorage_cli.commands.running import runner
+from moorage_cli.commands.running import Serve, add_service
 
 if TYPE_CHECKING:
     from moorage_agent.settings import Configz
@@ -48,7 +40,7 @@ def _option(name: str, help_text: str, **more: Any) -> Any:
 
 
 def register(app: typer.Typer) -> None:
-    app.command(cls=GoStyleCommand, rich_help_panel=PANEL)(agent)
+    add_service(app, "agent", PORT, agent, cls=GoStyleCommand)
 
 
 def agent(
@@ -121,12 +113,8 @@ def agent(
     heartbeat_interval: Annotated[
         str, _option("heartbeat-interval", "How often to write without a change.")
     ] = "1m",
-    host: Host = LOOPBACK,
-    port: Port = PORT,
     kubeconfig: Kubeconfig = None,
-    log_level: LogLevel = Verbosity.INFO,
-    log_format: LogFormat = Format.AUTO,
-) -> None:
+) -> Serve:
     """Report this node's NUMA zones and pinned resources, from the kubelet and sysfs."""
     from moorage.kube.names import is_node_name
     from moorage_agent.service import serve
@@ -158,8 +146,7 @@ def agent(
         poll_seconds=_interval("--poll-interval", poll_interval),
         heartbeat_seconds=_interval("--heartbeat-interval", heartbeat_interval),
     )
-    run = runner("agent", host, port, log_level, log_format)
-    run(lambda address: serve(address, kubeconfig, settings))
+    return lambda address: serve(address, kubeconfig, settings)
 
 
 def split_values(given: Iterable[str]) -> list[str]:

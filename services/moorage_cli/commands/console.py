@@ -1,5 +1,6 @@
 """`moorage console`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -8,29 +9,19 @@ import typer
 from moorage.errors import UserError
 from moorage_cli.commands.options import (
     LOCAL_REDIS,
-    LOOPBACK,
-    PANEL,
     ConfigFile,
-    Format,
-    Host,
-    LogFormat,
-    LogLevel,
-    Port,
     RedisUrl,
-    Verbosity,
 )
-from moorage_cli.commands.running import runner
+from moorage_cli.commands.running import Serve, add_service
 
 PORT = 8714
 
 
 def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel=PANEL)(console)
+    add_service(app, "console", PORT, console)
 
 
 def console(
-    host: Host = LOOPBACK,
-    port: Port = PORT,
     redis_url: RedisUrl = LOCAL_REDIS,
     service_url: Annotated[
         list[str] | None,
@@ -61,21 +52,18 @@ def console(
         ),
     ] = None,
     config: ConfigFile = None,
-    log_level: LogLevel = Verbosity.INFO,
-    log_format: LogFormat = Format.AUTO,
-) -> None:
+) -> Serve:
     """Serve the read-only web page, and the API behind explain and state."""
     from moorage_console.access import access_check, token_from_environment
     from moorage_console.service import serve
 
     token = _read_token(token_file) if token_file else token_from_environment()
-    check = access_check(host, token, no_token=no_token, allowed_hosts=_split(allowed_host))
+    check = partial(access_check, token=token, no_token=no_token, allowed_hosts=_split(allowed_host))
     services = _split(service_url)
     from moorage.features.registry import load_config
 
     settings = load_config(config)
-    run = runner("console", host, port, log_level, log_format)
-    run(lambda address: serve(address, redis_url, services, check, settings))
+    return lambda address: serve(address, redis_url, services, check(address.host), settings)
 
 
 def _split(flags: list[str] | None) -> list[str]:

@@ -10,16 +10,8 @@ from moorage_cli.commands.options import (
     LOOPBACK,
     PORTS,
     ConfigFile,
-    Drain,
-    Format,
-    Host,
-    LogFormat,
-    LogLevel,
-    Port,
-    SecretFile,
-    Verbosity,
 )
-from moorage_cli.commands.running import runner
+from moorage_cli.commands.running import Serve
 
 _REPLICAS = "Repeat for each replica, or say dns+http://NAME:PORT for every address of a name."
 
@@ -75,8 +67,6 @@ UpstreamServerName = Annotated[
 
 
 def gateway(
-    host: Host = LOOPBACK,
-    port: Port = PORTS["gateway"],
     filter_url: FilterUrls = None,
     prioritize_url: PrioritizeUrls = None,
     queue_policy_url: QueuePolicyUrls = None,
@@ -90,14 +80,11 @@ def gateway(
     upstream_cert_file: UpstreamCertFile = None,
     upstream_key_file: UpstreamKeyFile = None,
     upstream_server_name: UpstreamServerName = None,
-    secret_file: SecretFile = None,
-    drain: Drain = "0s",
     config: ConfigFile = None,
-    log_level: LogLevel = Verbosity.INFO,
-    log_format: LogFormat = Format.AUTO,
-) -> None:
+) -> Serve:
     """Serve the schedulers' verbs, and route them to the workers."""
     from moorage.service.certificate import Certificate
+    from moorage.service.settings import Settings, read_settings
     from moorage_gateway.access import Access
     from moorage_gateway.service import relay, serve
     from moorage_gateway.upstream import Upstream
@@ -110,20 +97,16 @@ def gateway(
     access = Access(tls, volcano_port, open_local_port)
     given = {"filter": filter_url, "prioritize": prioritize_url, "queue-policy": queue_policy_url}
     credentials = (upstream_ca_file, upstream_cert_file, upstream_key_file, upstream_server_name)
-    from moorage.service.settings import Settings, read_settings
-
     settings = read_settings(config, Settings)
-    run = runner("gateway", host, port, log_level, log_format, drain=drain, secret_file=secret_file)
     if upstream_url:
         if any(given.values()) or (volcano_port, open_local_port) != (None, None):
             raise UserError("with --upstream-url the gateway serves only kube-scheduler, and calls no worker")
         upstream = Upstream(upstream_url, *credentials)
-        run(lambda address: relay(address, upstream, settings, access))
-    elif any(credentials):
+        return lambda address: relay(address, upstream, settings, access)
+    if any(credentials):
         raise UserError("the other --upstream flags need --upstream-url")
-    else:
-        urls = {kind: _worker_urls(kind, each) for kind, each in given.items()}
-        run(lambda address: serve(address, urls, settings, access))
+    urls = {kind: _worker_urls(kind, each) for kind, each in given.items()}
+    return lambda address: serve(address, urls, settings, access)
 
 
 def _worker_urls(kind: str, given: list[str] | None) -> list[str]:

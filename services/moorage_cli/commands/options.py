@@ -9,7 +9,6 @@ import typer
 from moorage.cluster.duration import Duration
 from moorage.errors import UserError
 
-PANEL = "Single services"
 LOOPBACK = "127.0.0.1"
 LOCAL_REDIS = "redis://127.0.0.1:6379"
 PORTS = {

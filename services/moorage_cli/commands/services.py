@@ -8,23 +8,13 @@ import typer
 from moorage_cli.commands.gateway import gateway
 from moorage_cli.commands.options import (
     LOCAL_REDIS,
-    LOOPBACK,
-    PANEL,
     PORTS,
     ClusterFiles,
     ConfigFile,
-    Drain,
-    Format,
-    Host,
     Kubeconfig,
-    LogFormat,
-    LogLevel,
-    Port,
     RedisUrl,
-    SecretFile,
-    Verbosity,
 )
-from moorage_cli.commands.running import runner
+from moorage_cli.commands.running import Serve, add_service
 
 _WORKERS = {
     "filter": "Decide which nodes may take a pod, and take holds.",
@@ -34,66 +24,49 @@ _WORKERS = {
 
 
 def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel=PANEL)(gateway)
+    add_service(app, "gateway", PORTS["gateway"], gateway, takes_calls=True)
     for kind, summary in _WORKERS.items():
-        app.command(kind, help=summary, rich_help_panel=PANEL)(_worker(kind))
-    for command in (watcher, controller):
-        app.command(rich_help_panel=PANEL)(command)
+        add_service(app, kind, PORTS[kind], _worker(kind), takes_calls=True, help=summary)
+    add_service(app, "watcher", PORTS["watcher"], watcher)
+    add_service(app, "controller", PORTS["controller"], controller)
 
 
-def _worker(kind: str) -> Callable[..., None]:
+def _worker(kind: str) -> Callable[..., Serve]:
     def command(
-        host: Host = LOOPBACK,
-        port: Port = PORTS[kind],
         redis_url: RedisUrl = LOCAL_REDIS,
-        secret_file: SecretFile = None,
-        drain: Drain = "0s",
         config: ConfigFile = None,
-        log_level: LogLevel = Verbosity.INFO,
-        log_format: LogFormat = Format.AUTO,
-    ) -> None:
+    ) -> Serve:
         service = import_module(f"moorage_{kind.replace('-', '_')}.service")
         from moorage.features.registry import load_config
 
         settings = load_config(config)
-        run = runner(kind, host, port, log_level, log_format, drain=drain, secret_file=secret_file)
-        run(lambda address: service.serve(address, redis_url, settings))
+        return lambda address: service.serve(address, redis_url, settings)
 
     return command
 
 
 def watcher(
-    host: Host = LOOPBACK,
-    port: Port = PORTS["watcher"],
     redis_url: RedisUrl = LOCAL_REDIS,
     kubeconfig: Kubeconfig = None,
     cluster: ClusterFiles = None,
     config: ConfigFile = None,
-    log_level: LogLevel = Verbosity.INFO,
-    log_format: LogFormat = Format.AUTO,
-) -> None:
+) -> Serve:
     """Publish the cluster's state to Redis. One replica leads; the others stand by."""
     from moorage.features.registry import load_config
     from moorage_watcher.service import serve
 
     settings = load_config(config)
-    run = runner("watcher", host, port, log_level, log_format)
-    run(lambda address: serve(address, redis_url, kubeconfig, cluster or (), settings))
+    return lambda address: serve(address, redis_url, kubeconfig, cluster or (), settings)
 
 
 def controller(
-    host: Host = LOOPBACK,
-    port: Port = PORTS["controller"],
     redis_url: RedisUrl = LOCAL_REDIS,
     kubeconfig: Kubeconfig = None,
     config: ConfigFile = None,
-    log_level: LogLevel = Verbosity.INFO,
-    log_format: LogFormat = Format.AUTO,
-) -> None:
+) -> Serve:
     """Wake waiting pods, set deletion costs and status, and rebalance. One replica leads."""
     from moorage.features.registry import load_config
     from moorage_controller.service import serve
 
     settings = load_config(config)
-    run = runner("controller", host, port, log_level, log_format)
-    run(lambda address: serve(address, redis_url, kubeconfig, settings))
+    return lambda address: serve(address, redis_url, kubeconfig, settings)

@@ -6,23 +6,15 @@ from typing import Annotated
 import typer
 
 from moorage_cli.commands.options import (
-    LOOPBACK,
-    PANEL,
-    Format,
-    Host,
     Kubeconfig,
-    LogFormat,
-    LogLevel,
-    Port,
-    Verbosity,
 )
-from moorage_cli.commands.running import runner
+from moorage_cli.commands.running import Serve, add_service
 
 PORT = 8727
 
 
 def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel=PANEL)(webhook)
+    add_service(app, "webhook", PORT, webhook)
 
 
 def webhook(
@@ -33,14 +25,9 @@ def webhook(
         ),
     ],
     tls_key_file: Annotated[Path, typer.Option(envvar="MOORAGE_TLS_KEY_FILE", help="Its private key.")],
-    host: Host = LOOPBACK,
-    port: Port = PORT,
     kubeconfig: Kubeconfig = None,
-    log_level: LogLevel = Verbosity.INFO,
-    log_format: LogFormat = Format.AUTO,
-) -> None:
+) -> Serve:
     """Publish overcommitted allocatable as node statuses are written. Needs no Redis."""
     from moorage_webhook.service import serve
 
-    run = runner("webhook", host, port, log_level, log_format)
-    run(lambda address: serve(address, kubeconfig, tls_cert_file, tls_key_file))
+    return lambda address: serve(address, kubeconfig, tls_cert_file, tls_key_file)

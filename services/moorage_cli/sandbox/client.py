@@ -1,32 +1,22 @@
-"""A small client for the sandbox's API server, in plain JSON objects of any kind."""
+"""Names the sandbox's objects by kind, and passes them as plain JSON. `Api` makes the calls."""
 
 import asyncio
-import json
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
-import aiohttp
 import msgspec
 
-from moorage.kube.names import api_path, is_path_segment
-from moorage_cli.errors import CommandError
+from moorage.kube.api import LISTING_TIMEOUT, MERGE_PATCH, Api, ApiError
+from moorage.kube.names import api_path
 from moorage_cli.sandbox.api_server import ApiServer
 from moorage_cli.waiting import wait_until
 
 Object = dict[str, Any]
 
 _DISCOVERY = {"Accept": "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"}
-_LONGEST_EVENT_BYTES = 16 << 20
-
-
-class ApiError(CommandError):
-    """The API server refused a request."""
-
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(f"the API server answered {status}: {message}")
-        self.status = status
+_WATCH_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -39,8 +29,8 @@ class _Resource:
 class Client:
     """Names objects by kind, such as "Pod". Where a namespace is optional, None means all of them."""
 
-    def __init__(self, session: aiohttp.ClientSession) -> None:
-        self._session = session
+    def __init__(self, api: Api) -> None:
+        self._api = api
         self._resources: dict[str, _Resource] = {}
 
     async def create(self, manifest: Object, namespace: str = "default") -> Object:
@@ -53,7 +43,7 @@ class Client:
         await asyncio.gather(*(self.create(manifest, namespace) for manifest in manifests))
 
     async def get(self, kind: str, name: str, namespace: str = "default") -> Object:
-        return await self.request("GET", await self._path(kind, namespace) + _checked_path(name))
+        return await self.request("GET", await self._path(kind, namespace) + api_path(name))
 
     async def list(self, kind: str, namespace: str | None = None, *, labels: str = "") -> list[Object]:
         path = await self._path(kind, namespace)
@@ -62,12 +52,11 @@ class Client:
 
     async def patch(self, kind: str, name: str, changes: Object, namespace: str = "default") -> Object:
         """Apply a JSON merge patch. `name` may end in a subresource, as in "web/status"."""
-        path = await self._path(kind, namespace) + _checked_path(*name.split("/", 1))
-        headers = {"Content-Type": "application/merge-patch+json"}
-        return await self.request("PATCH", path, data=json.dumps(changes), headers=headers)
+        path = await self._path(kind, namespace) + api_path(*name.split("/", 1))
+        return await self.request("PATCH", path, json=changes, headers={"Content-Type": MERGE_PATCH})
 
     async def delete(self, kind: str, name: str, namespace: str = "default") -> None:
-        await self.request("DELETE", await self._path(kind, namespace) + _checked_path(name))
+        await self.request("DELETE", await self._path(kind, namespace) + api_path(name))
 
     async def delete_all(self, kind: str, namespace: str = "default", *, labels: str = "") -> None:
         await self.request("DELETE", await self._path(kind, namespace), params={"labelSelector": labels})
@@ -83,18 +72,22 @@ class Client:
         version = listing["metadata"]["resourceVersion"]
         params = {"watch": "true", "allowWatchBookmarks": "true", "fieldSelector": fields}
         while True:  # In a burst, the server hangs up on a watch that falls behind.
-            resumed = params | {"resourceVersion": version}
-            async with self._session.get(path, params=resumed, timeout=aiohttp.ClientTimeout()) as response:
-                await _check(response)
-                async for event, item in _events(response):
+            resumed = params | {"resourceVersion": version, "timeoutSeconds": str(_WATCH_SECONDS)}
+            async for lines in self._api.lines(path, resumed, 2 * _WATCH_SECONDS):
+                for event in map(msgspec.json.decode, lines):
+                    item = event["object"]
+                    if event["type"] == "ERROR":
+                        raise ApiError(item["code"], item["message"])
                     version = item["metadata"]["resourceVersion"]
-                    if event != "BOOKMARK":
-                        yield event, item
+                    if event["type"] != "BOOKMARK":
+                        yield event["type"], item
 
-    async def request(self, method: str, path: str, **options: Any) -> Object:
-        async with self._session.request(method, path, **options) as response:
-            await _check(response)
-            return msgspec.json.decode(await response.read(), type=Object)
+    async def request(
+        self, method: str, path: str, *, params: Any = None, json: Any = None, headers: Any = None
+    ) -> Object:
+        """It has a listing's long timeout, since thousands of calls may be queued at once."""
+        answer = await self._api.call(method, path, params, json, headers, LISTING_TIMEOUT)
+        return msgspec.json.decode(answer, type=Object)
 
     async def wait_for_kind(self, kind: str) -> None:
         """Return once the server offers a kind, which for a new CRD takes a moment."""
@@ -109,7 +102,7 @@ class Client:
     async def _path(self, kind: str, namespace: str | None) -> str:
         await self.wait_for_kind(kind)
         resource = self._resources[kind]
-        scope = _checked_path("namespaces", namespace) if resource.namespaced and namespace else ""
+        scope = api_path("namespaces", namespace) if resource.namespaced and namespace else ""
         return f"{resource.root}{scope}/{resource.plural}"
 
     async def _discover(self) -> None:
@@ -124,28 +117,5 @@ class Client:
 
 @asynccontextmanager
 async def connect(server: ApiServer) -> AsyncIterator[Client]:
-    async with server.session() as session:
-        yield Client(session)
-
-
-def _checked_path(*names: str) -> str:
-    """The names may come from a dump."""
-    for name in names:
-        if not is_path_segment(name):
-            raise ApiError(400, f"{name!r} cannot be the name of a Kubernetes object")
-    return api_path(*names)
-
-
-async def _check(response: aiohttp.ClientResponse) -> None:
-    if not response.ok:
-        is_status = response.content_type == "application/json"
-        message = (await response.json())["message"] if is_status else await response.text()
-        raise ApiError(response.status, message)
-
-
-async def _events(response: aiohttp.ClientResponse) -> AsyncIterator[tuple[str, Object]]:
-    while line := await response.content.readline(max_line_length=_LONGEST_EVENT_BYTES):
-        event = msgspec.json.decode(line)
-        if event["type"] == "ERROR":
-            raise ApiError(event["object"]["code"], event["object"]["message"])
-        yield event["type"], event["object"]
+    async with Api(str(server.kubeconfig)) as api:
+        yield Client(api)

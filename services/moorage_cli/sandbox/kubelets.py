@@ -1,21 +1,18 @@
 """Stands in for every node's kubelet: marks bound pods Running and Ready, and finishes deletions."""
 
 import asyncio
-import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
-from http import HTTPStatus
 
-import aiohttp
 import structlog
 
+from moorage.kube.api import ApiError
 from moorage_cli.sandbox.api_server import ApiServer
-from moorage_cli.sandbox.client import ApiError, Client, Object, connect
+from moorage_cli.sandbox.client import Client, Object, connect
 
 _RETRY_SECONDS = 0.5
 # The pod is gone, or another has taken its name. Its successor gets an event of its own.
-_OVERTAKEN = {HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT}
 
 log = structlog.get_logger()
 
@@ -39,7 +36,7 @@ async def _tend_pods(client: Client) -> None:
                 async for event, pod in client.watch("Pod", fields="spec.nodeName!="):
                     if event != "DELETED":
                         tasks.create_task(_tend(client, pod))
-        except* (aiohttp.ClientError, ApiError, TimeoutError) as errors:
+        except* ApiError as errors:
             log.warning("kubelet stand-in is retrying", cause=str(errors.exceptions[0]))
         await asyncio.sleep(_RETRY_SECONDS)
 
@@ -58,18 +55,17 @@ async def _tend(client: Client, pod: Object) -> None:
             options = {"gracePeriodSeconds": 0, "preconditions": {"uid": metadata["uid"]}}
             await client.request("DELETE", path, json=options)
     except ApiError as error:
-        if error.status == HTTPStatus.UNPROCESSABLE_ENTITY:
-            if "metadata.uid" not in str(error):  # An admission policy, which must not hold up other pods.
-                log.warning("kubelet stand-in cannot write", pod=metadata["name"], cause=str(error))
-        elif error.status not in _OVERTAKEN:
+        if error.is_denial:  # It must not hold up other pods.
+            log.warning("kubelet stand-in cannot write", pod=metadata["name"], cause=str(error))
+        elif not error.is_race:
             raise
 
 
 async def _set_status(client: Client, path: str, pod: Object, status: Object) -> None:
-    patch = json.dumps({"metadata": {"uid": pod["metadata"]["uid"]}, "status": status})
+    patch = {"metadata": {"uid": pod["metadata"]["uid"]}, "status": status}
     # A strategic merge keeps the conditions that others wrote, such as PodScheduled.
     headers = {"Content-Type": "application/strategic-merge-patch+json"}
-    await client.request("PATCH", f"{path}/status", data=patch, headers=headers)
+    await client.request("PATCH", f"{path}/status", json=patch, headers=headers)
 
 
 def _running(pod: Object) -> Object:

@@ -8,15 +8,15 @@ import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from http import HTTPStatus
 
 import aiohttp
 import structlog
 
 from moorage.cluster.quantity import amount
 from moorage.features.storage.records import OPEN_LOCAL_DRIVERS, SELECTED_NODE
+from moorage.kube.api import ApiError
 from moorage_cli.sandbox.api_server import ApiServer
-from moorage_cli.sandbox.client import ApiError, Client, Object, connect
+from moorage_cli.sandbox.client import Client, Object, connect
 from moorage_cli.sandbox.storage import HOSTNAME, made_up_volume
 
 CAPACITY_DRIVER = "sandbox.moorage.dev"
@@ -149,4 +149,4 @@ class _Provisioner:
 
 def _is_overtaken(error: Exception) -> bool:
     """The object has changed or gone, and its next event is acted on."""
-    return isinstance(error, ApiError) and error.status in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT)
+    return isinstance(error, ApiError) and error.is_race

@@ -4,10 +4,11 @@ import json
 from collections.abc import Sequence
 
 from moorage.errors import UserError
+from moorage.kube.api import ApiError
 from moorage_cli.binaries import find_program
 from moorage_cli.processes import Command, running
 from moorage_cli.sandbox.api_server import ApiServer
-from moorage_cli.sandbox.client import ApiError, Client, Object
+from moorage_cli.sandbox.client import Client, Object
 from moorage_cli.simulate.loading import Loader
 from moorage_cli.simulate.objects import name_of
 

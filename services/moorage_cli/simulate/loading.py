@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from http import HTTPStatus
 
 from moorage.errors import UserError
+from moorage.kube.api import ApiError
 from moorage.kube.resource import Resource
-from moorage_cli.sandbox.client import ApiError, Client, Object
+from moorage_cli.sandbox.client import Client, Object
 from moorage_cli.simulate.objects import CUSTOM_RESOURCES, Name, is_taken, name_of, of_kind, owner_name
 
 ABSENT_OWNERS = "absent.moorage.dev/v1"

@@ -17,7 +17,7 @@ from moorage.cluster.state import Cluster
 from moorage.errors import UserError
 from moorage.features.registry import FEATURES, KINDS, load_config, read_records
 from moorage.framework.clocks import command_engine
-from moorage.framework.views.viewer import Viewer
+from moorage.framework.viewer import Viewer
 from moorage.service.logs import configure_logging
 from moorage.store.client import Store, StoreError
 from moorage.store.replica import Replica

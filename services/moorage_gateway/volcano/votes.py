@@ -8,7 +8,7 @@ import structlog
 from aiohttp import web
 
 from moorage import protocol
-from moorage.features.queues.records import is_system_pod
+from moorage.cluster.jobs import is_system_pod
 from moorage.protocol import CycleRequest, JobRequest, QueueRequest, VictimsAnswer, VictimsRequest, Vote
 from moorage.service.door import Handler
 from moorage.service.intake import drop_body

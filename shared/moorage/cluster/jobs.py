@@ -55,3 +55,8 @@ PODS_OF_JOB = Index(PODS, lambda pod: pod.job or None)
 PLACED_PODS_OF_JOB = Index(PODS, lambda pod: (pod.job or None) if pod.node and not pod.finished else None)
 PENDING_PODS_OF_JOB = Index(PODS, lambda pod: (pod.job or None) if pod.pending else None)
 JOBS_IN_PHASE = Index(POD_GROUPS, lambda group: group.phase)
+
+
+def is_system_pod(pod: Pod) -> bool:
+    """Whether Volcano's conformance plugin spares the pod from eviction."""
+    return pod.namespace == "kube-system" or pod.critical

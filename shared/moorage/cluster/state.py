@@ -7,14 +7,13 @@ from typing import Any, ClassVar, TypeVar, cast
 from moorage.cluster.jobs import PodGroup
 from moorage.cluster.journal import NodeJournal
 from moorage.cluster.kind import Index, Kind, R
-from moorage.cluster.kinds import NODES, PODS, PODS_ON_NODE, SOURCE, SOURCE_KEY, WORKLOAD_KINDS
+from moorage.cluster.kinds import NODES, PODS, SOURCE, SOURCE_KEY, WORKLOAD_KINDS
 from moorage.cluster.node import Node
 from moorage.cluster.pod import Owner, Pod
 from moorage.cluster.record import object_key
 from moorage.cluster.source import SourceStatus
 from moorage.cluster.workload import Workload
 
-T = TypeVar("T")
 K = TypeVar("K", bound="Tracker")
 
 REMEMBERED_DELETIONS = 10_000
@@ -48,13 +47,12 @@ class Cluster:
         self._indexes: dict[Index[Any], dict[Hashable, dict[str, Any]]] = {}
         self._trackers: dict[type[Tracker], Any] = {}
         self._versions: defaultdict[Kind[Any], int] = defaultdict(int)
-        self._derived: dict[Callable[..., Any], tuple[int, Any]] = {}
         # A pod that is absent may not have been seen yet. Only one that was seen to go is gone.
         self._deleted: OrderedDict[str, None] = OrderedDict()
-        self.derived_by_node: dict[str, dict[Callable[..., Any], Any]] = {}
-        """See `NodeView.derived`."""
-        self.fixed_by_node: dict[str, dict[Callable[..., Any], Any]] = {}
-        """See `NodeView.fixed`."""
+        self.cached: dict[Callable[..., Any], tuple[int, dict[Hashable, Any]]] = {}
+        """The results of `@cached` functions, each with the version that they were computed at."""
+        self.cached_by_node: dict[str, dict[Callable[..., Any], tuple[object, Any]]] = {}
+        """The results of `@cached_by_node` functions, each with its arguments."""
         self.nodes: Mapping[str, Node] = self._tables[NODES]
         self.journal = NodeJournal()
         self.changes = 0
@@ -82,14 +80,6 @@ class Cluster:
     def version(self, *kinds: Kind[Any]) -> int:
         """A number that grows whenever a record of these kinds changes."""
         return sum(map(self._versions.__getitem__, kinds))
-
-    def derived(self, compute: Callable[["Cluster"], T], *kinds: Kind[Any]) -> T:
-        """`compute(cluster)`, remembered until a record of the kinds that it reads changes."""
-        version = self.version(*kinds)
-        known = self._derived.get(compute)
-        if known is None or known[0] != version:
-            known = self._derived[compute] = (version, compute(self))
-        return cast(T, known[1])
 
     @property
     def source(self) -> SourceStatus | None:
@@ -140,7 +130,7 @@ class Cluster:
         self._versions[kind] += 1
         self.changes += 1
         if kind.per_node:
-            self._touch(key, None)
+            self._touch(key)
         if isinstance(old, (Pod, PodGroup)) and old.uid != getattr(record, "uid", None):
             self._deleted[old.uid] = None
             if len(self._deleted) > REMEMBERED_DELETIONS:
@@ -169,10 +159,8 @@ class Cluster:
             buckets.setdefault(bucket, {})[key] = cast(R, new)
         if index.by_node:
             for node in {*was, *now}:
-                self._touch(cast(str, node), index)
+                self._touch(cast(str, node))
 
-    def _touch(self, node: str, index: Index[Any] | None) -> None:
+    def _touch(self, node: str) -> None:
         self.journal.touch(node)
-        self.derived_by_node.pop(node, None)
-        if index is not PODS_ON_NODE:
-            self.fixed_by_node.pop(node, None)
+        self.cached_by_node.pop(node, None)

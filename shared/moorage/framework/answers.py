@@ -70,7 +70,7 @@ class Partition(Answers, Generic[A]):
         self._bits = {answer: left for answer, had in self._bits.items() if (left := had & self.covered)}
 
 
-class Pools(Partition[str | None]):
+class NodesByGroup(Partition[str | None]):
     """Also the pool of each node. It always covers the whole cluster."""
 
     def __init__(self, index: NodeIndex) -> None:
@@ -119,7 +119,7 @@ class Numbers(Answers):
         return self._values.nbytes + 500
 
 
-class Likenesses(Numbers):
+class NodeKeys(Numbers):
     """Nodes that are alike have the same number."""
 
     def __init__(self, index: NodeIndex) -> None:

@@ -9,7 +9,7 @@ from msgspec import ValidationError
 
 from moorage.cluster.node import Node
 from moorage.cluster.state import Cluster
-from moorage.framework.answers import Answers, Likenesses
+from moorage.framework.answers import Answers, NodeKeys
 from moorage.framework.holds import HOLDS, Hold
 from moorage.framework.node_sets import FEW, NodeIndex, NodeSet
 
@@ -29,8 +29,8 @@ class Cache:
         self.size = 0
         """Roughly, in bytes."""
         self._most_bytes = most_bytes
-        self._tables: OrderedDict[Hashable, tuple[Answers, int, int]] = OrderedDict()
-        """Each with its size and version."""
+        self._tables: OrderedDict[Hashable, tuple[Answers, int]] = OrderedDict()
+        """Each question's answers and their size, least recently used first."""
         self._held: dict[int, tuple[Hold, NodeSet]] = {}
         self._tick = -1
         self._everywhere = NodeSet(self.index)
@@ -75,18 +75,12 @@ class Cache:
         question: Hashable,
         nodes: NodeSet,
         answer: Callable[[Node], object],
-        alike: Callable[[NodeSet], Likenesses | None] | None = None,
-        version: int = 0,
+        alike: Callable[[NodeSet], NodeKeys | None] | None = None,
     ) -> T:
-        """It covers those of these nodes that are in the cluster. Of nodes that are alike, one is asked.
-
-        `version` is that of whatever else the answers depend on. A table of another version is dropped.
-        """
+        """A question's answers, made current for these nodes. Of nodes with the same key, one is asked."""
         wanted = nodes.bits & self.everywhere().bits
-        table, size, known_version = self._tables.pop(question, (None, 0, version))
+        table, size = self._tables.pop(question) if question in self._tables else (form(self.index), 0)
         self.size -= size
-        if table is None or known_version != version:
-            table = form(self.index)
         if table.postponed:
             table.drop(table.postponed)
         if table.covered and table.tick != self._tick:
@@ -94,7 +88,7 @@ class Cache:
         table.tick = self._tick
         if missing := NodeSet(self.index, wanted & ~table.covered):
             self._fill(table, missing, answer, alike(missing) if alike and len(missing) > FEW else None)
-        self._keep(question, table, version)
+        self._keep(question, table)
         return cast(T, table)
 
     def once(self, form: type[T], nodes: NodeSet, answer: Callable[[Node], object]) -> T:
@@ -110,7 +104,7 @@ class Cache:
         return self._changed_since[tick]
 
     def _fill(
-        self, table: Answers, missing: NodeSet, answer: Callable[[Node], object], alike: Likenesses | None
+        self, table: Answers, missing: NodeSet, answer: Callable[[Node], object], alike: NodeKeys | None
     ) -> None:
         asked = slots = missing.slots()
         if alike is None:
@@ -123,9 +117,9 @@ class Cache:
         table.covered |= missing.bits
         table.asked |= missing.bits
 
-    def _keep(self, question: Hashable, table: Answers, version: int) -> None:
+    def _keep(self, question: Hashable, table: Answers) -> None:
         size = table.size()
-        self._tables[question] = table, size, version
+        self._tables[question] = table, size
         self.size += size
         while self.size > self._most_bytes or len(self._tables) > MAX_TABLES:
             self.size -= self._tables.popitem(last=False)[1][1]

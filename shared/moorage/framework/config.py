@@ -7,7 +7,7 @@ from typing import TypeVar
 import msgspec
 
 from moorage.framework.plugins import PluginSettings, load_plugins
-from moorage.framework.policy import AnyPolicy
+from moorage.framework.quota import AnyPolicy
 from moorage.service.settings import Section, Settings
 
 

@@ -6,8 +6,8 @@ from moorage.cluster.pod import Pod
 from moorage.cluster.state import Cluster
 from moorage.framework.attempt import SchedulingAttempt
 from moorage.framework.config import Config
-from moorage.framework.policy import AnyPolicy
 from moorage.framework.questions import Questions
+from moorage.framework.quota import AnyPolicy
 
 
 class Engine:
@@ -20,12 +20,17 @@ class Engine:
         """What the enforced policies make of a pod. Valid until the cluster next changes."""
         return self._attempt(pod, cluster, [policy for policy in self.policies if not policy.audit])
 
+    def refresh(self, attempt: SchedulingAttempt, cluster: Cluster) -> SchedulingAttempt:
+        """The same attempt if the cluster has not changed, so that a call computes the pod's demands once."""
+        is_current = attempt.cluster is cluster and attempt.changes == cluster.changes
+        return attempt if is_current else self.attempt(attempt.pod, cluster)
+
     def audits(self, pod: Pod, cluster: Cluster) -> dict[str, SchedulingAttempt]:
         """The same for each audited policy that the pod concerns, by name."""
         return self.apart(pod, cluster, audit=True)
 
     def apart(self, pod: Pod, cluster: Cluster, *, audit: bool = False) -> dict[str, SchedulingAttempt]:
-        """A case for each policy on its own."""
+        """An attempt for each policy on its own."""
         attempts = {
             each.name: self._attempt(pod, cluster, [each]) for each in self.policies if each.audit == audit
         }

@@ -15,7 +15,7 @@ from moorage.framework.config import Config, FeatureSettings
 from moorage.framework.controller.reconciler import Reconciler
 from moorage.framework.engine import Engine
 from moorage.framework.holds import ATTEMPT_KINDS
-from moorage.framework.policy import AnyPolicy, QuotaPolicy
+from moorage.framework.quota import AnyPolicy, QuotaPolicy
 from moorage.framework.schedulers import SCHEDULER_CALLS
 from moorage.framework.verbs import Routes
 from moorage.framework.views.explain import Explainer

@@ -2,6 +2,7 @@
 
 import math
 import traceback
+from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +20,16 @@ class Guarded(NodePolicy[Any]):
 
     def __init__(self, plugin: NodePolicy[Any], name: str, weight: float, *, audit: bool) -> None:
         self.name, self.weight, self.audit = name, weight, audit or plugin.audit
-        self.counts, self.depends_on, self.remedy = plugin.counts, plugin.depends_on, plugin.remedy
+        self.counts, self.remedy = plugin.counts or plugin.has_usage, plugin.remedy
         self._plugin = plugin
 
     @property
     def scores(self) -> bool:
         return self._plugin.scores
+
+    @property
+    def has_usage(self) -> bool:
+        return self._plugin.has_usage
 
     def demand(self, pod: Pod, cluster: Cluster) -> Any:
         try:
@@ -44,8 +49,15 @@ class Guarded(NodePolicy[Any]):
         except Exception:  # That is another pod's failure.
             return None
 
+    def usage(self, demand: Any, node: NodeView[Any]) -> Mapping[Hashable, int]:
+        try:
+            return self._checked_usage(demand, node)
+        except Exception:  # `filter` rejects the node for the pod whose failure it is.
+            return {}
+
     def filter(self, demand: Any, node: NodeView[Any]) -> Rejection | None:
         try:
+            self._checked_usage(demand, node)
             answer: object = self._plugin.filter(demand, node)
             if answer is None or (
                 isinstance(answer, Rejection) and isinstance(answer.reason, str) and answer.reason
@@ -61,6 +73,13 @@ class Guarded(NodePolicy[Any]):
         except Exception:
             return 0
         return score if math.isfinite(score) else 0
+
+    def _checked_usage(self, demand: Any, node: NodeView[Any]) -> dict[Hashable, int]:
+        """A negative amount would let one pod lift the limit for the others."""
+        usage = dict(self._plugin.usage(demand, node))
+        if not all(isinstance(amount, int) and amount >= 0 for amount in usage.values()):
+            raise ValueError(f"usage must give whole amounts of 0 or more, not {usage!r:.60}")
+        return usage
 
     def _failure(self, error: Exception) -> Rejection:
         frame = traceback.extract_tb(error.__traceback__)[-1]

@@ -7,7 +7,7 @@ from moorage.cluster.kinds import NOMINATED_PODS
 from moorage.cluster.pod import Pod
 from moorage.cluster.state import Cluster
 from moorage.framework.holds import Hold, listed, open_holds
-from moorage.framework.policy import AnyPolicy
+from moorage.framework.quota import AnyPolicy
 
 
 class InFlight:

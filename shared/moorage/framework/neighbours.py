@@ -4,12 +4,13 @@ Terminating pods are left out, since what they block is about to be free.
 """
 
 from collections import Counter
-from collections.abc import Hashable, Mapping, Set
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 
+from moorage.cluster.caching import cached
 from moorage.cluster.kinds import BOUND_PODS_IN_NAMESPACE, BOUND_PODS_WITH_ANTI_AFFINITY, NODES, PODS_ON_NODE
 from moorage.cluster.node import Node
-from moorage.cluster.pod import Pod, suits
+from moorage.cluster.pod import NodeTerm, Pod, Toleration, suits
 from moorage.cluster.pod_rules import NO_RULES, SpreadConstraint, lookup_keys
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.state import Cluster
@@ -146,19 +147,25 @@ class Neighbours:
         keys = frozenset(each.term.topology_key for each in pod.rules.spread)
         terms = pod.node_terms if constraint.honors_affinity else None
         tolerations = pod.tolerations if constraint.honors_taints else None
-
-        def is_eligible(node: Node) -> bool:
-            taints = () if tolerations is None else node.taints
-            is_tolerated = all(any(each.tolerates(taint) for each in pod.tolerations) for taint in taints)
-            return is_tolerated and keys <= node.labels.keys() and suits(terms, node.name, node.labels)
-
-        known = self._cluster.derived(_domain_cache, NODES)
-        if (shape := (key, keys, terms, tolerations)) not in known:
-            nodes = filter(is_eligible, self._cluster.nodes.values())
-            domain_of = {node.name: node.labels[key] for node in nodes}
-            known[shape] = domain_of, set(domain_of.values())
-        return DomainCounts(constraint, *known[shape], constraint.term.selects(pod.namespace, pod.labels))
+        domains = _domains(self._cluster, key, keys, terms, tolerations)
+        return DomainCounts(constraint, *domains, constraint.term.selects(pod.namespace, pod.labels))
 
 
-def _domain_cache(_: Cluster) -> dict[Hashable, tuple[Mapping[str, str], Set[str]]]:
-    return {}
+@cached(NODES)
+def _domains(
+    cluster: Cluster,
+    key: str,
+    required_labels: frozenset[str],
+    terms: tuple[NodeTerm, ...] | None,
+    tolerations: tuple[Toleration, ...] | None,
+) -> tuple[Mapping[str, str], Set[str]]:
+    """Each eligible node's domain, and the set of domains. If `tolerations` is None, taints are ignored."""
+
+    def is_eligible(node: Node) -> bool:
+        is_tolerated = tolerations is None or all(
+            any(each.tolerates(taint) for each in tolerations) for taint in node.taints
+        )
+        return is_tolerated and required_labels <= node.labels.keys() and suits(terms, node.name, node.labels)
+
+    domain_of = {node.name: node.labels[key] for node in filter(is_eligible, cluster.nodes.values())}
+    return domain_of, set(domain_of.values())

@@ -1,8 +1,16 @@
-"""From where a pod fits to what the scheduler is offered, and what that holds."""
+"""The steps from a pod's candidates to an offer and a hold. Every scheduler's calls go through them.
+
+1. `assess` filters the candidates, and names the obstacle if none is left.
+2. `overflow_is_due` decides whether the pod has waited long enough to use a quota's fallback groups.
+3. `narrow` cuts the nodes down to the offer.
+4. `new_hold` or `new_wait` builds the record that the worker stores.
+
+kube-scheduler shows all candidates in one call, and `decide` runs all the steps. Volcano shows a few
+nodes at a time, so `volcano/tasks.py` runs them over several calls.
+"""
 
 import zlib
-from collections.abc import Mapping, Set
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence, Set
 from functools import reduce
 from operator import or_
 
@@ -10,11 +18,11 @@ import numpy as np
 
 from moorage.cluster.rejection import Rejection, Unseen
 from moorage.cluster.timestamp import unix_time
-from moorage.framework.attempt import ENGINE, SchedulingAttempt
-from moorage.framework.holds import WAITS, AttemptRecord, Hold, Obstacle, Wait
+from moorage.framework.attempt import SchedulingAttempt
+from moorage.framework.holds import HOLDS, Hold, Obstacle, Stage, Wait
 from moorage.framework.node_sets import NodeSet, as_json
 from moorage.framework.policy import MAX_SCORE
-from moorage.framework.result import Fit
+from moorage.framework.result import ENGINE, FilterResult
 
 UNSEEN_POD = Unseen("Moorage has not seen the workload's newest pods yet")
 OTHER_GROUP = Rejection("another node group is next in turn")
@@ -29,142 +37,153 @@ ATTEMPT_SECONDS = 5
 SMALLEST_SAMPLE = 100
 """A scheduler that found fewer feasible nodes than this has looked at all of them."""
 SAMPLED_OVERFLOW_FACTOR = 6
-"""Room that no sample shows in this many times the patience is not there: the estimate missed something."""
+"""If no sample has shown room after this many times `overflow_after`, the estimate of room was wrong."""
 TIE = 1e-6
 """Scores closer than this are equal."""
 
 
-@dataclass
-class Verdict:
-    fit: Fit
-    """Its nodes are the offer."""
-    groups: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    obstacle: Obstacle | None = None
-    worth_waiting: bool = False
-    """A change that is probably milliseconds away could alter it."""
+def decide(
+    attempt: SchedulingAttempt, candidates: Set[str], stamp: int, now: float, shortlist: int | None = None
+) -> FilterResult:
+    """Choose the offer and build its record. `shortlist` limits how many nodes the pod may hold."""
+    result = assess(attempt, candidates, now)
+    if refusal := refusal_if_ahead_of_watch(attempt, result):
+        result = _unseen(attempt, refusal, now)
+    if result.obstacle:
+        result.record = new_wait(attempt, result, result.obstacle, stamp, now)
+    else:
+        # A pod that waits at Permit for its gang would keep a wide hold open for as long.
+        narrow(attempt, result, 1 if attempt.pod.waits_at_permit else shortlist)
+        result.record = new_hold(attempt, result, stamp, now)
+    return result
 
 
-def assess(attempt: SchedulingAttempt, candidates: Set[str], now: float) -> Verdict:
-    """Every candidate that fits, or what is in the way."""
-    fit = attempt.fit(candidates)
-    if fit.nodes:
-        return Verdict(fit)
-    if fit.rejected and all(isinstance(rejection, Unseen) for _, rejection in fit.rejected):
-        return Verdict(fit, obstacle=Obstacle.UNSEEN, worth_waiting=_is_wait_young(attempt, now))
+def assess(attempt: SchedulingAttempt, candidates: Set[str], now: float) -> FilterResult:
+    """Filter all of a scheduler's candidates. If none is left, the result names the obstacle."""
+    result = attempt.filter(candidates)
+    if result.nodes:
+        return result
+    if result.rejected and all(isinstance(rejection, Unseen) for _, rejection in result.rejected):
+        return _unseen(attempt, result, now)
     if attempt.refusal:
-        return Verdict(fit, obstacle=Obstacle.INVALID)
-    if fit.is_postponed:
-        return Verdict(fit, obstacle=Obstacle.UNCHECKED)
-    if attempt.holds and attempt.fit(candidates, holds=()).nodes:
+        result.obstacle = Obstacle.INVALID
+    elif result.is_postponed:
+        result.obstacle = Obstacle.UNCHECKED
+    elif attempt.holds and attempt.filter(candidates, holds=()).nodes:
         old = [hold for hold in attempt.holds if now - hold.at >= YOUNG_HOLD_SECONDS]
-        return Verdict(fit, obstacle=Obstacle.HOLDS, worth_waiting=bool(attempt.fit(candidates, old).nodes))
-    sampled = len(candidates) >= SMALLEST_SAMPLE and bool(
-        attempt.with_room(attempt.fit(attempt.everywhere - candidates).nodes)
-    )
-    if has_run_out_of_patience(attempt, fit, now, sampled=sampled):
-        fit = attempt.fit(candidates, overflow=True)
-        if fit.nodes:
-            return Verdict(fit)
-    return Verdict(fit, obstacle=Obstacle.SAMPLE if sampled else Obstacle.FULL)
+        result.obstacle, result.worth_waiting = Obstacle.HOLDS, bool(attempt.filter(candidates, old).nodes)
+    else:
+        sampled = len(candidates) >= SMALLEST_SAMPLE and bool(
+            attempt.with_room(attempt.filter(attempt.everywhere - candidates).nodes)
+        )
+        if overflow_is_due(attempt, result, now, sampled=sampled):
+            result = attempt.filter(candidates, overflow=True)
+        if not result.nodes:
+            result.obstacle = Obstacle.SAMPLE if sampled else Obstacle.FULL
+    return result
 
 
-def _is_wait_young(attempt: SchedulingAttempt, now: float) -> bool:
-    """Whether the watch may just be behind. If not, what the pod names probably does not exist.
+def filter_some(
+    attempt: SchedulingAttempt, nodes: Set[str], now: float, holds: Sequence[Hold] | None = None
+) -> FilterResult:
+    """Filter nodes that are not a scheduler's whole list. The pod's last wait tells its obstacle."""
+    result = attempt.filter(nodes, holds)
+    sampled = attempt.wait is not None and attempt.wait.obstacle is Obstacle.SAMPLE
+    is_due = overflow_is_due(attempt, result, now, sampled=sampled)
+    return attempt.filter(nodes, holds, overflow=True) if is_due else result
+
+
+def overflow_is_due(attempt: SchedulingAttempt, result: FilterResult, now: float, *, sampled: bool) -> bool:
+    """Whether the pod may use fallback groups. `sampled` says that a node outside the candidates has room."""
+    delays = [quota.overflow_after for quota, _ in result.quotas.values() if quota.fallback]
+    if not delays:
+        return False
+    pod, wait = attempt.pod, attempt.wait
+    # Volcano does not ask about the rest of a gang while its first pod waits, so they follow that pod.
+    if any(
+        hold.overflow and hold.stage and (hold.pod.job, hold.pod.owner) == (pod.job, pod.owner)
+        for hold in attempt.cluster.all(HOLDS).values()
+    ):
+        return True
+    if wait and sampled:
+        return now - wait.since >= SAMPLED_OVERFLOW_FACTOR * max(delays)
+    return wait is not None and wait.full_since is not None and now - wait.full_since >= max(delays)
+
+
+def refusal_if_ahead_of_watch(attempt: SchedulingAttempt, result: FilterResult) -> FilterResult | None:
+    """Reject every node if a quota's counts are in doubt until the watch shows the newest pods."""
+    source = attempt.cluster.source
+    if source and source.live and any(quota.ahead_of_watch for quota, _ in result.quotas.values()):
+        return FilterResult.refusal(reduce(or_, result.rejected.values(), result.nodes), UNSEEN_POD)
+    return None
+
+
+def narrow(attempt: SchedulingAttempt, result: FilterResult, most: int | None) -> None:
+    """Keep each quota's best group that has a node left. A pod that holds nodes keeps the `most` best."""
+    for name, (quota, groups) in result.quotas.items():
+        best = next(group for group in (*quota.open, *quota.fallback) if result.nodes & groups.nodes(group))
+        result.reject(name, OTHER_GROUP, result.nodes - groups.nodes(best))
+        result.groups[name] = (best,)
+    if attempt.holds_nodes and most is not None and len(result.nodes) > most:
+        result.reject(ENGINE, NOT_SHORTLISTED, result.nodes - _best_nodes(attempt, result.nodes, most))
+
+
+def new_hold(
+    attempt: SchedulingAttempt,
+    offer: FilterResult,
+    stamp: int,
+    now: float,
+    stage: Stage | None = None,
+    node: str = "",
+) -> Hold | None:
+    """The hold on an offer's nodes and groups, or None if no policy counts the pod."""
+    if not attempt.needs_hold:
+        return None
+    nodes = as_json(offer.nodes if attempt.holds_nodes else set())
+    return Hold(stamp, attempt.pod, now, nodes, offer.groups, stage, node, offer.overflow)
+
+
+def new_wait(
+    attempt: SchedulingAttempt, result: FilterResult, obstacle: Obstacle, stamp: int, now: float
+) -> Wait:
+    """The record of a pod that was turned away. It keeps the times of the pod's last wait."""
+    last, tally = attempt.wait, result.tally()
+    full_since = last.full_since if last else None
+    if full_since is None and obstacle is Obstacle.FULL:
+        full_since = now
+    reason = max(tally, key=tally.__getitem__, default="")
+    return Wait(stamp, attempt.pod, now, obstacle, last.since if last else now, full_since, reason)
+
+
+def preemptible(attempt: SchedulingAttempt, victims: Mapping[str, Set[str]], now: float) -> list[str]:
+    """The nodes that would take the pod once their victims are gone."""
+    wait = attempt.wait
+    this_attempt = wait and wait.pod.version == attempt.pod.version and now - wait.at < ATTEMPT_SECONDS
+    if attempt.concerned and wait and this_attempt and wait.obstacle in (Obstacle.HOLDS, Obstacle.UNCHECKED):
+        return []  # It fits once those holds end, or may fit on a node yet to be checked. Nobody has to go.
+    overflow = overflow_is_due(attempt, attempt.filter(victims.keys()), now, sampled=False)
+    return [
+        node
+        for node, uids in victims.items()
+        if attempt.filter({node}, victims=uids, overflow=overflow).nodes
+    ]
+
+
+def _unseen(attempt: SchedulingAttempt, result: FilterResult, now: float) -> FilterResult:
+    """Wait for the watch only while the pod is new. After that, what it names probably does not exist.
 
     The scheduler places nothing else during a wait, so such a pod must not cause one at every attempt.
     A pod that the watch has shown counts as waiting since it was created, so a thousand of them
     cause no more delay than a few.
     """
-    wait, watched = attempt.cluster.all(WAITS).get(attempt.pod.uid), attempt.cluster.watched(attempt.pod)
+    watched = attempt.cluster.watched(attempt.pod)
     created = unix_time(watched.created) if watched else 0
-    return now - min(wait.since if wait else now, created or now) < YOUNG_WAIT_SECONDS
+    waited = now - min(attempt.wait.since if attempt.wait else now, created or now)
+    result.obstacle, result.worth_waiting = Obstacle.UNSEEN, waited < YOUNG_WAIT_SECONDS
+    return result
 
 
-def has_run_out_of_patience(
-    attempt: SchedulingAttempt, fit: Fit, now: float, *, sampled: bool = False
-) -> bool:
-    wait = attempt.cluster.all(WAITS).get(attempt.pod.uid)
-    overflow_after = max(
-        (quota.overflow_after for quota, _ in fit.quotas.values() if quota.fallback), default=None
-    )
-    if wait is None or overflow_after is None:
-        return False
-    if sampled:
-        return now - wait.since >= SAMPLED_OVERFLOW_FACTOR * overflow_after
-    return wait.full_since is not None and now - wait.full_since >= overflow_after
-
-
-def decide(
-    attempt: SchedulingAttempt, candidates: Set[str], now: float, shortlist: int | None = None
-) -> Verdict:
-    """What to offer a scheduler: one pool per quota and, if asked, only the best few nodes."""
-    verdict = assess(attempt, candidates, now)
-    fit = refuse_if_ahead_of_watch(attempt, verdict.fit)
-    if fit is not verdict.fit:
-        return Verdict(fit, obstacle=Obstacle.UNSEEN, worth_waiting=_is_wait_young(attempt, now))
-    if not fit.nodes:
-        return verdict
-    verdict.groups = narrow_to_one_group(fit)
-    # A pod that waits at Permit for its group would keep a wide hold open for as long.
-    most = 1 if attempt.pod.waits_at_permit else shortlist
-    if attempt.holds_nodes and most is not None and len(fit.nodes) > most:
-        fit.reject(ENGINE, NOT_SHORTLISTED, fit.nodes - best_nodes(attempt, fit.nodes, most))
-    return verdict
-
-
-def outcome(attempt: SchedulingAttempt, verdict: Verdict, stamp: int, now: float) -> AttemptRecord | None:
-    """What to record: a hold, a wait, or (None) that the pod has neither."""
-    if verdict.obstacle is None:
-        nodes = as_json(verdict.fit.nodes if attempt.holds_nodes else set())
-        return Hold(stamp, attempt.pod, now, nodes, verdict.groups) if attempt.needs_hold else None
-    last = attempt.cluster.all(WAITS).get(attempt.pod.uid)
-    full_since = last.full_since if last else None
-    if full_since is None and verdict.obstacle is Obstacle.FULL:
-        full_since = now
-    tally = verdict.fit.tally()
-    return Wait(
-        stamp,
-        attempt.pod,
-        now,
-        verdict.obstacle,
-        last.since if last else now,
-        full_since,
-        max(tally, key=tally.__getitem__, default=""),
-    )
-
-
-def preemptible(attempt: SchedulingAttempt, victims: Mapping[str, Set[str]], now: float) -> list[str]:
-    """The nodes that would take the pod once their victims are gone."""
-    wait = attempt.cluster.all(WAITS).get(attempt.pod.uid)
-    this_attempt = (
-        wait is not None and wait.pod.version == attempt.pod.version and now - wait.at < ATTEMPT_SECONDS
-    )
-    if attempt.concerned and wait and this_attempt and wait.obstacle in (Obstacle.HOLDS, Obstacle.UNCHECKED):
-        return []  # It fits once those holds end, or may fit on a node yet to be checked. Nobody has to go.
-    overflow = has_run_out_of_patience(attempt, attempt.fit(victims.keys()), now)
-    return [
-        node for node, uids in victims.items() if attempt.fit({node}, victims=uids, overflow=overflow).nodes
-    ]
-
-
-def refuse_if_ahead_of_watch(attempt: SchedulingAttempt, fit: Fit) -> Fit:
-    source = attempt.cluster.source
-    if source is None or not source.live or not any(quota.ahead_of_watch for quota, _ in fit.quotas.values()):
-        return fit
-    return Fit(set(), {(ENGINE, UNSEEN_POD): reduce(or_, fit.rejected.values(), fit.nodes)})
-
-
-def narrow_to_one_group(fit: Fit) -> dict[str, tuple[str, ...]]:
-    """Keep, for each quota, the best pool that has a node left. Returns those pools."""
-    chosen: dict[str, tuple[str, ...]] = {}
-    for name, (quota, groups) in fit.quotas.items():
-        best = next(group for group in (*quota.open, *quota.fallback) if fit.nodes & groups.nodes(group))
-        fit.reject(name, OTHER_GROUP, fit.nodes - groups.nodes(best))
-        chosen[name] = (best,)
-    return chosen
-
-
-def best_nodes(attempt: SchedulingAttempt, nodes: Set[str], count: int) -> Set[str]:
+def _best_nodes(attempt: SchedulingAttempt, nodes: Set[str], count: int) -> Set[str]:
     """Nodes that nobody holds come first, and each pod breaks ties its own way, so that a burst fans out."""
     known = attempt.node_set(nodes)
     slots = known.slots()

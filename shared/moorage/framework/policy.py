@@ -1,17 +1,16 @@
-"""What a policy is, and what it is shown.
+"""The base classes of policies, and the view of a node that they are given.
 
 A policy is pure. It reduces a pod to a hashable demand, then judges one node at a time for that
-demand. The engine caches each answer until that node changes, so an answer may depend only on the
+demand. The framework caches each answer until that node changes, so an answer may depend only on the
 demand and on the node's view.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Generic, TypeVar
+from functools import cached_property, wraps
+from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, TypeVar, cast
 
-from moorage.cluster.kind import Index, Kind, R
+from moorage.cluster.kind import Index, R
 from moorage.cluster.kinds import PODS_ON_NODE
 from moorage.cluster.node import Node
 from moorage.cluster.pod import Pod
@@ -22,20 +21,30 @@ from moorage.cluster.state import Cluster
 
 D = TypeVar("D", bound=Hashable)
 T = TypeVar("T")
+P = ParamSpec("P")
 
 MAX_SCORE = 10
+
+
+class NodeKey(NamedTuple):
+    """Tells which nodes a policy would judge alike: those for which `read(context, node)` is equal.
+
+    The keys are cached until a node changes, and all demands with the same `context` share them. So `read`
+    must not look at `node.held` or `node.used`.
+    """
+
+    read: "Callable[[Any, NodeView[Any]], Hashable]"
+    context: Hashable = None
 
 
 class Policy(ABC, Generic[D]):
     name: str
     weight: float = 1
-    """Its share in a node's score."""
+    """The policy's share in a node's score."""
     audit: bool = False
-    """Only count and log what it would have done."""
+    """An audited policy rejects nothing. The filter only counts and logs what it would have rejected."""
     remedy: str = ""
     """What would make a rejected pod fit, for `explain`."""
-    depends_on: tuple[Kind[Any], ...] = ()
-    """Kinds that it reads through `node.cluster`, not by node. A change to one drops all its answers."""
 
     @abstractmethod
     def demand(self, pod: Pod, cluster: Cluster) -> D | Rejection | None:
@@ -52,19 +61,12 @@ class Policy(ABC, Generic[D]):
         """Unbound pods whose node is decided already. Every policy charges them there, hold or no hold."""
         return ()
 
-    def lens(self, demand: D, held: Sequence[D]) -> Hashable | None:
-        """The part of a demand that decides what is read of a node. None: judge every node on its own."""
+    def node_key(self, demand: D, held: Sequence[D]) -> NodeKey | None:
+        """Optional, for speed: the policy is then asked about one of the nodes whose keys are equal."""
         return None
 
-    def likeness(self, lens: Any, node: "NodeView[D]") -> Hashable:
-        """All that an answer can depend on. A new demand is tried on one of the nodes that are alike.
-
-        It is cached until the node changes, and must not read `held`.
-        """
-        return node.name
-
     def is_current(self, demand: D, cluster: Cluster) -> bool:
-        """Between calls, a policy with a lens is asked about changed nodes for its last demand, if so."""
+        """Whether cached answers for this demand are still worth refreshing in the background."""
         return True
 
 
@@ -79,10 +81,17 @@ class NodePolicy(Policy[D]):
         demand = self.demand(pod, cluster)
         return None if isinstance(demand, Rejection) else demand
 
-    def shared_charges(self, pod: Pod, nodes: Set[str], cluster: Cluster) -> Iterable[tuple[Set[str], D]]:
-        """What a pod that holds `nodes` takes from resources that other nodes share, such as a zone's pool.
+    def usage(self, demand: D, node: "NodeView[D]") -> Mapping[Hashable, int]:
+        """What the pod would use on this node of limits that span nodes, such as `{"rack-7": 400}`.
 
-        Each item is the nodes that share one resource, and what the pod counts as on those it does not hold.
+        The counter sums this over all other pods, and `node.used` has the sums for these keys.
+        """
+        return {}
+
+    def shared_charges(self, pod: Pod, cluster: Cluster) -> Iterable[tuple[Set[str], D]]:
+        """What a held pod takes from resources that cannot be summed from pods, such as a zone's pool.
+
+        Each item is the nodes that share one resource, and the demand that `node.held` shows on them.
         """
         return ()
 
@@ -98,6 +107,10 @@ class NodePolicy(Policy[D]):
         return type(self).filter is not NodePolicy.filter
 
     @property
+    def has_usage(self) -> bool:
+        return type(self).usage is not NodePolicy.usage
+
+    @property
     def scores(self) -> bool:
         return type(self).score is not NodePolicy.score
 
@@ -109,8 +122,9 @@ class NodeView(Generic[D]):
         self,
         node: Node,
         cluster: Cluster,
-        policy: Policy[D],
+        policy: Policy[D] | None = None,
         held: Sequence[D] = (),
+        used: Iterable[tuple[Hashable, int]] = (),
         without: Set[str] = frozenset(),
         brief: bool = False,
     ) -> None:
@@ -123,35 +137,26 @@ class NodeView(Generic[D]):
         """Nobody will read a rejection's detail, so one that is costly to write may be left out."""
         self.held = held
         """The demands of pods that are not bound yet, but could land here."""
+        self.without = without
+        """The UIDs of a preemption's victims."""
         self.cluster = cluster
         self._policy = policy
-        self._without = without
+        self._used = used
 
     def find(self, index: Index[R]) -> Collection[R]:
         """This node's records in an index by node."""
         return self.cluster.find(index, self.name)
 
-    def derived(self, compute: Callable[["NodeView[Any]"], T]) -> T:
-        """`compute(node)`, shared by all demands until the node changes. It must not read `held`."""
-        if self._without:
-            return compute(self)
-        return self._once(compute, self.cluster.derived_by_node)
-
-    def fixed(self, compute: Callable[["NodeView[Any]"], T]) -> T:
-        """The same for what does not read its pods either, and so outlasts their coming and going."""
-        return self._once(compute, self.cluster.fixed_by_node)
-
-    def _once(self, compute: Callable[["NodeView[Any]"], T], by_node: dict[str, dict[Any, Any]]) -> T:
-        known: dict[object, T] = by_node.setdefault(self.name, {})
-        if compute not in known:
-            known[compute] = compute(self)
-        return known[compute]
+    @property
+    def used(self) -> Mapping[Hashable, int]:
+        """For each key of the pod's `usage` here: the sum over the other pods, on whichever node."""
+        return dict(self._used)
 
     @cached_property
     def pods(self) -> list[Pod]:
-        """Bound and not finished. When preemption is judged, the victims are left out."""
+        """The node's bound pods that have not finished, less a preemption's victims."""
         pods = self.find(PODS_ON_NODE)
-        return [pod for pod in pods if pod.uid not in self._without] if self._without else list(pods)
+        return [pod for pod in pods if pod.uid not in self.without] if self.without else list(pods)
 
     @cached_property
     def requested(self) -> Resources:
@@ -165,49 +170,20 @@ class NodeView(Generic[D]):
         return [*(each for each in bound if each is not None), *self.held]
 
 
-@dataclass(frozen=True)
-class Census:
-    """What a quota has to count."""
+def cached_by_node(
+    compute: Callable[Concatenate[NodeView[Any], P], T],
+) -> Callable[Concatenate[NodeView[Any], P], T]:
+    """Cache a function of a node, for all demands, until the node or the other arguments change.
 
-    cluster: Cluster
-    group_of: Mapping[str, str | None]
-    """By node name."""
-    groups: Collection[str]
-    """Those that have a node."""
-    in_flight: Sequence[tuple[Pod, Sequence[str]]] = ()
-    """Pods that are not bound yet, each with the pools it could land in."""
-    without: Set[str] = frozenset()
-    """UIDs of pods to leave out: the one being placed, and the victims of a preemption."""
-    nodes_of: Callable[[str | None], Iterable[str]] = lambda _: ()
-    """The names of a pool's nodes."""
-    assumed_node: Callable[[str], str] = lambda _: ""
-    """From the UID of a pod in flight to its node, or to "" unless only one is left."""
+    The function must not read `node.held` or `node.used`.
+    """
 
+    @wraps(compute)
+    def get(node: NodeView[Any], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        known = {} if node.without else node.cluster.cached_by_node.setdefault(node.name, {})
+        found = known.get(compute)
+        if found is None or found[0] != args:
+            found = known[compute] = args, compute(node, *args, **kwargs)
+        return cast(T, found[1])
 
-@dataclass(frozen=True)
-class Quota:
-    """Which pools may take one more pod."""
-
-    open: Sequence[str]
-    """Best first."""
-    closed: Mapping[str | None, Rejection]
-    """Every other pool, and None for nodes that are in no pool."""
-    scores: Mapping[str, float] | None = None
-    fallback: Sequence[str] = ()
-    """Closed pools that may be used, best first, once the open ones have been full for `overflow_after`."""
-    overflow_after: float = 0
-    ahead_of_watch: bool = False
-    """The counts include pods that the watch has not shown, and are in doubt until it has."""
-
-
-class QuotaPolicy(Policy[D]):
-    """Limits pods per pool of nodes. A pod is offered the nodes of one pool, and holds that pool."""
-
-    @abstractmethod
-    def group(self, demand: D, node: NodeView[D]) -> str | None: ...
-
-    @abstractmethod
-    def quota(self, demand: D, pod: Pod, census: Census) -> Quota: ...
-
-
-AnyPolicy = NodePolicy[Any] | QuotaPolicy[Any]
+    return get

@@ -1,6 +1,6 @@
 """Asks policies about nodes, through the cache."""
 
-from collections.abc import Set
+from collections.abc import Hashable, Iterator, Set
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -8,12 +8,15 @@ from typing import Any, TypeVar
 from moorage.cluster.node import Node
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.state import Cluster
-from moorage.framework.answers import Answers, Likenesses, Numbers, Partition, Pools
+from moorage.framework.answers import Answers, NodeKeys, NodesByGroup, Numbers, Partition
 from moorage.framework.cache import Cache
 from moorage.framework.node_sets import FEW, NodeSet
-from moorage.framework.policy import AnyPolicy, NodePolicy, NodeView, QuotaPolicy
+from moorage.framework.policy import NodePolicy, NodeView
+from moorage.framework.quota import AnyPolicy, QuotaPolicy
 
 T = TypeVar("T", bound=Answers)
+Usage = tuple[tuple[Hashable, int], ...]
+"""The items of a policy's `usage`, or of `node.used`."""
 
 
 @dataclass(slots=True)
@@ -25,11 +28,12 @@ class Question:
     method: Any
     demand: Any
     held: tuple[Any, ...] = ()
+    used: Usage = ()
     victims: Set[str] = frozenset()
     brief: bool = False
 
     def answer(self, node: Node) -> Any:
-        view = NodeView(node, self.cluster, self.policy, self.held, self.victims, self.brief)
+        view = NodeView(node, self.cluster, self.policy, self.held, self.used, self.victims, self.brief)
         return self.method(self.demand, view)
 
 
@@ -43,19 +47,38 @@ class Questions:
         """For each policy and form of answer. The next pod will probably ask the same."""
 
     def rejections(
-        self, policy: NodePolicy[Any], demand: Any, nodes: NodeSet, held: tuple[Any, ...], victims: Set[str]
+        self,
+        policy: NodePolicy[Any],
+        demand: Any,
+        nodes: NodeSet,
+        held: tuple[Any, ...],
+        used: Usage,
+        victims: Set[str],
     ) -> tuple[Partition[Rejection | None], Question]:
         """The table keeps only reasons. The question gives any node's numbers."""
-        question = Question(self.cluster, policy, policy.filter, demand, held, victims, len(nodes) > FEW)
+        question = Question(
+            self.cluster, policy, policy.filter, demand, held, used, victims, len(nodes) > FEW
+        )
         if victims:  # What a node is like without them is asked once, so it is not worth keeping.
             return self.cache.once(Partition, nodes, question.answer), question
         return self._ask(Partition, question, nodes), question
 
-    def scores(self, policy: NodePolicy[Any], demand: Any, nodes: NodeSet) -> Numbers:
-        return self._ask(Numbers, Question(self.cluster, policy, policy.score, demand), nodes)
+    def scores(self, policy: NodePolicy[Any], demand: Any, nodes: NodeSet, used: Usage) -> Numbers:
+        return self._ask(Numbers, Question(self.cluster, policy, policy.score, demand, (), used), nodes)
 
-    def groups(self, policy: QuotaPolicy[Any], demand: Any) -> Pools:
-        return self._ask(Pools, Question(self.cluster, policy, policy.group, demand), self.cache.everywhere())
+    def groups(self, policy: QuotaPolicy[Any], demand: Any) -> NodesByGroup:
+        return self._ask(
+            NodesByGroup, Question(self.cluster, policy, policy.group, demand), self.cache.everywhere()
+        )
+
+    def usage(self, policy: NodePolicy[Any], demand: Any, nodes: NodeSet) -> Iterator[tuple[Usage, NodeSet]]:
+        """Yield each `usage` that the demand has on some of these nodes, with those nodes."""
+
+        def answer(node: Node) -> Usage:
+            return tuple(policy.usage(demand, NodeView(node, self.cluster, policy)).items())
+
+        table: Partition[Usage] = self.cache.table(Partition, (policy.name, "usage", demand), nodes, answer)
+        return ((usage, some) for usage, members in table.items() if (some := members & nodes))
 
     def prepare(self, most: int) -> bool:
         index, everywhere = self.cache.index, self.cache.everywhere()
@@ -83,18 +106,12 @@ class Questions:
         return self._table(form, question, nodes)
 
     def _table(self, form: type[T], question: Question, nodes: NodeSet) -> T:
-        policy = question.policy
-        key = (policy.name, form, question.demand, question.held)
-        version = self.cluster.version(*policy.depends_on)
-        return self.cache.table(form, key, nodes, question.answer, partial(self._alike, question), version)
+        key = (question.policy.name, form, question.demand, question.held, question.used)
+        return self.cache.table(form, key, nodes, question.answer, partial(self._alike, question))
 
-    def _alike(self, question: Question, nodes: NodeSet) -> Likenesses | None:
-        policy = question.policy
-        lens = policy.lens(question.demand, question.held)
-        if lens is None:
+    def _alike(self, question: Question, nodes: NodeSet) -> NodeKeys | None:
+        key = question.policy.node_key(question.demand, question.held)
+        if key is None:
             return None
-        likeness = Question(self.cluster, policy, policy.likeness, lens)
-        version = self.cluster.version(*policy.depends_on)
-        return self.cache.table(
-            Likenesses, (policy.name, Likenesses, lens), nodes, likeness.answer, version=version
-        )
+        read = Question(self.cluster, question.policy, key.read, key.context)
+        return self.cache.table(NodeKeys, key, nodes, read.answer)

@@ -15,7 +15,7 @@ from moorage.cluster.quantity import show_amount
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.state import Cluster
 from moorage.cluster.volumes import CLAIMS, STORAGE_CLASSES, VOLUMES
-from moorage.framework.policy import NodePolicy, NodeView
+from moorage.framework.policy import NodePolicy, NodeView, cached_by_node
 
 NO_POD_SLOT = Rejection("node has no room for another pod")
 TOO_FULL = Rejection("node has too little free capacity")
@@ -138,9 +138,10 @@ def _tainted(taint: Taint) -> Rejection:
 
 
 def _free(node: NodeView[Needs], resource: str) -> int:
-    return node.allocatable.get(resource, 0) - node.derived(_requested).get(resource, 0)
+    return node.allocatable.get(resource, 0) - _requested(node).get(resource, 0)
 
 
+@cached_by_node
 def _requested(node: NodeView[Needs]) -> Mapping[str, int]:
     return node.requested
 

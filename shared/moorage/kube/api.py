@@ -112,20 +112,20 @@ class Api:
         await self._client()
 
     async def get(self, path: str, query: Mapping[str, str] | None = None) -> bytes:
-        return await self._call("GET", path, query)
+        return await self.call("GET", path, query)
 
     async def post(self, path: str, body: Any) -> bytes:
-        return await self._call("POST", path, body=body)
+        return await self.call("POST", path, body=body)
 
     async def patch(self, path: str, body: Any) -> bytes:
-        return await self._call("PATCH", path, body=body, content_type=MERGE_PATCH)
+        return await self.call("PATCH", path, body=body, headers={"Content-Type": MERGE_PATCH})
 
     async def lines(
         self, path: str, query: Mapping[str, str], seconds: float
     ) -> AsyncGenerator[list[bytes], None]:
         """A streamed answer in batches of lines. It has `seconds` to begin, and as many to end."""
         timeout = aiohttp.ClientTimeout(connect=5, sock_read=seconds)
-        async with self._response("GET", path, query, None, "application/json", timeout) as response:
+        async with self._response("GET", path, query, None, {}, timeout) as response:
             deadline, rest = asyncio.get_running_loop().time() + seconds, b""
             yield []  # Connected.
             while True:
@@ -136,16 +136,17 @@ class Api:
                 *lines, rest = (rest + chunk).split(b"\n")
                 yield lines
 
-    async def _call(
+    async def call(
         self,
         method: str,
         path: str,
         query: Mapping[str, str] | None = None,
         body: Any = None,
-        content_type: str = "application/json",
+        headers: Mapping[str, str] | None = None,
+        timeout: aiohttp.ClientTimeout | None = None,
     ) -> bytes:
-        timeout = LISTING_TIMEOUT if query else CALL_TIMEOUT
-        async with self._response(method, path, query, body, content_type, timeout) as response:
+        timeout = timeout or (LISTING_TIMEOUT if query else CALL_TIMEOUT)
+        async with self._response(method, path, query, body, headers or {}, timeout) as response:
             return await response.read()
 
     @asynccontextmanager
@@ -155,7 +156,7 @@ class Api:
         path: str,
         query: Mapping[str, str] | None,
         body: Any,
-        content_type: str,
+        headers: Mapping[str, str],
         timeout: aiohttp.ClientTimeout,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         for segment in map(unquote, path.split("/")[1:]):
@@ -168,7 +169,11 @@ class Api:
                     path,
                     method,
                     query_params=list((query or {}).items()),
-                    header_params={"Content-Type": content_type, "Accept": "application/json"},
+                    header_params={
+                        "Content-Type": "application/json",
+                        "Accept": "application/json",
+                        **headers,
+                    },
                     body=body,
                     auth_settings=["BearerToken"],
                     _preload_content=False,

@@ -6,8 +6,8 @@ from contextlib import ExitStack, suppress
 from aiohttp import web
 
 from moorage.features.registry import crd_files
+from moorage.kube.api import ApiError
 from moorage.kube.manifests import read_manifests
-from moorage_cli.sandbox.client import ApiError
 from moorage_cli.waiting import wait_until
 from tests.chaos.estate import SPARE_CRD
 from tests.chaos.rig.api_proxy import is_watch

@@ -92,11 +92,11 @@ class ApiProxy:
         self.writes += request.method != "GET"
         try:
             body = await request.read()
-            ruling = await self._rule(request) if self._rule else None
-            if isinstance(ruling, web.Response):
-                self.statuses[ruling.status] += 1
-                return ruling
-            return await self._forward(call, body, ruling or {})
+            result = await self._rule(request) if self._rule else None
+            if isinstance(result, web.Response):
+                self.statuses[result.status] += 1
+                return result
+            return await self._forward(call, body, result or {})
         except (aiohttp.ClientError, ConnectionError):
             call.cut()  # As the server did to us.
             raise asyncio.CancelledError from None

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import aiohttp
 
 from moorage_cli.sandbox.api_server import ApiServer, prepare_api_server
-from moorage_cli.sandbox.client import Client
+from moorage_cli.sandbox.client import Client, connect
 from moorage_cli.sandbox.control_loops import run_controller_manager
 from moorage_cli.sandbox.kubelets import run_kubelets
 from moorage_cli.sandbox.provisioner import run_provisioner
@@ -71,7 +71,7 @@ async def run_rig(directory):
         api_process = await start(Process(command, server.is_ready))
         await api_process.wait_ready()
         session = await start(server.session())
-        client = Client(session)
+        client = await start(connect(server))
         await install_crds(client)
         await estate.create(client)
 

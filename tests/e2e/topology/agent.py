@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import aiohttp
 
 from moorage.features.topology import keys
-from moorage_cli.sandbox.client import ApiError
+from moorage.kube.api import ApiError
 from moorage_cli.waiting import wait_until
 from tests.e2e.builders import manifest
 from tests.e2e.site import Site

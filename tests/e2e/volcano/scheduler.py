@@ -7,10 +7,10 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
+from moorage.kube.api import ApiError
 from moorage_cli.installer.volcano_version import LATEST, parse_version
 from moorage_cli.ports import free_port
 from moorage_cli.processes import Command, running
-from moorage_cli.sandbox.client import ApiError
 from tests.e2e.builders import manifest
 from tests.volcano import API
 

@@ -7,10 +7,11 @@ from asyncio import to_thread
 import pytest
 from ruamel.yaml import YAML
 
+from moorage.kube.api import ApiError
 from moorage.kube.manifests import read_manifests
 from moorage_cli.binaries import find_program
 from moorage_cli.sandbox.api_server import run_api_server
-from moorage_cli.sandbox.client import ApiError, connect
+from moorage_cli.sandbox.client import connect
 from moorage_cli.sandbox.run import install_crds
 from moorage_cli.shipped import EXAMPLES
 from tests.e2e.builders import group, spread_policy

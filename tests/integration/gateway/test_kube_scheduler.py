@@ -137,7 +137,7 @@ async def test_requests_captured_from_a_real_scheduler(moorage, mode):
 
     request = captured(f"predicates-{mode}")
     answer = await moorage.ask(FILTER, request)
-    assert answer["NodeNames"] == ["node-0"]
+    assert answer["NodeNames"] == ["node-0"], answer["FailedAndUnresolvableNodes"]
     assert answer["Nodes"] == (request["Nodes"] and {"items": request["Nodes"]["items"][:1]})
     assert {"Host": "node-0", "Score": 6} in await moorage.ask(PRIORITIZE, captured(f"priorities-{mode}"))
 

@@ -174,7 +174,7 @@ NO_CREDENTIALS = {
     "two-lines must be one line of ASCII text": {"tokenFile": "two-lines"},
     "exited with code 3": {"exec": plugin("sys.exit(3)")},
     "printed no ExecCredential: status: expected a token": {"exec": plugin("token = ''")},
-    "printed no ExecCredential: JSON is malformed": {"exec": plugin("print('$TOKEN'); token = 'a'")},
+    "printed no ExecCredential: JSON is malformed": {"exec": plugin("print('token: $TOKEN'); token = 'a'")},
     "answered in v2, not in": {"exec": plugin("request['apiVersion'] = 'v2'; token = 'a'")},
     "cannot be run: No such file or directory. Install it": {
         "exec": plugin("", command="./absent", installHint="Install it")

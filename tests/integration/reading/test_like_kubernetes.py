@@ -13,12 +13,13 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from moorage.cluster.quantity import LARGEST, amount
 from moorage.features.registry import reduce_manifest
+from moorage.kube.api import ApiError
 from moorage.kube.manifests import read_manifests
 from moorage_cli.binaries import find_program
 from moorage_cli.ports import LOOPBACK, free_port
 from moorage_cli.processes import serving
 from moorage_cli.sandbox.api_server import answers, component
-from moorage_cli.sandbox.client import ApiError, connect
+from moorage_cli.sandbox.client import connect
 from moorage_cli.waiting import wait_until
 from tests.e2e.builders import manifest
 from tests.fuzzing import SCALE

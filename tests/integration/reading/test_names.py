@@ -21,7 +21,9 @@ async def client(api_server):
         await client.create(manifest("v1", "Namespace", NAMESPACE))
         await client.create(pod("web", nodeName="named"), NAMESPACE)
         yield client
-        await client.request("DELETE", f"/api/v1/namespaces/{NAMESPACE}/pods/web?gracePeriodSeconds=0")
+        await client.request(
+            "DELETE", f"/api/v1/namespaces/{NAMESPACE}/pods/web", json={"gracePeriodSeconds": 0}
+        )
 
 
 @pytest.fixture
@@ -37,14 +39,13 @@ async def test_a_name_leads_to_no_other_object(api, client, name):
     with pytest.raises(ApiError) as failure:
         await api.get(RESOURCES[PODS].path(NAMESPACE, name))
     assert failure.value.status == 404
-    with pytest.raises(sandbox.ApiError):
+    with pytest.raises(ApiError):
         await client.get("Pod", name, NAMESPACE)
 
 
 async def test_a_nodes_name_adds_no_term_to_the_selector(api):
     async def finds_the_pod(node):
-        (consumer,) = await Pods(api, node, 0).consumers({(NAMESPACE, "web"): Holdings(cpus=frozenset({1}))})
-        return consumer != f"{NAMESPACE}/web/"
+        return (NAMESPACE, "web") in await Pods(api, node, 0).of_node({(NAMESPACE, "web"): Holdings()})
 
     assert await finds_the_pod("named")
     for node in ("named,metadata.name=web", "named,", "named\\"):

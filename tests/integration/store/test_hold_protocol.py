@@ -18,10 +18,10 @@ from moorage.features.spread.policy import Spread
 from moorage.framework.engine import Engine
 from moorage.service.settings import HoldSettings
 from moorage.store.transaction import Transactions
-from moorage_filter.placer import Placer
 from moorage_watcher.reaper import Reaper
 from tests.e2e.builders import five_three_two
 from tests.integration.store.feed import Feed, catch_up
+from tests.integration.store.placer import PodPlacer
 from tests.world import Slots, deployment, node, pod
 
 REPLICAS, TTL = 10, 30
@@ -57,7 +57,7 @@ class Simulation:
 
     async def new_worker(self):
         replica = await self.feed.replica()
-        return replica, Placer(
+        return replica, PodPlacer(
             Transactions(replica, "wait"), Engine(CONFIG, [Spread(), Slots()]), clock=lambda: self.now
         )
 
@@ -87,7 +87,7 @@ class Simulation:
             if self.dice.random() < 0.3:
                 self.stalled.append((asking, self.sample(), next(self.numbers)))
             _, placer = self.dice.choice(self.workers)
-            if offered := (await placer.place(asking, candidates, next(self.numbers))).fit.nodes:
+            if offered := (await placer.place(asking, candidates, next(self.numbers))).nodes:
                 assert offered <= candidates
                 self.offers[asking.name] = sorted(offered)
             else:

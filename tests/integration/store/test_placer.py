@@ -12,8 +12,9 @@ from moorage.framework.holds import HOLDS
 from moorage.service.settings import HoldSettings
 from moorage.store.transaction import SUPERSEDED, UNAVAILABLE, Transactions
 from moorage_cli.waiting import wait_until
-from moorage_filter.placer import PAUSES, TOO_MANY, Placer
+from moorage_filter.placer import PAUSES, TOO_MANY
 from tests.integration.store.feed import Feed, catch_up
+from tests.integration.store.placer import PodPlacer
 from tests.world import Slots, node, pod, reasons
 
 NODES = {f"n{number}" for number in range(8)}
@@ -27,7 +28,7 @@ async def feed(store):
 
 async def worker(feed, config=IMPATIENT):
     replica = await feed.replica()
-    return replica, Placer(
+    return replica, PodPlacer(
         Transactions(replica, config.on_failure), Engine(config, [Slots()]), clock=lambda: 0
     )
 
@@ -35,7 +36,7 @@ async def worker(feed, config=IMPATIENT):
 async def test_a_replica_that_has_not_seen_a_hold_catches_up_and_decides_again(feed):
     (_, first), (_, second) = await worker(feed), await worker(feed)
     await first.place(pod("one", slots=1), {"n0"}, 1)
-    assert (await second.place(pod("two", slots=1), {"n0", "n1"}, 2)).fit.nodes == {"n1"}
+    assert (await second.place(pod("two", slots=1), {"n0", "n1"}, 2)).nodes == {"n1"}
 
 
 async def test_a_stalled_replica_cannot_overwrite_the_answer_that_was_given(feed):
@@ -59,13 +60,13 @@ async def test_past_the_most_open_holds_only_pods_that_have_one_or_need_none_pas
     for number in range(2):
         await placer.place(pod(f"held-{number}", slots=1), {f"n{number}"}, 1)
     assert reasons(await placer.place(pod("third", slots=1), {"n2"}, 1)) == {TOO_MANY.reason}
-    assert (await placer.place(pod("held-0", slots=1), {"n2"}, 2)).fit.nodes == {"n2"}
-    assert (await placer.place(pod("plain"), {"n2"}, 1)).fit.nodes == {"n2"}
+    assert (await placer.place(pod("held-0", slots=1), {"n2"}, 2)).nodes == {"n2"}
+    assert (await placer.place(pod("plain"), {"n2"}, 1)).nodes == {"n2"}
 
 
 async def test_a_call_waits_for_a_young_hold_and_then_offers_a_shortlist(feed):
     replica, placer = await worker(feed, Config(holds=HoldSettings(max_wait=Duration(2), shortlist=3)))
-    assert (await placer.place(pod("one", slots=1), NODES, 1)).fit.nodes == NODES
+    assert (await placer.place(pod("one", slots=1), NODES, 1)).nodes == NODES
     pauses = PAUSES.labels("holds")._value
     before = pauses.get()
     waiting = asyncio.create_task(placer.place(pod("two", slots=1), NODES, 2))
@@ -76,7 +77,7 @@ async def test_a_call_waits_for_a_young_hold_and_then_offers_a_shortlist(feed):
     await wait_until(is_waiting, "the call to pause", interval=0.001)
     await feed.show(pod("one", slots=1, on="n0"))
     await replica.step()
-    offered = (await waiting).fit.nodes
+    offered = (await waiting).nodes
     assert len(offered) == 3
     assert "n0" not in offered
 
@@ -93,7 +94,7 @@ async def test_without_redis_only_pods_that_need_a_hold_are_affected(feed, redis
     replica, placer = await worker(feed, Config(on_failure=on_failure))
     await redis.shutdown(nosave=True)
     assert reasons(await placer.place(pod(slots=1), NODES, 1)) == expected
-    assert (await placer.place(pod("plain"), NODES, 2)).fit.nodes == NODES
+    assert (await placer.place(pod("plain"), NODES, 2)).nodes == NODES
     assert replica.outage().startswith("Redis is unavailable")
 
 
@@ -119,4 +120,4 @@ async def test_after_redis_is_lost_holds_are_written_back_before_anything_is_gra
 
     await feed.open()
     _, late = await worker(feed)
-    assert (await late.place(pod("two", slots=1), {"n0", "n1"}, 4)).fit.nodes == {"n1"}
+    assert (await late.place(pod("two", slots=1), {"n0", "n1"}, 4)).nodes == {"n1"}

@@ -17,9 +17,9 @@ from moorage.protocol import CycleRequest, JobRequest, NodeSnapshot, TaskRequest
 from moorage.store.client import Outcome
 from moorage.store.transaction import CONTENDED, SUPERSEDED, UNAVAILABLE, Transactions
 from moorage_filter.calls import Calls
-from moorage_filter.placer import Placer
 from moorage_filter.volcano import Tasks
 from tests.integration.store.feed import Feed, catch_up
+from tests.integration.store.placer import PodPlacer
 from tests.volcano import member, pod_group, queue_policy
 from tests.world import Slots, node, pod, reasons
 
@@ -35,7 +35,7 @@ async def feed(store):
 
 
 async def filter_call(transactions, stamp):
-    verdict = await Placer(transactions, Engine(ALLOW, [Slots()])).place(pod(slots=1), {"n0"}, stamp)
+    verdict = await PodPlacer(transactions, Engine(ALLOW, [Slots()])).place(pod(slots=1), {"n0"}, stamp)
     return next(iter(reasons(verdict)), "")
 
 

@@ -45,16 +45,16 @@ def test_a_foreseen_call_gets_the_same_answer_and_changes_nothing(slots):
                 seen = NodeSnapshot(name, frozenset(each.uid for each in on[name]), tuple(on[name]))
                 if name in reasons and known.applies_to(seen):
                     assert not reconcile(cycle.engine, cycle.cluster, task, [seen], 10**9, cycle.now)
-                    ruling = cycle.ask(judge, task, seen)
-                    assert (ruling.record, next(iter(ruling.fit.tally()), "")) == (None, reasons[name]), seed
+                    result = cycle.ask(judge, task, seen)
+                    assert (result.record, next(iter(result.tally()), "")) == (None, reasons[name]), seed
                     foreseen.add((bool(reasons[name]), bool(on[name])))
                 else:
                     known = standing_after(cycle, task, [seen])
                     reasons = reasons_of(known)
-                    ruling = cycle.ask(judge, task, seen)
-                passed += [seen] if ruling.fit.nodes else []
+                    result = cycle.ask(judge, task, seen)
+                passed += [seen] if result.nodes else []
             if len(passed) > 1 and dice.random() < 0.8:
-                steered = cycle.ask(choose, task, *passed).fit.nodes
+                steered = cycle.ask(choose, task, *passed).nodes
                 passed = [each for each in passed if each.node in steered]
             if passed and dice.random() < 0.6:
                 on[dice.choice(passed).node].append(task)

@@ -50,16 +50,6 @@ def test_is_bounded():
     assert len(asked) == 101 * 10
 
 
-def test_a_new_version_of_a_question_takes_the_old_one_s_place():
-    cluster = World(*(node(f"n{number}") for number in range(10))).cluster
-    cache, asked, sizes = Cache(cluster), [], set()
-    for version in (1, 1, 2, 3, 3):
-        cache.table(Partition, "question", cache.everywhere(), asked.append, version=version)
-        sizes.add(cache.size)
-    assert len(asked) == 3 * 10
-    assert len(sizes) == 1
-
-
 def test_survives_the_journal_forgetting_removed_nodes():
     world = World(node("n1", slots=1), node("n2", slots=1), policies=[Slots()])
     assert world.fits(pod(slots=1)) == {"n1", "n2"}
@@ -91,5 +81,5 @@ def test_cached_and_uncached_answers_agree(seed):
                 world.filter(asking, dice.sample(names, 4))
         candidates = set(dice.sample(names, 6))
         cached, fresh = world.attempt(asking), Engine(Config(), policies).attempt(asking, world.cluster)
-        assert cached.fit(candidates).rejected == fresh.fit(candidates).rejected
+        assert cached.filter(candidates).rejected == fresh.filter(candidates).rejected
         assert cached.scores(candidates) == fresh.scores(candidates)

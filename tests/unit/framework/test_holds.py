@@ -24,7 +24,7 @@ def taker(name="new", **options):
 
 def test_a_hold_counts_against_every_node_it_could_land_on():
     slots = world(slots=2)
-    offers = [slots.filter(taker(name)).fit.nodes for name in "abc"]
+    offers = [slots.filter(taker(name)).nodes for name in "abc"]
     assert offers == [{"n0", "n1"}, {"n0", "n1"}, set()]
 
 
@@ -56,14 +56,14 @@ def test_a_young_hold_elsewhere_is_not_worth_waiting_for():
 def test_shortlists_take_the_best_nodes_and_let_a_burst_fan_out():
     slots = world(nodes=12, slots=5)
     slots.add(node("n7", slots=5, score=9))
-    offers = [slots.filter(taker(name), shortlist=4).fit.nodes for name in "abc"]
+    offers = [slots.filter(taker(name), shortlist=4).nodes for name in "abc"]
     assert "n7" in offers[0]
     assert len(set().union(*offers)) == 12
 
 
 def test_a_pod_that_will_wait_at_permit_is_offered_one_node():
     member = taker(**{"scheduling.x-k8s.io/pod-group": "gang"})
-    assert len(world().filter(member).fit.nodes) == 1
+    assert len(world().filter(member).nodes) == 1
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def test_a_pod_that_will_wait_at_permit_is_offered_one_node():
 def test_a_native_gang_forms_because_each_pod_holds_one_node(spec):
     slots = world(nodes=4, slots=2)
     members = [pod_manifest(name, slots=1) | {"spec": spec} for name in "abcd"]
-    offers = [slots.filter(reduce_manifest(each)[2]).fit.nodes for each in members]
+    offers = [slots.filter(reduce_manifest(each)[2]).nodes for each in members]
     assert [len(each) for each in offers] == [1, 1, 1, 1]
 
 

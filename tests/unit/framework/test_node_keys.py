@@ -104,7 +104,8 @@ class Varied(World):
 def answers(engine, record, cluster):
     cases = engine.apart(record, cluster)
     return {
-        name: (case.fit(set(NAMES)).rejected, dict(case.scores(set(NAMES)))) for name, case in cases.items()
+        name: (case.filter(set(NAMES)).rejected, dict(case.scores(set(NAMES))))
+        for name, case in cases.items()
     }
 
 
@@ -117,8 +118,8 @@ def test_answers_equal_those_from_asking_about_every_node(seed):
         quick = answers(world.engine, asking, world.cluster)
         with ExitStack() as patches:
             for policy in {type(each) for each in world.engine.policies}:
-                patches.enter_context(patch.object(policy, "lens", return_value=None))
-            for cached in ("derived_by_node", "fixed_by_node"):
+                patches.enter_context(patch.object(policy, "node_key", return_value=None))
+            for cached in ("cached", "cached_by_node"):
                 patches.enter_context(patch.object(world.cluster, cached, {}))
             assert quick == answers(Engine(world.engine.config), asking, world.cluster)
         asked |= quick.keys()
@@ -143,6 +144,6 @@ def test_changed_nodes_are_looked_at_between_calls():
     world.fits(topology.pod(topology.fixed(4)))
     world.add(*(topology.report(*topology.cpus(2), name=name) for name in NAMES[:20]))
     assert [world.engine.prepare(world.cluster, 10) for _ in range(3)] == [True, True, False]
-    with patch.object(Numa, "likeness") as looked, patch.object(Numa, "filter") as asked:
+    with patch.object(Numa, "_zones_read") as looked, patch.object(Numa, "filter") as asked:
         assert world.fits(topology.pod(topology.fixed(4))) == set(NAMES[20:])
     assert (looked.called, asked.called) == (False, False)

@@ -18,20 +18,20 @@ VOLCANO = {"scheduler": "volcano"}
 
 class Cycle(World):
     def ask(self, decide, task, *nodes):
-        """Each node is a name, or a Sighting."""
+        """Each node is a name, or a NodeSnapshot."""
         snapshots = [NodeSnapshot(each) if isinstance(each, str) else each for each in nodes]
         stamp = next(self._numbers)
         changes = reconcile(self.engine, self.cluster, task, snapshots, stamp, self.now)
-        ruling = decide(self.attempt(task), snapshots, changes, stamp, self.now)
+        result = decide(self.attempt(task), snapshots, changes, stamp, self.now)
         for uid, hold in changes.items():
             self.cluster.put(HOLDS, uid, hold)
-        if record := ruling.record:
+        if record := result.record:
             self.cluster.put(HOLDS, task.uid, record if isinstance(record, Hold) else None)
             self.cluster.put(WAITS, task.uid, None if isinstance(record, Hold) else record)
-        return ruling
+        return result
 
     def passing(self, task, *nodes):
-        return set().union(*(self.ask(judge, task, each).fit.nodes for each in nodes))
+        return set().union(*(self.ask(judge, task, each).nodes for each in nodes))
 
     def hold(self, uid):
         return self.cluster.all(HOLDS).get(uid)
@@ -53,7 +53,7 @@ def test_predicate_passes_every_group_with_a_seat_and_prioritize_steers_to_one()
         passed = cycle.passing(task, *cycle.cluster.nodes)
         if number == 0:
             assert passed == set(cycle.cluster.nodes)
-        steered = cycle.ask(choose, task, *passed).fit.nodes if len(passed) > 1 else passed
+        steered = cycle.ask(choose, task, *passed).nodes if len(passed) > 1 else passed
         (chosen,) = {name[0] for name in steered}
         groups[chosen] += 1
     assert groups == {"a": 5, "b": 3, "c": 2}

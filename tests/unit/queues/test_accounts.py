@@ -93,7 +93,7 @@ def test_a_podgroup_that_is_made_again_leaves_the_old_pods_on_their_account():
 def test_a_pod_is_charged_as_it_was_filtered(edited):
     queues = Queues(FOUR_EACH)
     queues.add(group(), waiting := member("job", gpus=4, **ANN))
-    assert queues.filter(record(waiting)).fit.nodes
+    assert queues.filter(record(waiting)).nodes
     queues.add(edited)
     assert queues.vote(labels=ANN) == TOO_MUCH
 

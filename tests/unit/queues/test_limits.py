@@ -124,7 +124,7 @@ def test_an_admission_ends_with_its_deleted_podgroup():
 def test_jobs_that_were_never_voted_on_are_limited_at_placement_by_their_holds():
     queues = Queues(TWO_JOBS)
     jobs = [queues.submit(name, members=2) for name in ("one", "two", "three")]
-    assert [[bool(queues.filter(each).fit.nodes) for each in pods] for pods in jobs] == [
+    assert [[bool(queues.filter(each).nodes) for each in pods] for pods in jobs] == [
         [True] * 2,
         [True] * 2,
         [False] * 2,
@@ -135,7 +135,7 @@ def test_a_gang_that_a_limit_would_cut_short_is_stopped_at_its_first_pod():
     queues = Queues(FOUR_GPUS)
     queues.start("running")
     assert reasons(queues.filter(queues.submit("large", members=2, gpus=2)[0])) == {TOO_MUCH}
-    assert all(queues.filter(each).fit.nodes for each in queues.submit("fits", members=3))
+    assert all(queues.filter(each).nodes for each in queues.submit("fits", members=3))
 
 
 def test_pods_beyond_a_running_jobs_minimum_are_limited_too():
@@ -149,7 +149,7 @@ def test_a_class_quota_closes_only_its_own_nodes():
     queues = Queues(class_limit("h100", 2))
     queues.start("elsewhere", on="a100", gpus=8)
     first, second = queues.submit("one", gpus=2) + queues.submit("two")
-    assert queues.filter(first, {"h100"}).fit.nodes == {"h100"}
+    assert queues.filter(first, {"h100"}).nodes == {"h100"}
     assert queues.fits(second) == {"a100"}
     assert reasons(queues.filter(second, {"h100"})) == {CLASS_IS_FULL}
 
@@ -173,7 +173,7 @@ def test_audit_holds_nothing():
     queues = Queues({"maxRunningJobs": 0}, mode="Audit")
     (waiting,) = queues.submit("job")
     assert (queues.vote(), queues.attempt(waiting).concerned) == (None, False)
-    assert not queues.engine.audits(waiting, queues.cluster)["queues-audit"].fit({"h100"}).nodes
+    assert not queues.engine.audits(waiting, queues.cluster)["queues-audit"].filter({"h100"}).nodes
 
 
 def test_a_job_is_ready_unless_its_tentative_placements_pass_a_limit():
@@ -216,7 +216,7 @@ def test_an_admission_does_not_cover_a_limit_that_the_jobs_pods_bring_it_under()
         queues.add(pod_group(name, phase="Inqueue"))
         queues.admit(name)
     queues.add(*pods)
-    assert [bool(queues.filter(record(each)).fit.nodes) for each in pods] == [True, False]
+    assert [bool(queues.filter(record(each)).nodes) for each in pods] == [True, False]
 
 
 def test_a_job_that_another_plugin_refuses_gives_way_while_another_wants_its_place():

@@ -27,8 +27,8 @@ def test_a_pod_is_protected_until_it_has_had_its_minimum_runtime():
 
 def test_the_budget_goes_to_the_lowest_priority_and_then_the_youngest():
     pods = [evictee(0, priority=1), evictee(1), evictee(2, "00:01:00"), evictee(3, priority=-1)]
-    ruling = rule_on(pods, world(maxEvictions=2).cluster, 3600)
-    assert ruling.protected == {"low-0": OVER_BUDGET, "low-1": OVER_BUDGET}
+    result = rule_on(pods, world(maxEvictions=2).cluster, 3600)
+    assert result.protected == {"low-0": OVER_BUDGET, "low-1": OVER_BUDGET}
 
 
 def test_in_reclaim_the_budget_goes_first_to_the_pods_that_a_gang_can_spare():

@@ -35,7 +35,7 @@ def answers(cluster):
     """Each pod is filtered in turn, so later ones meet the holds of earlier ones."""
     world = World(*cluster)
     waiting = [pod for pod in world.cluster.all(PODS).values() if pod.pending]
-    return {pod.name: (set(world.filter(pod).fit.nodes), dict(world.scores(pod))) for pod in waiting}
+    return {pod.name: (set(world.filter(pod).nodes), dict(world.scores(pod))) for pod in waiting}
 
 
 def test_quantities_as_bare_numbers():

@@ -8,6 +8,7 @@ import pytest
 from moorage.features.registry import BuiltInConfig as Config
 from moorage.features.rules.budget import TimeBudget
 from moorage.features.rules.records import PLACEMENT_RULES
+from moorage.framework.config import Clocks
 from moorage.framework.holds import Obstacle
 from moorage.framework.pipeline import preemptible
 from tests.unit.rules.test_rules import rule
@@ -23,21 +24,21 @@ def timed(*rules, tick=0.001):
     for each in rules:  # An equal rule of an earlier test would bring its answers along.
         each["metadata"]["uid"] = str(uuid4())
     ticks = count()
-    budget = TimeBudget(lambda: next(ticks) * tick, lambda: world.now)
-    world = World(*NODES, *rules, policies=Config().policies(budget))
+    clocks = Clocks(lambda: next(ticks) * tick, lambda: world.now, delays_other_calls=True)
+    world = World(*NODES, *rules, policies=Config().policies(clocks))
     return world
 
 
 def test_unchecked_nodes_are_rejected_and_later_attempts_finish_the_work():
     world = timed(rule("slow", require=LAST_NODE))
     first = world.filter()
-    assert (first.fit.nodes, first.obstacle, first.worth_waiting) == (set(), Obstacle.UNCHECKED, False)
-    assert first.fit.tally()[NO_TIME] == pytest.approx(150, abs=1)
-    assert world.filter().fit.tally() == first.fit.tally()
+    assert (first.nodes, first.obstacle, first.worth_waiting) == (set(), Obstacle.UNCHECKED, False)
+    assert first.tally()[NO_TIME] == pytest.approx(150, abs=1)
+    assert world.filter().tally() == first.tally()
     for _ in range(4):
         world.now += 1
         last = world.filter()
-    assert (last.fit.nodes, reasons(last)) == ({"n199"}, {"node does not meet PlacementRule slow"})
+    assert (last.nodes, reasons(last)) == ({"n199"}, {"node does not meet PlacementRule slow"})
 
 
 def test_calls_about_one_node_each_share_one_budget():
@@ -94,7 +95,7 @@ def test_work_between_calls_is_bounded_and_ends_with_its_rule():
 
     world.filter()
     assert [steps(), steps()] == [2, 2]
-    assert world.filter().fit.tally()["node does not meet PlacementRule slow"] > 110
+    assert world.filter().tally()["node does not meet PlacementRule slow"] > 110
     world.cluster.put(PLACEMENT_RULES, "slow", None)
     assert steps() == 0
 
@@ -114,7 +115,7 @@ TOO_COSTLY = {
 def test_an_evaluation_that_is_cut_short_passes_no_node(why, case):
     world = timed(rule("slow", require=case[0]), tick=case[1])
     verdict = world.filter(pod(fields={"annotations": MANY}))
-    assert (verdict.fit.nodes, reasons(verdict)) == (
+    assert (verdict.nodes, reasons(verdict)) == (
         set(),
         {f"PlacementRule slow is too costly to evaluate: {why}"},
     )

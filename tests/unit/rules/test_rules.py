@@ -25,7 +25,7 @@ def world(*rules):
 def test_require_with_a_reason_and_a_missing_label_that_fails_only_its_node():
     ruled = world(rule(require='int(node.labels["size"]) >= int(pod.labels["needs"])', reason="too small"))
     verdict = ruled.filter(pod(needs=40))
-    assert verdict.fit.nodes == {"large"}
+    assert verdict.nodes == {"large"}
     assert reasons(verdict) == {"too small", "PlacementRule rule reads a key that is missing: size"}
     assert ruled.fits(pod(app="other")) == {"small", "large", "plain"}
 
@@ -160,7 +160,7 @@ def test_the_longest_chain_allowed_is_evaluated():
 def test_audit_rejects_nothing():
     ruled = world(rule(require="false", score="9", mode="Audit"))
     assert not ruled.attempt(pod()).concerned
-    assert not ruled.engine.audits(pod(), ruled.cluster)["rules-audit"].fit({"plain"}).nodes
+    assert not ruled.engine.audits(pod(), ruled.cluster)["rules-audit"].filter({"plain"}).nodes
 
 
 def test_an_expression_runs_once_for_each_different_input(monkeypatch):

@@ -16,21 +16,21 @@ def test_uses_the_other_groups_in_listed_order_up_to_their_max():
         world.now += wait
         assert [world.filter(each, {"b1", "c1"}).obstacle for each in pods] == [Obstacle.FULL] * 2
     world.now += 1
-    assert [world.filter(each, {"b1", "c1"}).fit.nodes for each in pods] == [{"c1"}, {"b1"}]
+    assert [world.filter(each, {"b1", "c1"}).nodes for each in pods] == [{"c1"}, {"b1"}]
 
 
 def test_the_wanted_group_still_comes_first():
     world = overflowing(node("a1"), node("b1"))
     world.filter(candidates={"b1"})
     world.now += 10
-    assert world.filter().fit.nodes == {"a1"}
+    assert world.filter().nodes == {"a1"}
 
 
 def test_wait_never_overflows():
     world = overflowing(node("a1"), node("b1"), when_full="Wait")
     world.filter(candidates={"b1"})
     world.now += 3600
-    assert not world.filter(candidates={"b1"}).fit.nodes
+    assert not world.filter(candidates={"b1"}).nodes
 
 
 SAMPLE = {f"b{number}" for number in range(100)}
@@ -42,7 +42,7 @@ def test_a_group_that_the_sample_missed_is_not_full():
     world.now += 30
     assert world.filter(candidates=SAMPLE).obstacle is Obstacle.SAMPLE
     world.now += 30  # Its room never shows, so something that Moorage does not model rules it out.
-    assert world.filter(candidates=SAMPLE).fit.nodes == SAMPLE
+    assert world.filter(candidates=SAMPLE).nodes == SAMPLE
 
 
 def test_a_group_without_room_is_full_in_a_large_cluster_too():

@@ -21,7 +21,7 @@ def burst(world, replicas, spec, permits, random=None, lag=0):
     for number in range(replicas):
         new = world.put(pod(f"web-{number}", spec))
         candidates = {name for name in world.cluster.nodes if permits(name, chosen)}
-        if not candidates or not (offered := world.filter(new, candidates).fit.nodes):
+        if not candidates or not (offered := world.filter(new, candidates).nodes):
             break
         chosen.append(random.choice(sorted(offered)))
         unseen.append(replace(new, node=chosen[-1]))
@@ -163,6 +163,6 @@ def test_a_rolling_update_gives_old_pods_time_to_leave_before_the_weights_yield(
     world.put(pod("first", spec, owner="ReplicaSet/web-2", on="a1"))
     second = world.put(pod("second", spec, owner="ReplicaSet/web-2"))
 
-    assert not world.filter(second, {"a2"}).fit.nodes
+    assert not world.filter(second, {"a2"}).nodes
     world.now += 10
-    assert world.filter(second, {"a2"}).fit.nodes == {"a2"}
+    assert world.filter(second, {"a2"}).nodes == {"a2"}

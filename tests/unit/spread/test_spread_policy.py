@@ -29,7 +29,7 @@ def test_holds_alone_keep_a_burst_exact():
 
 def test_a_pod_is_offered_every_node_of_one_group_though_all_groups_fit():
     assert world().fits() == {"a1", "a2", "b1", "c1"}
-    assert world().filter().fit.nodes == {"a1", "a2"}
+    assert world().filter().nodes == {"a1", "a2"}
 
 
 def test_a_pod_filtered_again_is_not_counted_against_itself():
@@ -84,9 +84,9 @@ def test_a_rollout_that_waits_for_its_own_old_pods_surges_elsewhere_in_the_end()
     rolling.run(a1=1)
     rolling.run(options={"owner": "ReplicaSet/web-2"}, b1=1)
     last = pod(owner="ReplicaSet/web-2")
-    assert not rolling.filter(last, {"b1"}).fit.nodes
+    assert not rolling.filter(last, {"b1"}).nodes
     rolling.now += 10
-    assert rolling.filter(last, {"b1"}).fit.nodes == {"b1"}
+    assert rolling.filter(last, {"b1"}).nodes == {"b1"}
 
 
 def test_statefulset_ordinals_get_their_own_seats_in_any_order():
@@ -117,13 +117,13 @@ def test_pods_that_are_not_spread(unconcerned):
 def test_a_node_in_two_groups_belongs_to_the_first():
     everything = {"name": "rest", "nodeSelector": {}}
     overlapping = world(2, spread_policy(group("a"), everything))
-    assert overlapping.filter(pod("first")).fit.nodes == {"a1", "a2"}
-    assert overlapping.filter(pod("second")).fit.nodes == {"b1", "c1", "x1"}
+    assert overlapping.filter(pod("first")).nodes == {"a1", "a2"}
+    assert overlapping.filter(pod("second")).nodes == {"b1", "c1", "x1"}
 
 
 def test_a_pod_whose_owner_is_unseen_never_passes():
     verdict = world().filter(pod(owner="ReplicaSet/web-9"))
-    assert (verdict.fit.nodes, verdict.obstacle, verdict.worth_waiting) == (set(), Obstacle.UNSEEN, True)
+    assert (verdict.nodes, verdict.obstacle, verdict.worth_waiting) == (set(), Obstacle.UNSEEN, True)
 
 
 def test_a_replacement_that_beats_the_watch_waits_and_takes_the_seat_it_replaces():
@@ -132,7 +132,7 @@ def test_a_replacement_that_beats_the_watch_waits_and_takes_the_seat_it_replaces
     full.run(c1=2, b1=3, a1=5)
     assert full.filter().obstacle is Obstacle.UNSEEN
     full.put(replace(full.cluster.all(PODS)["default/old-000"], deleting=True))
-    assert full.filter().fit.nodes == {"c1"}
+    assert full.filter().nodes == {"c1"}
 
 
 def test_so_does_a_watched_pod_when_a_siblings_replacement_has_beaten_the_watch():
@@ -140,7 +140,7 @@ def test_so_does_a_watched_pod_when_a_siblings_replacement_has_beaten_the_watch(
     full.cluster.put(SOURCE, SOURCE_KEY, SourceStatus("open", full.now, live=True))
     full.run(c1=1, b1=3, a1=5)
     watched = full.put(pod("watched"))
-    assert full.filter(pod("replacement")).fit.nodes == {"c1"}
+    assert full.filter(pod("replacement")).nodes == {"c1"}
     assert full.filter(watched).obstacle is Obstacle.UNSEEN
 
 
@@ -164,7 +164,7 @@ def test_audit_changes_nothing_but_knows_what_it_would_have_done():
     audited = world(policy=five_three_two(mode="Audit"))
     assert not audited.attempt(pod()).concerned
     (case,) = audited.engine.audits(pod(), audited.cluster).values()
-    assert case.fit({"a1", "x1"}).nodes == {"a1"}
+    assert case.filter({"a1", "x1"}).nodes == {"a1"}
 
 
 def test_an_audited_policy_does_not_hide_an_enforced_one():

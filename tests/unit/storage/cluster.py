@@ -42,7 +42,7 @@ class StorageCluster(World):
 
     def rejection(self, record, on="n1"):
         """With its numbers, or None if the pod fits."""
-        rejected = self.attempt(record).fit({on}).rejected
+        rejected = self.attempt(record).filter({on}).rejected
         return next((rejection for _, rejection in rejected), None)
 
     def free(self, on="n1"):

@@ -26,7 +26,7 @@ def life_of_pod(world, name, wanted, taken):
     inlines = [size for of, size in wanted if of == "inline"]
     world.add(*(claim(each, *fields) for each, fields in claims.items()))
     record = world.pod(name, *claims, *map(inline, inlines))
-    if not world.filter(record, ["n1"]).fit.nodes:
+    if not world.filter(record, ["n1"]).nodes:
         return
     event("a pod was accepted beside another" if world.attempt(record).holds else "a pod was accepted")
     for each, fields in claims.items():
@@ -91,7 +91,7 @@ def test_allocation_leaves_room_for_a_pod_that_was_let_in_after_it(second_is):
     """Alone, the first claim would take the emptier group, which is the only one that holds the second."""
     world = StorageCluster(report("n1", a=100, b=50), strategy="spread")
     world.asking(40, name="first", on="n1")
-    assert world.filter(world.asking(90, name="second", on="n1" if second_is == "selected" else "")).fit.nodes
+    assert world.filter(world.asking(90, name="second", on="n1" if second_is == "selected" else "")).nodes
     assert world.allocate("first-0") == "b"
 
 

@@ -34,7 +34,7 @@ def room(world, on="n1", of="csi"):
 
 def test_claims_and_holds_add_up():
     world = world_with(capacity("n1", 100), capacity("n2", 69))
-    assert world.filter(world.asking(30, 40, of="csi", name="first")).fit.nodes == {"n1"}
+    assert world.filter(world.asking(30, 40, of="csi", name="first")).nodes == {"n1"}
     assert room(world) == 30
 
 
@@ -218,7 +218,7 @@ def test_default_device_class_shares_its_space_with_the_class_that_names_it(take
         *(storage_class(name, "topolvm.io", **{"topolvm.io/device-class": name}) for name in ("ssd", "hdd")),
         *(capacity("n1", free, name) for name, free in {"unnamed": 100, "ssd": 100, "hdd": 200}.items()),
     )
-    assert world.filter(world.asking(80, of=taken, name="first", on=selected)).fit.nodes
+    assert world.filter(world.asking(80, of=taken, name="first", on=selected)).nodes
     assert [room(world, of=name) for name in ("unnamed", "ssd", "hdd")] == [20, 20, 200]
 
     world.add(topolvm_node(default=100, ssd=100, hdd=100), capacity("n1", 100, "hdd"))

@@ -16,7 +16,7 @@ def world_with(*manifests, free=100):
 def test_claim_that_pods_share_is_one_volume(of):
     world = world_with(claim("shared", 60, of))
     for record in [world.pod(name, "shared") for name in "abc"]:
-        assert world.filter(record, ["n1"]).fit.nodes == {"n1"}
+        assert world.filter(record, ["n1"]).nodes == {"n1"}
 
     assert world.rejection(world.asking(40, of=of)) is None
     assert world.rejection(world.asking(41, of=of))
@@ -26,7 +26,7 @@ def test_allocation_leaves_room_for_a_shared_claim_once():
     world = StorageCluster(report("n1", a=100, b=50), claim("shared", 90), strategy="spread")
     world.asking(40, name="first", on="n1")
     for record in [world.pod(name, "shared") for name in "ab"]:
-        assert world.filter(record, ["n1"]).fit.nodes
+        assert world.filter(record, ["n1"]).nodes
 
     assert world.allocate("first-0") == "b"
 
@@ -45,7 +45,7 @@ def test_available_volume_serves_one_claim(of):
     assert world.rejection(world.asking(21, 21, of=of))
     assert world.rejection(world.asking(80, 20, of=of))  # A scheduler serves the smallest claim first.
 
-    assert world.filter(world.asking(80, of=of, name="first"), ["n1"]).fit.nodes
+    assert world.filter(world.asking(80, of=of, name="first"), ["n1"]).nodes
     assert world.rejection(world.asking(20, of=of)) is None
     assert world.rejection(world.asking(21, of=of))
 

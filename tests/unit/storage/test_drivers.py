@@ -213,7 +213,7 @@ def test_separate_pods_cannot_overfill_it_either(layout, volumes, fits, stage):
     for number, volume in enumerate(volumes):
         manifests = asking(volume, name=f"pod-{number}")
         world.add(*manifests)
-        admitted.append(bool(world.filter(reduce_manifest(manifests[-1])[2], ["n1"]).fit.nodes))
+        admitted.append(bool(world.filter(reduce_manifest(manifests[-1])[2], ["n1"]).nodes))
         if admitted[-1] and stage == "selected":
             world.add(*asking(volume, name=f"pod-{number}", on="n1"))
             world.tick()

@@ -123,7 +123,7 @@ def test_audit_mode_rejects_nothing():
     world = StorageCluster(report("n1", a=1), mode="Audit")
     record = world.asking(10)
     assert world.fits(record) == {"n1", "n2"}
-    assert not world.engine.audits(record, world.cluster)["local-storage"].fit({"n1"}).nodes
+    assert not world.engine.audits(record, world.cluster)["local-storage"].filter({"n1"}).nodes
 
 
 def test_pods_that_share_a_claim_land_only_once_they_have_passed_the_filter():

@@ -27,13 +27,13 @@ def offers(world, of="san"):
 
 
 def test_hold_on_one_node_counts_in_its_whole_zone(world):
-    assert world.filter(world.asking(80, of="san", name="first"), ["n1"]).fit.nodes == {"n1"}
+    assert world.filter(world.asking(80, of="san", name="first"), ["n1"]).nodes == {"n1"}
     assert offers(world) == [EAST | WEST, WEST]
     assert world.fits(world.asking(21, of="san"), ["n2"]) == set()
 
 
 def test_hold_on_several_nodes_of_a_zone_counts_once(world):
-    assert world.filter(world.asking(80, of="san", name="first")).fit.nodes == EAST | WEST
+    assert world.filter(world.asking(80, of="san", name="first")).nodes == EAST | WEST
     assert offers(world) == [EAST | WEST, set()]
 
 

@@ -11,7 +11,7 @@ from rich.console import Console
 
 from moorage.cluster.timestamp import timestamp
 from moorage.errors import UserError
-from moorage.features.registry import reduce_manifest
+from moorage.features.registry import FEATURES, reduce_manifest
 from moorage.features.rules.records import PLACEMENT_RULES
 from moorage.features.storage.records import REPORTS
 from moorage_cli.doctor.checks import CHECKS, examine
@@ -309,8 +309,9 @@ def test_bad_scheduler_file(tmp_path, text, cause):
 
 def test_page_lists_every_check():
     section = (CHECKOUT / "docs/doctor.md").read_text().partition("## Checks")[2]
+    of_features = [check.name for feature in FEATURES.all for check in feature.checks]
 
-    assert re.findall(r"(?m)^\| `(.*?)`", section) == list(CHECKS)
+    assert re.findall(r"(?m)^\| `(.*?)`", section) == list(dict.fromkeys([*CHECKS, *of_features]))
 
 
 def test_a_key_with_no_value_is_absent_as_it_is_to_the_scheduler(tmp_path):

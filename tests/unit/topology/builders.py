@@ -136,7 +136,7 @@ class Topology(World):
 
     def rejection(self, record, node="n", **options):
         """The engine's answer for one node, with the policy's own detail."""
-        rejected = self.attempt(record).fit({node}, **options).rejected
+        rejected = self.attempt(record).filter({node}, **options).rejected
         return next((rejection for _, rejection in rejected), None)
 
     def reason(self, record, node="n", **options):

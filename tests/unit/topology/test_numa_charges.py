@@ -32,7 +32,7 @@ def admitted(world, *containers, bind, **spec):
     """How many replicas the filter lets in, with no report in between."""
     for number in range(200):
         record = world.put(pod(*containers, **spec))
-        if not world.filter(record).fit.nodes:
+        if not world.filter(record).nodes:
             return number
         if bind:
             world.put(replace(record, node="n"))
@@ -114,7 +114,7 @@ def test_pod_waits_if_it_could_take_the_zone_that_a_held_pod_needs():
 )
 def test_held_pods_are_all_admitted_in_whatever_order_they_arrive(sizes, shapes):
     world = Topology(machine(), report(*cpus(*sizes)))
-    held = [shape for shape in shapes if world.filter(world.put(pod(*map(fixed, shape)))).fit.nodes]
+    held = [shape for shape in shapes if world.filter(world.put(pod(*map(fixed, shape)))).nodes]
 
     for order in permutations(held):
         free = list(sizes)

@@ -9,7 +9,7 @@ from moorage.features.topology.keys import MANAGED
 from moorage.features.topology.kinds import NODE_REPORTS
 from moorage.features.topology.overcommit.ledger import INVALID, ledger_of, usage_of
 from moorage.features.topology.overcommit.policy import PINNED_MEMORY, TOO_LITTLE_CPU, TOO_LITTLE_MEMORY
-from moorage.features.topology.overcommit.records import effective_ratio, scale
+from moorage.features.topology.overcommit_records import effective_ratio, scale
 from moorage.framework.holds import HOLDS
 from tests.unit.topology.builders import (
     Topology,
@@ -85,7 +85,7 @@ def test_pinned_cpus_count_once_from_hold_to_release():
     world = doubled(real=16)
     pods = [pod({}), pod(flexible(cpu=4), fixed(2)), pod(fixed(4)), pod(fixed(4), init=[fixed(1)])]
     for each in pods:
-        assert world.filter(world.put(each)).fit.nodes
+        assert world.filter(world.put(each)).nodes
     check(pinned=8, shared=6)
 
     for each in pods:
@@ -251,12 +251,12 @@ def test_one_irregular_node_makes_no_pod_take_a_hold(node, reason):
     world, record = Topology(node, machine("other")), pod(flexible(cpu=9))
 
     assert world.reason(record) == reason
-    assert world.filter(record).fit.nodes == {"other"}
+    assert world.filter(record).nodes == {"other"}
     assert not world.cluster.all(HOLDS)
 
 
 def test_pinned_cpus_of_a_draining_node_are_still_held():
     world = Topology(machine(cpu=16, labels={MANAGED: "true"}, original_allocatable_cpu=8), managers())
 
-    assert world.filter(world.put(pod(fixed(8)))).fit.nodes
+    assert world.filter(world.put(pod(fixed(8)))).nodes
     assert world.reason(pod(fixed(1))) == TOO_LITTLE_CPU

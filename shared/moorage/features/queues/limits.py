@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from moorage.cluster.caching import cached
 from moorage.cluster.quantity import format_amount
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.scopes import ANY, Summary
@@ -70,10 +71,6 @@ class QueueLimit:
         return None
 
 
-def queue_limits(cluster: Cluster) -> Sequence[QueueLimit]:
-    return cluster.derived(_compile, QUEUE_POLICIES)
-
-
 def policies_of(queue: str, cluster: Cluster, *, audit: bool) -> list[QueuePolicy]:
     policies = cluster.all(QUEUE_POLICIES)
     return [
@@ -102,7 +99,8 @@ def invalid_policy(queue: str, cluster: Cluster, *, audit: bool) -> Rejection | 
     )
 
 
-def _compile(cluster: Cluster) -> Sequence[QueueLimit]:
+@cached(QUEUE_POLICIES)
+def queue_limits(cluster: Cluster) -> Sequence[QueueLimit]:
     policies = sorted(cluster.all(QUEUE_POLICIES).items())
     return [
         QueueLimit(policy, index, spec) for _, policy in policies for index, spec in enumerate(policy.limits)

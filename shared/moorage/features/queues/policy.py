@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from moorage.cluster.caching import cached
 from moorage.cluster.jobs import POD_GROUPS
 from moorage.cluster.kinds import NODES
-from moorage.cluster.pod import Pod, suits
+from moorage.cluster.pod import NodeTerm, Pod, suits
 from moorage.cluster.quantity import Resources, add, peak
 from moorage.cluster.rejection import Rejection, Unseen
 from moorage.cluster.scopes import PodScope
@@ -16,20 +17,20 @@ from moorage.features.queues.records import QUEUE_POLICIES
 from moorage.features.queues.usage import (
     ANY_NODE,
     Account,
-    Flight,
     JobAccounting,
     by_job,
     node_group_name,
     pods_under,
     requested,
 )
-from moorage.framework.policy import Census, NodeView, Quota, QuotaPolicy
+from moorage.framework.policy import NodeView
+from moorage.framework.quota import GroupCounts, Placement, Quota, QuotaPolicy
 
 UNSEEN_JOB = Unseen("Moorage has not seen the pod's PodGroup yet")
 MOVED_JOB = Rejection("the job has pods running under other queue limits than its PodGroup has now")
 
 Classes = tuple[QueueLimit, ...]
-"""The rules by node class that the pod would count under."""
+"""The limits by node class that the pod would count under."""
 
 
 @dataclass(frozen=True)
@@ -66,22 +67,22 @@ class QueueQuota(QuotaPolicy[Classes]):
     def group(self, demand: Classes, node: NodeView[Classes]) -> str:
         return node_group_name(limit for limit in demand if limit.covers_node(node.labels))
 
-    def quota(self, demand: Classes, pod: Pod, census: Census) -> Quota:
-        cluster = census.cluster
+    def quota(self, demand: Classes, pod: Pod, counts: GroupCounts) -> Quota:
+        cluster = counts.cluster
         job = _job_with(pod, cluster)
         assert job is not None
         job = replace(
-            job, pods=tuple(each for each in job.pods if each.uid not in census.without or each is pod)
+            job, pods=tuple(each for each in job.pods if each.uid not in counts.without or each is pod)
         )
-        flights = by_job(census.in_flight)
+        in_flight = by_job(counts.in_flight)
         breaches = {
             account[0]: breach
             for account in accounts(job, cluster, audit=self.audit)
             if (account[0] in demand or not account[0].by_class)
-            and (breach := _breach(account, job, pod, flights, cluster))
+            and (breach := _breach(account, job, pod, in_flight, cluster))
         }
         closed: dict[str | None, Rejection] = {}
-        for node_group in census.groups:
+        for node_group in counts.groups:
             under = (
                 breach
                 for limit, breach in breaches.items()
@@ -92,7 +93,7 @@ class QueueQuota(QuotaPolicy[Classes]):
         # A pod that could run anywhere leaves scarce quota to those that cannot.
         return Quota(
             sorted(
-                set(census.groups) - closed.keys(),
+                set(counts.groups) - closed.keys(),
                 key=lambda node_group: (node_group != ANY_NODE, node_group),
             ),
             closed,
@@ -125,24 +126,25 @@ def _uses(pod: Pod, limit: QueueLimit) -> bool:
 
 
 def _breach(
-    account: Account, job: Job, pod: Pod, flights: Mapping[str, Sequence[Flight]], cluster: Cluster
+    account: Account, job: Job, pod: Pod, in_flight: Mapping[str, Sequence[Placement]], cluster: Cluster
 ) -> Rejection | None:
     limit, subject = account
-    own = flights.get(job.group.key, ())
+    own = in_flight.get(job.group.key, ())
     counted = [each for each in pods_under(limit, job, own, cluster) if each is not pod]
     # The rest of the gang is counted now, or the limit could stop it half placed.
-    whole_gang = not limit.by_class or _is_confined(pod, limit, cluster)
+    wanted = tuple(name for name, value in pod.requests.items() if value)
+    whole_gang = not limit.by_class or _is_confined(cluster, limit, pod.node_terms, wanted)
     more = _gang_needs(job, pod, own, limit) if whole_gang else requested([pod])
     if not limit.by_class and not counted:
         more = peak(more, job.group.min_resources or {})
-    others = JobAccounting().others(account, job, flights, cluster)
+    others = JobAccounting().others(account, job, in_flight, cluster)
     starts = not counted and not limit.has_admitted(job)
     return limit.breach(
         subject, others.jobs + 1 if starts else 0, add(others.resources, requested(counted)), more
     )
 
 
-def _gang_needs(job: Job, pod: Pod, own: Sequence[Flight], limit: QueueLimit) -> Resources:
+def _gang_needs(job: Job, pod: Pod, own: Sequence[Placement], limit: QueueLimit) -> Resources:
     """The pod and the cheapest others that would complete its gang."""
     on_their_way = {pod.uid, *(each.uid for each, _ in own)}
     rest = [each for each in job.pending if each.uid not in on_their_way]
@@ -157,22 +159,13 @@ def _gang_needs(job: Job, pod: Pod, own: Sequence[Flight], limit: QueueLimit) ->
     return needs | {"pods": 1 if limit.by_class else 1 + count}
 
 
-def _is_confined(pod: Pod, limit: QueueLimit, cluster: Cluster) -> bool:
-    """Whether no node outside the rule's class could ever run the pod."""
-    known = cluster.derived(_nothing_known, NODES, QUEUE_POLICIES)
-    wanted = tuple(name for name, value in pod.requests.items() if value)
-    key = (limit, pod.node_terms, wanted)
-    if key not in known:
-        if len(known) > 1000:
-            known.clear()
-        known[key] = all(
-            limit.covers_node(node.labels)
-            for node in cluster.nodes.values()
-            if all(node.allocatable.get(name) for name in wanted)
-            and suits(pod.node_terms, node.name, node.labels)
-        )
-    return known[key]
-
-
-def _nothing_known(_: Cluster) -> dict[object, bool]:
-    return {}
+@cached(NODES, QUEUE_POLICIES)
+def _is_confined(
+    cluster: Cluster, limit: QueueLimit, terms: tuple[NodeTerm, ...] | None, resources: tuple[str, ...]
+) -> bool:
+    """Whether no node outside the limit's class could ever run a pod with these terms and requests."""
+    return all(
+        limit.covers_node(node.labels)
+        for node in cluster.nodes.values()
+        if all(map(node.allocatable.get, resources)) and suits(terms, node.name, node.labels)
+    )

@@ -112,11 +112,4 @@ QUEUE_POLICIES = Kind("queuepolicies", QueuePolicy)
 ADMISSIONS = Kind("admissions", Admission)
 STARTED_JOBS = Kind("startedjobs", StartedJob)
 EVICTIONS = Kind("evictions", Eviction)
-
-
-def is_system_pod(pod: Pod) -> bool:
-    """Whether Volcano's conformance plugin spares it from eviction."""
-    return pod.namespace == "kube-system" or pod.critical
-
-
 EVICTIONS_OF_QUEUE = Index(EVICTIONS, lambda eviction: eviction.queue)

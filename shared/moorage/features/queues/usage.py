@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from moorage.cluster.caching import cached
 from moorage.cluster.jobs import JOBS_IN_PHASE, PLACED_PODS_OF_JOB, POD_GROUPS
 from moorage.cluster.kinds import NODES, PODS, SOURCE
 from moorage.cluster.pod import Pod
@@ -12,13 +13,12 @@ from moorage.features.queues.jobs import Job
 from moorage.features.queues.limits import QueueLimit, accounts, queue_limits
 from moorage.features.queues.records import ADMISSIONS, QUEUE_POLICIES, STARTED_JOBS
 from moorage.features.queues.started_jobs import started_jobs
+from moorage.framework.quota import Placement
 
 Account = tuple[QueueLimit, str]
-Flight = tuple[Pod, Sequence[str]]
-"""A pod that is not bound yet, with the pools it could land in."""
 
 ANY_NODE = "any"
-"""The pool of nodes in no limited class. Any other pool is named by the ids of its rules."""
+"""The group of nodes in no limited class. Any other group is named by the ids of its limits."""
 
 
 def node_group_name(covering: Iterable[QueueLimit]) -> str:
@@ -42,34 +42,34 @@ def requested(pods: Sequence[Pod]) -> Resources:
     return add(*(pod.requests for pod in pods), {"pods": len(pods)})
 
 
-def pods_under(limit: QueueLimit, job: Job, flights: Sequence[Flight], cluster: Cluster) -> list[Pod]:
+def pods_under(limit: QueueLimit, job: Job, in_flight: Sequence[Placement], cluster: Cluster) -> list[Pod]:
     """The job's pods that count under a rule: bound, or on their way."""
     if not limit.by_class:
-        return [*job.placed, *(pod for pod, _ in flights)]
+        return [*job.placed, *(pod for pod, _ in in_flight)]
     nodes = cluster.nodes
     return [
         *(pod for pod in job.placed if pod.node in nodes and limit.covers_node(nodes[pod.node].labels)),
         *(
             pod
-            for pod, node_groups in flights
+            for pod, node_groups in in_flight
             if any(limit.id in node_group.split() for node_group in node_groups)
         ),
     ]
 
 
 def share(
-    limit: QueueLimit, job: Job, flights: Sequence[Flight], cluster: Cluster, *, promised: bool
+    limit: QueueLimit, job: Job, in_flight: Sequence[Placement], cluster: Cluster, *, promised: bool
 ) -> Resources | None:
     """What a job takes of a limit, or None if it is not running there.
 
     A job with no pod placed counts if it is admitted, or `promised`. Until its gang is whole, a job counts as
     at least its `minResources`, so that others cannot take what it still needs.
     """
-    pods = pods_under(limit, job, flights, cluster)
+    pods = pods_under(limit, job, in_flight, cluster)
     if not pods and (limit.by_class or not (promised or limit.has_admitted(job))):
         return None
     total = requested(pods)
-    is_forming = not limit.by_class and (not pods or job.lacks([pod for pod, _ in flights]))
+    is_forming = not limit.by_class and (not pods or job.lacks([pod for pod, _ in in_flight]))
     if is_forming and _could_be_granted(job, cluster):
         total = peak(total, job.reserved)
     return {name: total[name] for name in limit.spec.resources if name in total}
@@ -112,22 +112,21 @@ class JobAccounting:
 
     def totals(self, cluster: Cluster) -> Mapping[Account, Usage]:
         """Without the pods that are on their way."""
-        kinds = (PODS, POD_GROUPS, ADMISSIONS, STARTED_JOBS, QUEUE_POLICIES, NODES, SOURCE)
-        return cluster.derived(_Totals(self), *kinds)
+        return _totals(cluster, self)
 
     def others(
-        self, account: Account, job: Job, flights: Mapping[str, Sequence[Flight]], cluster: Cluster
+        self, account: Account, job: Job, in_flight: Mapping[str, Sequence[Placement]], cluster: Cluster
     ) -> Usage:
-        """The usage of every job but this one. `flights` is by job."""
+        """The usage of every job but this one. `in_flight` is by job."""
         limit, subject = account
         usage = self.totals(cluster).get(account, Usage())
-        for key in {job.group.key, *flights}:
+        for key in {job.group.key, *in_flight}:
             other = Job.find(key, cluster)
             if other is not None and limit.subject(other) == subject:
                 promised = self.promises(other, cluster)
                 usage = usage.plus(share(limit, other, (), cluster, promised=promised), -1)
                 if key != job.group.key:
-                    usage = usage.plus(share(limit, other, flights[key], cluster, promised=promised))
+                    usage = usage.plus(share(limit, other, in_flight[key], cluster, promised=promised))
         return usage
 
 
@@ -137,9 +136,9 @@ def usage_by_subject(limit: QueueLimit, totals: Mapping[Account, Usage]) -> dict
     return idle | {subject: usage for (each, subject), usage in totals.items() if each is limit}
 
 
-def by_job(flights: Iterable[Flight]) -> dict[str, list[Flight]]:
-    grouped: dict[str, dict[str, Flight]] = {}
-    for pod, node_groups in flights:
+def by_job(in_flight: Iterable[Placement]) -> dict[str, list[Placement]]:
+    grouped: dict[str, dict[str, Placement]] = {}
+    for pod, node_groups in in_flight:
         if pod.job:
             grouped.setdefault(pod.job, {})[pod.uid] = (pod, node_groups)
     return {key: list(each.values()) for key, each in grouped.items()}
@@ -148,30 +147,24 @@ def by_job(flights: Iterable[Flight]) -> dict[str, list[Flight]]:
 Shares = list[tuple[Account, Resources]]
 
 
-@dataclass(frozen=True)
-class _Totals:
-    accounting: JobAccounting
-
-    def __call__(self, cluster: Cluster) -> Mapping[Account, Usage]:
-        # Pods change all the time and few jobs with them, so each job's shares are kept until it does.
-        kept = cluster.derived(_nothing_kept, QUEUE_POLICIES, NODES)
-        before = kept.get(self.accounting, {})
-        now = kept[self.accounting] = {}
-        totals: dict[Account, Usage] = {}
-        for job in _running(cluster):
-            key, promised = job.group.key, self.accounting.promises(job, cluster)
-            known = before.get(key)
-            now[key] = (
-                known
-                if known and known[:2] == (job, promised)
-                else (job, promised, _shares(job, promised, self.accounting.live, cluster))
-            )
-            for account, taken in now[key][2]:
-                totals[account] = totals.get(account, Usage()).plus(taken)
-        return totals
+@cached(PODS, POD_GROUPS, ADMISSIONS, STARTED_JOBS, QUEUE_POLICIES, NODES, SOURCE)
+def _totals(cluster: Cluster, accounting: JobAccounting) -> Mapping[Account, Usage]:
+    kept = _last_shares(cluster, accounting)
+    before, totals = dict(kept), dict[Account, Usage]()
+    kept.clear()
+    for job in _running(cluster):
+        promised, known = accounting.promises(job, cluster), before.get(job.group.key)
+        if known is None or known[:2] != (job, promised):
+            known = job, promised, _shares(job, promised, accounting.live, cluster)
+        kept[job.group.key] = known
+        for account, taken in known[2]:
+            totals[account] = totals.get(account, Usage()).plus(taken)
+    return totals
 
 
-def _nothing_kept(_: Cluster) -> dict[JobAccounting, dict[str, tuple[Job, bool, Shares]]]:
+@cached(QUEUE_POLICIES, NODES)
+def _last_shares(cluster: Cluster, accounting: JobAccounting) -> dict[str, tuple[Job, bool, Shares]]:
+    """Pods change all the time and few jobs with them, so each job's shares are kept until it changes."""
     return {}
 
 

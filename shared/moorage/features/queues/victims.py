@@ -4,19 +4,13 @@ from collections import Counter
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 
-from moorage.cluster.jobs import POD_GROUPS
+from moorage.cluster.jobs import POD_GROUPS, is_system_pod
 from moorage.cluster.pod import Pod
 from moorage.cluster.state import Cluster
 from moorage.cluster.timestamp import unix_time
 from moorage.features.queues.jobs import Job
 from moorage.features.queues.limits import policies_of
-from moorage.features.queues.records import (
-    EVICTIONS,
-    EVICTIONS_OF_QUEUE,
-    QUEUE_POLICIES,
-    Preemption,
-    is_system_pod,
-)
+from moorage.features.queues.records import EVICTIONS, EVICTIONS_OF_QUEUE, QUEUE_POLICIES, Preemption
 
 OFFER_SECONDS = 5
 """How long one charge lets Volcano evict a pod."""

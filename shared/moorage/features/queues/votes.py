@@ -12,19 +12,12 @@ from moorage.features.queues.jobs import Job
 from moorage.features.queues.limits import accounts, invalid_policy, queue_limits
 from moorage.features.queues.policy import QueueQuota
 from moorage.features.queues.records import ADMISSIONS
-from moorage.features.queues.usage import (
-    Flight,
-    JobAccounting,
-    Usage,
-    by_job,
-    node_group_name,
-    pods_under,
-    requested,
-)
+from moorage.features.queues.usage import JobAccounting, Usage, by_job, node_group_name, pods_under, requested
 from moorage.framework.holds import Hold
+from moorage.framework.quota import Placement
 
 
-def flights_of(holds: Iterable[Hold]) -> Mapping[str, Sequence[Flight]]:
+def in_flight_by_job(holds: Iterable[Hold]) -> Mapping[str, Sequence[Placement]]:
     return by_job((hold.pod, hold.groups.get(QueueQuota.name, ())) for hold in holds)
 
 
@@ -65,10 +58,10 @@ def objection(
         return invalid
     if job.placed:
         return None
-    flights = flights_of(holds)
+    in_flight = in_flight_by_job(holds)
     for limit, subject in accounts(job, cluster, audit=audit):
         if not limit.by_class and not limit.has_admitted(job):
-            others = accounting.others((limit, subject), job, flights, cluster)
+            others = accounting.others((limit, subject), job, in_flight, cluster)
             needs = replace(job, granted=None).reserved
             if breach := limit.breach(subject, others.jobs + 1, others.resources, needs):
                 return breach
@@ -81,11 +74,11 @@ def broken_limit(
     """The limit that binding these pods, each on its `node`, would pass."""
     bound = {pod.uid for pod in job.placed}
     own = [(pod, _pools(pod.node, cluster)) for pod in tentative if pod.uid not in bound]
-    flights = flights_of(holds)
+    in_flight = in_flight_by_job(holds)
     for limit, subject in accounts(job, cluster, audit=audit) if own else ():
         before, after = pods_under(limit, job, (), cluster), pods_under(limit, job, own, cluster)
         if len(after) > len(before):
-            others = JobAccounting().others((limit, subject), job, flights, cluster)
+            others = JobAccounting().others((limit, subject), job, in_flight, cluster)
             starts = not before and not limit.has_admitted(job)
             used = add(others.resources, requested(before))
             if breach := limit.breach(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from moorage.cluster.caching import cached
 from moorage.cluster.state import Cluster
 from moorage.features.rules.expression import Expression
 from moorage.features.rules.records import PLACEMENT_RULES, PlacementRule
@@ -17,11 +18,8 @@ class CompiledRule:
     error: str = ""
 
 
+@cached(PLACEMENT_RULES)
 def compiled_rules(cluster: Cluster) -> Sequence[CompiledRule]:
-    return cluster.derived(_compile_all, PLACEMENT_RULES)
-
-
-def _compile_all(cluster: Cluster) -> Sequence[CompiledRule]:
     return [_compile(rule) for _, rule in sorted(cluster.all(PLACEMENT_RULES).items())]
 
 

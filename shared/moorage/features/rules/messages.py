@@ -1,18 +1,11 @@
 """Protobuf messages for the CEL runtime: its syntax tree, and the types of `pod` and `node`.
 
 The runtime serializes its syntax tree but ships no Python classes for it. The field numbers here are
-those of cel/expr/syntax.proto. Fields that are left out pass through unchanged.
+those of cel/expr/syntax.proto.
 """
 
-from collections.abc import Mapping
-from typing import Any
+from moorage.protobuf import message_class, message_pool
 
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
-
-_Field = descriptor_pb2.FieldDescriptorProto
-_SCALARS = {"string": _Field.TYPE_STRING, "int": _Field.TYPE_INT64, "bool": _Field.TYPE_BOOL}
-
-# `[]` marks a list, and `{}` a map with string keys.
 VARIABLES = {
     "pod": {
         "name": "string",
@@ -48,35 +41,12 @@ _SYNTAX = {
 }
 
 
-def _pool(messages: Mapping[str, Mapping[int, str]]) -> descriptor_pool.DescriptorPool:
-    file = descriptor_pb2.FileDescriptorProto(name="moorage.proto", package="moorage")
-    for name, fields in messages.items():
-        message = file.message_type.add(name=name)
-        for number, field in fields.items():
-            _add_field(message, number, *field.split())
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(file)
-    return pool
-
-
-def _add_field(message: descriptor_pb2.DescriptorProto, number: int, name: str, kind: str) -> None:
-    if kind.endswith("{}"):
-        entry = message.nested_type.add(name=f"{name.title()}Entry", options={"map_entry": True})
-        _add_field(entry, 1, "key", "string")
-        _add_field(entry, 2, "value", kind[:-2])
-        kind = f"{message.name}.{entry.name}[]"
-    label = _Field.LABEL_REPEATED if kind.endswith("[]") else _Field.LABEL_OPTIONAL
-    field, kind = message.field.add(name=name, number=number, label=label), kind.removesuffix("[]")
-    field.type = _SCALARS.get(kind, _Field.TYPE_MESSAGE)
-    if kind not in _SCALARS:
-        field.type_name = f".moorage.{kind}"
-
-
-POOL = _pool(
+POOL = message_pool(
     _SYNTAX
     | {
         variable.title(): dict(enumerate(map(" ".join, fields.items()), 1))
         for variable, fields in VARIABLES.items()
-    }
+    },
+    "proto2",
 )
-Serialized: Any = message_factory.GetMessageClass(POOL.FindMessageTypeByName("moorage.Serialized"))
+Serialized = message_class(POOL, "Serialized")

@@ -14,7 +14,7 @@ from moorage.cluster.state import Cluster
 from moorage.features.rules.budget import TimeBudget
 from moorage.features.rules.compiled import CompiledRule, compiled_rules
 from moorage.features.rules.expression import Expression, Input, decode_input
-from moorage.framework.policy import MAX_SCORE, NodePolicy, NodeView
+from moorage.framework.policy import MAX_SCORE, NodeKey, NodePolicy, NodeView
 
 MAX_DETAIL = 300
 
@@ -40,11 +40,8 @@ class _ByInputs(NodePolicy[RuleDemand]):
 
     budget: TimeBudget = field(default_factory=TimeBudget)
 
-    def lens(self, demand: RuleDemand, held: Sequence[RuleDemand]) -> tuple[Expression, ...]:
-        return tuple(check.expression for check in demand.checks)
-
-    def likeness(self, lens: tuple[Expression, ...], node: NodeView[RuleDemand]) -> tuple[Input, ...]:
-        return tuple(expression.input("node", node) for expression in lens)
+    def node_key(self, demand: RuleDemand, held: Sequence[RuleDemand]) -> NodeKey:
+        return NodeKey(_inputs, tuple(check.expression for check in demand.checks))
 
     def is_current(self, demand: RuleDemand, cluster: Cluster) -> bool:
         """Work between calls stops at half of the account's time, and when a rule changes or goes."""
@@ -128,6 +125,10 @@ class RuleScores(_ByInputs):
             if not isinstance(value, Rejection) and value > 0:
                 total += min(value, MAX_SCORE)
         return total / len(demand.checks)
+
+
+def _inputs(expressions: tuple[Expression, ...], node: NodeView[RuleDemand]) -> tuple[Input, ...]:
+    return tuple(expression.input("node", node) for expression in expressions)
 
 
 def _selecting(pod: Pod, cluster: Cluster, *, audit: bool) -> Iterator[CompiledRule]:

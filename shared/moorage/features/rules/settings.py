@@ -5,7 +5,7 @@ import math
 from moorage.features.rules.budget import TimeBudget
 from moorage.features.rules.policy import RuleRequirements, RuleScores
 from moorage.framework.config import Clocks, FeatureSettings
-from moorage.framework.policy import AnyPolicy
+from moorage.framework.quota import AnyPolicy
 from moorage.service.settings import Weight
 
 

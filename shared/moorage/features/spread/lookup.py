@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from moorage.cluster.caching import cached
 from moorage.cluster.kinds import DEPLOYMENTS
 from moorage.cluster.pod import Pod
 from moorage.cluster.rejection import Unseen
@@ -32,11 +33,6 @@ class Governed:
     cohort: Cohort
 
 
-def plans(cluster: Cluster) -> Mapping[str, Sequence[Plan]]:
-    """By namespace, in order of precedence: SpreadPolicies by name, then PropagationPolicies by name."""
-    return cluster.derived(_compile_all, *PLAN_KINDS)
-
-
 def governing(pod: Pod, cluster: Cluster, *, audit: bool = False) -> Governed | Unseen | None:
     """Audited policies are looked up apart, so that one never hides a policy that is enforced."""
     candidates = plans(cluster).get(pod.namespace)
@@ -54,6 +50,7 @@ def governing(pod: Pod, cluster: Cluster, *, audit: bool = False) -> Governed | 
     return None
 
 
+@cached(*PLAN_KINDS)
 def governed_scopes(cluster: Cluster) -> list[PodScope]:
     """A PropagationPolicy selects workloads, which a pod does not show, so it covers its whole namespace."""
     return [
@@ -66,7 +63,9 @@ def governed_scopes(cluster: Cluster) -> list[PodScope]:
     ]
 
 
-def _compile_all(cluster: Cluster) -> Mapping[str, Sequence[Plan]]:
+@cached(*PLAN_KINDS)
+def plans(cluster: Cluster) -> Mapping[str, Sequence[Plan]]:
+    """Each namespace's policies in order of precedence: SpreadPolicies, then PropagationPolicies, by name."""
     compiled: dict[str, list[Plan]] = {}
     for _, spread in sorted(cluster.all(SPREAD_POLICIES).items()):
         compiled.setdefault(spread.namespace, []).append(compile_spread(spread))

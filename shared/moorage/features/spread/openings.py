@@ -10,23 +10,22 @@ from moorage.features.spread.demand import SpreadDemand
 from moorage.features.spread.layout import Layout
 from moorage.features.spread.usable import exclusive_keys
 from moorage.framework.neighbours import Neighbours
-from moorage.framework.policy import Census, NodeView
-from moorage.framework.room import Needs, Room
+from moorage.framework.policy import NodeView
+from moorage.framework.quota import GroupCounts
+from moorage.framework.room import Needs
 
 MAX_ZONES = 100
 """No layout is planned over more values of a topology key than this."""
 
-_ROOM = Room()
-
 
 class Openings:
-    def __init__(self, demand: SpreadDemand, pod: Pod, census: Census, neighbours: Neighbours) -> None:
-        self._demand, self._pod, self._census, self._neighbours = demand, pod, census, neighbours
-        self._needs = Needs.of(pod, census.cluster)
+    def __init__(self, demand: SpreadDemand, pod: Pod, counts: GroupCounts, neighbours: Neighbours) -> None:
+        self._demand, self._pod, self._counts, self._neighbours = demand, pod, counts, neighbours
+        self._needs = Needs.of(pod, counts.cluster)
         self._assume_pods_in_flight()
 
     def is_open(self, subgroup: str) -> bool:
-        """Whether some node of the pool has room, and the pod's rules let it go there."""
+        """Whether some node of the subgroup has room, and the pod's rules let it go there."""
         return any(self._open_nodes(subgroup))
 
     def has_room(self, subgroup: str) -> bool:
@@ -37,7 +36,7 @@ class Openings:
         return self._zone_counts[0].get(self._demand.zone_of(subgroup), 0)
 
     def planned(self, subgroups: Sequence[str], deficits: Mapping[str, int], pods: int) -> list[str]:
-        """Those of the pools that keep the best layout for the `pods` still to be placed within reach."""
+        """Those of the subgroups that keep the best layout for the `pods` still to be placed within reach."""
         counts, max_skew, floor_is_zero = self._zone_counts
         if not 0 < len(counts) <= MAX_ZONES:
             return list(subgroups)
@@ -54,7 +53,7 @@ class Openings:
         """A `Layout`'s counts, its skew, and whether its floor is zero."""
         key = self._demand.zone_key
         if key and key in exclusive_keys(self._pod):  # A zone that is taken shows as having no room.
-            return dict.fromkeys(map(self._demand.zone_of, self._census.groups), 0), 1, True
+            return dict.fromkeys(map(self._demand.zone_of, self._counts.groups), 0), 1, True
         for each in self._neighbours.spread:
             if each.constraint.term.topology_key == key and each.counts_itself:
                 counts = {zone: each.counts[zone] for zone in sorted(each.domains)}
@@ -62,7 +61,7 @@ class Openings:
         return {}, 0, False
 
     def _room(self, subgroup: str, most: int, pods: int) -> int:
-        """How many more replicas the pool can take, up to `most`."""
+        """How many more replicas the subgroup can take, up to `most`."""
         per_node = 1 if {None, HOSTNAME} & set(exclusive_keys(self._pod)) else most
         by_host = [
             (each, (each.counts.total() + pods - 1) // len(each.domains) + each.constraint.max_skew)
@@ -79,10 +78,10 @@ class Openings:
         return room
 
     def _assume_pods_in_flight(self) -> None:
-        """A hold names a pool and seldom a node. Any open node of the pool gives the same counts."""
-        nodes, remaining = self._census.cluster.nodes, dict[str, Iterator[Node]]()
-        for other, subgroups in self._census.in_flight:
-            node = nodes.get(self._census.assumed_node(other.uid))
+        """A hold names a subgroup and seldom a node. Any open node of the subgroup gives the same counts."""
+        nodes, remaining = self._counts.cluster.nodes, dict[str, Iterator[Node]]()
+        for other, subgroups in self._counts.in_flight:
+            node = nodes.get(self._counts.assumed_node(other.uid))
             if node is None and len(subgroups) == 1 and self._neighbours.minds(other):
                 subgroup = subgroups[0]
                 node = next(remaining.get(subgroup, iter(())), None)
@@ -97,8 +96,8 @@ class Openings:
         return (node for node in permitted if self._copies(node, 1))
 
     def _nodes(self, subgroup: str) -> Iterator[Node]:
-        return map(self._census.cluster.nodes.__getitem__, self._census.nodes_of(subgroup))
+        return map(self._counts.cluster.nodes.__getitem__, self._counts.nodes_of(subgroup))
 
     def _copies(self, node: Node, most: int) -> int:
-        victims = self._census.without - {self._pod.uid} if not self._pod.node else self._census.without
-        return self._needs.copies_that_fit(NodeView(node, self._census.cluster, _ROOM, without=victims), most)
+        victims = self._counts.without - {self._pod.uid} if not self._pod.node else self._counts.without
+        return self._needs.copies_that_fit(NodeView(node, self._counts.cluster, without=victims), most)

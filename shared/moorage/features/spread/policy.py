@@ -8,10 +8,11 @@ from moorage.cluster.rejection import Rejection
 from moorage.cluster.scopes import PodScope
 from moorage.cluster.state import Cluster
 from moorage.features.spread.demand import SpreadDemand
-from moorage.features.spread.lookup import PLAN_KINDS, Governed, governed_scopes, governing
+from moorage.features.spread.lookup import Governed, governed_scopes, governing
 from moorage.features.spread.plan import Reads
 from moorage.features.spread.quota import GroupChoice
-from moorage.framework.policy import Census, NodeView, Quota, QuotaPolicy
+from moorage.framework.policy import NodeKey, NodeView
+from moorage.framework.quota import GroupCounts, Quota, QuotaPolicy
 
 
 @dataclass(frozen=True)
@@ -32,19 +33,22 @@ class Spread(QuotaPolicy[SpreadDemand]):
         return SpreadDemand.of(found.plan, pod)
 
     def scopes(self, cluster: Cluster) -> list[PodScope]:
-        return cluster.derived(governed_scopes, *PLAN_KINDS)
+        return governed_scopes(cluster)
 
     def group(self, demand: SpreadDemand, node: NodeView[SpreadDemand]) -> str:
-        return demand.pool(demand.plan.group_of(node.name, node.labels), node.labels.get(demand.zone_key, ""))
+        return demand.subgroup(
+            demand.plan.group_of(node.name, node.labels), node.labels.get(demand.zone_key, "")
+        )
 
-    def lens(self, demand: SpreadDemand, held: Sequence[SpreadDemand]) -> Reads:
+    def node_key(self, demand: SpreadDemand, held: Sequence[SpreadDemand]) -> NodeKey:
         keys, names = demand.plan.reads()
-        return Reads((*keys, demand.zone_key), names)
+        return NodeKey(_labels_read, Reads((*keys, demand.zone_key), names))
 
-    def likeness(self, lens: Reads, node: NodeView[SpreadDemand]) -> Hashable:
-        return node.name if node.name in lens.names else tuple(map(node.labels.get, lens.keys))
-
-    def quota(self, demand: SpreadDemand, pod: Pod, census: Census) -> Quota:
-        found = governing(pod, census.cluster, audit=self.audit)
+    def quota(self, demand: SpreadDemand, pod: Pod, counts: GroupCounts) -> Quota:
+        found = governing(pod, counts.cluster, audit=self.audit)
         assert isinstance(found, Governed)
-        return GroupChoice(demand, pod, found.cohort, census).quota(self.overflow_after)
+        return GroupChoice(demand, pod, found.cohort, counts).quota(self.overflow_after)
+
+
+def _labels_read(reads: Reads, node: NodeView[SpreadDemand]) -> Hashable:
+    return node.name if node.name in reads.names else tuple(map(node.labels.get, reads.keys))

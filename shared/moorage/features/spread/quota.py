@@ -12,7 +12,8 @@ from moorage.features.spread.tally import Tally
 from moorage.features.spread.usable import usability
 from moorage.features.spread.webster import Share, Turn
 from moorage.framework.neighbours import Neighbours
-from moorage.framework.policy import MAX_SCORE, Census, Quota
+from moorage.framework.policy import MAX_SCORE
+from moorage.framework.quota import GroupCounts, Quota
 
 IN_NO_GROUP = Rejection("node is in none of the spread policy's groups")
 HAS_ITS_SHARE = "node's group has its share of the workload's pods"
@@ -24,16 +25,16 @@ KEPT_FOR_OTHER_ZONES = "node's group keeps its share for other zones"
 class GroupChoice:
     """The pod goes to a short group: one that has fewer pods than its share, and is below its max."""
 
-    def __init__(self, demand: SpreadDemand, pod: Pod, cohort: Cohort, census: Census) -> None:
+    def __init__(self, demand: SpreadDemand, pod: Pod, cohort: Cohort, counts: GroupCounts) -> None:
         self._demand, self._plan = demand, demand.plan
-        self._pod, self._cohort, self._census = pod, cohort, census
-        self._pools: dict[str, list[str]] = {share.name: [] for share in self._plan.shares}
-        for pool in sorted(census.groups):
-            self._pools[demand.group_of(pool)].append(pool)
-        self._tally = tally = Tally.of(demand, pod, cohort, census)
+        self._pod, self._cohort, self._counts = pod, cohort, counts
+        self._subgroups: dict[str, list[str]] = {share.name: [] for share in self._plan.shares}
+        for subgroup in sorted(counts.groups):
+            self._subgroups[demand.group_of(subgroup)].append(subgroup)
+        self._tally = tally = Tally.of(demand, pod, cohort, counts)
         # Pods beyond the replica count continue the sequence.
         self._seats = max(tally.placed + 1, tally.arrived if cohort.replicas is None else cohort.replicas)
-        self._usability = usability(self._plan, pod, census.cluster, self._nodes_of)
+        self._usability = usability(self._plan, pod, counts.cluster, self._nodes_of)
         self._limits = {
             **{name: max(most, tally.revision[name]) for name, most in self._usability.most.items()},
             **{name: tally.revision[name] for name in self._usability.unusable},
@@ -41,24 +42,28 @@ class GroupChoice:
 
     def quota(self, overflow_after: float) -> Quota:
         wanted = self._plan.wanted(self._seats, self._limits)
-        pools, is_obstructed = self._pools_of(self._short(wanted)), False
-        neighbours = Neighbours(self._pod, self._census.cluster, self._census.without)
+        subgroups, is_obstructed = self._subgroups_of(self._short(wanted)), False
+        neighbours = Neighbours(self._pod, self._counts.cluster, self._counts.without)
         if neighbours.restricts and (found := self._within_pod_rules(neighbours)):
-            found_wanted, found_pools = found
+            found_wanted, found_subgroups = found
             # What blocks a rolling update is mostly old pods, so the pod first gives them time to leave.
             is_obstructed = found_wanted != wanted and self._tally.has_other_revisions
             if not is_obstructed:
-                wanted, pools = found_wanted, found_pools
+                wanted, subgroups = found_wanted, found_subgroups
         closed: dict[str | None, Rejection] = {OUTSIDE: IN_NO_GROUP}
         for share in self._plan.shares:
             why = self._why_closed(share, wanted[share.name])
-            closed.update((pool, why) for pool in self._pools[share.name] if pool not in pools)
+            closed.update(
+                (subgroup, why) for subgroup in self._subgroups[share.name] if subgroup not in subgroups
+            )
         scores = rank_scores(self._deficits(wanted))
         return Quota(
-            open=[*pools, OUTSIDE] if self._usability.needs_other_nodes else pools,
+            open=[*subgroups, OUTSIDE] if self._usability.needs_other_nodes else subgroups,
             closed=closed,
-            scores={pool: scores[group] for group, each in self._pools.items() for pool in each},
-            fallback=[pool for pool in self._fallback(wanted, is_obstructed) if pool not in pools],
+            scores={subgroup: scores[group] for group, each in self._subgroups.items() for subgroup in each},
+            fallback=[
+                subgroup for subgroup in self._fallback(wanted, is_obstructed) if subgroup not in subgroups
+            ],
             overflow_after=overflow_after,
             # A controller rarely exceeds its count. More likely a new pod replaces one
             # whose deletion the watch has yet to show, and that seat is about to be free.
@@ -68,23 +73,27 @@ class GroupChoice:
         )
 
     def _within_pod_rules(self, neighbours: Neighbours) -> tuple[Mapping[str, int], list[str]] | None:
-        """Shares and pools under which the scheduler can place the pod now. None if there are none.
+        """Shares and subgroups under which the scheduler can place the pod now. None if there are none.
 
         A short group that has room, but only where the pod's affinity or topology spread forbids, passes
         its remaining share to the others. A group that is simply full keeps its share.
         """
-        openings, limits = Openings(self._demand, self._pod, self._census, neighbours), dict(self._limits)
+        openings, limits = Openings(self._demand, self._pod, self._counts, neighbours), dict(self._limits)
         while True:
             wanted = self._plan.wanted(self._seats, limits)
             short = self._short(wanted)
-            pools = [
-                pool for share in short for pool in sorted(self._pools[share.name], key=openings.pods_in_zone)
+            subgroups = [
+                subgroup
+                for share in short
+                for subgroup in sorted(self._subgroups[share.name], key=openings.pods_in_zone)
             ]
-            planned = openings.planned(pools, self._deficits(wanted), self._seats - self._tally.placed)
-            for choice in (planned, pools):
+            planned = openings.planned(subgroups, self._deficits(wanted), self._seats - self._tally.placed)
+            for choice in (planned, subgroups):
                 if any(map(openings.is_open, choice)):
                     return wanted, choice
-            obstructed = [each.name for each in short if any(map(openings.has_room, self._pools[each.name]))]
+            obstructed = [
+                each.name for each in short if any(map(openings.has_room, self._subgroups[each.name]))
+            ]
             if not obstructed:
                 return None
             limits.update((name, self._tally.revision[name]) for name in obstructed)
@@ -111,13 +120,13 @@ class GroupChoice:
         return sorted(short, key=preference)
 
     def _fallback(self, wanted: Mapping[str, int], is_obstructed: bool) -> list[str]:
-        """The pools that the pod may use once the short groups have turned it away for a while."""
+        """The subgroups that the pod may use once the short groups have turned it away for a while."""
         policy = self._plan.policy
         spare = [share for share in self._plan.shares if self._is_below_max(share)]
         if is_obstructed or (not isinstance(policy, PropagationPolicy) and policy.when_full == "Overflow"):
-            return self._pools_of(spare)
+            return self._subgroups_of(spare)
         if self._is_blocked_by_old_pods(wanted):
-            return self._pools_of([share for share in spare if share.weight])
+            return self._subgroups_of([share for share in spare if share.weight])
         return []
 
     def _is_below_max(self, share: Share) -> bool:
@@ -158,15 +167,15 @@ class GroupChoice:
         return next((name for name in after if after[name] > before[name]), None)
 
     def _counts_unseen_pods(self) -> bool:
-        in_flight = (other for other, _ in self._census.in_flight if self._cohort.includes(other))
-        return any(self._census.cluster.watched(each) is None for each in (self._pod, *in_flight))
+        in_flight = (other for other, _ in self._counts.in_flight if self._cohort.includes(other))
+        return any(self._counts.cluster.watched(each) is None for each in (self._pod, *in_flight))
 
-    def _pools_of(self, shares: Sequence[Share]) -> list[str]:
-        return [pool for share in shares for pool in self._pools[share.name]]
+    def _subgroups_of(self, shares: Sequence[Share]) -> list[str]:
+        return [subgroup for share in shares for subgroup in self._subgroups[share.name]]
 
     def _nodes_of(self, group: str | None) -> Iterator[str]:
-        for pool in [OUTSIDE] if group is None else self._pools[group]:
-            yield from self._census.nodes_of(pool)
+        for subgroup in [OUTSIDE] if group is None else self._subgroups[group]:
+            yield from self._counts.nodes_of(subgroup)
 
 
 def rank_scores(deficits: Mapping[str, int]) -> dict[str, float]:

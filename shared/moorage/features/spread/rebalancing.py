@@ -76,5 +76,5 @@ class Rebalancing(Reconciler):
         A pod is never counted against itself, so what it is offered is what its replacement will be.
         """
         attempt = self.engine.attempt(pod, cluster)
-        offered = attempt.fit(cluster.nodes.keys()).nodes
+        offered = attempt.filter(cluster.nodes.keys()).nodes
         return bool(attempt.with_room(offered)) and pod.node not in offered

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from itertools import chain
 
-from moorage.cluster.kinds import NODES
 from moorage.cluster.state import Cluster
 from moorage.features.spread.lookup import PLAN_KINDS, plans
 from moorage.features.spread.plan import Plan
@@ -26,7 +25,7 @@ class SpreadReporting(Reporting):
             spreads.setdefault(each.plan, []).append(each)
         if plans(cluster) is not compiled:
             return None
-        members = cluster.derived(contained_nodes, NODES, NODE_GROUPS)
+        members = contained_nodes(cluster)
         return [
             *(
                 StatusUpdate(

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from moorage.cluster.caching import cached
+from moorage.cluster.kinds import NODES
 from moorage.cluster.pod_rules import NO_RULES
 from moorage.cluster.state import Cluster
 from moorage.features.spread.plan import Members, Plan
@@ -43,6 +45,7 @@ def policy_status(
     }
 
 
+@cached(NODES, NODE_GROUPS)
 def contained_nodes(cluster: Cluster) -> Mapping[str, list[str]]:
     """By NodeGroup key."""
     members = {key: Members.of(group) for key, group in cluster.all(NODE_GROUPS).items()}

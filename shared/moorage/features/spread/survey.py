@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
+from moorage.cluster.caching import cached
 from moorage.cluster.kinds import NODES, PODS_OF_OWNER, WORKLOAD_KINDS
 from moorage.cluster.pod import Pod
 from moorage.cluster.state import Cluster
@@ -88,19 +89,16 @@ class Grouping(NamedTuple):
 
 def grouping(plan: Plan, cluster: Cluster) -> Grouping:
     """Policies with the same groups share one."""
-    known = cluster.derived(_no_groupings_yet, NODES, *PLAN_KINDS)
-    key = tuple(share.name for share in plan.shares), plan.members
-    if key not in known:
-        by_node = {name: plan.group_of(name, node.labels) for name, node in cluster.nodes.items()}
-        members: dict[str | None, list[str]] = {}
-        for name, group in by_node.items():
-            members.setdefault(group, []).append(name)
-        known[key] = Grouping(by_node, members)
-    return known[key]
+    return _grouping(cluster, tuple(share.name for share in plan.shares), plan.members, plan=plan)
 
 
-def _no_groupings_yet(_: Cluster) -> dict[Hashable, Grouping]:
-    return {}
+@cached(NODES, *PLAN_KINDS)
+def _grouping(cluster: Cluster, *_groups: Hashable, plan: Plan) -> Grouping:
+    by_node = {name: plan.group_of(name, node.labels) for name, node in cluster.nodes.items()}
+    members: dict[str | None, list[str]] = {}
+    for name, group in by_node.items():
+        members.setdefault(group, []).append(name)
+    return Grouping(by_node, members)
 
 
 def _representatives(cluster: Cluster, key: tuple[str, str, str]) -> list[Pod]:

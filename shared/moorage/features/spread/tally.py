@@ -1,13 +1,12 @@
 """Counts a workload's pods in each group."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from moorage.cluster.pod import Pod
 from moorage.features.spread.cohort import Cohort, revision
 from moorage.features.spread.demand import SpreadDemand
-from moorage.framework.policy import Census
+from moorage.framework.quota import GroupCounts
 
 
 @dataclass
@@ -21,9 +20,12 @@ class Tally:
     """Pods of that revision that are in a group or still waiting, itself included."""
 
     @classmethod
-    def of(cls, demand: SpreadDemand, pod: Pod, cohort: Cohort, census: Census) -> "Tally":
+    def of(cls, demand: SpreadDemand, pod: Pod, cohort: Cohort, counts: GroupCounts) -> "Tally":
         tally, own_revision = cls(), revision(pod)
-        for (their_revision, subgroups), count in Counter(_placements(cohort, census)).items():
+        siblings = (each for each in cohort.pods(counts.cluster) if not each.deleting)
+        placements = counts.placements(siblings, cohort.includes)
+        alike = Counter((revision(sibling), tuple(subgroups)) for sibling, subgroups in placements)
+        for (their_revision, subgroups), count in alike.items():
             same = count if their_revision == own_revision else 0
             tally.arrived += same
             tally.placed += same if subgroups else 0
@@ -35,19 +37,3 @@ class Tally:
     @property
     def has_other_revisions(self) -> bool:
         return self.overall.total() > self.revision.total()
-
-
-def _placements(cohort: Cohort, census: Census) -> Iterator[tuple[str, tuple[str, ...]]]:
-    """Each active sibling's revision, and the pools it is or could be in: none until it is given one."""
-    in_flight = set()
-    for sibling, subgroups in census.in_flight:
-        if any(subgroups) and sibling.uid not in in_flight and cohort.includes(sibling):
-            in_flight.add(sibling.uid)
-            yield revision(sibling), tuple(subgroups)
-    for sibling in cohort.pods(census.cluster):
-        if sibling.deleting or sibling.uid in census.without or sibling.uid in in_flight:
-            continue
-        if not sibling.node:
-            yield revision(sibling), ()
-        elif subgroup := census.group_of.get(sibling.node):
-            yield revision(sibling), (subgroup,)

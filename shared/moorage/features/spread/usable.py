@@ -1,12 +1,14 @@
 """Which of a policy's groups a pod can ever use, and how many of its replicas each can hold."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import islice
 
+from moorage.cluster.caching import cached
 from moorage.cluster.kinds import NODES
 from moorage.cluster.node import Node
+from moorage.cluster.node_lookup import nodes_matching
 from moorage.cluster.pod import NodeTerm, Pod
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.selector import is_satisfiable
@@ -16,7 +18,6 @@ from moorage.features.spread.plan import Members, Plan
 from moorage.framework.room import NOT_SELECTED, OUT_OF_VOLUMES_REACH, Needs
 
 NO_TOPOLOGY_LABEL = "node lacks a label that the pod's topology spread constraints need"
-MAX_CACHED = 4096
 FEW_NODES = 100
 """If a volume is within reach of no more nodes than this, only those are looked at."""
 
@@ -36,14 +37,9 @@ class Usability:
 
 def usability(plan: Plan, pod: Pod, cluster: Cluster, nodes_of: NodesOf) -> Usability:
     """It depends on the nodes' labels, lasting taints and sizes, and not on what runs there."""
-    known = cluster.derived(_new_cache, NODES, *PLAN_KINDS)
     required = frozenset(each.term.topology_key for each in pod.rules.spread)
     check = _Check(plan, Needs.of(pod, cluster), required, exclusive_keys(pod))
-    if check not in known:
-        if len(known) >= MAX_CACHED:
-            known.clear()
-        known[check] = check.run(cluster, nodes_of)
-    return known[check]
+    return _run(cluster, check, nodes_of=nodes_of)
 
 
 def exclusive_keys(pod: Pod) -> tuple[str | None, ...]:
@@ -111,6 +107,11 @@ class _Check:
         return OUT_OF_VOLUMES_REACH if any(map(rules_out, self.needs.volume_terms)) else None
 
 
+@cached(NODES, *PLAN_KINDS)
+def _run(cluster: Cluster, check: _Check, *, nodes_of: NodesOf) -> Usability:
+    return check.run(cluster, nodes_of)
+
+
 def _commonest(obstacles: Iterable[Rejection | None]) -> Rejection:
     """There are none if the group has no node near the pod's volumes."""
     counts = Counter(filter(None, obstacles))
@@ -123,28 +124,8 @@ def _near_volumes(needs: Needs, cluster: Cluster) -> list[Node] | None:
     Each pod with a local volume has needs of its own, and must not cost a pass over all nodes.
     """
     for terms in needs.volume_terms:
-        if len(terms) == 1:
-            for requirement in terms[0].labels:
-                if requirement.operator == "In":
-                    by_value = _nodes_by_label(requirement.key, cluster)
-                    names = set[str]().union(*(by_value.get(value, ()) for value in requirement.values))
-                    if len(names) <= FEW_NODES:
-                        return [cluster.nodes[name] for name in sorted(names)]
+        if len(terms) == 1 and any(each.operator == "In" for each in terms[0].labels):
+            names = nodes_matching(cluster, terms[0].labels)
+            if len(names) <= FEW_NODES:
+                return [cluster.nodes[name] for name in sorted(names)]
     return None
-
-
-def _nodes_by_label(key: str, cluster: Cluster) -> Mapping[str | None, Set[str]]:
-    known = cluster.derived(_new_label_index, NODES)
-    if key not in known:
-        known[key] = {}
-        for name, node in cluster.nodes.items():
-            known[key].setdefault(node.labels.get(key), set()).add(name)
-    return known[key]
-
-
-def _new_cache(_: Cluster) -> dict[Hashable, Usability]:
-    return {}
-
-
-def _new_label_index(_: Cluster) -> dict[str, dict[str | None, set[str]]]:
-    return {}

@@ -10,7 +10,7 @@ from moorage.cluster.state import Cluster
 from moorage.features.storage.demand import requests_of
 from moorage.features.storage.inventory import Version, shared_version, storage_of
 from moorage.features.storage.records import PoolType
-from moorage.framework.policy import NodePolicy, NodeView
+from moorage.framework.policy import NodeKey, NodePolicy, NodeView
 
 Weights = tuple[tuple[PoolType, int], ...]
 
@@ -39,15 +39,15 @@ class StorageAntiAffinity(NodePolicy[Unwanted]):
         return Unwanted(weights, shared_version(cluster)) if weights else None
 
     def score(self, demand: Unwanted, node: NodeView[Unwanted]) -> float:
-        spare = self.likeness(demand.version, node)
+        spare = self._spare_types(demand.version, node)
         return sum(weight for each, weight in demand.weights if each not in spare) / len(demand.weights)
 
-    def lens(self, demand: Unwanted, held: Sequence[Unwanted]) -> Version:
-        return demand.version
+    def node_key(self, demand: Unwanted, held: Sequence[Unwanted]) -> NodeKey:
+        return NodeKey(self._spare_types, demand.version)
 
-    def likeness(self, lens: Version, node: NodeView[Unwanted]) -> frozenset[PoolType]:
+    def _spare_types(self, version: Version, node: NodeView[Unwanted]) -> frozenset[PoolType]:
         """The types of storage that the node has to spare."""
-        storage = storage_of(node.name, node.cluster, self.capacity_lag, lens)
+        storage = storage_of(node.name, node.cluster, self.capacity_lag, version)
         return frozenset(pool.type for pool in storage.pools if pool.free > 0)
 
     def is_current(self, demand: Unwanted, cluster: Cluster) -> bool:

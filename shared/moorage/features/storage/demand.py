@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
+from moorage.cluster.caching import cached
 from moorage.cluster.kinds import PODS_ON_NODE
 from moorage.cluster.pod import InlineVolume, Pod
 from moorage.cluster.quantity import amount
@@ -88,11 +89,8 @@ def requests_of(pod: Pod, cluster: Cluster) -> tuple[VolumeRequest, ...] | Rejec
     return next((each for each in found if isinstance(each, Rejection)), None) or valid(found)
 
 
+@cached(STORAGE_CLASSES, CSI_DRIVERS)
 def has_local_class(cluster: Cluster) -> bool:
-    return cluster.derived(_has_local_class, STORAGE_CLASSES, CSI_DRIVERS)
-
-
-def _has_local_class(cluster: Cluster) -> bool:
     return any(type_of(each, cluster) for each in cluster.all(STORAGE_CLASSES).values())
 
 

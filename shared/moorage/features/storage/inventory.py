@@ -1,13 +1,15 @@
 """Every node's storage, cached until that node changes."""
 
 from collections.abc import Collection
+from typing import Any
 
-from moorage.cluster.kinds import PODS_ON_NODE
+from moorage.cluster.caching import cached
 from moorage.cluster.state import Cluster
 from moorage.cluster.volumes import STORAGE_CLASSES
 from moorage.features.storage.node_storage import NodeStorage, read_node_storage
 from moorage.features.storage.records import CSI_DRIVERS, SNAPSHOT_CLASSES, SNAPSHOTS
 from moorage.features.storage.segments import segments_version
+from moorage.framework.policy import NodeView, cached_by_node
 
 Version = tuple[int, int, int]
 
@@ -32,23 +34,22 @@ class ChangedNodes:
 
 def storage_of(node: str, cluster: Cluster, lag: float, version: Version | None = None) -> NodeStorage:
     """For a node that is in the cluster. Whoever asks about many nodes passes `shared_version`."""
-    known, terms = cluster.derived_by_node.setdefault(node, {}), (version or shared_version(cluster), lag)
-    found: tuple[object, NodeStorage] | None = known.get(read_node_storage)
-    if found is None or found[0] != terms:
-        pods = cluster.find(PODS_ON_NODE, node)
-        found = known[read_node_storage] = (
-            terms,
-            read_node_storage(cluster.nodes[node], pods, cluster, cluster.now, lag),
-        )
-    return found[1]
+    return _storage(NodeView(cluster.nodes[node], cluster), lag, version or shared_version(cluster))
+
+
+@cached_by_node
+def _storage(node: NodeView[Any], lag: float, _version: Version) -> NodeStorage:
+    cluster = node.cluster
+    return read_node_storage(cluster.nodes[node.name], node.pods, cluster, cluster.now, lag)
 
 
 def shared_version(cluster: Cluster) -> Version:
     """Changes with whatever can alter a node's storage without marking its node as changed."""
-    snapshots = cluster.derived(_read_only_snapshots, SNAPSHOTS, SNAPSHOT_CLASSES)
+    snapshots = _read_only_snapshots(cluster)
     return cluster.version(STORAGE_CLASSES, CSI_DRIVERS), snapshots, segments_version(cluster)
 
 
+@cached(SNAPSHOTS, SNAPSHOT_CLASSES)
 def _read_only_snapshots(cluster: Cluster) -> int:
     """A digest, so that a backup that takes a thousand ordinary snapshots drops nothing."""
     classes = {name for name, each in cluster.all(SNAPSHOT_CLASSES).items() if each.read_only}

@@ -4,7 +4,6 @@ from collections.abc import Hashable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from moorage.cluster.kinds import PODS_ON_NODE
 from moorage.cluster.pod import Pod
 from moorage.cluster.rejection import Rejection, Unseen
 from moorage.cluster.scopes import PodScope
@@ -26,7 +25,7 @@ from moorage.features.storage.scores import suitability
 from moorage.features.storage.shared_pools import SharedPool, segments, shared_pool
 from moorage.features.storage.shortage import show_bytes
 from moorage.framework.holds import HOLDS
-from moorage.framework.policy import MAX_SCORE, NodePolicy, NodeView
+from moorage.framework.policy import MAX_SCORE, NodeKey, NodePolicy, NodeView
 
 NO_REPORT = Rejection("node has no NodeLocalStorage")
 NEEDS_SPDK = Rejection("node does not use SPDK, and a volume does")
@@ -78,14 +77,11 @@ class LocalStorage(NodePolicy[StorageDemand]):
         requests = unselected_requests(pod, cluster)
         return StorageDemand(requests) if requests else None
 
-    def shared_charges(
-        self, pod: Pod, nodes: Set[str], cluster: Cluster
-    ) -> Iterator[tuple[Set[str], StorageDemand]]:
+    def shared_charges(self, pod: Pod, cluster: Cluster) -> Iterator[tuple[Set[str], StorageDemand]]:
         shared = segments(cluster) if pod.claims else {}
         requests = unselected_requests(pod, cluster) if shared else ()
         for segment in shared.values() if requests else ():
-            inside = tuple(request for request in requests if request.may_use("CSI", segment.backing))
-            if inside and not nodes.isdisjoint(segment.nodes):
+            if inside := tuple(request for request in requests if request.may_use("CSI", segment.backing)):
                 yield segment.nodes, StorageDemand(inside)
 
     def assumed_pods(self, cluster: Cluster) -> Iterator[tuple[Pod, str]]:
@@ -128,12 +124,13 @@ class LocalStorage(NodePolicy[StorageDemand]):
             return 0
         return round(MAX_SCORE * suitability(own, found, storage.pools, self.strategy), 1)
 
-    def lens(self, demand: StorageDemand, held: Sequence[StorageDemand]) -> Version | None:
+    def node_key(self, demand: StorageDemand, held: Sequence[StorageDemand]) -> NodeKey | None:
         requests = (request for each in (demand, *held) for request in each.requests)
-        return None if any(request.claim or request.only_on for request in requests) else demand.version
+        is_tied_to_a_node = any(request.claim or request.only_on for request in requests)
+        return None if is_tied_to_a_node else NodeKey(self._pools_read, demand.version)
 
-    def likeness(self, lens: Version, node: NodeView[StorageDemand]) -> Hashable:
-        storage = storage_of(node.name, node.cluster, self.capacity_lag, lens)
+    def _pools_read(self, version: Version, node: NodeView[StorageDemand]) -> Hashable:
+        storage = storage_of(node.name, node.cluster, self.capacity_lag, version)
         if storage.unassigned or storage.unclaimed or _lacks_baselines(storage, node.cluster):
             return node.name
         spdk = storage.report.spdk if storage.report else None
@@ -153,7 +150,7 @@ class LocalStorage(NodePolicy[StorageDemand]):
     def _storage_in_view(self, demand: StorageDemand, node: NodeView[StorageDemand]) -> NodeStorage:
         cluster = node.cluster
         storage = storage_of(node.name, cluster, self.capacity_lag, demand.version)
-        if storage.has_inline_volumes and len(node.pods) < len(node.find(PODS_ON_NODE)):  # Less some victims.
+        if storage.has_inline_volumes and node.without:  # A victim's inline volumes go with it.
             storage = read_node_storage(
                 cluster.nodes[node.name], node.pods, cluster, cluster.now, self.capacity_lag
             )

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
+from moorage.cluster.caching import cached
 from moorage.cluster.kinds import NODES
 from moorage.cluster.node import Node
-from moorage.cluster.selector import Requirement, Selector, matches
+from moorage.cluster.node_lookup import nodes_matching
+from moorage.cluster.selector import Requirement, Selector
 from moorage.cluster.state import Cluster
 from moorage.cluster.volumes import STORAGE_CLASSES, StorageClass
 from moorage.features.storage.records import (
@@ -14,36 +16,6 @@ from moorage.features.storage.records import (
     WIDE_CAPACITIES,
     Capacity,
 )
-
-
-class _NodeLookup:
-    """Finds the nodes that a selector matches, and remembers them until a Node changes."""
-
-    def __init__(self, cluster: Cluster) -> None:
-        self._nodes = cluster.nodes
-        self._by_label: dict[str, dict[str | None, list[str]]] = {}
-        self._matching: dict[Selector, frozenset[str]] = {}
-
-    def matching(self, selector: Selector) -> frozenset[str]:
-        if selector not in self._matching:
-            listed = (self._with(each) for each in selector if each.operator == "In")
-            candidates = min(listed, key=len, default=list(self._nodes))
-            self._matching[selector] = frozenset(
-                name for name in candidates if matches(selector, self._nodes[name].labels)
-            )
-        return self._matching[selector]
-
-    def _with(self, requirement: Requirement) -> list[str]:
-        if requirement.key not in self._by_label:
-            by_value = self._by_label[requirement.key] = {}
-            for node in self._nodes.values():
-                by_value.setdefault(node.labels.get(requirement.key), []).append(node.name)
-        by_value = self._by_label[requirement.key]
-        return [name for value in requirement.values for name in by_value.get(value, ())]
-
-
-def nodes_in(segment: Selector, cluster: Cluster) -> frozenset[str]:
-    return cluster.derived(_NodeLookup, NODES).matching(segment)
 
 
 def segment_of(capacity: Capacity, storage_class: StorageClass) -> Selector:
@@ -57,7 +29,7 @@ def shared_pool_name(capacity: Capacity, storage_class: StorageClass, cluster: C
     if _has_a_nodes_name(capacity, cluster) and not storage_class.topology_key:
         return ""
     segment = segment_of(capacity, storage_class)
-    if len(nodes_in(segment, cluster)) < 2:
+    if len(nodes_matching(cluster, segment)) < 2:
         return ""
     return f"{storage_class.backing}@{','.join(map(_show, segment)) or 'all nodes'}"
 
@@ -65,7 +37,7 @@ def shared_pool_name(capacity: Capacity, storage_class: StorageClass, cluster: C
 def identifies_node(capacity: Capacity, value: str, node: Node, cluster: Cluster) -> bool:
     """Whether a volume whose node affinity has this label value can only be on this node."""
     return any(
-        each.values == (value,) and nodes_in((each,), cluster) == {node.name}
+        each.values == (value,) and nodes_matching(cluster, (each,)) == {node.name}
         for each in (() if value == node.name else capacity.topology or ())
     )
 
@@ -83,15 +55,16 @@ def possibly_shared(cluster: Cluster) -> Iterator[Capacity]:
 
 def segments_version(cluster: Cluster) -> int:
     """A digest of what decides a node's pools, but whose change does not mark that node as changed."""
-    return cluster.derived(_digest, CAPACITIES, NODES, STORAGE_CLASSES) if cluster.all(CAPACITIES) else 0
+    return _digest(cluster) if cluster.all(CAPACITIES) else 0
 
 
+@cached(CAPACITIES, NODES, STORAGE_CLASSES)
 def _digest(cluster: Cluster) -> int:
     parts = set()
     for capacity in possibly_shared(cluster):
         if storage_class := cluster.all(STORAGE_CLASSES).get(capacity.storage_class):
             selectors = (segment_of(capacity, storage_class), *((each,) for each in capacity.topology or ()))
-            spans = tuple(len(nodes_in(each, cluster)) > 1 for each in selectors)
+            spans = tuple(len(nodes_matching(cluster, each)) > 1 for each in selectors)
             marks_its_nodes = all(anchor in cluster.nodes for anchor in capacity.anchors)
             parts.add((capacity.topology if marks_its_nodes else capacity, spans))
     return hash(frozenset(parts))

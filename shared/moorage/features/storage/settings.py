@@ -9,7 +9,7 @@ from moorage.features.storage.anti_affinity import StorageAntiAffinity, Weights
 from moorage.features.storage.placement import Strategy
 from moorage.features.storage.policy import LocalStorage
 from moorage.framework.config import Clocks, FeatureSettings
-from moorage.framework.policy import AnyPolicy
+from moorage.framework.quota import AnyPolicy
 from moorage.service.settings import Section, Weight
 
 Score = Annotated[int, msgspec.Meta(ge=0, le=10)]

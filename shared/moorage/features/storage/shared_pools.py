@@ -6,7 +6,9 @@ They are kept apart from each node's own pools, because a claim on one node chan
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from moorage.cluster.caching import cached
 from moorage.cluster.kinds import NODES, PODS
+from moorage.cluster.node_lookup import nodes_matching
 from moorage.cluster.selector import Selector
 from moorage.cluster.state import Cluster
 from moorage.cluster.volumes import CLAIMS, STORAGE_CLASSES, VOLUMES, Claim, Volume
@@ -25,7 +27,7 @@ from moorage.features.storage.records import (
     VOLUMES_ON_NODE,
     Capacity,
 )
-from moorage.features.storage.segments import nodes_in, possibly_shared, segment_of, shared_pool_name
+from moorage.features.storage.segments import possibly_shared, segment_of, shared_pool_name
 
 _LAYOUT_KINDS = (CAPACITIES, NODES, STORAGE_CLASSES, CSI_DRIVERS)
 _CLOCK_MARGIN_SECONDS = 60
@@ -54,23 +56,26 @@ class SharedPool(NamedTuple):
 
 def segments(cluster: Cluster) -> Mapping[str, Segment]:
     """By pool name."""
-    return cluster.derived(_segments, *_LAYOUT_KINDS) if cluster.all(CAPACITIES) else {}
+    return _segments(cluster) if cluster.all(CAPACITIES) else {}
 
 
 def shared_pool(name: str, cluster: Cluster, lag: float) -> SharedPool:
     """The pool as `account_shared_pool` finds it, cached until a storage object changes."""
-    known = cluster.derived(_new_cache, *_LAYOUT_KINDS, CLAIMS, VOLUMES, BASELINES)
-    key = name, lag, _presumed_claims(cluster)
-    if key not in known:
-        found = account_shared_pool(name, cluster, cluster.now, lag)
-        unbound = [*cluster.find(CLAIMS_IN_FLIGHT), *(claim for claim, _ in key[2])]
-        known[key] = SharedPool(
-            found.pools[0],
-            tuple(found.placed[claim.uid] for claim in unbound if claim.uid in found.placed),
-            bool(found.in_doubt),
-            baseline_key(NO_NODE, "CSI", name) in cluster.all(BASELINES),
-        )
-    return known[key]
+    return _shared_pool(cluster, name, lag, _presumed_claims(cluster))
+
+
+@cached(*_LAYOUT_KINDS, CLAIMS, VOLUMES, BASELINES)
+def _shared_pool(
+    cluster: Cluster, name: str, lag: float, presumed: frozenset[tuple[Claim, str]]
+) -> SharedPool:
+    found = account_shared_pool(name, cluster, cluster.now, lag)
+    unbound = [*cluster.find(CLAIMS_IN_FLIGHT), *(claim for claim, _ in presumed)]
+    return SharedPool(
+        found.pools[0],
+        tuple(found.placed[claim.uid] for claim in unbound if claim.uid in found.placed),
+        bool(found.in_doubt),
+        baseline_key(NO_NODE, "CSI", name) in cluster.all(BASELINES),
+    )
 
 
 def shared_baselines(cluster: Cluster, now: float, lag: float) -> dict[str, Baseline]:
@@ -137,19 +142,13 @@ def _grows(volume: Volume, claim: Claim) -> bool:
     return claim.size > volume.size or 0 < claim.capacity < volume.size
 
 
-def _new_cache(_: Cluster) -> dict[object, SharedPool]:
-    return {}
-
-
+@cached(PODS, CLAIMS)
 def _presumed_claims(cluster: Cluster) -> frozenset[tuple[Claim, str]]:
-    return cluster.derived(_find_presumed_claims, PODS, CLAIMS)
-
-
-def _find_presumed_claims(cluster: Cluster) -> frozenset[tuple[Claim, str]]:
     pods = cluster.find(STARTING_PODS_WITH_CLAIMS)
     return frozenset((claim, pod.node) for pod in pods for claim in unselected_claims(pod, cluster))
 
 
+@cached(*_LAYOUT_KINDS)
 def _segments(cluster: Cluster) -> dict[str, Segment]:
     found: dict[str, Segment] = {}
     for name, selector, capacity in _best_of_each_class(cluster):
@@ -157,7 +156,7 @@ def _segments(cluster: Cluster) -> dict[str, Segment]:
         read = read_capacity(capacity, storage_class)
         if name not in found or read < found[name].capacity:  # The lowest of a pool's classes is safe.
             aliases = selector[0].values if len(selector) == 1 and selector[0].operator == "In" else ()
-            found[name] = Segment(storage_class.backing, nodes_in(selector, cluster), aliases, read)
+            found[name] = Segment(storage_class.backing, nodes_matching(cluster, selector), aliases, read)
     return dict(sorted(found.items()))
 
 

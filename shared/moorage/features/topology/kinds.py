@@ -7,7 +7,7 @@ from moorage.cluster.kinds import NODES, PODS
 from moorage.cluster.node import Node
 from moorage.cluster.pod import Pod
 from moorage.cluster.state import Cluster, Tracker
-from moorage.features.topology.overcommit.records import (
+from moorage.features.topology.overcommit_records import (
     OVERCOMMITTED,
     OvercommitConfig,
     is_draining,

@@ -10,7 +10,7 @@ from moorage.features.topology.numa.policy import Numa, WhenStale
 from moorage.features.topology.numa.scores import Strategy
 from moorage.features.topology.overcommit.policy import Overcommit, OvercommitRatio
 from moorage.framework.config import Clocks, FeatureSettings
-from moorage.framework.policy import AnyPolicy
+from moorage.framework.quota import AnyPolicy
 from moorage.service.settings import Weight
 
 Mode = Literal["Enforce", "Audit", "Off"]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from moorage.cluster.caching import cached
 from moorage.cluster.kind import Kind
 from moorage.cluster.kinds import NODES
 from moorage.cluster.policy_object import PolicyObject
@@ -13,6 +14,7 @@ from moorage.framework.controller.reconciler import Reconciler
 from moorage.framework.controller.statuses import INVALID
 
 
+@cached(NODES, kinds.OVERCOMMIT_CONFIGS)
 def matched_nodes(cluster: Cluster) -> dict[str, list[str]]:
     """By the name of the config."""
     matched: dict[str, list[str]] = {name: [] for name in cluster.all(kinds.OVERCOMMIT_CONFIGS)}
@@ -33,7 +35,7 @@ class TopologyStatuses(Reconciler):
 
     async def act(self, cluster: Cluster) -> None:
         configs = list(cluster.all(kinds.OVERCOMMIT_CONFIGS).values())
-        matched = cluster.derived(matched_nodes, NODES, kinds.OVERCOMMIT_CONFIGS)
+        matched = matched_nodes(cluster)
         self._matched = {each.uid: self._matched[each.uid] for each in configs if each.uid in self._matched}
         for config in configs:
             nodes = matched[config.name]

@@ -4,18 +4,17 @@ from collections.abc import Iterator
 
 from moorage.cluster.state import Cluster
 from moorage.features.topology.kinds import NODE_REPORTS
-from moorage.features.topology.numa.ledger import ledger_of
+from moorage.features.topology.numa.ledger import current_ledger
 from moorage.features.topology.settings import NumaSettings
 from moorage.framework.engine import Engine
 from moorage.framework.policy import NodeView
-from moorage.framework.room import Room
 from moorage.framework.views.findings import Finding, Inspection, Level, or_ok, some
 from moorage.framework.views.tables import Row, Table, fullest_node_first, gauge
 
 
 def _numa(engine: Engine, cluster: Cluster, now: float) -> Iterator[Row]:
     for node in list(cluster.nodes.values()):
-        if ledger := NodeView(node, cluster, Room()).derived(ledger_of):
+        if ledger := current_ledger(NodeView(node, cluster)):
             for zone, free in zip(ledger.report.zones, ledger.likely.free, strict=False):
                 for resource, left in zip(ledger.machine.resources, free, strict=True):
                     size = zone.allocatable.get(resource, 0)

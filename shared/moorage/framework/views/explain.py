@@ -11,7 +11,7 @@ from moorage.framework.attempt import SchedulingAttempt
 from moorage.framework.engine import Engine
 from moorage.framework.holds import WAITS, Hold, Obstacle
 from moorage.framework.pipeline import assess
-from moorage.framework.result import Fit
+from moorage.framework.result import FilterResult
 from moorage.framework.room import NO_POD_SLOT, TOO_FULL
 from moorage.framework.views.explanation import Example, Explanation, HoldInTheWay, Reason, Score
 
@@ -70,23 +70,23 @@ def explain_pod(pod: Pod, engine: Engine, cluster: Cluster, now: float) -> Expla
     found = Explanation(
         subject=pod.key,
         verdict="not-moorage",
-        summary=_not_the_cause(attempt, engine, room, verdict.fit),
+        summary=_not_the_cause(attempt, engine, room, verdict),
         scheduler_says=pod.unschedulable.partition(" ")[2],
         policies=[policy.name for policy in policies],
         nodes=len(everywhere),
-        fitting=len(verdict.fit.nodes),
-        reasons=[*_reasons(verdict.fit), *_reasons(room)],
+        fitting=len(verdict.nodes),
+        reasons=[*_reasons(verdict), *_reasons(room)],
         audits=[
             reason
             for each in engine.audits(pod, cluster).values()
-            for reason in _reasons(each.fit(room.nodes))
+            for reason in _reasons(each.filter(room.nodes))
         ],
-        scores=_scores(engine, attempt, verdict.fit.nodes),
+        scores=_scores(engine, attempt, verdict.nodes),
     )
     if room.nodes and verdict.obstacle:
         found.verdict = "blocked"
         found.summary = f"Moorage rejects {_all_of(len(room.nodes))} that the scheduler would consider."
-        blocking = {name for name, _ in verdict.fit.rejected}
+        blocking = {name for name, _ in verdict.rejected}
         general = REMEDIES.get(verdict.obstacle)
         found.remedies = (
             [general]
@@ -97,13 +97,13 @@ def explain_pod(pod: Pod, engine: Engine, cluster: Cluster, now: float) -> Expla
             found.holds = _holds_in_the_way(attempt, room.nodes, now)
         elif not general:
             full = (nodes for (_, why), nodes in room.rejected.items() if why in (NO_POD_SLOT, TOO_FULL))
-            if accepted := attempt.fit(set().union(*full)).nodes:
+            if accepted := attempt.filter(set().union(*full)).nodes:
                 found.remedies.insert(0, f"Make room on a node that Moorage accepts: {_some(accepted)}.")
             found.notes.append(AUTOSCALERS)
     return found
 
 
-def _not_the_cause(attempt: SchedulingAttempt, engine: Engine, room: Fit, fit: Fit) -> str:
+def _not_the_cause(attempt: SchedulingAttempt, engine: Engine, room: FilterResult, fit: FilterResult) -> str:
     if not attempt.concerned:
         is_exempt = attempt.pod.namespace in engine.config.exempt_namespaces
         return f"{NOT_MOORAGE}: {'its namespace is exempt' if is_exempt else 'no policy applies to the pod'}."
@@ -116,7 +116,7 @@ def _not_the_cause(attempt: SchedulingAttempt, engine: Engine, room: Fit, fit: F
     return f"{NOT_MOORAGE}: it accepts {len(fit.nodes)} of the {len(room.nodes)} nodes that have room.{later}"
 
 
-def _reasons(fit: Fit) -> list[Reason]:
+def _reasons(fit: FilterResult) -> list[Reason]:
     by_reason: dict[tuple[str, str], dict[str, tuple[Rejection, list[str]]]] = {}
     for policy, node, rejection in fit.details():
         details = by_reason.setdefault((policy, rejection.reason), {})

@@ -5,18 +5,19 @@ have got beside this one.
 """
 
 from moorage.framework.attempt import SchedulingAttempt
-from moorage.framework.holds import Stage, open_holds
+from moorage.framework.holds import Hold, Stage, open_holds
 from moorage.framework.node_sets import as_json
 from moorage.framework.policy import NodePolicy
+from moorage.framework.result import FilterResult
 from moorage.framework.volcano.cycle import Changes, after, is_peer
-from moorage.framework.volcano.tasks import Ruling, counted, task_fit
+from moorage.framework.volcano.tasks import counted, filter_for_task, open_hold
 from moorage.protocol import AdvanceAnswers
 
 
 def advance_answers(
-    attempt: SchedulingAttempt, ruling: Ruling, changes: Changes, now: float
+    attempt: SchedulingAttempt, judged: FilterResult, changes: Changes, now: float
 ) -> AdvanceAnswers:
-    hold = ruling.hold
+    hold = judged.record if isinstance(judged.record, Hold) else open_hold(attempt, now)
     if hold is None or hold.node or not _is_cheap_everywhere(attempt):
         return AdvanceAnswers()
     peers = [
@@ -31,22 +32,22 @@ def advance_answers(
     # Whatever such a node shows is news: that the peer is there, or that it is not.
     in_doubt = {peer.node for peer in peers if peer.node and peer.stage is not Stage.PLACED}
     holds = counted(attempt, changes)
-    fit, overflow = task_fit(attempt, attempt.everywhere - in_doubt, holds, now)
-    if not fit.nodes:
+    result = filter_for_task(attempt, attempt.everywhere - in_doubt, holds, now)
+    if not result.nodes:
         return AdvanceAnswers()
     # Volcano remembers a rejection, so none is given in advance that rests on a hold about to narrow or end.
     firm = [each for each in holds if each.stage is Stage.PLACED]
     free = (
-        fit.nodes
+        result.nodes
         if len(firm) == len(holds)
-        else attempt.fit(attempt.everywhere, firm, overflow=overflow).nodes
+        else attempt.filter(attempt.everywhere, firm, overflow=result.overflow).nodes
     )
-    covered = attempt.held(hold) & fit.nodes if attempt.holds_nodes else fit.nodes
-    for name, (_, groups) in fit.quotas.items():
+    covered = attempt.held(hold) & result.nodes if attempt.holds_nodes else result.nodes
+    for name, (_, groups) in result.quotas.items():
         for group, members in groups.items():
             if group not in hold.groups.get(name, ()):
                 covered = covered - members
-    answers = [("", covered), *((why.reason, nodes - free) for (_, why), nodes in fit.rejected.items())]
+    answers = [("", covered), *((why.reason, nodes - free) for (_, why), nodes in result.rejected.items())]
     return AdvanceAnswers(
         [(reason, as_json(nodes)) for reason, nodes in answers],
         frozenset(peer.pod.uid for peer in peers),

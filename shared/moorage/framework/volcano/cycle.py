@@ -6,13 +6,13 @@ node comes with the tasks that are on it, tentative ones included, and jobs are 
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from msgspec.structs import replace
-
 from moorage.cluster.jobs import POD_GROUPS, PODS_OF_JOB
 from moorage.cluster.pod import Pod
 from moorage.cluster.state import Cluster
 from moorage.framework.engine import Engine
-from moorage.framework.holds import HOLDS, Hold, Stage, listed, open_holds
+from moorage.framework.holds import HOLDS, Hold, Stage, open_holds
+from moorage.framework.pipeline import new_hold
+from moorage.framework.result import FilterResult
 from moorage.protocol import NodeSnapshot
 
 Changes = dict[str, Hold | None]
@@ -53,16 +53,11 @@ def reconcile(
 
 def placed(engine: Engine, cluster: Cluster, pod: Pod, node: str, stamp: int, now: float) -> Hold | None:
     """The hold of a task that is on this node. None if it needs none, or the watch counts it already."""
-    hold = Hold(stamp, pod, now, stage=Stage.PLACED, node=node)
-    if cluster.is_settled(hold.pod):
+    if cluster.is_settled(pod):
         return None
     attempt, last = engine.attempt(pod, cluster), cluster.all(HOLDS).get(pod.uid)
-    if not attempt.needs_hold:
-        return None
-    nodes = listed([node] if attempt.holds_nodes else ())
-    return replace(
-        hold, listed=nodes, groups=attempt.groups_of({node}), overflow=bool(last and last.overflow)
-    )
+    offer = FilterResult({node}, groups=attempt.groups_of({node}), overflow=bool(last and last.overflow))
+    return new_hold(attempt, offer, stamp, now, Stage.PLACED, node)
 
 
 def after(changes: Mapping[str, Hold | None], holds: Iterable[Hold]) -> list[Hold]:

@@ -3,6 +3,8 @@
 from itertools import chain
 from typing import NamedTuple
 
+from moorage.cluster.caching import cached
+from moorage.cluster.kinds import PODS, SOURCE
 from moorage.cluster.pinning import Pins, pins_of
 from moorage.cluster.state import Cluster
 from moorage.cluster.timestamp import unix_time
@@ -24,6 +26,7 @@ class Failures(NamedTuple):
         return nodes | self.whole_cores_only if self.whole_cores_only and _has_odd_cpus(containers) else nodes
 
 
+@cached(PODS, SOURCE)
 def recent_failures(cluster: Cluster, seconds: float) -> Failures:
     """A kubelet sets a pod's start time as it fails it."""
     failures = Failures({}, set())

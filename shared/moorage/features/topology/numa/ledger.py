@@ -16,7 +16,7 @@ from moorage.features.topology.numa.memory_groups import with_memory_groups
 from moorage.features.topology.numa.plan import AdmissionPlan, plan_of
 from moorage.features.topology.numa.usage import EXPORTER_SECONDS, usage_by_amount, usage_by_name
 from moorage.features.topology.report import Report, Zone
-from moorage.framework.policy import NodeView
+from moorage.framework.policy import NodeView, cached_by_node
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,6 @@ class NumaUsage:
     unlocated: tuple[AdmissionPlan, ...]
     """What is pinned in unknown zones: first by init containers, then by the pods that the report lacks."""
     unreported_pods: int
-    period: int
-    """The `exporter_period` in which the ledger was drawn up."""
 
     @cached_property
     def likely(self) -> NodeState:
@@ -53,21 +51,16 @@ def exporter_period(cluster: Cluster) -> int:
 
 
 def current_ledger(node: NodeView[Any]) -> NumaUsage | None:
-    """A ledger lasts until the node changes or, for a report without names, an exporter's period ends."""
-    ledger = node.derived(ledger_of)
-    if ledger is None or ledger.report.names_pods or ledger.period == exporter_period(node.cluster):
-        return ledger
-    del node.cluster.derived_by_node[node.name][ledger_of]
-    return node.derived(ledger_of)
+    """None if the node has no report. It is cached until the node changes or an exporter's period ends."""
+    return _ledger(node, exporter_period(node.cluster))
 
 
-def ledger_of(node: NodeView[Any]) -> NumaUsage | None:
-    """None if the node has no report."""
-    layout = node.fixed(_layout)
-    if layout is None:
+@cached_by_node
+def _ledger(node: NodeView[Any], period: int) -> NumaUsage | None:
+    report = report_of(node.cluster, node.name)
+    if report is None:
         return None
-    report, machine = layout
-    period = exporter_period(node.cluster)
+    machine = machine_of(report, node.cluster.nodes[node.name])
     usage = (
         usage_by_name(report, node.pods)
         if report.names_pods
@@ -87,12 +80,7 @@ def ledger_of(node: NodeView[Any]) -> NumaUsage | None:
         plan_of(machine, (Pins(tuple(amounts.items())),)) for amounts, zone in of_inits if zone is None
     ]
     unreported = list(filter(None, (plan_of(machine, containers) for containers in usage.unreported)))
-    return NumaUsage(report, machine, state, (*filter(None, unlocated), *unreported), len(unreported), period)
-
-
-def _layout(node: NodeView[Any]) -> tuple[Report, Machine] | None:
-    report = report_of(node.cluster, node.name)
-    return None if report is None else (report, machine_of(report, node.cluster.nodes[node.name]))
+    return NumaUsage(report, machine, state, (*filter(None, unlocated), *unreported), len(unreported))
 
 
 def _free_threads(zone: Zone, consumers: Set[str]) -> list[int]:

@@ -4,7 +4,6 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from moorage.cluster.kinds import PODS, SOURCE
 from moorage.cluster.pinning import Pins, pins_of
 from moorage.cluster.pod import Pod
 from moorage.cluster.rejection import Rejection
@@ -14,12 +13,12 @@ from moorage.cluster.state import Cluster
 from moorage.features.topology import kinds
 from moorage.features.topology.numa import reasons
 from moorage.features.topology.numa.admission import admits
-from moorage.features.topology.numa.failures import Failures, recent_failures
+from moorage.features.topology.numa.failures import recent_failures
 from moorage.features.topology.numa.ledger import NumaUsage, current_ledger, exporter_period
 from moorage.features.topology.numa.machine import Machine
 from moorage.features.topology.numa.plan import AdmissionPlan, plan_of
 from moorage.features.topology.numa.scores import FULL_MARKS, Strategy, score
-from moorage.framework.policy import MAX_SCORE, NodePolicy, NodeView
+from moorage.framework.policy import MAX_SCORE, NodeKey, NodePolicy, NodeView
 
 WhenStale = Literal["use", "reject", "ignore"]
 
@@ -53,14 +52,14 @@ class Numa(NodePolicy[Alignment]):
         containers = pins_of(pod)
         if not containers:
             return None
-        avoided = cluster.derived(self._recent_failures, PODS, SOURCE).nodes_to_avoid(containers)
+        avoided = recent_failures(cluster, self.avoid_for).nodes_to_avoid(containers)
         if not (avoided or self.require_report_on or self._matters_somewhere(containers, cluster)):
             return None
         return Alignment(containers, avoided, self._newest_stale_heartbeat(cluster), exporter_period(cluster))
 
     def scopes(self, cluster: Cluster) -> list[PodScope]:
         enforced = {*cluster.grouped(kinds.REPORTS_ENFORCING), *cluster.grouped(kinds.TOPOLOGIES_ENFORCING)}
-        has_failures = cluster.derived(self._recent_failures, PODS, SOURCE).by_pod
+        has_failures = recent_failures(cluster, self.avoid_for).by_pod
         if self.require_report_on or has_failures or kinds.ANY_RESOURCE in enforced:
             enforced = {ANY}
         return [PodScope(pinning=tuple(sorted(enforced)))] if enforced else []
@@ -103,17 +102,21 @@ class Numa(NodePolicy[Alignment]):
             / FULL_MARKS
         )
 
-    def lens(self, demand: Alignment, held: Sequence[Alignment]) -> Alignment:
-        return demand._replace(containers=())
+    def node_key(self, demand: Alignment, held: Sequence[Alignment]) -> NodeKey:
+        return NodeKey(self._zones_read, demand._replace(containers=()))
 
-    def likeness(self, lens: Alignment, node: NodeView[Alignment]) -> Hashable:
+    def _zones_read(self, context: Alignment, node: NodeView[Alignment]) -> Hashable:
         ledger = current_ledger(node)
-        if node.name in lens.avoided or self._lacks_report(ledger, node) or (ledger and ledger.report.error):
+        if (
+            node.name in context.avoided
+            or self._lacks_report(ledger, node)
+            or (ledger and ledger.report.error)
+        ):
             return node.name
         if ledger is None:
             return None
         report = ledger.report
-        is_stale = 0 < report.heartbeat <= lens.newest_stale_heartbeat
+        is_stale = 0 < report.heartbeat <= context.newest_stale_heartbeat
         distances = self.strategy == "fewestZones" and tuple(
             (zone.id, *zone.distances.items()) for zone in report.zones
         )
@@ -135,9 +138,6 @@ class Numa(NodePolicy[Alignment]):
             return 0
         limit = cluster.now - self.stale_after
         return max((each for each in cluster.grouped(kinds.REPORTS_BY_HEARTBEAT) if each < limit), default=0)
-
-    def _recent_failures(self, cluster: Cluster) -> Failures:
-        return recent_failures(cluster, self.avoid_for)
 
 
 def _can_fail(machine: Machine, pod: AdmissionPlan) -> bool:

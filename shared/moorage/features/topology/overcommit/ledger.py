@@ -8,13 +8,13 @@ from moorage.cluster.pinning import exclusive_cpu
 from moorage.cluster.pod import Pod
 from moorage.cluster.rejection import Rejection
 from moorage.features.topology.kinds import NODE_REPORTS
-from moorage.features.topology.overcommit.records import (
+from moorage.features.topology.overcommit_records import (
     effective_ratio,
     is_draining,
     may_show_more,
     real_allocatable,
 )
-from moorage.framework.policy import NodeView
+from moorage.framework.policy import NodeView, cached_by_node
 
 INVALID = "node's overcommit annotations are invalid"
 
@@ -59,18 +59,14 @@ class NodeUsage:
     used: PodUsage
 
 
+@cached_by_node
 def ledger_of(node: NodeView[Any]) -> NodeUsage | Rejection | None:
-    """None if there is nothing to guard. Ask through `node.derived`."""
-    supplies = node.fixed(_supplies)
-    return NodeUsage(*supplies, usage_of(*node.pods)) if isinstance(supplies, tuple) else supplies
-
-
-def _supplies(node: NodeView[Any]) -> tuple[Supply, Supply] | Rejection | None:
+    """None if there is nothing to guard."""
     try:
         cpu, memory = _supply(node, "cpu"), _supply(node, "memory")
     except ValueError as error:
         return Rejection(INVALID, str(error))
-    return (cpu, memory) if cpu.guarded or memory.guarded else None
+    return NodeUsage(cpu, memory, usage_of(*node.pods)) if cpu.guarded or memory.guarded else None
 
 
 def _supply(view: NodeView[Any], resource: str) -> Supply:

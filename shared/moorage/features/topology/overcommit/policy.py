@@ -1,6 +1,6 @@
 """The overcommit policies. The webhook makes the room; these refuse what the machine could not honour."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from moorage.cluster.pod import Pod
@@ -17,22 +17,21 @@ from moorage.features.topology.overcommit.ledger import (
     total,
     usage_of,
 )
-from moorage.features.topology.overcommit.records import scale
-from moorage.framework.policy import NodePolicy, NodeView
+from moorage.features.topology.overcommit_records import scale
+from moorage.framework.policy import NodeKey, NodePolicy, NodeView
 
 TOO_LITTLE_CPU = "node has too little CPU at its overcommit ratio"
 TOO_LITTLE_MEMORY = "node has too little memory at its overcommit ratio"
 PINNED_MEMORY = "node overcommits memory that its kubelet pins"
 
+_LEDGER = NodeKey(lambda _, node: ledger_of(node))
+
 
 class _ByLedger(NodePolicy[PodUsage]):
     """Reads nothing of a node but its ledger."""
 
-    def lens(self, demand: PodUsage, held: Sequence[PodUsage]) -> Hashable:
-        return ()
-
-    def likeness(self, lens: Hashable, node: NodeView[PodUsage]) -> Hashable:
-        return node.derived(ledger_of)
+    def node_key(self, demand: PodUsage, held: Sequence[PodUsage]) -> NodeKey:
+        return _LEDGER
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ class Overcommit(_ByLedger):
         return usage if any(usage) else None
 
     def filter(self, demand: PodUsage, node: NodeView[PodUsage]) -> Rejection | None:
-        ledger = node.derived(ledger_of)
+        ledger = ledger_of(node)
         return _check(demand, ledger, node.held) if isinstance(ledger, NodeUsage) else None
 
 
@@ -86,7 +85,7 @@ class OvercommitRatio(_ByLedger):
         )
 
     def filter(self, demand: PodUsage, node: NodeView[PodUsage]) -> Rejection | None:
-        ledger = node.derived(ledger_of)
+        ledger = ledger_of(node)
         if not isinstance(ledger, NodeUsage):
             return ledger if demand.cpu else None
         return _check(demand, ledger, ()) if ledger.cpu.draining or ledger.memory.draining else None

@@ -5,13 +5,14 @@ from contextlib import suppress
 from itertools import product
 from typing import Any
 
+from moorage.cluster.caching import cached
 from moorage.cluster.kinds import PODS_ON_NODE
 from moorage.cluster.node import Node
 from moorage.cluster.quantity import format_amount
 from moorage.cluster.state import Cluster
 from moorage.features.topology import keys
 from moorage.features.topology.kinds import NODE_REPORTS, OVERCOMMIT_CONFIGS
-from moorage.features.topology.overcommit.records import (
+from moorage.features.topology.overcommit_records import (
     OVERCOMMITTED,
     SECTIONS,
     OvercommitConfig,
@@ -38,6 +39,7 @@ _ALL_ANNOTATIONS = (
 )
 
 
+@cached(OVERCOMMIT_CONFIGS)
 def configs_by_pool(cluster: Cluster) -> dict[str, OvercommitConfig]:
     """Of several for one pool, the newest applies."""
     configs = sorted(cluster.all(OVERCOMMIT_CONFIGS).values(), key=lambda each: (each.created, each.name))
@@ -45,7 +47,7 @@ def configs_by_pool(cluster: Cluster) -> dict[str, OvercommitConfig]:
 
 
 def config_of(node: Node, cluster: Cluster) -> OvercommitConfig | None:
-    return cluster.derived(configs_by_pool, OVERCOMMIT_CONFIGS).get(node.labels.get(keys.POOL, ""))
+    return configs_by_pool(cluster).get(node.labels.get(keys.POOL, ""))
 
 
 def metadata_patch(node: Node, cluster: Cluster) -> dict[str, Any]:

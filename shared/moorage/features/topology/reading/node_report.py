@@ -10,7 +10,7 @@ from moorage.cluster.quantity import Quantity, Resources, add
 from moorage.cluster.reading.meta import Metadata, Part
 from moorage.cluster.timestamp import unix_time
 from moorage.features.topology import keys
-from moorage.features.topology.overcommit.records import OVERCOMMITTED
+from moorage.features.topology.overcommit_records import OVERCOMMITTED
 from moorage.features.topology.reading.zones import Attribute, amounts, named_policy, report_with, zone_id
 from moorage.features.topology.report import Assignment, Report, Zone
 

@@ -4,7 +4,7 @@ import msgspec
 
 from moorage.cluster.reading.meta import Metadata, Part
 from moorage.cluster.reading.policy_object import WithSpec, read_spec
-from moorage.features.topology.overcommit.records import OVERCOMMITTED, OvercommitConfig, parse_ratio
+from moorage.features.topology.overcommit_records import OVERCOMMITTED, OvercommitConfig, parse_ratio
 
 
 class OvercommitSpec(Part, frozen=True):
