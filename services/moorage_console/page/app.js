@@ -150,7 +150,11 @@ byId("theme").onclick = () => {
 addEventListener("hashchange", () => explain().then(() => byId("explanation").scrollIntoView()));
 if (localStorage.theme) document.documentElement.dataset.theme = localStorage.theme;
 
-for (;;) {
-  if (!document.hidden) await refresh();
-  await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
+async function keepRefreshing() {
+  for (;;) {
+    if (!document.hidden) await refresh();
+    await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
+  }
 }
+
+keepRefreshing();

@@ -65,7 +65,7 @@ async def test_documented_commands_pass_a_sound_cluster_and_name_what_is_then_br
     for check, words in {
         "timeouts": "httpTimeout is 0.1s",
         "volcano": f"{site.namespace}/own-name: no tier has the extender plugin",
-        "permissions": f"(system:serviceaccount:{site.namespace}:nobody) may not get pods",
+        "permissions": f":{site.namespace}:nobody) may not get persistentvolumeclaims, get pods",
         "policies": f"{site.namespace}/web is invalid: NodeGroup absent does not exist",
     }.items():
         assert any(each["check"] == check and words in each["message"] for each in faults), faults

@@ -69,6 +69,12 @@ NEVER = {
 }
 
 
+def test_a_resource_that_no_node_lists_is_one_that_the_scheduler_ignores():
+    """As under `ignoredByScheduler`. With a group that has no nodes yet, that group would get every pod."""
+    world = World(node("a1"), *deployment(2), spread_policy(group("a"), group("b")))
+    assert world.fits(pod(spec=requesting(**{"example.com/gpu-memory": 4}))) == {"a1"}
+
+
 @pytest.mark.parametrize(("manifests", "spec"), NEVER.values(), ids=NEVER.keys())
 def test_the_share_of_an_unusable_group_goes_to_the_others(manifests, spec):
     assert half_placed(*manifests).fits(pod(spec=spec), {"a1"}) == {"a1"}

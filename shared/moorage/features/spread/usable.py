@@ -1,8 +1,8 @@
 """Which of a policy's groups a pod can ever use, and how many of its replicas each can hold."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Set
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from moorage.cluster.caching import cached
@@ -38,7 +38,11 @@ class Usability:
 def usability(plan: Plan, pod: Pod, cluster: Cluster, nodes_of: NodesOf) -> Usability:
     """It depends on the nodes' labels, lasting taints and sizes, and not on what runs there."""
     required = frozenset(each.term.topology_key for each in pod.rules.spread)
-    check = _Check(plan, Needs.of(pod, cluster), required, exclusive_keys(pod))
+    needs = Needs.of(pod, cluster)
+    # The scheduler passes a pod with a resource that no node lists only if it ignores that resource.
+    listed = _listed_resources(cluster)
+    needs = replace(needs, requests=tuple(each for each in needs.requests if each[0] in listed))
+    check = _Check(plan, needs, required, exclusive_keys(pod))
     return _run(cluster, check, nodes_of=nodes_of)
 
 
@@ -110,6 +114,11 @@ class _Check:
 @cached(NODES, *PLAN_KINDS)
 def _run(cluster: Cluster, check: _Check, *, nodes_of: NodesOf) -> Usability:
     return check.run(cluster, nodes_of)
+
+
+@cached(NODES)
+def _listed_resources(cluster: Cluster) -> Set[str]:
+    return set[str]().union(*(node.allocatable for node in cluster.nodes.values()))
 
 
 def _commonest(obstacles: Iterable[Rejection | None]) -> Rejection:
