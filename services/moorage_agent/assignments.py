@@ -17,7 +17,7 @@ DEVICE_CHECKPOINT = "kubelet_internal_checkpoint"
 @dataclass(frozen=True)
 class Checkpoints:
     managers: Mapping[str, Mapping[str, Holdings]] = field(default_factory=dict)
-    """For each of `cpu`, `devices` and `memory` whose checkpoint could be read, the holdings by pod UID."""
+    """What each pod holds, by UID, under each of `cpu`, `devices` and `memory` that has a checkpoint."""
 
     def complete(self, uid: str, listed: Holdings) -> Holdings:
         """What the pod holds, its init containers included."""

@@ -34,7 +34,7 @@ async def follow_checkpoints(directories: Sequence[Path], changed: Callable[[], 
 
 
 async def _watch(directories: Sequence[Path], changed: Callable[[], None]) -> None:
-    """Until the directories are no longer those that it began with."""
+    """Report checkpoint changes, until one of the directories is created, removed or replaced."""
     present = _identities(directories)
     if not present:
         await asyncio.sleep(RECHECK_MILLISECONDS / 1000)

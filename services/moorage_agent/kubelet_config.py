@@ -42,7 +42,7 @@ class KubeletConfig(msgspec.Struct, frozen=True, rename="camel"):
 
     @property
     def topology_policy(self) -> str:
-        """As a CustomNodeResource names it."""
+        """The topology policy's name in a CustomNodeResource."""
         return _name(self.topology_manager_policy or "none", self.topology_manager_scope or "container")
 
 
@@ -89,7 +89,7 @@ def read_config_files(paths: Sequence[Path]) -> KubeletConfig:
 def read_managers(
     directories: Sequence[Path], allocatable: Holdings, config: KubeletConfig | None = None
 ) -> dict[str, str]:
-    """From their state files, which no flag can hide; else from what is pinnable, and from the config.
+    """Read the managers' policies from their state files, else from what is pinnable and the config.
 
     The config matters while the kubelet starts. It offers nothing to pin then, whatever its policy.
     """

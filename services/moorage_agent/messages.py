@@ -25,7 +25,7 @@ class Device:
     resource: str
     id: str
     nodes: tuple[int, ...]
-    """Empty if it has no NUMA affinity."""
+    """The device's NUMA nodes. It may have none."""
 
 
 @dataclass(frozen=True, order=True)
@@ -37,7 +37,7 @@ class MemoryBlock:
 
 @dataclass(frozen=True)
 class Holdings:
-    """Of a pod, or of the kubelet as a whole. Sorted, since replies come in no fixed order."""
+    """What a pod has, or the kubelet offers. It is sorted, since replies come in no fixed order."""
 
     cpus: frozenset[int] = frozenset()
     memory: tuple[MemoryBlock, ...] = ()
@@ -48,7 +48,7 @@ class Holdings:
 
 
 Listing = dict[tuple[str, str], Holdings]
-"""By namespace and name. The kubelet gives no UID."""
+"""Each pod's holdings, by namespace and name. The kubelet gives no UID."""
 
 
 def decode_allocatable(reply: bytes) -> Holdings:

@@ -38,7 +38,7 @@ class ConfigMounts:
 
 
 def _sources_of(files: Sequence[Path]) -> dict[Path, str]:
-    """For each file that is a mount point, the name that its source has at present."""
+    """Map each file that is a mount point to the present name of its source."""
     entries = (line.split(" ") for line in MOUNTS.read_text(errors="replace").splitlines())
     sources = {Path(fields[4].replace("\\040", " ")): fields[3] for fields in entries}
     return {file: sources[file] for file in files if file in sources}

@@ -60,7 +60,7 @@ class Pods:
         self._listed_at = 0.0
 
     def forget(self) -> None:
-        """After a checkpoint. A pod that was replaced under its name can leave the listing as it was."""
+        """List again after a checkpoint: a pod replaced under its name leaves the listing as it was."""
         self._listed = None
 
     async def of_node(self, listing: Listing) -> PodsByName:

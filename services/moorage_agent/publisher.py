@@ -41,7 +41,7 @@ class ReportPublisher:
         self._node = node
         self._heartbeat_seconds = heartbeat_seconds
         self._stored: Stored | None = None
-        """As the last call returned it. Each heartbeat so shows whether somebody has changed it."""
+        """The object as the last call returned it, so each heartbeat shows whether somebody changed it."""
         self._next_heartbeat = 0.0
 
     async def publish(

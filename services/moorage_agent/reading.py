@@ -22,7 +22,7 @@ class Reading:
     consumers: Mapping[str, Holdings]
     managers: Mapping[str, str]
     topology_policy: str | None = None
-    """None if it is not reported."""
+    """The kubelet's policy, or None if the agent does not report it."""
     policy_options: Sequence[str] = ()
     checkpoints: Sequence[str] = ()
     """The managers whose checkpoints went into `consumers`."""

@@ -26,7 +26,7 @@ class Settings:
     checkpoint_directories: Sequence[Path]
     report_policy: bool
     zone_types: Mapping[str, str]
-    """By resource name."""
+    """The zone type of each device resource, by resource name."""
     required_resources: Sequence[str]
     kubelet_config: Sequence[Path] | Configz
     sysfs: Path

@@ -61,7 +61,7 @@ def extender_entry(
 
 
 def check_tls_flags(url: str, ca_file: object, cert_file: object, key_file: object) -> None:
-    """For a scheduler that is to use TLS. Raises UserError."""
+    """Check the flags of a scheduler that is to use TLS. Raises UserError."""
     if bool(cert_file) != bool(key_file):
         raise UserError("--tls-cert-file and --tls-key-file go together")
     if urlsplit(url).scheme != "https":

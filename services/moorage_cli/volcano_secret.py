@@ -10,7 +10,7 @@ _PASSWORD = re.compile(r"(://[^\s/:@]*:)\S*@")
 
 
 def read_secret() -> str:
-    """Empty if there is none. During a rotation the variable holds several, and callers send the first."""
+    """Volcano's secret, or "". During a rotation the variable holds several, and callers send the first."""
     from moorage.service.secret import SharedSecret  # It loads aiohttp, which parsing flags must not.
 
     return next(iter(SharedSecret.load(variable=SECRET_VARIABLE).values), "")

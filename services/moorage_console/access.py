@@ -1,4 +1,4 @@
-"""Who may look. The console shows every namespace."""
+"""Decides who may open the console, which shows every namespace."""
 
 import base64
 import hmac
@@ -38,7 +38,7 @@ def access_check(host: str, token: str, *, no_token: bool, allowed_hosts: Collec
 
 
 def _check_token(request: web.Request, token: str) -> None:
-    """As a bearer token, or as the password that a browser asks for."""
+    """Accept the token as a bearer token, or as the password that a browser asks for."""
     header = request.headers.get("Authorization", "")
     given = header.removeprefix("Bearer ")
     if header.startswith("Basic "):

@@ -21,9 +21,9 @@ class Resuming(Reconciler):
     pause = 1
 
     _woken_at: dict[str, float] = field(default_factory=dict)
-    """By UID, for each pod that waits. It is 0 until the pod is first woken."""
+    """When each waiting pod was last woken, by UID. It is 0 until the first time."""
     _has_woken_all: bool = False
-    """True while the scheduler is still working through them, which a second wake would not speed up."""
+    """Whether the scheduler is still retrying the woken pods, which a second wake would not speed up."""
 
     async def act(self, cluster: Cluster) -> None:
         unschedulable = cluster.find(UNSCHEDULABLE_PODS)

@@ -22,14 +22,14 @@ from moorage.protocol import NO_WORKER
 from moorage.slices import in_slices
 
 KUBE_SCHEDULER_WORDS = "nodes are available"
-"""As in "0/3 nodes are available". Volcano says "unavailable", and either can have any name."""
+"""kube-scheduler writes "0/3 nodes are available", and Volcano "unavailable". Either can have any name."""
 
 BATCH = 32
-"""Per owner and pass. One free seat should not wake a thousand pods."""
+"""How many pods of one owner are woken in a pass. One free seat should not wake a thousand pods."""
 FIRST_DELAY_SECONDS = 0.5
 LONGEST_DELAY_SECONDS = 10
 EAGER_TRIES = 20
-"""After this many, or once the scheduler stops asking Moorage, the delay grows to the scheduler's own."""
+"""After this many wakes, or once the scheduler stops asking Moorage, the delay grows to five minutes."""
 SCHEDULER_DELAY_SECONDS = 300
 
 

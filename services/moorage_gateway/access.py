@@ -1,4 +1,4 @@
-"""Who may call the gateway, and on which port."""
+"""Decides who may call the gateway, and on which port."""
 
 from dataclasses import dataclass, field
 

@@ -44,7 +44,7 @@ class Bodies:
         self._pool.shutdown(cancel_futures=True)
 
     async def read(self, request: web.Request, reader: Reader[T], *, keeps_views: bool = False) -> T:
-        """Raises 400 with the cause, or the error of a limit.
+        """Read and decode a request's body. Raises 400 with the cause, or the error of a limit.
 
         A result that keeps views of the body cannot cross from the helper. Then the helper only shows
         that the body can be decoded within its cap, and this process decodes it again.
@@ -93,7 +93,7 @@ def _mapped(path: str) -> bytes | memoryview:
 
 
 def _read_file(reader: Reader[T], path: str) -> T:
-    """Its errors are made anew: their tracebacks would keep the body and all that was decoded."""
+    """Decode a spooled body. Errors are made anew: their tracebacks would keep the body in memory."""
     failure: Exception
     try:
         return reader(_mapped(path))

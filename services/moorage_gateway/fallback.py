@@ -80,7 +80,7 @@ class Fallback:
             await asyncio.sleep(POLL_SECONDS)
 
     async def serve_summary(self, request: web.Request) -> web.Response:
-        """For a relay, which falls back in the same way when this gateway does not answer."""
+        """Give the summary to a relay, which falls back in the same way when this gateway does not answer."""
         if self._summary is None:
             raise web.HTTPServiceUnavailable(text="no worker has given this gateway a summary\n")
         return cacheable_response(request, self._body, time.monotonic() - self._confirmed_at)

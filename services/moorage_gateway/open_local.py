@@ -22,7 +22,7 @@ from moorage_gateway.stamps import Stamps
 log = structlog.get_logger()
 
 NO_SPACE = "Insufficient"
-"""On this word, anywhere in an error, the driver gives up the node. On any other error it asks again."""
+"""The driver gives up the node if an error contains this word. On any other error it asks again."""
 
 
 class OpenLocalRoutes:

@@ -23,7 +23,7 @@ PROBE_TIMEOUT = aiohttp.ClientTimeout(total=2)
 CALL_SECONDS = 4.5
 """All tries together. kube-scheduler gives up after 5 s by default."""
 STICKY_TRY_SECONDS = 0.4
-"""For one replica, in calls that do not rotate. Those are Volcano's, which gives up after 1 s."""
+"""How long one replica gets for a call of Volcano's, which gives up after 1 s."""
 
 READY = Gauge("moorage_ready_workers", "Replicas that this gateway finds ready.", ["kind"])
 
@@ -49,12 +49,12 @@ class WorkerReplicas:
         self._problems = dict.fromkeys(self._discovery.urls(), "not asked yet")
         self._unreachable: set[str] = set()
         self._stalled: set[str] = set()
-        """Those whose last probe timed out. Each call to one would hold up the scheduler for seconds."""
+        """The replicas whose last probe timed out. A call to one would hold up the scheduler for seconds."""
         self._turn = 0
         READY.labels(kind).set_function(lambda: sum(not problem for problem in self._problems.values()))
 
     def problem(self) -> str:
-        """Empty if any replica is ready."""
+        """Why no replica is ready, or "" if one is."""
         if all(self._problems.values()):
             causes = "; ".join(sorted(set(self._problems.values()))) or self._discovery.problem
             return f"no {self._kind} {self._role} is ready: {causes}"
@@ -64,7 +64,7 @@ class WorkerReplicas:
         return [url for url, problem in self._problems.items() if not problem]
 
     def not_ready(self) -> list[str]:
-        """Those that are still worth a try, the likeliest first."""
+        """The replicas that are not ready but still worth a try, the likeliest first."""
         urls = [url for url, problem in self._problems.items() if problem and url not in self._stalled]
         return sorted(urls, key=self._unreachable.__contains__)
 

@@ -28,9 +28,9 @@ QUIET_MILLISECONDS = 100
 POLL_MILLISECONDS = 1000
 """Mounted volumes and symbolic links can change without an event."""
 STILL_SECONDS = 1.5
-"""For a file that has lost objects and was not replaced whole. A script may be appending them one by one."""
+"""How long a file that lost objects must stay unchanged. A script may be appending them one by one."""
 PATIENCE_SECONDS = 60
-"""With a writer that keeps a file open and writes nothing."""
+"""How long to wait for a writer that keeps a file open and writes nothing."""
 
 
 class Stamp(NamedTuple):
@@ -95,7 +95,7 @@ class FileSource:
         log.info("read the cluster's files", objects=sum(map(len, records.values())))
 
     def _read_files(self) -> tuple[Records, list[int]]:
-        """With the number of objects in each file."""
+        """Read all records, and count the objects in each file."""
         records, counts = read_records(()), []
         for path, earlier in zip(self._paths, self._counts, strict=True):
             found = read_records([path])

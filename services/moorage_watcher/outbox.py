@@ -10,7 +10,7 @@ from moorage.store.client import NULL, Change
 
 
 class Outbox:
-    """It keeps only the latest value of each key, so a slow Redis costs bounded memory."""
+    """The changes still to publish. Only each key's latest is kept, so a slow Redis costs bounded memory."""
 
     def __init__(self) -> None:
         self.filled = asyncio.Event()

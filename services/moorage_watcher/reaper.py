@@ -24,7 +24,7 @@ log = structlog.get_logger()
 PAUSE_SECONDS = 0.1
 """A bound pod's hold has stopped counting already, so nobody waits for this."""
 MISSING_SECONDS = 2
-"""For the watch to show a pod that was filtered, before the API server is asked whether it has gone."""
+"""How long the watch gets to show a filtered pod, before the API server is asked whether it has gone."""
 
 EXPIRED = Counter("moorage_holds_expired", "Holds whose pod was neither bound nor failed in time.")
 

@@ -80,7 +80,7 @@ class Reflector:
         self._failing_since: float | None = None
 
     async def run(self, outbox: Outbox) -> NoReturn:
-        """It begins with a listing each time."""
+        """List the kind, then follow its changes."""
         backoff, self._version = Backoff(0.2, 5), ""
         while True:
             try:
@@ -121,7 +121,7 @@ class Reflector:
         return bool(self._version)
 
     async def _recover(self, error: ApiError, outbox: Outbox) -> bool:
-        """True if it is no failure, and has waited long enough."""
+        """Handle a watch's error. Gives True if it was routine and the pause before the next try is over."""
         if error.status == 404 and self._resource.optional:
             self._version = ""
             outbox.replace(self._kind, {})

@@ -78,7 +78,7 @@ def has_opted_in(node: NodeObject) -> bool:
 
 
 def inflate(node: NodeObject, old: NodeObject, *, by_kubelet: bool = False) -> Inflation:
-    """Raises ValueError if the status holds something that is no quantity."""
+    """Overcommit a node's status. Raises ValueError if it holds something that is no quantity."""
     inflation, annotations = Inflation(), node.metadata.annotations or {}
     resized = by_kubelet and _is_resized(node, old)
     for resource in OVERCOMMITTED:
@@ -117,7 +117,7 @@ def json_patch(node: NodeObject, inflation: Inflation) -> Iterator[dict[str, Any
 def _real_figure(
     node: NodeObject, old: NodeObject, section: str, resource: str, *, by_kubelet: bool, resized: bool
 ) -> Figure | None:
-    """At ratio 1. None if the real size cannot be known, which leaves the figure as it is."""
+    """The resource's size at ratio 1, or None if that cannot be known and the figure stays as it is."""
     quantity = _shown(node, section, resource)
     if quantity is None:
         return None

@@ -1,4 +1,4 @@
-"""Which nodes still depend on the webhook.
+"""Finds the nodes that still depend on the webhook.
 
 Without it a node falls back to its real size, and a kubelet that then restarts fails the running pods that
 no longer fit. The chart's `overcommit-guard.yaml` asks the same of an upgrade.

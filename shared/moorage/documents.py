@@ -78,7 +78,7 @@ def _values_at(value: Any, steps: list[tuple[str, str]], path: str) -> Iterator[
 
 
 def _json(name: object, text: str) -> list[Any] | None:
-    """None if it is not JSON. It may be YAML in flow style, and if not, that parser's error has the line."""
+    """Parse JSON documents. None means that the text may be YAML, whose parser then gives any error."""
     decoder = json.JSONDecoder(
         object_pairs_hook=_without_duplicates, parse_float=number, parse_constant=number
     )

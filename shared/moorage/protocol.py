@@ -16,7 +16,7 @@ from moorage.cluster.record import Record
 REQUEST_ID = "X-Request-Id"
 
 SUMMARY = "/v1/summary"
-"""For GET, on every worker and on the gateway. It answers with a `Summary`."""
+"""A GET route on every worker and on the gateway. It answers with a `Summary`."""
 NO_WORKER = "Moorage's filter is unreachable, and a policy may apply to this pod"
 """The gateway's own reason for a rejection. The controller finds the pods to wake by it."""
 
@@ -50,7 +50,7 @@ class NodeSnapshot(Record, frozen=True):
     tasks: frozenset[str] = frozenset()
     """The UIDs of all pods that Volcano has on the node."""
     tentative: tuple[Pod, ...] = ()
-    """Those among them that no watch may have shown there yet."""
+    """The tasks among them that no watch may have shown there yet."""
     is_busy: bool = False
     """The task fits only once other pods have left, so it cannot be bound here in this cycle."""
 
@@ -63,7 +63,7 @@ class AdvanceAnswers(Record, frozen=True):
     peers: frozenset[str] = frozenset()
     """The UIDs of the scheduler's other tasks that have a hold."""
     placed: dict[str, set[str]] = field(default_factory=dict)
-    """By node: those that are known to be on it."""
+    """The tasks that are known to be on each node."""
 
     def applies_to(self, snapshot: NodeSnapshot) -> bool:
         shown = self.peers & snapshot.tasks
@@ -97,12 +97,12 @@ class PrioritizeRequest(Record, frozen=True):
 
 class PrioritizeAnswer(Record, frozen=True):
     scores: dict[str, float]
-    """From 0 to 10. Zeros are left out."""
+    """Each node's score from 0 to 10. Zeros are left out."""
 
 
 class RankAnswer(Record, frozen=True):
     nodes: dict[int, msgspec.Raw]
-    """By whole score, from 10 to 1."""
+    """The nodes of each whole score, from 10 to 1."""
 
 
 class PreemptRequest(Record, frozen=True):
@@ -130,7 +130,7 @@ class JudgeAnswer(Record, frozen=True):
     concerned: bool = False
     """Whether any policy, audited ones included, applies to the task."""
     advance: AdvanceAnswers | None = msgspec.field(default=None, name="standing")
-    """None if the last one is still good."""
+    """Answers for the nodes yet to be asked about, or None if the last ones are still good."""
 
 
 class ChooseAnswer(Record, frozen=True):
@@ -143,14 +143,14 @@ class TrackRequest(Record, frozen=True):
     pod: Pod
     node: str
     placed: bool
-    """False if a tentative placement was undone."""
+    """Whether the task was put on the node. If not, a tentative placement was undone."""
     stamp: int = msgspec.field(name="attempt")
 
 
 class JobRequest(Record, frozen=True):
     group: PodGroup
     tentative: tuple[Pod, ...] = ()
-    """Each with its `node`."""
+    """The job's tentatively placed pods, each with its `node`."""
     stamp: int = msgspec.field(default=0, name="attempt")
     dry_run: bool = False
 
@@ -165,12 +165,12 @@ class CycleRequest(Record, frozen=True):
 
 class Vote(Record, frozen=True):
     objection: str = ""
-    """Empty if Moorage has none."""
+    """Why Moorage objects, or "" if it does not."""
 
 
 class VictimsRequest(Record, frozen=True):
     evictees: list[Pod]
-    """In Volcano's order."""
+    """The candidates for eviction, in Volcano's order."""
     stamp: int = msgspec.field(default=0, name="attempt")
     dry_run: bool = False
     preemptor_priority: int | None = None
@@ -191,7 +191,7 @@ def as_raw(value: object) -> msgspec.Raw:
 
 class AllocateRequest(Record, frozen=True):
     claim: str
-    """As namespace/name."""
+    """The claim, as namespace/name."""
     node: str
     stamp: int = msgspec.field(name="attempt")
 
@@ -209,4 +209,4 @@ class GaugesRequest(Record, frozen=True):
 
 class GaugesAnswer(Record, frozen=True):
     text: str
-    """In Prometheus' text format."""
+    """The gauges in Prometheus' text format."""

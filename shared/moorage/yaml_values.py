@@ -44,7 +44,7 @@ class YamlError(Exception):
 
 
 def yaml_values(text: str) -> list[Any]:
-    """One for each document. Raises YamlError."""
+    """The value of each document. Raises YamlError."""
     try:
         return list(_Builder(text).documents())
     except yaml.MarkedYAMLError as error:
@@ -104,7 +104,7 @@ class _Builder:
     def __init__(self, text: str) -> None:
         self._next = getattr(yaml, "CSafeLoader", yaml.SafeLoader)(text).get_event
         self._anchors: dict[str, tuple[Any, int]] = {}
-        """Each with the number of values in it."""
+        """Each anchor's value, with the number of values in it."""
         self._values = self._repeated = self._repeated_bytes = 0
         self._keys: dict[str, str] = {}
 
@@ -163,7 +163,7 @@ class _Builder:
         return merged | own if merged else own
 
     def _key(self, event: Any, depth: int) -> str:
-        """As it is written, even if it looks like a number."""
+        """Read a key as it is written, even if it looks like a number."""
         is_written = type(event) is events.ScalarEvent
         key = event.value if is_written and not event.anchor else self._value(event, depth)
         if not isinstance(key, str):

@@ -23,7 +23,7 @@ class AccessReview:
 
     service: str
     account: str
-    """Its service account's user name. Empty if it has no pod, and our own credentials were judged."""
+    """The user name of the service's account. Empty if it has no pod, and our credentials were judged."""
     denied: Sequence[str] = ()
 
 
@@ -35,13 +35,13 @@ class Listing:
     absent: set[Kind[Any]] = field(default_factory=set)
     """Kinds whose CRD is not installed."""
     unread: dict[Kind[Any], str] = field(default_factory=dict)
-    """With the cause."""
+    """The kinds that could not be listed, each with the cause."""
     access: Sequence[AccessReview] | str = ()
-    """Or why it is unknown."""
+    """What each service may do, or why that is unknown."""
     volcano: Mapping[str, str] | str = field(default_factory=dict)
     """Each scheduler configuration, by the name of its ConfigMap; or why they are unknown."""
     volcano_versions: Mapping[str, Version] = field(default_factory=dict)
-    """By the same names, where the scheduler's image tag shows it."""
+    """Volcano's version for each of those ConfigMaps, where the scheduler's image tag shows it."""
 
 
 @dataclass(frozen=True)
@@ -79,5 +79,5 @@ class Evidence:
 
     @property
     def known_cluster(self) -> Cluster:
-        """As much as could be read, for checks that can do without."""
+        """The part of the cluster that could be read, for checks that can do without the rest."""
         return Cluster() if isinstance(self.listing_or_cause, str) else self.listing_or_cause.cluster

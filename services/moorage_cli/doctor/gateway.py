@@ -22,7 +22,7 @@ _LAST_CALL = "moorage_filter_last_call_timestamp_seconds"
 
 @dataclass(frozen=True)
 class GatewayStatus:
-    """Its counts are those of the replicas that were read, each since its start."""
+    """The sums of the gateway replicas' metrics, each counted since that replica started."""
 
     problem: str
     """Why it is not ready."""
@@ -53,7 +53,7 @@ class GatewayStatus:
         return int(sum(each.value for each in counts if not failed or each.labels["status"] != "200"))
 
     def calls_slower_than(self, seconds: float, routes: Collection[str]) -> int:
-        """At least so many: the histogram knows only its buckets' bounds."""
+        """A lower bound on the number of slower calls: the histogram knows only its buckets' bounds."""
         buckets = self._of_routes(f"{_REQUESTS}_bucket", routes)
         bound = min((le for each in buckets if (le := float(each.labels["le"])) >= seconds), default=0)
         faster = sum(each.value for each in buckets if float(each.labels["le"]) == bound)

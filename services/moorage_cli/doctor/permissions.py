@@ -7,7 +7,7 @@ from moorage_cli.doctor.evidence import Evidence, Listing
 
 
 def needs(listing: Listing) -> dict[str, list[Permission]]:
-    """By service, less what is only for a feature that the cluster does not use."""
+    """Each service's permissions, less those for features that the cluster does not use."""
     return {
         service: [each for each in permissions if each.is_needed(listing.cluster)]
         for service, permissions in FEATURES.permissions.items()

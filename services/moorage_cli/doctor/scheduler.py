@@ -86,7 +86,7 @@ def check_node_cache(evidence: Evidence) -> list[Finding]:
 
 
 def sample_size(nodes: int, percentage: int = 0) -> int:
-    """After so many feasible nodes, kube-scheduler stops looking."""
+    """The number of feasible nodes after which kube-scheduler stops looking."""
     percentage = percentage or max(5, 50 - nodes // 125)
     return min(nodes, max(SMALLEST_SAMPLE, nodes * percentage // 100))
 

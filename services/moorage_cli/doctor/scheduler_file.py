@@ -86,7 +86,7 @@ class SchedulerFile(msgspec.Struct, rename="camel"):
 
     @property
     def percentages(self) -> list[int]:
-        """Of each profile. 0 lets the scheduler choose."""
+        """Each profile's `percentageOfNodesToScore`. 0 lets the scheduler choose."""
         own = (profile.percentage_of_nodes_to_score for profile in self.profiles or [Profile()])
         return [(self.percentage_of_nodes_to_score or 0) if each is None else each for each in own]
 

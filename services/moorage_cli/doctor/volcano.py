@@ -105,7 +105,7 @@ def _risks(name: str, arguments: Mapping[str, Any]) -> Iterator[Finding]:
 
 
 def _arguments(conf: Document) -> Mapping[str, Any] | None:
-    """Those of the extender's last entry that has a URL, since its functions replace the earlier ones'.
+    """The arguments of the extender's last entry with a URL, whose functions replace the earlier ones'.
 
     None if there is no extender. Raises UserError if the configuration has the wrong shape.
     """

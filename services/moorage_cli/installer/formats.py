@@ -1,4 +1,4 @@
-"""Which configuration format each version of kube-scheduler reads."""
+"""Tells which configuration format each version of kube-scheduler reads."""
 
 import re
 from dataclasses import dataclass

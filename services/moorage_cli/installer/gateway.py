@@ -29,7 +29,7 @@ class Gateway:
     key_file: Path | None = None
     server_name: str | None = None
     volcano_secret: str | None = field(default=None, repr=False)
-    """None for kube-scheduler. An empty secret is sent too, so that a gateway that wants one says so."""
+    """Volcano's secret, or None for kube-scheduler. An empty one is sent, so that a gateway can object."""
 
     def __post_init__(self) -> None:
         try:
@@ -50,12 +50,12 @@ class Gateway:
         self._tls()
 
     def credentials(self) -> dict[str, bytes]:
-        """By their keys in the scheduler's `tlsConfig`."""
+        """The certificates and key, under their names in the scheduler's `tlsConfig`."""
         files = {"caFile": self.ca_file, "certFile": self.cert_file, "keyFile": self.key_file}
         return {key: read(file) or b"" for key, file in files.items() if file}
 
     async def pinned(self, timeout: float) -> Self:
-        """With the address in place of the name. Cluster DNS needs the scheduler, so not the reverse too."""
+        """Replace the URL's name by its address, since cluster DNS cannot start without the scheduler."""
         parts, deadline = urlsplit(self.url), time.monotonic() + timeout
         while True:
             try:

@@ -17,7 +17,7 @@ _ANSWER_SECONDS = 3
 class HealthReading:
     problem: str
     certificate: bytes | None = None
-    """Unless it is given one, each process makes its own."""
+    """The scheduler's serving certificate. Each process makes its own, unless it is given one."""
     is_gone: bool = False
 
 

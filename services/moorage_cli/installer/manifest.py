@@ -32,7 +32,7 @@ class Manifest:
 
     @property
     def host_paths(self) -> dict[str, PurePosixPath]:
-        """By volume."""
+        """The host path of each hostPath volume, by volume name."""
         volumes = self._pod.spec.volumes or ()
         return {each.name: PurePosixPath(each.host_path.path) for each in volumes if each.host_path}
 
@@ -49,7 +49,7 @@ class Manifest:
         return f"{get.scheme.lower()}://{host}:{port}/{get.path.lstrip('/')}"
 
     def flag(self, name: str) -> str | None:
-        """As the scheduler reads it: the last one wins, and one with no value is true."""
+        """Read a flag as the scheduler does: the last one wins, and one with no value is true."""
         words = [*(self._container.command or ()), *(self._container.args or ())]
         found = None
         for word, following in zip(words, [*words[1:], "-"], strict=False):

@@ -17,7 +17,7 @@ class Run:
 
 
 def say(message: str) -> None:
-    """Only a diff goes to standard output."""
+    """Print to standard error, since standard output is for the diff."""
     print(*map(printable, message.split("\n")), sep="\n", file=sys.stderr, flush=True)
 
 

@@ -130,7 +130,7 @@ async def install(
     replace: bool,
     version: Version | None = None,
 ) -> None:
-    """Without `version`, it is read from the image of Volcano's scheduler."""
+    """Wire Moorage into Volcano's ConfigMap. By default, `version` comes from the scheduler's image."""
     url = gateway.url.rstrip("/")
     if run.wait and not run.dry_run:
         say(f"Waiting for the gateway at {url} ...")

@@ -32,7 +32,7 @@ class Bypass:
 
 
 def bypasses(conf: Document, version: Version = LATEST) -> list[Bypass]:
-    """For a configuration that has the extender."""
+    """The ways in which a configuration that has the extender lets Volcano get around it."""
     actions, tiers = actions_of(conf), tiers_of(conf)
     found = list(_admission(actions, tiers))
     for flag in (*PLACEMENT_FLAGS, JOB_FLAG):

@@ -85,7 +85,7 @@ class Client:
     async def request(
         self, method: str, path: str, *, params: Any = None, json: Any = None, headers: Any = None
     ) -> Object:
-        """It has a listing's long timeout, since thousands of calls may be queued at once."""
+        """Make one call. The timeout is a listing's, since thousands of calls may be queued at once."""
         answer = await self._api.call(method, path, params, json, headers, LISTING_TIMEOUT)
         return msgspec.json.decode(answer, type=Object)
 

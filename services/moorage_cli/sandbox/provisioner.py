@@ -20,7 +20,7 @@ from moorage_cli.sandbox.client import Client, Object, connect
 from moorage_cli.sandbox.storage import HOSTNAME, made_up_volume
 
 CAPACITY_DRIVER = "sandbox.moorage.dev"
-"""Its figures are the CSIStorageCapacity objects in `default` that are named CLASS.NODE."""
+"""A stand-in driver whose free space is in CSIStorageCapacity objects named CLASS.NODE, in `default`."""
 
 _FIGURE_DELAY_SECONDS = 0.5
 _RETRY_SECONDS = 0.5

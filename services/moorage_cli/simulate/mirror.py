@@ -28,7 +28,7 @@ class Mirror:
         return {Name(each["kind"], each["namespace"], each["name"]): message for each, message in about}
 
     def quiet_seconds(self) -> float:
-        """Raises if a watch has broken, which would otherwise pass for quiet."""
+        """The time since the last change. Raises if a watch has broken, which would pass for quiet."""
         for watch in self.watches:
             if watch.done():
                 watch.result()
@@ -67,7 +67,7 @@ async def run_mirror(client: Client) -> AsyncIterator[Mirror]:
 
 
 def _essence(item: Object) -> object:
-    """Without what may go on for ever: an Event's count, and the annotation by which Moorage wakes a pod."""
+    """The object less what changes for ever: an Event's count, and the annotation that wakes a pod."""
     metadata = item["metadata"]
     if item["kind"] == "Event":
         return None

@@ -44,7 +44,7 @@ class Name(NamedTuple):
 
 
 def is_taken(item: Object) -> bool:
-    """Of an object or an owner reference."""
+    """Whether the simulation loads this object, or the object that this owner reference names."""
     return (api_group(item["apiVersion"]), item["kind"]) in _TAKEN
 
 

@@ -23,7 +23,7 @@ class PendingPod(msgspec.Struct, order=True, rename="camel"):
     pod: str
     reason: str
     in_dump: bool
-    """It was Pending before the change, too."""
+    """Whether the pod was Pending before the change too."""
 
 
 class GroupCount(msgspec.Struct):

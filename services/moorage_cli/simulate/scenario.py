@@ -99,7 +99,7 @@ def read_scenario(
 
 
 def _read(paths: Iterable[Path], title: str, notes: list[str]) -> list[Object]:
-    """Of two namesakes the later wins."""
+    """Read the objects in these files. Of two with the same name, the later wins."""
     taken: dict[Name, Object] = {}
     skipped: Counter[str] = Counter()
     closing: set[str] = set()
@@ -131,7 +131,7 @@ def _node_of(pod: Object) -> str | None:
 
 
 def _require_replica_sets(dump: Sequence[Object]) -> None:
-    """Without its ReplicaSet, a Deployment would make all of its pods a second time."""
+    """Refuse a Deployment without its ReplicaSet, since it would make all of its pods a second time."""
     present = {name_of(item) for item in dump}
     for owner in filter(None, map(controller_of, of_kind(dump, "Pod"))):
         deployment = Name("Deployment", owner.namespace, owner.name.rpartition("-")[0])
@@ -140,7 +140,7 @@ def _require_replica_sets(dump: Sequence[Object]) -> None:
 
 
 def _without_pauses(config: Path | None) -> Object:
-    """These two only protect a live cluster, and change no outcome."""
+    """Remove the two pauses from the settings. They only protect a live cluster, and change no outcome."""
     documents = read_documents(config) if config else []
     settings: Object = documents[0] if documents else {}
     for section, changes in {"holds": {"settle": "0s"}, "spread": {"rebalanceInterval": "1s"}}.items():

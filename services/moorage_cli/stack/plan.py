@@ -1,4 +1,4 @@
-"""Which processes make up the stack, and the command line of each."""
+"""Lists the processes that make up the stack, and the command line of each."""
 
 import os
 import sys

@@ -95,7 +95,7 @@ async def run_stack(settings: StackSettings) -> AsyncIterator[Stack]:
 
 
 def _credentials(settings: StackSettings) -> dict[str, str]:
-    """As variables, since any user can read a command line."""
+    """The services' secrets as environment variables, since any user can read a command line."""
     passed_on = PASSWORD_VARIABLES if settings.redis_url else ()
     passwords = {name: os.environ[name] for name in passed_on if name in os.environ}
     return passwords | {secret.VARIABLE: secrets.token_urlsafe(32)}

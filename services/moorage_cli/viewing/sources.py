@@ -29,7 +29,7 @@ DEFAULT_CONSOLE = "http://127.0.0.1:8714"
 
 @dataclass(frozen=True)
 class Where:
-    """In order of precedence. The console comes before Redis, since it has the services' own settings."""
+    """The places to read from, in order of precedence. The console has the services' own settings."""
 
     cluster: Sequence[Path]
     console_url: str | None

@@ -44,7 +44,7 @@ class Relay:
             return json_response(await fall_back(body))
 
     async def _post(self, url: str, body: bytes) -> web.Response:
-        """Only an answer or a verdict on the request itself goes back. A 403, say, counts as an outage."""
+        """Forward a call. Only an answer or a bad request goes back. A 403, say, counts as an outage."""
         headers = {REQUEST_ID: request_id(), "Content-Type": "application/json"}
         async with self._session.post(url, data=body, headers=headers) as response:
             answer = await response.read()

@@ -47,7 +47,7 @@ class Scoring:
         return self._offer is not None and self._offer.names == names
 
     async def ranks(self, pod: Pod, names: msgspec.Raw, *, exact: bool) -> Ranks:
-        """Unless they are to be `exact`, scores that cannot sway the scheduler are left out."""
+        """Fetch the scores. Unless `exact` is set, those that cannot sway the scheduler are left out."""
         offer, self._offer = self._offer, None
         if offer is not None and offer.pod == pod and time.monotonic() - offer.at < FRESH_SECONDS:
             self._is_followed_up = offer.names == names

@@ -32,10 +32,10 @@ class Args:
     pod: Pod
     names: msgspec.Raw
     whole_nodes: Mapping[str, msgspec.Raw] | None
-    """Set if the scheduler is not `nodeCacheCapable`."""
+    """The Node objects, which a scheduler sends if it is not `nodeCacheCapable`."""
 
     def count(self) -> int:
-        """Of the names. Counting quotes is far cheaper than decoding, and no node's name has one."""
+        """The number of candidates. Counting quotes is far cheaper than decoding, and no name has one."""
         count = bytes(self.names).count(b'"') // 2
         with reading("NodeNames"):
             check_candidates(count)

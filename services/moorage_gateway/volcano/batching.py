@@ -28,7 +28,7 @@ class Batcher:
         self._senders: dict[str, asyncio.Task[None]] = {}
 
     async def rejection(self, pod: Pod, snapshot: NodeSnapshot) -> str:
-        """Empty if the node passes."""
+        """Why the task cannot go to the node, or "" if it can."""
         if (reason := self._predicates.rejection(pod, snapshot)) is not None:
             return reason
         batch = self._gathering.get(pod.uid)

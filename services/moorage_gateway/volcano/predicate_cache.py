@@ -20,11 +20,11 @@ class PredicateCache:
         self._reasons: dict[str, str] = {}
 
     def is_about(self, pod: Pod) -> bool:
-        """By identity: a task that comes again after another is read again, and its hold may have changed."""
+        """Compare by identity: a task that comes again is read again, and its hold may have changed."""
         return pod is self._pod and time.monotonic() < self._until
 
     def rejection(self, pod: Pod, snapshot: NodeSnapshot) -> str | None:
-        """Empty if the node passes. None if a worker has to be asked."""
+        """The cached reason for the node, "" if it passes, or None if a worker has to be asked."""
         if not self.is_about(pod):
             return None
         if not self._concerned:

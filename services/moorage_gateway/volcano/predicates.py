@@ -32,7 +32,7 @@ class _Reader:
         """The last body up to the end of its task."""
         self._task: tuple[AskingTask, Pod] | None = None
         self._nodes: OrderedDict[bytes, ReducedNode] = OrderedDict()
-        """By a digest of the rest of the body."""
+        """The decoded nodes, by a digest of the rest of the body."""
         self._size = 0
 
     def read(self, body: Body) -> PlacementQuestion:
@@ -62,7 +62,7 @@ class _Reader:
 
 
 def _size(node: ReducedNode) -> int:
-    """Roughly, in bytes."""
+    """Estimate the node's memory in bytes."""
     return 1000 + 170 * len(node.snapshot.tasks) + 3000 * len(node.snapshot.tentative)
 
 

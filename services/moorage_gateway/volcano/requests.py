@@ -47,7 +47,7 @@ class QueueQuestion:
 class VictimsQuestion:
     evictor: Pod
     evictees: list[tuple[Pod, bytes]]
-    """Each with its task exactly as it came. Volcano works on what is sent back, and crashes on less."""
+    """Each pod with its task exactly as it came. Volcano works on what is sent back, and crashes on less."""
 
 
 class _Prioritize(msgspec.Struct):

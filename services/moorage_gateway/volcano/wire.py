@@ -116,7 +116,7 @@ class VolcanoJob(Object, frozen=True):
         return next((task.reduce() for task in (self.tasks or {}).values()), None)
 
     def reduce(self, pod: Pod | None) -> PodGroup:
-        """With the labels of one of its pods under its own, as a limit per label would find them."""
+        """The job's PodGroup, with one pod's labels under its own, as a limit per label would find them."""
         group = (self.pod_group or VolcanoPodGroup()).reduce()
         labels = (pod.labels if pod else {}) | group.labels
         return replace(

@@ -12,7 +12,7 @@ P = ParamSpec("P")
 Derived = Callable[Concatenate[Cluster, P], T]
 
 MAX_RESULTS = 16_384
-"""For each function. That is three results for each node of the largest cluster."""
+"""How many results one function keeps: three for each node of the largest cluster."""
 
 
 def cached(*kinds: Kind[Any]) -> Callable[[Derived[P, T]], Derived[P, T]]:

@@ -4,7 +4,7 @@ from moorage.cluster.kind import Index, Kind
 from moorage.cluster.record import Record
 
 IMPLICIT_RESOURCE_PREFIX = "deviceclass.resource.kubernetes.io/"
-"""With a class's name, this is an extended resource that every DeviceClass provides."""
+"""This prefix and a DeviceClass's name make an extended resource that the class provides."""
 
 
 class DeviceClass(Record, frozen=True):

@@ -1,4 +1,4 @@
-"""Which nodes changed since a given moment, so that caches drop only those."""
+"""Records which nodes changed since a given moment, so that caches drop only those."""
 
 from collections.abc import Container
 
@@ -18,7 +18,7 @@ class NodeJournal:
         self._ticks[node] = self.tick
 
     def changed_since(self, tick: int) -> list[str] | None:
-        """None if the journal no longer reaches back that far."""
+        """The nodes that changed after this tick, or None if the journal no longer reaches back that far."""
         if tick < self._floor:
             return None
         changed = []

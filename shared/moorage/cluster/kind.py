@@ -12,7 +12,7 @@ R = TypeVar("R", bound=Record)
 @dataclass(frozen=True, eq=False)
 class Kind(Generic[R]):
     name: str
-    """Also the name of its Redis hash and, if it is watched, the resource's plural."""
+    """The name of the kind's Redis hash. If the kind is watched, this is the resource's plural."""
     type: type[R]
     per_node: bool = False
     """Whether a record's key is a node's name. A change to the record then counts as a change to the node."""

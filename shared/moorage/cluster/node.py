@@ -18,6 +18,6 @@ class Node(Record, frozen=True):
     annotations: dict[str, str] = field(default_factory=dict)
     allocatable: Resources = field(default_factory=dict)
     taints: tuple[Taint, ...] = ()
-    """Only those that keep pods off. A cordon appears as its taint."""
+    """The taints that keep pods off. A cordon appears as its taint."""
     unhealthy_devices: Resources = field(default_factory=dict)
-    """For each extended resource, how far its capacity exceeds its allocatable."""
+    """How far each extended resource's capacity exceeds its allocatable."""

@@ -15,12 +15,12 @@ class Pins(NamedTuple):
 
     @property
     def lasts(self) -> bool:
-        """False for a plain init container, whose resources the containers after it may reuse."""
+        """Whether the container keeps its resources. Later containers may reuse a plain init container's."""
         return self.role != "init"
 
 
 def pins_of(pod: Pod) -> tuple[Pins, ...]:
-    """In starting order, on a kubelet with every manager on. Containers with nothing to pin are left out."""
+    """What a kubelet with every manager on would pin for each container that has any, in starting order."""
     exclusive = _gets_exclusive_resources(pod)
     found = (Pins(_pinnable(each, exclusive), each.role) for each in pod.containers)
     return tuple(pins for pins in found if pins.amounts)

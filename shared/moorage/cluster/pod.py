@@ -17,7 +17,7 @@ POD_GROUP_LABELS = (
     "pod-group.scheduling.sigs.k8s.io/name",
     "pod-group.scheduling.sigs.k8s.io",
 )
-"""Those of the Coscheduling plugin."""
+"""The labels by which the Coscheduling plugin finds a pod's gang."""
 SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 """The built-in priority classes. No other class may have a value this high."""
 
@@ -74,7 +74,7 @@ class InlineVolume(Record, frozen=True):
     name: str
     driver: str
     attributes: dict[str, str] = field(default_factory=dict)
-    """Only those that say what it needs. Others can be secret."""
+    """The attributes that say what the volume needs. Others can be secret."""
 
 
 class Pod(Record, frozen=True):
@@ -100,7 +100,7 @@ class Pod(Record, frozen=True):
     pod_level_resources: bool = False
     """Whether it sets `spec.resources`. The kubelet pins no CPUs or memory for such a pod."""
     containers: tuple[Container, ...] = ()
-    """In starting order. Kept only if a kubelet might pin something: for Guaranteed pods, and devices."""
+    """The containers in starting order, kept only if a kubelet might pin CPUs, memory or devices."""
     overhead: Resources = field(default_factory=dict)
     claims: tuple[str, ...] = ()
     """Each once, those of generic ephemeral volumes included."""

@@ -36,7 +36,7 @@ class PodTerm(Record, frozen=True):
 
 
 def lookup_keys(namespace: str, labels: Mapping[str, str]) -> list[tuple[str, str, str]]:
-    """See `PodTerm.index_keys`."""
+    """The index keys of the terms that could select such a pod. See `PodTerm.index_keys`."""
     return [(where, *label) for where in (namespace, "") for label in (("", ""), *labels.items())]
 
 
@@ -54,7 +54,7 @@ class HostPort(Record, frozen=True):
     port: int
     protocol: str = "TCP"
     address: str = ""
-    """Empty for all of the node's addresses."""
+    """The host IP, or "" for all of the node's addresses."""
 
     def collides_with(self, other: "HostPort") -> bool:
         is_same_port = (self.port, self.protocol) == (other.port, other.protocol)

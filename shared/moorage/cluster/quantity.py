@@ -7,7 +7,7 @@ from fractions import Fraction
 from functools import lru_cache
 
 Quantity = str | int | float
-"""As written in a manifest, where bare numbers are allowed too."""
+"""A quantity as written in a manifest, where bare numbers are allowed too."""
 
 Resources = dict[str, int]
 """Amounts by resource name: CPU in millicores, everything else in whole units (bytes, devices)."""
@@ -24,7 +24,7 @@ _LONGEST = 1000
 
 @lru_cache(maxsize=4096)
 def thousandths(quantity: Quantity) -> int:
-    """As the API server keeps a resource: rounded away from zero. Raises ValueError."""
+    """Parse a quantity as the API server keeps it, rounded away from zero. Raises ValueError."""
     text = str(quantity)
     match = _FORM.fullmatch(text.strip()) if len(text) <= _LONGEST else None
     if match is None or (match[2] is None and match[3] not in _SUFFIXES):

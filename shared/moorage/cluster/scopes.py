@@ -1,4 +1,4 @@
-"""Which pods and jobs the policies could reject, in a form that needs no cluster state.
+"""Describes the pods and jobs that the policies could reject, in a form that needs no cluster state.
 
 The gateway keeps the workers' latest summary. While no worker answers, it rejects what the summary
 covers and passes the rest. So a summary may cover too much, and must never cover too little.

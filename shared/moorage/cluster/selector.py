@@ -35,7 +35,7 @@ class Requirement(Record, frozen=True):
 
 
 def _integer(text: str) -> int | None:
-    """As Go reads one. Python would also take `1_000`, which is a valid label value."""
+    """Parse an integer as Go does. Python would also take `1_000`, which is a valid label value."""
     return int(text) if _INTEGER.fullmatch(text) and -(2**63) <= int(text) < 2**63 else None
 
 

@@ -13,7 +13,7 @@ class SourceStatus(Record, frozen=True):
     current_at: float
     """The Unix time up to which every watch is known to have been alive."""
     live: bool
-    """False for files, which will never show the pods that are being scheduled."""
+    """Whether the source is an API server. Files never show the pods that are being scheduled."""
     problem: str = ""
     at: float = 0
     """When this was written, about once a second."""

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 @lru_cache(maxsize=16384)
 def unix_time(timestamp: str | None) -> int:
-    """0 if it is empty or unreadable."""
+    """Parse a Kubernetes timestamp. One that is empty or unreadable gives 0."""
     try:
         moment = datetime.fromisoformat(timestamp or "")
         return int((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp())

@@ -13,15 +13,15 @@ class StorageClass(Record, frozen=True):
     waits: bool = False
     """Whether it provisions only once a pod has been given a node."""
     parameters: dict[str, str] = field(default_factory=dict)
-    """Only those that say what a volume needs. Others can be secret."""
+    """The parameters that say what a volume needs. Others can be secret."""
     backing: str = ""
     """Classes that draw on the same space of a node have the same."""
     node_terms: tuple[NodeTerm, ...] | None = None
-    """Its `allowedTopologies`. None allows every node."""
+    """The class's `allowedTopologies`. None allows every node."""
     thin: bool = False
-    """Its volumes may lower the published capacity by less than their size, or not at all."""
+    """Whether a volume may lower the published capacity by less than its size, or not at all."""
     topology_key: str = ""
-    """If set, its capacity is that of all nodes with the same value of this label, whatever its topology."""
+    """A node label. If set, all nodes with one value share the capacity, whatever its topology says."""
 
 
 class Recorded(Record, frozen=True):
@@ -45,9 +45,9 @@ class Claim(Record, frozen=True):
     snapshot: str = ""
     """The VolumeSnapshot that it restores."""
     has_source: bool = False
-    """It is filled from a snapshot, another claim or a populator, which can take any length of time."""
+    """Whether the claim is filled from a snapshot, a claim or a populator, which can take any time."""
     modes: tuple[str, ...] = ()
-    """Its volume mode and access modes."""
+    """The claim's volume mode and access modes."""
     recorded: Recorded | None = None
     deleting: bool = False
     capacity: int = 0
@@ -78,15 +78,15 @@ class Volume(Record, frozen=True):
     """The volume group, device or mount point, if the driver records it."""
     read_only: bool = False
     modes: tuple[str, ...] = ()
-    """Its volume mode and access modes."""
+    """The volume's mode and access modes."""
     claim: str = ""
     claim_uid: str = ""
     created: float = 0
     phase: str = ""
     released: bool = False
-    """Its claim is gone, or it is being deleted."""
+    """Whether the volume's claim is gone, or the volume is being deleted."""
     retained: bool = False
-    """Its space stays in use when the object is deleted."""
+    """Whether the volume's space stays in use when the object is deleted."""
     node_terms: tuple[NodeTerm, ...] | None = None
     """The nodes from which a pod can use it, by its node affinity and zone labels. None means all."""
 

@@ -19,11 +19,11 @@ class Workload(Record, frozen=True):
     owner: Owner | None = None
     selector: Selector | None = None
     replicas: int = 1
-    """For a Job, how many pods it runs at once."""
+    """The wanted number of pods. For a Job, that is how many it runs at once."""
     surge: int = 0
     """How many pods beyond `replicas` a rolling update may add."""
     revision: int = 0
-    """Of a Deployment's or Rollout's ReplicaSets, the newest has the highest."""
+    """A ReplicaSet's revision. Among those of a Deployment or Rollout, the newest has the highest."""
     first_ordinal: int = 0
 
     @property

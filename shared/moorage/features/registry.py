@@ -27,7 +27,7 @@ reduce_manifest = partial(record_of, FEATURES.resources)
 
 
 def load_config(path: Path | None) -> Config:
-    """Raises UserError, naming the file and the key."""
+    """Read the settings file. Raises UserError, naming the file and the key."""
     return read_settings(path, BuiltInConfig)
 
 

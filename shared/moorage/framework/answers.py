@@ -16,16 +16,16 @@ A = TypeVar("A", bound=Hashable)
 
 
 class Answers(ABC):
-    """Read it; only the cache changes it."""
+    """A policy's answers to one question, for many nodes. Only the cache changes them."""
 
     def __init__(self, index: NodeIndex) -> None:
         self.index = index
         self.covered = 0
         """The bits of the nodes whose answer is current."""
         self.asked = 0
-        """Those of the nodes that have ever been covered."""
+        """The bits of the nodes that have ever been covered."""
         self.postponed = 0
-        """Those of the nodes whose answer holds for one call only."""
+        """The bits of the nodes whose answer holds for one call only."""
         self.tick = 0
 
     @abstractmethod
@@ -34,7 +34,7 @@ class Answers(ABC):
 
     @abstractmethod
     def size(self) -> int:
-        """Roughly, in bytes."""
+        """Estimate the table's memory in bytes."""
 
     def drop(self, bits: int) -> None:
         self.covered &= ~bits
@@ -71,7 +71,7 @@ class Partition(Answers, Generic[A]):
 
 
 class NodesByGroup(Partition[str | None]):
-    """Also the pool of each node. It always covers the whole cluster."""
+    """Each group's nodes, and each node's group. It always covers the whole cluster."""
 
     def __init__(self, index: NodeIndex) -> None:
         super().__init__(index)
@@ -103,7 +103,7 @@ class Numbers(Answers):
 
     @property
     def values(self) -> NDArray[np.float64]:
-        """By slot. Those of nodes that are not covered mean nothing."""
+        """The numbers, by slot. Those of nodes that are not covered mean nothing."""
         if len(self._values) < len(self.index):
             self._values = np.concatenate([self._values, np.zeros(len(self.index) - len(self._values))])
         return self._values

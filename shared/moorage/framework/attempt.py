@@ -92,7 +92,7 @@ class SchedulingAttempt:
         return self.everywhere.index.of(names)
 
     def node_list(self, names: Raw) -> NodeList:
-        """Raises DecodeError unless it is a JSON list of names."""
+        """Decode a JSON list of node names. Raises DecodeError."""
         return self.everywhere.index.read(names)
 
     def held(self, hold: Hold) -> NodeSet:

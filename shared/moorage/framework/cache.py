@@ -17,7 +17,7 @@ T = TypeVar("T", bound=Answers)
 
 MAX_BYTES = 48 * 2**20
 MAX_TABLES = 4096
-"""Their questions take memory too."""
+"""The number of tables is limited too, since their questions take memory."""
 SPARE_HOLDS = 64
 SHORT_LIST_BYTES = 100
 
@@ -27,7 +27,7 @@ class Cache:
         self.cluster = cluster
         self.index = NodeIndex()
         self.size = 0
-        """Roughly, in bytes."""
+        """The estimated memory of all tables, in bytes."""
         self._most_bytes = most_bytes
         self._tables: OrderedDict[Hashable, tuple[Answers, int]] = OrderedDict()
         """Each question's answers and their size, least recently used first."""
@@ -55,7 +55,7 @@ class Cache:
         return self._everywhere
 
     def held(self, hold: Hold) -> NodeSet:
-        """Its nodes. A hold can name thousands, and every call during its life reads them."""
+        """A hold's nodes. It can name thousands, and every call during its life reads them."""
         index = self.everywhere().index
         if len(hold.listed) < SHORT_LIST_BYTES:
             return index.of(hold.nodes)

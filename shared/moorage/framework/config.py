@@ -18,7 +18,7 @@ class Clocks:
     cpu: Callable[[], float]
     wall: Callable[[], float]
     delays_other_calls: bool
-    """True in a service. A command answers one question, and may take as long as that needs."""
+    """Whether other calls wait meanwhile, as in a service. A command may take as long as it needs."""
 
 
 class FeatureSettings(Section, frozen=True):
@@ -41,7 +41,7 @@ class Config(Settings, frozen=True, forbid_unknown_fields=True):
         return next(each for each in msgspec.structs.astuple(self) if isinstance(each, shape))
 
     def policies(self, clocks: Clocks | None = None) -> list[AnyPolicy]:
-        """In the order in which they filter. A node is given the reason of the first that rejects it."""
+        """All policies, in the order in which they filter. A node gets the reason of the first rejection."""
         sections = (each for each in msgspec.structs.astuple(self) if isinstance(each, FeatureSettings))
         built_in = [policy for section in sections for policy in section.policies(clocks)]
         return [*built_in, *load_plugins(self.plugins, {policy.name for policy in built_in})]

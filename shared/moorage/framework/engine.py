@@ -21,12 +21,12 @@ class Engine:
         return self._attempt(pod, cluster, [policy for policy in self.policies if not policy.audit])
 
     def refresh(self, attempt: SchedulingAttempt, cluster: Cluster) -> SchedulingAttempt:
-        """The same attempt if the cluster has not changed, so that a call computes the pod's demands once."""
+        """Reuse the attempt if the cluster has not changed, so that a call computes the demands once."""
         is_current = attempt.cluster is cluster and attempt.changes == cluster.changes
         return attempt if is_current else self.attempt(attempt.pod, cluster)
 
     def audits(self, pod: Pod, cluster: Cluster) -> dict[str, SchedulingAttempt]:
-        """The same for each audited policy that the pod concerns, by name."""
+        """An attempt for each audited policy that concerns the pod, by name."""
         return self.apart(pod, cluster, audit=True)
 
     def apart(self, pod: Pod, cluster: Cluster, *, audit: bool = False) -> dict[str, SchedulingAttempt]:

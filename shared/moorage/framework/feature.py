@@ -35,22 +35,22 @@ HoldKeeper = Callable[[Grant, Cluster, float], bool]
 
 @dataclass(frozen=True, kw_only=True)
 class Feature:
-    """Its CRDs are the files in `crds/` and `upstream-crds/` of its folder."""
+    """A feature's parts. Its CRDs are the files in `crds/` and `upstream-crds/` of its folder."""
 
     resources: Sequence[Resource] = ()
     """The watcher publishes these."""
     grants: Sequence[Kind[Any]] = ()
     """The kinds that it writes to Redis itself."""
     settings: Mapping[str, type[FeatureSettings]] = field(default_factory=dict)
-    """By field name. They give its policies."""
+    """The feature's sections of the settings file, by field name. They create its policies."""
     routes: Mapping[str, Routes] = field(default_factory=dict)
-    """By the name of the worker that serves them."""
+    """Extra routes, by the name of the worker that serves them."""
     summarize: Callable[[Summary, Cluster], Summary] = lambda summary, _: summary
     """Adds to what the gateway goes by while no worker answers. Its policies' scopes are there already."""
     recorders: Sequence[Recorder] = ()
     hold_keepers: Sequence[Callable[[], HoldKeeper]] = ()
     reconcilers: Sequence[type[Reconciler]] = ()
-    """These run in the leading controller."""
+    """The loops that run in the leading controller."""
     permissions: Sequence[Permission] = ()
     """What they need, beyond patching pods, creating Events and writing the status of its resources."""
     tables: Sequence[Table] = ()
@@ -86,7 +86,7 @@ class FeatureSet:
 
     @cached_property
     def permissions(self) -> dict[str, list[Permission]]:
-        """By service. The watcher needs its rights even for a kind that is not installed."""
+        """What each service may do. The watcher needs its rights even for a kind that is not installed."""
         watcher = [
             Permission(verb, each.records.name, each.group)
             for each in self.resources

@@ -24,7 +24,7 @@ _decode_names = json.Decoder(frozenset[str]).decode
 
 
 def listed(nodes: Iterable[str]) -> Raw:
-    """For `Hold.listed`."""
+    """Encode node names for `Hold.listed`."""
     names = list(nodes)
     return Raw(json.encode(names)) if names else _NO_NODES
 
@@ -33,7 +33,7 @@ class AttemptRecord(Grant, frozen=True):
     pod: Pod
     """The version that was filtered, which the watch may not have shown yet."""
     at: float
-    """Unix time."""
+    """The Unix time of the decision."""
 
     def changes(self, kind: Kind[Any], key: str) -> list[GrantChange]:
         return attempt_changes(key, self)
@@ -50,31 +50,31 @@ class Stage(StrEnum):
     """How far Volcano is with a task."""
 
     OPEN = "open"
-    """It is asking about nodes."""
+    """Volcano is asking about nodes."""
     CHOSEN = "chosen"
     """Scores have steered it."""
     PLACED = "placed"
-    """It has shown the task on a node."""
+    """Volcano has shown the task on a node."""
 
 
 class Hold(AttemptRecord, frozen=True, dict=True, gc=True):
     """A charge against everywhere the pod could land, until the watch shows where it did."""
 
     listed: Raw = field(default=_NO_NODES, name="nodes")
-    """Its `nodes`, as JSON. There can be thousands, and most holds end before a replica needs them."""
+    """The held nodes, as JSON. There can be thousands, and most holds end before a replica needs them."""
     groups: dict[str, tuple[str, ...]] = field(default_factory=dict, name="pools")
-    """By policy name: the quotas it is charged to."""
+    """The groups that the pod is charged to, by policy name."""
     stage: Stage | None = None
-    """None unless the scheduler is Volcano, which the fields below are for."""
+    """How far Volcano is with the task. This and the fields below are unset for other schedulers."""
     node: str = ""
     """The node, once only one is left."""
     overflow: bool = False
     expires: float = 0
-    """Set when the cycle closes. Binds come after that, so closing only shortens a hold's life."""
+    """The hold's end, set when the cycle closes. Binds come after that, so the hold stays a little."""
 
     @cached_property
     def nodes(self) -> frozenset[str]:
-        """Empty if the pod consumes nothing that is counted per node."""
+        """The held nodes. There are none if the pod uses nothing that is counted per node."""
         try:
             return _decode_names(self.listed)
         except ValidationError:  # Like any unreadable record, it must not fail other pods' calls.
@@ -108,7 +108,7 @@ class Obstacle(StrEnum):
     FULL = "full"
     """No acceptable node can take the pod."""
     HOLDS = "holds"
-    """It would fit but for other pods' holds."""
+    """The pod would fit but for other pods' holds."""
     SAMPLE = "sample"
     """An acceptable node seems to have room, but the scheduler's sample left it out."""
     UNSEEN = "unseen"
@@ -134,7 +134,7 @@ class Wait(AttemptRecord, frozen=True):
 HOLDS = Kind("holds", Hold)
 WAITS = Kind("waits", Wait)
 ATTEMPT_KINDS: tuple[Kind[Any], ...] = (HOLDS, WAITS)
-"""Keyed by the pod's UID. A pod has one or the other."""
+"""A pod has a hold or a wait, under its UID."""
 
 
 def open_holds(cluster: Cluster) -> list[Hold]:

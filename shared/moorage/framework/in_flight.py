@@ -33,7 +33,7 @@ class InFlight:
 
     @cached_property
     def decided(self) -> list[Hold]:
-        """Those that are charged to one node without a hold. Waiting would not end these."""
+        """The assumed and nominated pods, which count on one node without a hold. Waiting ends none."""
         charged = {self._pod.uid, *self._assumed, *(hold.pod.uid for hold in self.holds)}
         # A node that was cleared for a pod is charged against pods that could not have preempted it.
         nominated = [

@@ -27,7 +27,7 @@ class DomainCounts:
 
     constraint: SpreadConstraint
     domain_of: Mapping[str, str]
-    """By name, for the nodes that the constraint takes into account."""
+    """The domain of each node that the constraint takes into account, by node name."""
     domains: Set[str]
     counts_itself: bool
     counts: Counter[str] = field(default_factory=Counter)
@@ -59,7 +59,7 @@ class Neighbours:
     def __init__(self, pod: Pod, cluster: Cluster, without: Set[str] = frozenset()) -> None:
         self._pod, self._cluster, self._without = pod, cluster, {pod.uid, *without}
         self._banned: dict[str, set[str]] = {}
-        """By topology key: the values that anti-affinity rules out, in either direction."""
+        """The values that anti-affinity rules out in either direction, by topology key."""
         self._wanted: set[tuple[str, str]] = set()
         """The topology labels of the nodes of pods that match every affinity term."""
         self._taken_ports: set[str] = set()
@@ -106,7 +106,7 @@ class Neighbours:
         return self.conflict(node) or (None if all(each.permits(node) for each in self.spread) else SKEW)
 
     def conflict(self, node: Node) -> Rejection | None:
-        """The same without topology spread, whose verdict changes as further pods are placed."""
+        """Like `obstacle`, but without topology spread, whose answer changes as further pods are placed."""
         if any(node.labels.get(key) in values for key, values in self._banned.items()):
             return ANTI_AFFINITY
         if not self._has_company(node):
@@ -131,7 +131,7 @@ class Neighbours:
         return any(port.collides_with(theirs) for port in own for theirs in other.rules.host_ports)
 
     def _relevant_pods(self) -> dict[str, Pod]:
-        """By key: the bound pods that this pod's terms may select, or whose terms may select it."""
+        """The bound pods that this pod's terms may select, or whose terms may select it, by key."""
         pod, found = self._pod, dict[str, Pod]()
         repellers = self._cluster.grouped(BOUND_PODS_WITH_ANTI_AFFINITY)
         for key in lookup_keys(pod.namespace, pod.labels) if repellers else ():

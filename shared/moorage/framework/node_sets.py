@@ -56,14 +56,14 @@ class NodeIndex:
         return NodeList(self, self.bits(slots), frozenset(), slots)
 
     def read(self, raw: msgspec.Raw) -> "NodeList":
-        """Raises DecodeError unless it is a JSON list of names."""
+        """Decode a JSON list of node names. Raises DecodeError."""
         slots = self._spelt().read(bytes(raw)) if len(raw) > 10 * LONG_LIST else None
         if slots is None:
             return self.listed(_decode_names(raw))
         return NodeList(self, self.bits(slots), frozenset(), slots)
 
     def write(self, slots: Slots) -> msgspec.Raw:
-        """As a JSON list of names."""
+        """Encode these nodes as a JSON list of names."""
         if len(slots) > LONG_LIST:
             return msgspec.Raw(self._spelt().write(slots))
         return msgspec.Raw(msgspec.json.encode(self.names[slots].tolist()))
@@ -97,7 +97,7 @@ class NodeSet(Set[str]):
         return frozenset(names)
 
     def flags(self) -> NDArray[np.bool_]:
-        """By slot."""
+        """Whether each slot is in the set."""
         size = len(self.index)
         packed = np.frombuffer(self.bits.to_bytes(size // 8 + 1, "little"), np.uint8)
         return np.unpackbits(packed, count=size, bitorder="little").view(bool)
@@ -143,7 +143,7 @@ class NodeSet(Set[str]):
 
 
 class NodeList(NodeSet):
-    """One that remembers the order in which its names came."""
+    """A set of nodes that remembers the order in which its names came."""
 
     __slots__ = ("_order",)
 
@@ -154,7 +154,7 @@ class NodeList(NodeSet):
         self._order = order
 
     def among(self, nodes: Set[str]) -> msgspec.Raw:
-        """Its names that are in the other set, in their order, as JSON."""
+        """Encode as JSON, in their order, the names that are also in the other set."""
         if isinstance(self._order, list):
             return listed(filter(frozenset(nodes).__contains__, self._order))
         return self.index.write(self._order[self.index.of(nodes).flags()[self._order]])

@@ -48,7 +48,7 @@ class Policy(ABC, Generic[D]):
 
     @abstractmethod
     def demand(self, pod: Pod, cluster: Cluster) -> D | Rejection | None:
-        """None if the pod is not this policy's concern; a rejection if no node could do."""
+        """What the pod asks for. None means that it is not the policy's concern. A rejection is final."""
 
     def scopes(self, cluster: Cluster) -> Iterable[PodScope]:
         """Sets of pods that together cover every pod that has a demand. By default, all pods.
@@ -99,7 +99,7 @@ class NodePolicy(Policy[D]):
         return None
 
     def score(self, demand: D, node: "NodeView[D]") -> float:
-        """From 0 to `MAX_SCORE`. NaN counts as 0 and is not cached, like a `Postponed` rejection."""
+        """Score the node from 0 to `MAX_SCORE`. NaN counts as 0 and is not cached."""
         return 0
 
     @property
@@ -149,7 +149,7 @@ class NodeView(Generic[D]):
 
     @property
     def used(self) -> Mapping[Hashable, int]:
-        """For each key of the pod's `usage` here: the sum over the other pods, on whichever node."""
+        """What the other pods use, on whichever node, under each key of this pod's `usage` here."""
         return dict(self._used)
 
     @cached_property

@@ -44,7 +44,7 @@ class Questions:
         self._latest: dict[tuple[str, type[Answers]], Question] = {
             key: replace(each, cluster=cluster) for key, each in (earlier._latest if earlier else {}).items()
         }
-        """For each policy and form of answer. The next pod will probably ask the same."""
+        """The last question to each policy, by form of answer. The next pod will probably ask the same."""
 
     def rejections(
         self,

@@ -53,7 +53,7 @@ class GroupCounts:
 
 @dataclass(frozen=True)
 class Quota:
-    """Which groups may take one more pod."""
+    """A quota policy's answer: which groups may take one more pod."""
 
     open: Sequence[str]
     """The groups that may, best first."""

@@ -28,7 +28,7 @@ class SchedulerCall(Grant, frozen=True):
 
 
 SCHEDULER_CALLS = Kind("schedulers", SchedulerCall)
-"""By `call_keys`."""
+"""The newest call of each scheduler, under the keys that `call_keys` gives."""
 
 
 def call_keys(pod: Pod) -> list[str]:
@@ -62,7 +62,7 @@ class Schedulers:
         )
 
     def ask_about_all(self, pods: Collection[Pod], namespace: str) -> bool:
-        """With no pods, whether a pod that comes to this namespace later could be filtered by Moorage."""
+        """Whether Moorage is asked about all these pods or, if there are none, about any in the namespace."""
         is_in_use = bool(self._cluster.all(SCHEDULER_CALLS))
         return (
             is_in_use and namespace not in self._config.exempt_namespaces and all(map(self.ask_about, pods))

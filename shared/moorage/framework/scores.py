@@ -11,7 +11,7 @@ from moorage.framework.node_sets import NodeIndex
 
 
 class Scores(Mapping[str, float]):
-    """By node name. Zeros are left out."""
+    """Scores by node name. Zeros are left out."""
 
     def __init__(self, index: NodeIndex, by_slot: NDArray[np.float64]) -> None:
         self._roster = index

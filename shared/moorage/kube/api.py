@@ -26,9 +26,9 @@ if TYPE_CHECKING:
 
 MERGE_PATCH = "application/merge-patch+json"
 LISTING_TIMEOUT = aiohttp.ClientTimeout(total=65, connect=5)
-"""For a call with a query. A little longer than the API server's own minute."""
+"""The timeout of a call with a query. It is a little longer than the API server's own minute."""
 CALL_TIMEOUT = aiohttp.ClientTimeout(total=10, connect=5)
-"""For one object. Every wake, or every expiry of a hold, can be waiting behind a call that hangs."""
+"""The timeout for one object. Every wake or expiry of a hold can be waiting behind a call that hangs."""
 RENEWAL_GAP_SECONDS = 1
 
 
@@ -56,7 +56,7 @@ class ApiError(Exception):
     ) -> None:
         super().__init__(f"the API server answered {status}: {message}" if status else message)
         self.status = status
-        """0 if there was no answer."""
+        """The HTTP status, or 0 if there was no answer."""
         self.retry_after = retry_after
         self._causes = causes
 
@@ -204,7 +204,7 @@ class Api:
         return self._clients[-1]
 
     async def _open(self) -> str:
-        """Returns the cause of a failure."""
+        """Open a client with fresh credentials. Gives the cause of a failure, or ""."""
         try:
             self._clients.append(await open_client(self._kubeconfig))
         except UserError as error:

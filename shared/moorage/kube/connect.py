@@ -37,13 +37,13 @@ def find_kubeconfig(given: Path | None) -> str | None:
 
 
 def _files(kubeconfig: str) -> list[Path]:
-    """Of a list, those that are missing are skipped."""
+    """Split a KUBECONFIG list. Files that are missing are skipped."""
     listed = [Path(each).expanduser() for each in kubeconfig.split(os.pathsep) if each]
     return [each for each in listed if each.exists()] or listed
 
 
 async def open_client(kubeconfig: str | None) -> "ApiClient":
-    """With credentials read afresh, which runs the exec plugin if there is one."""
+    """Open a client with credentials read afresh, which runs the exec plugin if there is one."""
     # Importing this costs 0.8 s and 66 MiB, which `--cluster` and the checks above need not pay.
     from kubernetes_asyncio import client, config
 
@@ -66,7 +66,7 @@ async def open_client(kubeconfig: str | None) -> "ApiClient":
 
 
 async def _with_credentials(user: UserEntry, cluster: ClusterEntry) -> UserEntry:
-    """In kubectl's order: the token file, the token, and the plugin only if there is no other credential."""
+    """Get the credentials in kubectl's order: the token file, the token, and last the exec plugin."""
     if user.token_file:
         user = replace(user, token=_token_in(Path(user.token_file), user.token))
     if user.exec and not (user.token or user.username or user.has_certificate):

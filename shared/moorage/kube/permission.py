@@ -10,13 +10,13 @@ from moorage.cluster.state import Cluster
 class Permission:
     verb: str
     resource: str
-    """With any subresource, as in `pods/eviction`."""
+    """The resource's plural and any subresource, as in `pods/eviction`."""
     group: str = ""
     is_needed: Callable[[Cluster], object] = lambda _: True
     """`doctor` asks for it only in a cluster where this is true. The chart always grants it."""
 
     def attributes(self) -> dict[str, str]:
-        """As a SubjectAccessReview takes it."""
+        """The permission as a SubjectAccessReview's `resourceAttributes`."""
         resource, _, subresource = self.resource.partition("/")
         return {"verb": self.verb, "group": self.group, "resource": resource, "subresource": subresource}
 

@@ -25,7 +25,7 @@ class Resource:
     has_status: bool = False
     """Whether the controller writes its status."""
     spec: type[msgspec.Struct] | None = None
-    """For Moorage's own kinds: every key that a spec may have. No API server checks those in a file."""
+    """Every key that the spec of one of Moorage's own kinds may have. No API server checks a file."""
 
     @property
     def group(self) -> str:

@@ -22,7 +22,7 @@ class Certificate:
         self._contents = self._read()
         self._current = self._load()
         self.context = self._load()
-        """For the listening socket. It hands each connection to the current certificate."""
+        """The listening socket's context. It hands each connection to the current certificate."""
         self.context.sni_callback = self._hand_over
 
     async def follow(self) -> NoReturn:

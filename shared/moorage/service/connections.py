@@ -39,7 +39,7 @@ class Connections:
 
 
 def _allow_open_files(wanted: int) -> int:
-    """Returns how many there may be. The soft limit is often 1,024."""
+    """Raise the limit on open files, which is often 1,024, and return the new one."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if soft == resource.RLIM_INFINITY or soft >= wanted:
         return wanted

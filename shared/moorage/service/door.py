@@ -19,9 +19,9 @@ log = structlog.get_logger()
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 Guard = Callable[[web.Request], None]
-"""Raises an HTTP error unless the caller is let in."""
+"""A function that raises an HTTP error unless the caller is let in."""
 ErrorBody = Callable[[str, str], bytes | None]
-"""From a route and the cause of a failed call, a body to send with status 200. None keeps the error."""
+"""Gives a body to send with status 200 for a failed call's route and cause. None keeps the error."""
 
 REQUEST_SECONDS = Histogram(
     "moorage_request_duration_seconds",
@@ -39,14 +39,14 @@ def let_in(_: web.Request) -> None:
 
 
 def admit(request: web.Request, guard: Guard) -> None:
-    """Also refuses every web page. A browser sends `Origin` with each POST, and no scheduler does."""
+    """Apply the guard, and refuse web pages: a browser sends `Origin` with a POST, and no scheduler does."""
     if hdrs.ORIGIN in request.headers:
         raise web.HTTPForbidden(text="Moorage does not answer web pages: the call has an Origin header\n")
     guard(request)
 
 
 def guarded(guard: Guard, handler: Handler) -> Handler:
-    """For probes and scrapes, which are neither logged nor counted."""
+    """Guard a probe or a scrape, which is neither logged nor counted."""
 
     async def handle(request: web.Request) -> web.StreamResponse:
         admit(request, guard)

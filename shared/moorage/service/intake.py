@@ -30,10 +30,10 @@ class Limits:
     connections: int = 8192
     """open-local's driver keeps one from each node."""
     body_bytes: int = 384 * MIB
-    """Of all calls together."""
+    """The most bytes that the bodies of all calls in progress may have together."""
     kept_for_small_bodies: int = 64 * MIB
     client_seconds: float = 30
-    """To send a body, or to take an answer."""
+    """How long a client may take to send a body, or to take an answer."""
 
 
 class Intake:
@@ -45,7 +45,7 @@ class Intake:
         self.body_bytes = 0
 
     def admit(self, request: web.Request) -> "Call":
-        """Raises 503. The caller ends the call."""
+        """Begin a call, which the caller has to end. Raises 503 if there are too many."""
         if len(self.calls) >= self.limits.calls:
             if not self.waiting:
                 raise _busy(f"{self.limits.calls} calls are in progress")
@@ -100,7 +100,7 @@ class Call:
             slowest.cut_short(_GAVE_WAY)
 
     async def wait_for_client(self, transfer: Awaitable[None]) -> None:
-        """Raises 408, or 400 if the client is gone."""
+        """Wait for a transfer. Raises 408 if the client is too slow, or 400 if it is gone."""
         task = self._task = asyncio.current_task()
         self._intake.waiting[self] = time.monotonic()
         try:

@@ -27,7 +27,7 @@ class SharedSecret:
 
     @classmethod
     def load(cls, file: Path | None = None, variable: str = VARIABLE) -> Self:
-        """From the file, else from the variable. Raises UserError, which never quotes it."""
+        """Read the secret from the file, else from the variable. A UserError never quotes it."""
         try:
             text = file.read_text("utf-8-sig", errors="replace") if file else os.environ.get(variable)
         except OSError as error:
@@ -42,7 +42,7 @@ class SharedSecret:
         return cls(values, variable)
 
     def headers(self) -> dict[str, str]:
-        """Also without a secret, so that a worker that wants one says so when asked for its readiness."""
+        """The headers to send. They are sent without a secret too, so that a worker can ask for one."""
         return {hdrs.AUTHORIZATION: f"Bearer {self.values[0] if self.values else 'none'}"}
 
     def is_shown_in(self, request: web.Request) -> bool:

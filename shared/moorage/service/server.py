@@ -51,7 +51,7 @@ class Listener:
 
     port: int
     routes: Mapping[str, Handler]
-    """They are for POST, unless they begin with another method and a space."""
+    """The handlers by path. A path is for POST, unless it begins with another method and a space."""
     guard: Guard = let_in
     tls: ssl.SSLContext | None = None
     error_body: ErrorBody | None = None

@@ -48,7 +48,7 @@ class Settings(Section, frozen=True, forbid_unknown_fields=False):
     """The settings that belong to no feature. The gateway reads only these, and ignores other keys."""
 
     exempt_namespaces: frozenset[str] = frozenset()
-    """Those that the user lists, and the built-in ones."""
+    """The namespaces that the user lists, and the built-in ones."""
     on_failure: Literal["wait", "allow"] = "wait"
     max_state_age: Duration = Duration(30)
     holds: HoldSettings = HoldSettings()
@@ -73,7 +73,7 @@ S = TypeVar("S", bound=Settings)
 
 
 def read_settings(path: Path | None, shape: type[S]) -> S:
-    """Raises UserError, naming the file and the key."""
+    """Read the settings file. Raises UserError, naming the file and the key."""
     documents = read_documents(path) if path else []
     if len(documents) > 1:
         raise UserError(f"{path}: expected one document, found {len(documents)}")

@@ -24,9 +24,9 @@ DECISIONS = PREFIX + "decisions"
 NULL = b"null"
 
 MAX_CHANGES = 500
-"""In one script. Lua's `unpack` fails near 8,000 values, and Redis does nothing else meanwhile."""
+"""The most changes in one script. Lua's `unpack` fails near 8,000, and Redis does nothing meanwhile."""
 MAX_ENTRIES = 64
-"""In one read."""
+"""The most stream entries in one read."""
 BLOCK_MILLISECONDS = 500
 _UNSAFE = re.compile(r"UNSAFE (.*?)\.(?: |$)")
 """A refusal by prelude.lua. Redis appends the script's name to it."""

@@ -1,4 +1,4 @@
-"""From a URL to a Redis client: direct or through Sentinel, plain or over TLS."""
+"""Makes a Redis client from a URL: direct or through Sentinel, plain or over TLS."""
 
 import os
 import re

@@ -93,7 +93,7 @@ class Leadership:
 
 
 def _free_what_the_term_left() -> None:
-    """Its cancelled tasks hold its state in cycles, which a replica's load has hidden from the collector."""
+    """Collect a past term's state. Cancelled tasks hold it in cycles that the collector cannot see."""
     gc.unfreeze()
     gc.collect()
     gc.freeze()

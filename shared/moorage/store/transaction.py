@@ -43,7 +43,7 @@ class Write(Generic[A]):
     answer: A
     changes: Sequence[GrantChange]
     takes_room: bool = True
-    """If not, no other replica's write can make it wrong, so it is recorded without a comparison."""
+    """Whether another replica's write could make this one wrong. If not, it is stored unconditionally."""
     unchecked: Callable[[], A] | None = None
     """The answer during an outage under `onFailure: allow`. Without one, the call is refused even then."""
     is_optional: bool = False

@@ -51,7 +51,7 @@ class Metadata(Identity, frozen=True):
         return None
 
     def small_annotations(self) -> dict[str, str]:
-        """Without the copies that deployment tools leave, which are large and hold the pod's environment."""
+        """The annotations, less deployment tools' copies of the object, which hold a pod's environment."""
         return {
             key: value
             for key, value in (self.annotations or {}).items()

@@ -106,7 +106,7 @@ class PodSpec(Part, frozen=True):
     workload_ref: GroupReference | None = None
 
     def is_guaranteed(self) -> bool:
-        """For a hand-written pod, which has no `status.qosClass`."""
+        """Work out the QoS class of a hand-written pod, which has no `status.qosClass`."""
         if self.resources and self.resources.requested():
             return self.resources.are_guaranteed()
         everyone = [*(self.init_containers or ()), *(self.containers or ())]
@@ -184,7 +184,7 @@ class PodObject(Part, frozen=True):
     status: PodStatus = PodStatus()
 
     def requests(self) -> Resources:
-        """As the scheduler sums them, rounding last."""
+        """Sum the pod's requests as the scheduler does, rounding last."""
         spec, infeasible = self.spec, self.status.resize_is_infeasible()
         total, own = self._of_containers(infeasible), {}
         if spec.resources:

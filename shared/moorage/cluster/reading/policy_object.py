@@ -22,7 +22,7 @@ class SelectedPods(Part, frozen=True):
 
     @classmethod
     def of(cls, raw: bytes | msgspec.Raw) -> dict[str, Any]:
-        """Of an unreadable spec, the fields that say which pods it would have governed, and how."""
+        """Read from an invalid spec the fields that say which pods it would have governed, and how."""
         scope, _ = read_spec(raw, WithSpec[SelectedPods])
         if scope is None:
             return {}

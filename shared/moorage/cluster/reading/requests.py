@@ -5,7 +5,7 @@ from moorage.cluster.reading.meta import Part
 
 
 def exact(quantities: dict[str, Quantity] | None) -> dict[str, int]:
-    """In thousandths, so that a sum can be rounded last."""
+    """Parse quantities into thousandths, so that their sum can be rounded last."""
     return {name: thousandths(quantity) for name, quantity in quantities.items()} if quantities else {}
 
 

@@ -30,7 +30,7 @@ class Strategy(Part, frozen=True):
     type: str = "RollingUpdate"
     rolling_update: RollingUpdate = RollingUpdate()
     canary: Canary | None = None
-    """Of a Rollout, which is blue-green if it has none."""
+    """A Rollout's canary strategy. One that has none is blue-green."""
 
     def surge(self, kind: str, replicas: int) -> int:
         if kind == "Rollout":

@@ -17,7 +17,7 @@ from moorage.store.transaction import Transactions, Write
 AFTER_CYCLE_SECONDS = 5
 """Volcano binds pods and writes PodGroups after it closes a cycle. What has not shown by now was dropped."""
 BINDING_SECONDS = 10
-"""On top of that, for a task that Volcano has shown on a node."""
+"""How much longer a hold stays for a task that Volcano has shown on a node."""
 
 
 class CycleVerbs:

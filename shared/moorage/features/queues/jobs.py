@@ -21,9 +21,9 @@ class Job:
     admitted: frozenset[str] = frozenset()
     """The ids of the rules that its admission was checked against. See `Rule.has_admitted`."""
     granted: PodGroup | None = None
-    """Its PodGroup as it was when the job started, or else when it was admitted."""
+    """The job's PodGroup as it was when the job started, or else when it was admitted."""
     has_started: bool = False
-    """Its queue and labels are then those that it started with."""
+    """Whether a pod was bound. The job's queue and labels are then those that it started with."""
 
     @classmethod
     def find(cls, key: str, cluster: Cluster) -> "Job | None":

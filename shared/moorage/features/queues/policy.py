@@ -101,7 +101,7 @@ class QueueQuota(QuotaPolicy[Classes]):
 
 
 def _job_with(pod: Pod, cluster: Cluster) -> Job | None:
-    """With the pod as the scheduler has it, whatever the watch has shown."""
+    """The pod's job, with the pod as the scheduler has it, whatever the watch has shown."""
     job = Job.find(pod.job, cluster)
     return (
         None if job is None else replace(job, pods=(pod, *(each for each in job.pods if each.uid != pod.uid)))

@@ -38,7 +38,7 @@ class Preemption(Record, frozen=True):
 
 class QueuePolicy(PolicyObject, frozen=True):
     queues: tuple[str, ...] | None = None
-    """Empty means every queue. None: the list could not be read, so it covers none."""
+    """The queues that the policy covers. Empty means all, and None that the list could not be read."""
     limits: tuple[Limit, ...] = ()
     preemption: Preemption = Preemption()
     mode: Literal["Enforce", "Audit"] = "Enforce"
@@ -71,7 +71,7 @@ class Admission(Grant, frozen=True):
         )
 
     def was_refused(self, cluster: Cluster) -> bool:
-        """It then counts no more, and stays on record so that other jobs get their turn."""
+        """Whether Volcano did not enqueue the job in time. The record stays so that others get their turn."""
         watched, source = cluster.all(POD_GROUPS).get(self.group.key), cluster.source
         return bool(watched and watched.phase == "Pending" and source and source.current_at >= self.expires)
 

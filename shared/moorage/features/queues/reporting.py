@@ -22,7 +22,7 @@ class QueueReporting(Reporting):
     kinds = (QUEUE_POLICIES,)
 
     _told: dict[str, tuple[str, float]] = field(default_factory=dict)
-    """By PodGroup UID: the reason last given, and when."""
+    """The reason last given to each PodGroup and its time, by UID."""
 
     async def reports(self, cluster: Cluster) -> list[StatusUpdate]:
         held = []

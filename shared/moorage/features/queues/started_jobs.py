@@ -23,7 +23,7 @@ class StartedJobs(Tracker):
     def __init__(self) -> None:
         self._restoring: Collection[str] = ()
         self.groups: dict[str, PodGroup] = {}
-        """By key, for each job with a bound pod: its PodGroup as it was at the first of them."""
+        """The PodGroup of each job with a bound pod, as it was when its first pod was bound."""
 
     def adjust(self, old: Any, new: Any, cluster: Cluster) -> Any:
         """A bound pod stays in the job as whose member it was placed."""

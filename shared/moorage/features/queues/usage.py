@@ -90,7 +90,7 @@ def _could_be_granted(job: Job, cluster: Cluster) -> bool:
 
 @dataclass(frozen=True)
 class JobAccounting:
-    """Which jobs count although they have neither a pod placed nor an admission."""
+    """Decides which jobs count although they have neither a pod placed nor an admission."""
 
     enqueued_for: float | None = None
     """Also count, for this long, jobs that Volcano enqueued without an admission of ours. That suits
@@ -111,7 +111,7 @@ class JobAccounting:
         )
 
     def totals(self, cluster: Cluster) -> Mapping[Account, Usage]:
-        """Without the pods that are on their way."""
+        """Each account's usage, without the pods that are still being placed."""
         return _totals(cluster, self)
 
     def others(
@@ -169,7 +169,7 @@ def _last_shares(cluster: Cluster, accounting: JobAccounting) -> dict[str, tuple
 
 
 def _running(cluster: Cluster) -> Iterator[Job]:
-    """At least every job that could count."""
+    """Yield every job that could count, and perhaps a few more."""
     keys = {*cluster.grouped(PLACED_PODS_OF_JOB), *cluster.all(ADMISSIONS)}
     keys.update(group.key for phase in ("Inqueue", "Running") for group in cluster.find(JOBS_IN_PHASE, phase))
     for key in keys:

@@ -1,4 +1,4 @@
-"""Which pods may be evicted: a minimum runtime, and a budget of evictions per queue."""
+"""Decides which pods may be evicted, under a minimum runtime and a budget of evictions per queue."""
 
 from collections import Counter
 from collections.abc import Sequence, Set

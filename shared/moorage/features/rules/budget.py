@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 BURST_SECONDS = 0.1
 SHARE = 0.5
-"""Of a worker's time, for all rules together."""
+"""The share of a worker's time that all rules together may take."""
 
 
 @dataclass

@@ -10,7 +10,7 @@ from moorage.cluster.quantity import amount
 from moorage.features.rules.messages import POOL, VARIABLES
 
 MAX_ARGUMENTS = 32
-"""Of `min` and `max`. CEL declares each number of arguments apart."""
+"""The most arguments that `min` and `max` take. CEL declares each number of arguments apart."""
 EXTREMES = {"min": min, "max": max}
 AMOUNTS = {"quantity": partial(amount, ""), "millicores": partial(amount, "cpu")}
 
@@ -20,7 +20,7 @@ _QUANTITIES = (cel.Type.STRING, _INT, cel.Type.UINT, cel.Type.DOUBLE)
 
 @cache
 def checking_environment() -> cel.Env:
-    """It has the types of the variables and functions, and runs nothing."""
+    """An environment for type checks. It declares the variables and functions, and runs nothing."""
     arities = [[_LIST], *([_DYN] * count for count in range(2, MAX_ARGUMENTS + 1))]
     return cel.NewEnv(
         POOL,

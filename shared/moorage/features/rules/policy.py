@@ -59,7 +59,7 @@ class _ByInputs(NodePolicy[RuleDemand]):
         return RuleDemand(checks, (pod.namespace, *(check.expression for check in checks)))
 
     def _value(self, check: RuleCheck, node: Input, account: Hashable) -> Any:
-        """None if it is not known, and the account has no time left to work it out."""
+        """Evaluate a check. Gives None if the value is not cached and the account has no time left."""
         value = check.expression.known(check.pod, node)
         if value is None and self.budget.used(account) < 1:
             clock = self.budget.cpu_clock

@@ -19,7 +19,7 @@ from moorage.features.rules.tree import Expr, children, reads, text_of, walk
 
 MAX_SECONDS = 0.1
 MAX_PATTERN_SIZE = 300_000
-"""In RE2's instructions, for all the literal patterns of an expression. Compiling that many takes 0.25 s."""
+"""The most RE2 instructions in an expression's literal patterns. Compiling that many takes 0.25 s."""
 MAX_MATCH_STEPS = 8_000_000
 """A pattern's instructions times the length of the text. At worst that many take about `MAX_SECONDS`."""
 LITERAL_PATTERN_BYTES = 2**22

@@ -9,7 +9,7 @@ Expr = Any
 """A node of the tree. See `messages.py`."""
 
 Reads = dict[str, frozenset[str] | None]
-"""By field: the keys that are read from it, or None for all of it."""
+"""The keys that an expression reads from each field, or None if it reads the whole field."""
 
 INPUT_BYTES = 2048
 """The longest string that a pod or node supplies."""

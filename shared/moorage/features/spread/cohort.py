@@ -1,4 +1,4 @@
-"""Which pods share a set of quotas."""
+"""Finds a pod's cohort: the pods, normally one workload's, among which the weights apply."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from moorage.cluster.workload import Workload
 
 UNSEEN_OWNER = Unseen("Moorage has not seen the pod's owner yet")
 ROLLING_KINDS = ("Deployment", "Rollout")
-"""These keep a ReplicaSet for each revision, and decide the replica count of them all."""
+"""The kinds that keep a ReplicaSet for each revision, and decide the replica count of them all."""
 
 
 def lineage(pod: Pod, cluster: Cluster) -> list[Workload] | Unseen:
@@ -47,10 +47,10 @@ class Cohort:
     """The direct owners of its pods, oldest first."""
     selector: Selector = ()
     replicas: int | None = None
-    """None if nothing says how many there will be: they follow the ratio as they arrive."""
+    """The wanted number of pods. If it is unknown, pods follow the ratio as they arrive."""
     surge: int = 0
     first_ordinal: int | None = None
-    """Set for a StatefulSet."""
+    """A StatefulSet's first ordinal, and None for any other workload."""
 
     @classmethod
     def of_workload(cls, workload: Workload, cluster: Cluster) -> "Cohort":
@@ -83,7 +83,7 @@ class Cohort:
 
     @property
     def newest_revision(self) -> str:
-        """Of a Deployment, Rollout or ReplicaSet."""
+        """The newest revision of a Deployment, Rollout or ReplicaSet."""
         return self.owners[-1].name if self.owners and self.owners[-1] else ""
 
     def includes(self, pod: Pod) -> bool:
@@ -93,7 +93,7 @@ class Cohort:
         )
 
     def pods(self, cluster: Cluster) -> Iterator[Pod]:
-        """Those that are not finished, bound or not."""
+        """The cohort's pods that have not finished, bound or not."""
         for owner in self.owners:
             for pod in cluster.find(PODS_OF_OWNER, family(self.namespace, owner)):
                 if self._is_child(pod, owner):

@@ -40,7 +40,7 @@ def is_in_rollout(spread: WorkloadSpread) -> bool:
 
 
 def wanted_costs(spread: WorkloadSpread, full_groups: Set[str] = frozenset()) -> dict[str, int]:
-    """By UID, for the bound pods of ReplicaSets, except those that a user has priced.
+    """The deletion cost of each bound pod of a ReplicaSet, by UID, unless a user has set one.
 
     In a rollout, old pods in `full_groups` go first. Were one of them the last old pod, its
     replacement would wait for its room while it waited for its replacement.

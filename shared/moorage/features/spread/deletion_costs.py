@@ -38,7 +38,7 @@ class DeletionCosts(Reconciler):
         )
 
     def _full_groups(self, spread: WorkloadSpread, cluster: Cluster) -> set[str]:
-        """In a rollout, the groups with no room for a new pod; none if that is all of them."""
+        """The groups with no room for a rollout's new pod. If all are full, none is returned."""
         if not is_in_rollout(spread):
             return set()
         newest = max(spread.pods, key=lambda pod: revision(pod) == spread.cohort.newest_revision)

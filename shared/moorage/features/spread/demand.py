@@ -32,7 +32,7 @@ class SpreadDemand:
         return f"{group}@{zone}" if self.zone_key else group
 
     def group_of(self, subgroup: str) -> str:
-        """Also for the hold of a sibling whose revision has other rules. No label value contains `@`."""
+        """A subgroup's group, also for a sibling's hold with other zones. No label value has `@`."""
         is_group = any(share.name == subgroup for share in self.plan.shares)
         return subgroup if is_group else subgroup.rpartition("@")[0]
 

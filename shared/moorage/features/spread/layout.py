@@ -21,10 +21,10 @@ class Layout:
     pods: int
     """How many are still to be placed."""
     deficits: Mapping[str, int]
-    """By group: how many of them it should get."""
+    """How many of those pods each group should get."""
     room: Mapping[Cell, int]
     counts: Mapping[str, int]
-    """By zone, for every zone: how many it has."""
+    """How many pods each zone has. Empty zones are included."""
     max_skew: int
     floor_is_zero: bool = False
     """Whether skew is measured from zero, as under anti-affinity or with fewer zones than `minDomains`."""

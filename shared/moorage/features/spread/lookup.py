@@ -1,4 +1,4 @@
-"""Which spread policy governs a pod, and in which cohort."""
+"""Finds the spread policy that governs a pod, and the pod's cohort."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -24,7 +24,7 @@ from moorage.features.spread.records import (
 
 PLAN_KINDS = (SPREAD_POLICIES, PROPAGATION_POLICIES, NODE_GROUPS)
 PER_NODE_OWNERS = ("DaemonSet", "Node")
-"""Their pods belong to one node each, so they are never spread."""
+"""The owners whose pods belong to one node each, and so are never spread."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def _propagation_cohort(policy: PropagationPolicy, pod: Pod, cluster: Cluster) -
 
 
 def _could_select(resource: ResourceSelector, pod: Pod) -> bool:
-    """Without seeing the owner. A Deployment's ReplicaSets are named after it."""
+    """Guess by name, since the owner is not seen yet. A Deployment's ReplicaSets are named after it."""
     assert pod.owner is not None
     if (resource.kind, pod.owner.kind) == ("Deployment", "ReplicaSet"):
         return pod.owner.name.startswith(resource.name[:200])

@@ -29,14 +29,14 @@ class Openings:
         return any(self._open_nodes(subgroup))
 
     def has_room(self, subgroup: str) -> bool:
-        """The same, whatever the pod's rules say."""
+        """Whether some node of the subgroup has room, whatever the pod's rules say."""
         return any(self._copies(node, 1) for node in self._nodes(subgroup))
 
     def pods_in_zone(self, subgroup: str) -> int:
         return self._zone_counts[0].get(self._demand.zone_of(subgroup), 0)
 
     def planned(self, subgroups: Sequence[str], deficits: Mapping[str, int], pods: int) -> list[str]:
-        """Those of the subgroups that keep the best layout for the `pods` still to be placed within reach."""
+        """The subgroups that keep the best layout within reach for the `pods` still to be placed."""
         counts, max_skew, floor_is_zero = self._zone_counts
         if not 0 < len(counts) <= MAX_ZONES:
             return list(subgroups)

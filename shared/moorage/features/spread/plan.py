@@ -38,7 +38,7 @@ class Reads(NamedTuple):
     """What decides a node's group."""
 
     keys: tuple[str, ...]
-    """Of labels."""
+    """The label keys that the groups' selectors read."""
     names: frozenset[str]
 
 

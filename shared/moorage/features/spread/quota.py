@@ -102,7 +102,7 @@ class GroupChoice:
         return {name: count - self._tally.revision[name] for name, count in wanted.items()}
 
     def _short(self, wanted: Mapping[str, int]) -> list[Share]:
-        """Best first."""
+        """The groups that have fewer pods than their share and are below their max, best first."""
         plan, tally, deficits = self._plan, self._tally, self._deficits(wanted)
         own_seat = self._group_of_ordinal()
 

@@ -118,7 +118,7 @@ def reduce_propagation_policy(raw: bytes | msgspec.Raw) -> PropagationPolicy:
 
 
 def _resource(raw: msgspec.Raw) -> ResourceSelector | None:
-    """None if it is unreadable, which must not lose the pods that the other selectors name."""
+    """Read one selector. An unreadable one gives None, so that the others still name their pods."""
     try:
         named = msgspec.json.decode(raw, type=ResourceName)
         labels = (

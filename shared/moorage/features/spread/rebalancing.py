@@ -26,7 +26,7 @@ MAX_CANDIDATES = 10
 class RebalanceProgress:
     last_try: float
     misplaced: int = 0
-    """Before the last eviction."""
+    """How many pods were beyond their group's share before the last eviction."""
     in_vain: int = 0
     """Evictions in a row whose replacement came back to where it was."""
 

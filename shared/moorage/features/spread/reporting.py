@@ -18,7 +18,7 @@ class SpreadReporting(Reporting):
     kinds = PLAN_KINDS
 
     async def reports(self, cluster: Cluster) -> list[StatusUpdate] | None:
-        """None if a policy changed meanwhile, since the counts would then mix two versions of it."""
+        """Gives None if a policy changed meanwhile, since the counts would then mix two versions of it."""
         exempt, compiled = self.engine.config.exempt_namespaces, plans(cluster)
         spreads: dict[Plan, list[WorkloadSpread]] = {}
         async for each in in_slices(chain(survey(cluster, exempt), survey(cluster, exempt, audit=True))):

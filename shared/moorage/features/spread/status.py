@@ -47,7 +47,7 @@ def policy_status(
 
 @cached(NODES, NODE_GROUPS)
 def contained_nodes(cluster: Cluster) -> Mapping[str, list[str]]:
-    """By NodeGroup key."""
+    """The names of each NodeGroup's nodes, by its key."""
     members = {key: Members.of(group) for key, group in cluster.all(NODE_GROUPS).items()}
     return {
         key: sorted(name for name, node in cluster.nodes.items() if each.include(name, node.labels))

@@ -1,4 +1,4 @@
-"""Which pods a rebalance may move."""
+"""Chooses the pods that a rebalance may move."""
 
 from moorage.cluster.pod import Pod
 from moorage.features.spread.cohort import ROLLING_KINDS, revision
@@ -31,7 +31,7 @@ def is_spared(pod: Pod) -> bool:
 
 
 def surplus_pods(spread: WorkloadSpread) -> list[Pod]:
-    """Best to move first. Empty unless the policy asks for it and the workload is at rest."""
+    """The pods to move, best first. There are none unless the policy asks and the workload is at rest."""
     policy, cohort, pods = spread.plan.policy, spread.cohort, spread.pods
     if not (isinstance(policy, SpreadPolicy) and policy.rebalance and cohort.kind in MOVABLE_KINDS):
         return []

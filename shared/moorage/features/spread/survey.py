@@ -25,11 +25,11 @@ class WorkloadSpread:
     pods: list[Pod]
     """The active ones, bound or not."""
     group_of: Mapping[str, str | None]
-    """By node name."""
+    """Each node's group, by node name."""
     limits: Mapping[str, int] = field(default_factory=dict)
-    """By group: the most that it can take of this workload, for the groups that have such a limit."""
+    """The most pods of this workload that a group can take, for the groups that have such a limit."""
     unusable: Mapping[str, str] = field(default_factory=dict)
-    """By group: why some or all of the pods can never go there."""
+    """Why some or all of the pods can never use a group, by group."""
 
     @property
     def replicas(self) -> int:

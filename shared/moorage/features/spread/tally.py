@@ -12,7 +12,7 @@ from moorage.framework.quota import GroupCounts
 @dataclass
 class Tally:
     revision: Counter[str] = field(default_factory=Counter)
-    """Per group: pods of the same revision as the one being placed."""
+    """Each group's pods of the same revision as the one being placed."""
     overall: Counter[str] = field(default_factory=Counter)
     placed: int = 0
     """Pods of that revision in any group. One that could still land in several counts in each above."""

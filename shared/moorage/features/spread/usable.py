@@ -1,4 +1,4 @@
-"""Which of a policy's groups a pod can ever use, and how many of its replicas each can hold."""
+"""Finds the groups that a pod can ever use, and how many of its replicas each can hold."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Set
@@ -28,15 +28,15 @@ NodesOf = Callable[[str | None], Iterable[str]]
 @dataclass(frozen=True)
 class Usability:
     unusable: Mapping[str, Rejection]
-    """By group: why the pod can never go there. Empty if it can use no group at all."""
+    """Why the pod can never use a group, by group. It is empty if the pod can use no group at all."""
     most: Mapping[str, int]
-    """By group: how many replicas it can hold if they keep apart, as under anti-affinity by hostname."""
+    """How many replicas each group can hold if they keep apart, as under anti-affinity by hostname."""
     needs_other_nodes: bool = False
     """Whether the pod can use no group, but can use a node outside them."""
 
 
 def usability(plan: Plan, pod: Pod, cluster: Cluster, nodes_of: NodesOf) -> Usability:
-    """It depends on the nodes' labels, lasting taints and sizes, and not on what runs there."""
+    """Judge the groups by their nodes' labels, lasting taints and sizes, and not by what runs there."""
     required = frozenset(each.term.topology_key for each in pod.rules.spread)
     needs = Needs.of(pod, cluster)
     # The scheduler passes a pod with a resource that no node lists only if it ignores that resource.
@@ -97,7 +97,7 @@ class _Check:
         return min(limits, default=None)
 
     def contradiction(self, members: Members) -> Rejection | None:
-        """For a group that has no nodes yet: whether the pod rules out any node that could join it."""
+        """Why the pod rules out every node that could join a group that has none yet."""
 
         def rules_out(terms: tuple[NodeTerm, ...] | None) -> bool:
             return terms is not None and not any(

@@ -32,7 +32,7 @@ def account(
     now: float,
     lag: float,
 ) -> Accounts:
-    """Of `sized` pools the size is known. Of `published` ones only the free space is, and that is late."""
+    """Charge volumes to pools. `sized` pools have a known size, and `published` ones a late free space."""
     pools, baselines, in_doubt = dict(sized), {}, set()
     for key, capacity in published.items():
         inside = [charge for charge in charges if charge.request.may_use(*key)]

@@ -24,7 +24,7 @@ class NoSpace(Rejection):
 class Allocated(NamedTuple):
     answer: Allocation
     new: tuple[Allocation, ...] = ()
-    """To be recorded, all or none, before the answer is given."""
+    """The allocations to record, all or none, before the answer is given."""
 
 
 def allocate(
@@ -105,7 +105,7 @@ def _choose_pools(
     requests: tuple[VolumeRequest, ...],
     storage: NodeStorage,
 ) -> dict[str, str] | NoSpace:
-    """By claim UID. It leaves room for all that the filter has let in, or failing that, comes first."""
+    """Pick a pool for each claim, by UID, leaving room if possible for all that the filter has let in."""
     requests, held = storage.to_make(requests, _held(policy, cluster, pod, storage.node))
     own, unassigned = storage.split(requests)
     for others in (unassigned + held, unassigned, ()):

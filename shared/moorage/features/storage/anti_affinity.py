@@ -17,7 +17,7 @@ Weights = tuple[tuple[PoolType, int], ...]
 
 class Unwanted(NamedTuple):
     weights: Weights
-    """Of the types that the pod does not ask for."""
+    """The weights of the storage types that the pod does not ask for."""
     version: Version
 
 
@@ -27,7 +27,7 @@ class StorageAntiAffinity(NodePolicy[Unwanted]):
     weight: float = 1
     audit: bool = False
     weights: Weights = ()
-    """From 1 to 10."""
+    """Each storage type's weight, from 1 to 10."""
     capacity_lag: float = 120
 
     def demand(self, pod: Pod, cluster: Cluster) -> Unwanted | None:

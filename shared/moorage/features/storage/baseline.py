@@ -84,7 +84,7 @@ def next_change(baseline: Baseline, now: float, lag: float) -> float | None:
 
 
 def _track_at_start(charge: Charge, capacity: PoolCapacity, now: float, lag: float) -> TrackedVolume:
-    """With no history, only a young volume that is newer than the capacity is taken to be missing from it."""
+    """Guess without history: the capacity lacks only a young volume that was made after it was published."""
     is_missing = 0 < capacity.published < charge.created and abs(now - charge.created) < lag
     since = charge.created if is_missing else 0
     return TrackedVolume(charge.request.size, since, retained=_frees_nothing(charge))
@@ -119,7 +119,7 @@ def _track(
 
 
 def _cannot_be_missing(charge: Charge, capacity: PoolCapacity, now: float, lag: float) -> bool:
-    """For a volume that is new to the pool's history: whether the capacity has nothing left to show of it."""
+    """Whether the capacity already shows all that it ever will of a volume that is new to the history."""
     if charge.uncertain and charge.request.size > capacity.free:
         return True  # It is too large for what is left, so it has been subtracted or is elsewhere.
     is_old = charge.created > 0 and now - charge.created >= lag

@@ -28,9 +28,9 @@ class PoolCapacity(NamedTuple):
 
 class NodeCapacity(NamedTuple):
     pools: Mapping[str, PoolCapacity]
-    """By name, the pools that are this node's alone."""
+    """The pools that are this node's alone, by name."""
     routes: Mapping[str, Route]
-    """By storage class, for each class that has a CSIStorageCapacity for the node."""
+    """The pools of each storage class that has a CSIStorageCapacity for the node."""
     aliases: frozenset[str] = frozenset()
     """The label values by which the drivers name this node."""
     default_pools: frozenset[str] = frozenset()

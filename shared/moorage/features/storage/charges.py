@@ -20,7 +20,7 @@ from moorage.features.storage.records import (
 
 class Charge(NamedTuple):
     request: VolumeRequest
-    """It has no pool if the driver has yet to ask for one."""
+    """What the volume takes. The request has no pool if the driver has yet to ask for one."""
     volume: str = ""
     """A name for the volume, once it exists."""
     allocated: bool = False
@@ -30,9 +30,9 @@ class Charge(NamedTuple):
     released: bool = False
     retained: bool = False
     of_pod: bool = False
-    """It goes when its pod does."""
+    """Whether the volume is deleted with its pod."""
     presumed: bool = False
-    """Its pod is bound here, but the claim has no selected node. If no scheduler bound it, it never will."""
+    """Whether only its bound pod puts the claim here. It gets no selected node if no scheduler bound it."""
     growth: int = 0
     """The part of its size that an expansion has yet to add."""
     chosen_pool: str = ""

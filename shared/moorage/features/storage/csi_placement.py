@@ -67,7 +67,7 @@ def _takes_from(request: VolumeRequest, pools: Mapping[str, Pool]) -> bool:
 
 
 def _rivals(own: Sequence[VolumeRequest], undecided: Sequence[VolumeRequest]) -> list[VolumeRequest]:
-    """Those of other pods' volumes with a choice of pools that the pod could displace, even indirectly."""
+    """Other pods' volumes that have a choice of pools, and that this pod could displace even indirectly."""
     names = {name for request in own for name in request.candidates or (request.pool,)}
     while True:
         rivals = [request for request in undecided if names.intersection(request.candidates)]

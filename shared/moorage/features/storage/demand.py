@@ -39,21 +39,21 @@ class VolumeRequest(NamedTuple):
     size: int
     """The bytes that it takes, after the driver has rounded the request up."""
     pool: str = ""
-    """Empty if any pool of that type and media will do."""
+    """The pool's name, or "" if any pool of that type and media will do."""
     media: str = ""
     spdk: bool = False
     storage_class: str = ""
-    """Empty for an inline volume."""
+    """The class's name, or "" for an inline volume."""
     only_on: str = ""
     """The node of a read-only restore, which takes no space."""
     claim: str = ""
-    """Its UID, if it has a selected node or several pods. Else replicas ask the same, and share answers."""
+    """The claim's UID if it has a selected node or several pods. Without it, replicas share answers."""
     modes: tuple[str, ...] = ()
     """What an existing volume must offer to serve it. Empty if none can, as once a node is selected."""
     requested: int = 0
     """The bytes that its claim asks for, which an existing volume must have to serve it."""
     candidates: tuple[str, ...] = ()
-    """With no `pool`: the pools of which a CSI driver will pick one."""
+    """The pools of which a CSI driver will pick one, if `pool` is empty."""
     overlap: bool = False
     """`pool` is another class's, which the volume may take space from. It needs no room there."""
 
@@ -62,7 +62,7 @@ class VolumeRequest(NamedTuple):
 
 
 def claims_of(pod: Pod, cluster: Cluster) -> Iterator[Claim]:
-    """Those that the watch has shown."""
+    """The pod's claims that the watch has shown."""
     return filter(None, (cluster.get(CLAIMS, pod.namespace, name) for name in pod.claims))
 
 
@@ -76,7 +76,7 @@ def users_of(claim: Claim, cluster: Cluster) -> Collection[Pod]:
 
 
 def requests_of(pod: Pod, cluster: Cluster) -> tuple[VolumeRequest, ...] | Rejection:
-    """Sorted, so that the order of a pod's volumes decides nothing."""
+    """The pod's local volumes, sorted so that their order in the pod decides nothing."""
     found = [inline_request(volume) for volume in pod.inline_volumes]
     for name in pod.claims:
         claim = cluster.get(CLAIMS, pod.namespace, name)
@@ -123,7 +123,7 @@ def inline_request(volume: InlineVolume) -> VolumeRequest | Rejection | None:
 
 
 def claim_request(claim: Claim, cluster: Cluster) -> VolumeRequest | Rejection | None:
-    """None if it is not local storage, which includes a claim with no class or a deleted one."""
+    """What a claim asks for. None means that it is not local storage, or has no class that exists."""
     storage_class = cluster.all(STORAGE_CLASSES).get(claim.storage_class)
     pool_type = type_of(storage_class, cluster) if storage_class else None
     if storage_class is None or pool_type is None:
@@ -164,7 +164,7 @@ def type_of(storage_class: StorageClass, cluster: Cluster) -> PoolType | None:
 
 
 def _read_only_source(claim: Claim, cluster: Cluster) -> str | None:
-    """None unless the claim restores a read-only snapshot; empty if that snapshot's node is unknown."""
+    """The node of the read-only snapshot that the claim restores: "" if unknown, None if it has none."""
     snapshot = cluster.get(SNAPSHOTS, claim.namespace, claim.snapshot) if claim.snapshot else None
     snapshot_class = cluster.all(SNAPSHOT_CLASSES).get(snapshot.snapshot_class) if snapshot else None
     if snapshot is None or snapshot_class is None or not snapshot_class.read_only:

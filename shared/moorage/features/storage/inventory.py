@@ -33,7 +33,7 @@ class ChangedNodes:
 
 
 def storage_of(node: str, cluster: Cluster, lag: float, version: Version | None = None) -> NodeStorage:
-    """For a node that is in the cluster. Whoever asks about many nodes passes `shared_version`."""
+    """An existing node's storage. A caller that asks about many nodes passes `shared_version`."""
     return _storage(NodeView(cluster.nodes[node], cluster), lag, version or shared_version(cluster))
 
 

@@ -28,13 +28,13 @@ class NodeStorage:
     node: str
     report: StorageReport | None
     pools: tuple[Pool, ...]
-    """Less every charge whose pool is known."""
+    """The node's pools, less every charge whose pool is known."""
     unassigned: Requests
     """Claims that are on their way here and have not been given a pool."""
     placed: Mapping[str, Charge]
     """The charges whose pool is known, by claim UID."""
     routes: Mapping[str, Route]
-    """By storage class, for each class that has a CSIStorageCapacity for the node."""
+    """The pools of each storage class that has a CSIStorageCapacity for the node."""
     baselines: Mapping[str, Baseline]
     """What should be on record for this node's pools, by key."""
     has_inline_volumes: bool
@@ -47,7 +47,7 @@ class NodeStorage:
         return {route.pools[0] for route in self.routes.values() if route.is_shared}
 
     def with_shared(self, shared: Iterable[SharedPool]) -> "NodeStorage":
-        """The same, with those of these pools that the node draws on."""
+        """A copy that includes those of these shared pools that the node draws on."""
         names = self.shared_pool_names
         mine = [each for each in shared if each.pool.name in names]
         return NodeStorage(
@@ -64,7 +64,7 @@ class NodeStorage:
         )
 
     def to_make(self, requests: Requests, held: Sequence[VolumeRequest] = ()) -> tuple[Requests, Requests]:
-        """Of a pod's requests and of those held here, the ones that need a new volume, with their pools."""
+        """The pod's requests and the held ones that need a new volume, each with its possible pools."""
         others = self._besides(requests, held) if held else ()
         if self.unclaimed:
             volumes = list(self.unclaimed)
@@ -85,7 +85,7 @@ class NodeStorage:
         return tuple(found)
 
     def split(self, requests: Requests) -> tuple[Requests, Requests]:
-        """Those of a pod's requests that have yet to be checked, and other pods' unassigned ones."""
+        """The pod's requests that have yet to be checked, and other pods' requests that have no pool yet."""
         own = []
         for request in requests:
             charge = self.placed.get(request.claim)

@@ -32,9 +32,9 @@ class _Family(NamedTuple):
     """The first requests are the pod's own, and these are their places among all of its requests."""
     named: tuple[int, ...]
     unassigned: tuple[int, ...]
-    """In the order of placing."""
+    """The requests that have no pool yet, in the order in which they are placed."""
     sizes: tuple[int, ...]
-    """Of the unassigned ones."""
+    """The sizes of those requests."""
 
 
 @lru_cache(maxsize=8192)

@@ -36,7 +36,7 @@ UNSEEN_CAPACITY = Unseen("Moorage has not taken in the node's free space yet")
 class StorageDemand(NamedTuple):
     requests: tuple[VolumeRequest, ...]
     version: Version | None = None
-    """Of what the engine cannot trace to a node, so that a change to it drops the cached answers."""
+    """Changes with what the cache cannot trace to a node, and so drops the cached answers."""
     shared: tuple[SharedPool, ...] = ()
     """The pools of its classes that several nodes share. A change to one makes this a new demand."""
 

@@ -16,7 +16,7 @@ class Pool(NamedTuple):
     """Below zero if it is overfilled. A device or mount point has all of its size free, or none."""
     media: str = ""
     disks: tuple[int, int] | None = None
-    """For a sum over several disks: the published room on the emptiest one, and on all together."""
+    """If the pool sums several disks: the published room on the emptiest one, and on all together."""
 
     def holds(self, request: VolumeRequest) -> bool:
         is_of_its_kind = (self.type, self.media) == (request.type, request.media)

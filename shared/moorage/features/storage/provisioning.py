@@ -1,4 +1,4 @@
-"""Which holds must stay because a scheduler is waiting for their pod's volumes.
+"""Keeps the holds of pods whose volumes a scheduler is still waiting for.
 
 That wait can outlast a hold's life, and the failure that seems to end a hold can be an earlier
 attempt's. The claims' selected node covers the pod meanwhile, but only until they are bound, and
@@ -16,7 +16,7 @@ BINDING_SECONDS = 5
 class Provisioning:
     def __init__(self) -> None:
         self._bound_at: dict[tuple[str, int], float] = {}
-        """By pod UID and attempt: when its claims were first seen to be all bound."""
+        """When a pod's claims were first seen to be all bound, by pod UID and attempt."""
 
     def keeps(self, grant: Grant, cluster: Cluster, now: float) -> bool:
         """Ask it about a grant that would otherwise be released."""

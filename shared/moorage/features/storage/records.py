@@ -14,7 +14,7 @@ SELECTED_NODE = "volume.kubernetes.io/selected-node"
 
 
 def backing_of(driver: str, pool: str) -> str:
-    """For a driver whose classes choose among a node's pools. An empty `pool` is the driver's default."""
+    """Name a pool of a driver whose classes choose among pools. An empty `pool` is the driver's default."""
     return f"{driver}:{pool or 'default'}"
 
 
@@ -63,7 +63,7 @@ class ReportedPool(Record, frozen=True):
     type: PoolType
     name: str
     size: int
-    """For a volume group of an SPDK node, the free space."""
+    """The pool's size. For a volume group of an SPDK node, it is the free space."""
     media: str = ""
 
 
@@ -79,7 +79,7 @@ class VolumeGroup(Record, frozen=True):
     name: str
     free: int = 0
     thin_pool_free: int | None = None
-    """None if the group has no thin pool."""
+    """The thin pool's free space, or None if the group has no thin pool."""
 
 
 class LvmNode(Record, frozen=True):
@@ -107,7 +107,7 @@ CAPACITIES_OF_CLASS = Index(CAPACITIES, lambda capacity: capacity.storage_class)
 WIDE_CAPACITIES = Index(
     CAPACITIES, lambda capacity: True if capacity.anchors and not capacity.per_node else None
 )
-"""Their topology has no key that names a node, so they may cover several."""
+"""The capacities whose topology has no key that names a node, so they may cover several."""
 LVM_NODES_BY_NAME = Index(LVM_NODES, lambda report: report.name, by_node=True)
 
 

@@ -1,4 +1,4 @@
-"""Which nodes a CSIStorageCapacity covers: one alone, or a topology segment such as a zone."""
+"""Finds the nodes that a CSIStorageCapacity covers: one alone, or a topology segment such as a zone."""
 
 from collections.abc import Iterator
 

@@ -46,7 +46,7 @@ class Segment(NamedTuple):
 
 class SharedPool(NamedTuple):
     pool: Pool
-    """Less the volumes and claims of all its nodes."""
+    """The pool, less the volumes and claims of all its nodes."""
     placed: tuple[Charge, ...]
     """The charges in it of claims that are still unbound."""
     in_doubt: bool
@@ -55,7 +55,7 @@ class SharedPool(NamedTuple):
 
 
 def segments(cluster: Cluster) -> Mapping[str, Segment]:
-    """By pool name."""
+    """The nodes and capacity of each shared pool, by pool name."""
     return _segments(cluster) if cluster.all(CAPACITIES) else {}
 
 

@@ -13,7 +13,7 @@ _NOUNS = {"Device": "device", "MountPoint": "mount point"}
 def shortage(
     own: Sequence[VolumeRequest], others: Sequence[VolumeRequest], free: Mapping[str, int]
 ) -> Rejection:
-    """For requests of one type and media, given the free space of each pool that they could use."""
+    """Explain why requests of one type and media do not fit in the free space of their pools."""
     first = own[0]
     needs = f"needs {' + '.join(_describe(request) for request in own)}"
     coming = sum(request.size for request in others)
@@ -42,7 +42,7 @@ def shortage(
 
 
 def shortage_of_disks(sizes: Sequence[int], emptiest: int, total: int, promised: int) -> Rejection:
-    """For volumes whose sum fits in a node's disks together."""
+    """Explain why volumes do not fit on a node's disks although their sum does."""
     needs = f"needs {' + '.join(map(show_bytes, sizes))}"
     free = f"free is {show_bytes(emptiest)} on one disk and {show_bytes(total - emptiest)} on the others"
     return Rejection(

@@ -23,10 +23,10 @@ Selection = tuple[str, str]
 @dataclass(frozen=True)
 class Stuck:
     pod: Pod | None
-    """None for a claim whose pod was deleted. It would hold its space for good."""
+    """The pod, or None for a claim whose pod was deleted, which would hold its space for good."""
     node: str
     claims: tuple[Claim, ...]
-    """Those whose selected node is to be taken off."""
+    """The claims whose selected node is to be taken off."""
     cause: Rejection
     anchored_by: tuple[str, ...]
     """Claims that have their volume on that node. They may hold data, so only a person may delete them."""
@@ -39,7 +39,7 @@ def selections(cluster: Cluster) -> set[Selection]:
 def stuck_pods(
     policy: LocalStorage, cluster: Cluster, ages: Mapping[Selection, float], grace: float, timeout: float
 ) -> list[Stuck]:
-    """At most one per node, the largest, since freeing it may leave room for the rest.
+    """Find each node's largest stuck pod. Freeing that one may leave room for the rest.
 
     A claim that is not in `ages` is left alone, with the other claims of its pod.
     """

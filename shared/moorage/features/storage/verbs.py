@@ -23,7 +23,7 @@ from moorage.store.transaction import UNAVAILABLE, Transactions, Write
 log = structlog.get_logger()
 
 WAIT_SECONDS = 1
-"""For the watch to show what the driver has seen. The gateway tries another replica after 1.5 s or more."""
+"""How long the watch gets to show what the driver has seen. The gateway moves on after 1.5 s or more."""
 
 ANSWERS = Counter("moorage_allocations", "Calls of open-local's driver for a pool.", ["result"])
 

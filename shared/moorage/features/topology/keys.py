@@ -36,7 +36,7 @@ THREADS_PER_CORE = "moorage.dev/threads-per-core"
 POLICY_OPTIONS = "moorage.dev/policy-options"
 """The CPU manager's and the topology manager's options that are turned on, with commas between them."""
 CHECKPOINTS = "moorage.dev/checkpoints"
-"""Which of `cpu`, `devices` and `memory` were read from a checkpoint, and so include init containers."""
+"""Lists which of `cpu`, `devices` and `memory` come from a checkpoint, and so include init containers."""
 
 # Attributes of a Numa zone.
 DISTANCES = "moorage.dev/distances"

@@ -42,21 +42,21 @@ OVERCOMMIT_CONFIGS = Kind("nodeovercommitconfigs", OvercommitConfig)
 
 
 REPORTS_ENFORCING = Index(NODE_REPORTS, _enforced, many=True)
-"""By each resource for which the kubelet may fail a pod. An unreadable report is under `ANY_RESOURCE`."""
+"""Reports by each resource for which the kubelet may fail a pod. Unreadable ones are under `ANY_RESOURCE`."""
 REPORTS_ALIGNING = Index(NODE_REPORTS, Report.aligned, many=True)
-"""By each resource that the kubelet pins, whatever its topology policy."""
+"""Reports by each resource that the kubelet pins, whatever its topology policy."""
 REPORTS_PINNING = Index(NODE_REPORTS, lambda report: filter(report.pins, OVERCOMMITTED), many=True)
 REPORTS_BY_HEARTBEAT = Index(NODE_REPORTS, lambda report: report.heartbeat or None)
 INVALID_REPORTS = Index(NODE_REPORTS, lambda report: True if report.error else None)
 OVERCOMMITTED_NODES = Index(NODES, _overcommitted, many=True)
-"""By resource. A node that is draining, or has an invalid annotation, is under `IRREGULAR` too."""
+"""Nodes by overcommitted resource. One that drains or has a bad annotation is under `IRREGULAR` too."""
 TOPOLOGIES_ENFORCING = Index(RESOURCE_TOPOLOGIES, _enforced, many=True)
 TOPOLOGIES_ALIGNING = Index(RESOURCE_TOPOLOGIES, Report.aligned, many=True)
 INVALID_TOPOLOGIES = Index(RESOURCE_TOPOLOGIES, INVALID_REPORTS.key)
 
 
 FAILED_PODS = Index(PODS, lambda pod: pod.reason if pod.phase == "Failed" and pod.node else None)
-"""By reason."""
+"""The pods that their node has failed, by reason."""
 
 
 class DeletedFailures(Tracker):

@@ -22,12 +22,12 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 class OvercommitConfig(PolicyObject, frozen=True):
     pool: str = ""
     ratios: dict[str, str] = field(default_factory=dict)
-    """Only those that are valid."""
+    """The ratios that are valid, by resource."""
     created: str = ""
 
 
 def parse_ratio(text: str) -> float:
-    """Raises ValueError. A ratio below 1 counts as 1."""
+    """Parse a ratio. One below 1 counts as 1. Raises ValueError."""
     if not _NUMBER.fullmatch(text.strip()):
         raise ValueError(f"{text[:40]!r} is not a number, such as 1.5")
     if not 0 <= float(text) <= LARGEST_RATIO:
@@ -53,17 +53,17 @@ def _configured_ratio(annotations: Mapping[str, str], resource: str) -> float:
 
 
 def scale(quantity: int, ratio: float) -> int:
-    """In floating point and truncated, so that the results are Katalyst's to the byte."""
+    """Multiply in floating point and truncate, so that the results are Katalyst's to the byte."""
     return quantity if ratio == 1 else int(quantity * ratio)
 
 
 def scale_shared(quantity: int, pinned: int, ratio: float) -> int:
-    """Only what is not pinned can be overcommitted."""
+    """Overcommit the part of a quantity that is not pinned."""
     return scale(max(0, quantity - pinned), ratio) + min(pinned, quantity)
 
 
 def annotated_amount(annotations: Mapping[str, str], key: str, resource: str) -> int | None:
-    """None if the annotation is absent. Raises ValueError."""
+    """Parse the quantity in an annotation, or give None if it is absent. Raises ValueError."""
     if key not in annotations:
         return None
     try:

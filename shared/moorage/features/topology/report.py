@@ -19,7 +19,7 @@ POLICY_NAMES: dict[str, tuple[TopologyPolicy, Scope]] = {
     "SingleNUMANodeContainerLevel": ("single-numa-node", "container"),
     "SingleNUMANodePodLevel": ("single-numa-node", "pod"),
 }
-"""As a CustomNodeResource has them."""
+"""The topology policy and scope that each name in a CustomNodeResource stands for."""
 
 PINNING = {"cpu": "static", "memory": "Static"}
 """The policy under which each of the kubelet's two managers pins."""
@@ -41,16 +41,16 @@ class Zone(Record, frozen=True):
     capacity: Resources = field(default_factory=dict)
     allocatable: Resources = field(default_factory=dict)
     consumers: dict[str, Resources] = field(default_factory=dict)
-    """By `namespace/name/uid`. The UID is empty for a pod that the API server does not know."""
+    """What each pod uses, by `namespace/name/uid`. The UID is empty if the API server lacks the pod."""
     used: Resources = field(default_factory=dict)
-    """By pods that the report does not name."""
+    """What is used by pods that the report does not name."""
     distances: dict[int, int] = field(default_factory=dict)
     socket: str = ""
     """The name of its Socket zone, if the report has one."""
     cores: tuple[tuple[int, ...], ...] = ()
     """The allocatable CPUs of each core, on a machine with several threads per core."""
     assignments: dict[str, Assignment] = field(default_factory=dict)
-    """By consumer."""
+    """The exact CPUs and devices of each consumer."""
     memory_group: tuple[int, ...] = ()
     """The IDs of the zones that its pinned memory is spread over, if they are several."""
 
@@ -61,11 +61,11 @@ class Report(PolicyObject, frozen=True):
     policy: TopologyPolicy = "none"
     scope: Scope = "container"
     zones: tuple[Zone, ...] = ()
-    """By rising ID."""
+    """The zones, by rising ID."""
     most_zones: int = 8
     names_pods: bool = True
     written: int = 0
-    """If it names no pods: the Unix time of its last write, or 0 if that is unknown."""
+    """The Unix time of the last write to a report that names no pods, or 0 if that is unknown."""
     heartbeat: int = 0
     """The Unix time at which Moorage's agent last vouched for it. Other reporters leave it 0."""
     reporter_error: str = ""
@@ -75,11 +75,11 @@ class Report(PolicyObject, frozen=True):
     guaranteed_cpus: int = 0
     measured_ratios: dict[str, str] = field(default_factory=dict)
     threads_per_core: int = 0
-    """0 if the reporter does not say. Its zones then have no cores, assignments or memory groups either."""
+    """The number of threads in a core. If it is 0, the zones have no cores, assignments or memory groups."""
     policy_options: tuple[str, ...] = ()
     """The options of the CPU manager and the topology manager that are turned on."""
     checkpoints: tuple[str, ...] = ()
-    """Which of `cpu`, `devices` and `memory` include what init containers hold."""
+    """Those of `cpu`, `devices` and `memory` whose figures include what init containers hold."""
 
     @property
     def requires_alignment(self) -> bool:

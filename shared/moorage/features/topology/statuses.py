@@ -16,7 +16,7 @@ from moorage.framework.controller.statuses import INVALID
 
 @cached(NODES, kinds.OVERCOMMIT_CONFIGS)
 def matched_nodes(cluster: Cluster) -> dict[str, list[str]]:
-    """By the name of the config."""
+    """The nodes that each config applies to, by the config's name."""
     matched: dict[str, list[str]] = {name: [] for name in cluster.all(kinds.OVERCOMMIT_CONFIGS)}
     for name in sorted(cluster.nodes) if matched else ():
         if config := config_of(cluster.nodes[name], cluster):
@@ -29,7 +29,7 @@ class TopologyStatuses(Reconciler):
     pause = 0.5
 
     _matched: dict[str, list[str]] = field(default_factory=dict)
-    """As written, by UID."""
+    """The nodes last written to each config's status, by UID."""
     _announced: set[tuple[str, str]] = field(default_factory=set)
     """UIDs with their errors."""
 

@@ -33,7 +33,7 @@ class Reporting(Reconciler):
 
     @abstractmethod
     async def reports(self, cluster: Cluster) -> list[StatusUpdate] | None:
-        """One for each object of its kinds. None skips this pass."""
+        """The status of each object of the reconciler's kinds. None skips this pass."""
 
     async def act(self, cluster: Cluster) -> None:
         reports = await self.reports(cluster)

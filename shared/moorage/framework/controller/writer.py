@@ -170,5 +170,5 @@ WOKEN_AT = "moorage.dev/woken-at"
 
 
 def woken_now() -> dict[str, str]:
-    """To the millisecond, or a second wake within a second would change nothing."""
+    """The annotation that wakes a pod. It has milliseconds, so that a second wake changes it too."""
     return {WOKEN_AT: datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")}

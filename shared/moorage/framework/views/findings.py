@@ -23,7 +23,7 @@ class Finding:
     level: Level
     message: str
     fix: str = ""
-    """For a skipped check, what would let it run."""
+    """What to do. For a skipped check, it is what would let the check run."""
 
 
 class NoEvidenceError(Exception):
@@ -65,4 +65,4 @@ class Check:
     """Checks with the same name are reported together."""
     run: Callable[[Inspection], Iterable[Finding]]
     needs: tuple[Kind[Any], ...] = ()
-    """It is skipped if one of these could not be listed."""
+    """The check is skipped if one of these kinds could not be listed."""

@@ -16,7 +16,7 @@ from moorage.framework.result import FilterResult
 from moorage.protocol import NodeSnapshot
 
 Changes = dict[str, Hold | None]
-"""By pod UID. None ends the hold."""
+"""New holds by pod UID. None ends the hold."""
 
 
 def live_holds(cluster: Cluster, busy_job: str) -> list[Hold]:

@@ -38,7 +38,7 @@ class ClassPools(NamedTuple):
     free: Mapping[str, int]
     """The free bytes of each pool, by name. A volume needs room in all of them, unless `choices` is set."""
     choices: tuple[str, ...] = ()
-    """If the driver picks one of the pools for each volume: their values of `Driver.pool_attribute`."""
+    """The pools' values of `Driver.pool_attribute`, if the driver picks one pool for each volume."""
     overlaps: tuple[str, ...] = ()
     """Other classes' pools that may be the same disks. A volume counts there too, but needs no room there."""
     is_default: bool = False

@@ -69,7 +69,7 @@ def _lacks_thin_pools(capacity: ClassCapacity, groups: Sequence[VolumeGroup]) ->
 
 
 def _may_lower(source: ClassCapacity, target: ClassCapacity) -> bool:
-    """Without an LVMNode: whether a volume of `source` may take space that is published for `target`."""
+    """Guess, with no LVMNode, whether a volume of `source` takes space that is published for `target`."""
     source_group, target_group = _named_group(_pattern(source)), _named_group(_pattern(target))
     if source_group and not _selects(_pattern(target), source_group):
         return False

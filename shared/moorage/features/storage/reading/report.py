@@ -11,7 +11,7 @@ FILE_SYSTEMS = ("ext3", "ext4", "xfs")
 
 
 class Detail(Part, frozen=True):
-    """Of a volume group, a device or a mount point."""
+    """An entry for a volume group, a device or a mount point."""
 
     name: str = ""
     total: int = 0

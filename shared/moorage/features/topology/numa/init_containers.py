@@ -24,7 +24,7 @@ MAX_UNITS = 1024
 class Leftover(NamedTuple):
     amounts: Resources
     zone: int | None
-    """None if it could be in any zone."""
+    """The zone, or None if the resources could be in any."""
 
 
 def leftovers(

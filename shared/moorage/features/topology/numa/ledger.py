@@ -51,7 +51,7 @@ def exporter_period(cluster: Cluster) -> int:
 
 
 def current_ledger(node: NodeView[Any]) -> NumaUsage | None:
-    """None if the node has no report. It is cached until the node changes or an exporter's period ends."""
+    """The node's NUMA usage, or None without a report. It lasts until an exporter's period ends."""
     return _ledger(node, exporter_period(node.cluster))
 
 

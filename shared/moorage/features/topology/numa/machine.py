@@ -41,13 +41,13 @@ class Machine(NamedTuple):
     unlocated_devices: Vector
     """Unhealthy devices that the Node counts, and that the report puts in no zone."""
     threads_per_core: int
-    """0 if the report does not say."""
+    """The number of threads in a core, or 0 if the report does not say."""
     options: tuple[str, ...]
     """The policy options of the CPU manager and the topology manager."""
     sockets: tuple[str, ...]
     """The socket of each zone."""
     distances: Zones
-    """From each zone to each zone. They are kept only under `prefer-closest-numa-nodes`."""
+    """The distances between zones. They are kept only under `prefer-closest-numa-nodes`."""
 
     @property
     def requires_alignment(self) -> bool:
@@ -59,9 +59,9 @@ class NodeState(NamedTuple):
 
     free: Zones
     memory_groups: tuple[Mask, ...]
-    """For each zone, the zones that its pinned memory lies in: none, itself, or a group."""
+    """The zones that each zone's pinned memory lies in: none, itself, or a group."""
     cores: tuple[tuple[int, ...], ...] = ()
-    """For each zone, the free threads of each core that has any. Empty unless cores have several threads."""
+    """The free threads of each zone's cores that have any. It is empty if a core has one thread."""
 
 
 def machine_of(report: Report, node: Node) -> Machine:
@@ -117,7 +117,7 @@ def only(need: Vector, positions: Sequence[int]) -> Vector:
 
 @lru_cache(maxsize=256)
 def masks(zones: int, width: int) -> Sequence[Mask]:
-    """In the kubelet's order of preference, which is that of their bits read as a number."""
+    """The sets of zones in the kubelet's order of preference, that of their bits read as a number."""
     return sorted(islice(combinations(range(zones), width), MAX_MASKS), key=lambda mask: mask[::-1])
 
 

@@ -1,4 +1,4 @@
-"""Which zones the kubelet's memory manager has grouped, and how much memory is free in them."""
+"""Works out which zones the kubelet's memory manager has grouped, and their free memory."""
 
 from collections.abc import Iterator
 

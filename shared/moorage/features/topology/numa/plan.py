@@ -14,24 +14,24 @@ class AdmissionStep(NamedTuple):
 
     need: Vector
     lasts: bool = True
-    """False for a plain init container."""
+    """Whether the container keeps its resources, which a plain init container does not."""
 
 
 class AdmissionPlan(NamedTuple):
     containers: tuple[AdmissionStep, ...]
-    """In starting order. Those that ask for nothing that this kubelet aligns are left out."""
+    """The containers that ask for something that this kubelet aligns, in starting order."""
     steps: tuple[AdmissionStep, ...]
     """What must find room in one set of zones: each container, or in scope `pod` the pod's peak."""
     pod_hint: Vector | None
-    """In scope `pod`, what the managers give hints for. It lacks huge pages that no app container has."""
+    """What the managers give hints for in scope `pod`. It lacks huge pages that no app container has."""
     upper_bounds: tuple[Vector, ...]
-    """For each step, the most that it takes if no container reuses the CPUs of an init container."""
+    """The most that each step takes, which is when no container reuses an init container's CPUs."""
     reusable_inits: tuple[Vector, ...]
     """The init containers whose CPUs or devices tie later containers to their zones."""
 
 
 def plan_of(machine: Machine, containers: tuple[Pins, ...]) -> AdmissionPlan | None:
-    """None if this kubelet aligns nothing that the pod asks for."""
+    """How this kubelet would admit the pod, or None if it aligns nothing that the pod asks for."""
     return _plan(machine.resources, machine.scope, containers)
 
 

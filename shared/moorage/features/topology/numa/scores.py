@@ -23,9 +23,9 @@ Strategy = Literal["leastAllocated", "mostAllocated", "balanced", "fewestZones"]
 FULL_MARKS = 100
 
 Weights = tuple[tuple[str, int], ...]
-"""By resource."""
+"""Each resource's weight."""
 Asked = Sequence[tuple[int, int, int]]
-"""For each requested resource: its position in a vector, the request, and its weight."""
+"""Each requested resource's position in a vector, its request, and its weight."""
 
 
 def _least_allocated(asked: Asked, free: Vector) -> int:
@@ -82,7 +82,7 @@ def score(strategy: Strategy, weights: Weights, ledger: NumaUsage, steps: Sequen
 def _zone_scorer(
     strategy: Strategy, weights: Weights, resources: tuple[str, ...], needs: Vector
 ) -> Callable[[Vector], int]:
-    """It remembers its answers, since far more zones are alike than whole nodes."""
+    """A function that scores a zone. It caches, since far more zones are alike than whole nodes."""
     weight_of = dict(weights)
     asked = [(each, need, weight_of.get(resources[each], 1)) for each, need in enumerate(needs) if need]
     return lru_cache(maxsize=1024)(partial(_BY_ZONE[strategy], asked))

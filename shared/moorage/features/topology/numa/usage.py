@@ -22,12 +22,12 @@ PERIODS_TO_REPORT = 3
 class ReportedPod(NamedTuple):
     pod: Pod
     consumer: str = ""
-    """Its name in the report. It is empty if the report names no pods."""
+    """The pod's name in the report, or "" if the report names no pods."""
 
 
 class ZoneUsage(NamedTuple):
     amounts: list[Resources]
-    """For each zone."""
+    """What is in use in each zone."""
     consumers: Set[str]
     """The report's consumers that still count."""
     reported: list[ReportedPod]
@@ -66,7 +66,7 @@ def usage_by_name(report: Report, pods: Sequence[Pod]) -> ZoneUsage:
 
 
 def usage_by_amount(report: Report, machine: Machine, node: NodeView[Any], period: int) -> ZoneUsage:
-    """For a report without names.
+    """Work out each zone's usage from a report that names no pods.
 
     A victim's zone is unknown, so every zone is credited with it. The filter checks again afterwards.
     """

@@ -20,7 +20,7 @@ INVALID = "node's overcommit annotations are invalid"
 
 
 class PodUsage(NamedTuple):
-    """Of one pod or many. CPU is in millicores."""
+    """What one pod or many use. CPU is in millicores."""
 
     cpu: int = 0
     exclusive_cpu: int = 0
@@ -42,7 +42,7 @@ def total(usages: Iterable[PodUsage]) -> PodUsage:
 
 
 class Supply(NamedTuple):
-    """Of CPU or memory."""
+    """What a node has of CPU or of memory."""
 
     real: int
     ratio: float
@@ -61,7 +61,7 @@ class NodeUsage:
 
 @cached_by_node
 def ledger_of(node: NodeView[Any]) -> NodeUsage | Rejection | None:
-    """None if there is nothing to guard."""
+    """The node's supply and usage, or None if there is nothing to guard."""
     try:
         cpu, memory = _supply(node, "cpu"), _supply(node, "memory")
     except ValueError as error:

@@ -22,7 +22,7 @@ LONGEST_DELAY_SECONDS = 60
 """The webhook may be down, or not installed."""
 TRIES_BEFORE_WARNING = 4
 BATCH = 200
-"""Per pass, so that a write is never made from a view that has grown old in the queue."""
+"""How many nodes are written in a pass, so that no write is made from a view that has grown old."""
 
 
 @dataclass

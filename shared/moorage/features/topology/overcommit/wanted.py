@@ -41,7 +41,7 @@ _ALL_ANNOTATIONS = (
 
 @cached(OVERCOMMIT_CONFIGS)
 def configs_by_pool(cluster: Cluster) -> dict[str, OvercommitConfig]:
-    """Of several for one pool, the newest applies."""
+    """The config that applies to each pool. Of several, that is the newest."""
     configs = sorted(cluster.all(OVERCOMMIT_CONFIGS).values(), key=lambda each: (each.created, each.name))
     return {config.pool: config for config in configs if config.pool}
 
@@ -51,7 +51,7 @@ def config_of(node: Node, cluster: Cluster) -> OvercommitConfig | None:
 
 
 def metadata_patch(node: Node, cluster: Cluster) -> dict[str, Any]:
-    """Empty if all is as it should be. A node that never joined a pool is left alone."""
+    """The patch that the node's metadata needs, if any. A node that never joined a pool is left alone."""
     if keys.POOL not in node.labels and keys.MANAGED not in node.labels:
         return {}
     labels: Values = {keys.MANAGED: "true"}
@@ -137,7 +137,7 @@ def _least_to_show(node: Node, cluster: Cluster, resource: str, target: int) -> 
 
 
 def _is_inflated(node: Node, cluster: Cluster) -> bool:
-    """Or has to be again, for the sake of its pods."""
+    """Whether the node shows more than it has, or has to again for the sake of its pods."""
     try:
         sizes = {resource: real_allocatable(node, resource) for resource in OVERCOMMITTED}
     except ValueError:

@@ -30,7 +30,7 @@ def zone_id(text: str) -> int:
 
 
 def amounts(quantities: Mapping[str, Quantity] | None, zone: str) -> Resources:
-    """Raises ValueError, naming the zone and the resource."""
+    """Parse a zone's quantities. Raises ValueError, naming the zone and the resource."""
     parsed = {}
     for name, quantity in (quantities or {}).items():
         try:

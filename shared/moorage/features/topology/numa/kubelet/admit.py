@@ -24,7 +24,7 @@ class Outcomes(NamedTuple):
     """What may be free once the pod is admitted. The likeliest comes first."""
     may_fail: bool
     complete: bool = True
-    """False if there were too many to follow."""
+    """Whether every outcome was followed. There can be too many."""
 
 
 class _Pools(NamedTuple):
@@ -36,7 +36,7 @@ class _Pools(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def admit(machine: Machine, state: NodeState, pod: AdmissionPlan, *, anywhere: bool = False) -> Outcomes:
-    """With `anywhere`, each container may take any zones that are as good as the kubelet's choice.
+    """Run the kubelet's admission. With `anywhere`, a container may take any equally good zones.
 
     That is for a pod that was admitted at an unknown time, when other pods may have filled the lower zones.
     """
@@ -119,7 +119,7 @@ def _hints(machine: Machine, need: Vector, pools: _Pools) -> Iterator[Hint]:
 def _allocate(
     machine: Machine, container: AdmissionStep, hint: Hint, pools: _Pools, limit: int | None
 ) -> list[_Pools]:
-    """Empty if a manager fails the container."""
+    """The states after the managers have served a container. There are none if one of them fails it."""
     need, lasts = container
     cpus: list[CpuPool | None] = [pools.cpus]
     if pools.cpus and (count := cpus_in(machine, need)):

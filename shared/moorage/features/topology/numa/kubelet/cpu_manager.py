@@ -8,7 +8,7 @@ from moorage.features.topology.numa.kubelet.topology_manager import ResourceHint
 from moorage.features.topology.numa.machine import MILLICORES, Machine, Mask
 
 Threads = tuple[tuple[int, ...], ...]
-"""For each zone, a number of threads for each core. Cores are in the order of their IDs."""
+"""The free threads of each core of each zone. Cores are in the order of their IDs."""
 
 
 class CpuPool(NamedTuple):

@@ -21,7 +21,7 @@ class MemoryPool(NamedTuple):
 
     free: Zones
     groups: tuple[Mask, ...]
-    """As in `NodeState.memory_groups`."""
+    """Each zone's memory group, as in `NodeState.memory_groups`."""
     reusable: Mapping[Mask, Vector]
     """What the pod's init containers hold. Only a container with the same affinity can reuse it."""
 
@@ -34,7 +34,7 @@ class MemoryPool(NamedTuple):
 
 
 def hints(machine: Machine, need: Vector, pool: MemoryPool) -> list[ResourceHints]:
-    """The same hints for each kind of memory. If no mask fits there are none, which means no preference."""
+    """The memory manager's hints, equal for each kind of memory. No hints mean no preference."""
     if not any(need) or not any(pool.fits(mask, need) for mask in all_masks(len(pool.free))):
         return []
     each = ResourceHints(lambda mask: pool.fits(mask, need), (fewest_zones(machine.sizes, need),))
