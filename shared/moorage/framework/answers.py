@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from moorage.cluster.rejection import Postponed
 from moorage.framework.node_sets import NodeIndex, NodeSet
-from moorage.framework.spelling import Slots
+from moorage.framework.node_sets import Slots
 
 A = TypeVar("A", bound=Hashable)
 

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from moorage.framework.holds import listed
-from moorage.framework.spelling import Slots, Spelling
+
+Slots = NDArray[np.intp]
 
 FEW = 16
 """Up to this many nodes, a plain loop beats the fixed cost of an array."""
-LONG_LIST = 200
 
 _decode_names = msgspec.json.Decoder(list[str]).decode
 
@@ -23,7 +23,6 @@ class NodeIndex:
     def __init__(self) -> None:
         self.slots: dict[str, int] = {}
         self.names: NDArray[np.object_] = np.empty(0, object)
-        self._spelling: Spelling | None = None
 
     def __len__(self) -> int:
         return len(self.slots)
@@ -57,21 +56,11 @@ class NodeIndex:
 
     def read(self, raw: msgspec.Raw) -> "NodeList":
         """Decode a JSON list of node names. Raises DecodeError."""
-        slots = self._spelt().read(bytes(raw)) if len(raw) > 10 * LONG_LIST else None
-        if slots is None:
-            return self.listed(_decode_names(raw))
-        return NodeList(self, self.bits(slots), frozenset(), slots)
+        return self.listed(_decode_names(raw))
 
     def write(self, slots: Slots) -> msgspec.Raw:
         """Encode these nodes as a JSON list of names."""
-        if len(slots) > LONG_LIST:
-            return msgspec.Raw(self._spelt().write(slots))
         return msgspec.Raw(msgspec.json.encode(self.names[slots].tolist()))
-
-    def _spelt(self) -> Spelling:
-        if self._spelling is None or self._spelling.size != len(self):
-            self._spelling = Spelling(list(self.slots))
-        return self._spelling
 
     def bits(self, slots: Slots) -> int:
         if len(slots) <= FEW:
@@ -82,7 +71,7 @@ class NodeIndex:
 
 
 class NodeSet(Set[str]):
-    """An immutable set of names. It works with any other set, and fastest with one of the same roster."""
+    """An immutable set of names. It works with any other set, and fastest with one of the same index."""
 
     __slots__ = ("bits", "index", "unknown_nodes")
 
@@ -90,7 +79,7 @@ class NodeSet(Set[str]):
         self.index = index
         self.bits = bits
         self.unknown_nodes = unknown_nodes
-        """Names that the roster lacked. A caller can send any, so they get no slot."""
+        """The names that the index lacked. A caller can send any, so they get no slot."""
 
     @classmethod
     def _from_iterable(cls, names: Iterable[Any]) -> frozenset[Any]:

@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from moorage.framework.node_sets import NodeIndex, as_json
-from moorage.framework.spelling import Spelling
 
 NAMES = st.lists(st.sampled_from([f"n{number}" for number in range(70)]), max_size=50)
 
