@@ -105,6 +105,6 @@ class Placer:
         return any(pod.uid in self._replica.cluster.all(kind) for kind in ATTEMPT_KINDS)
 
 
-def is_one_too_many(attempt: SchedulingAttempt, most_holds: int) -> bool:
+def is_one_too_many(attempt: SchedulingAttempt, max_open: int) -> bool:
     holds = attempt.cluster.all(HOLDS)
-    return len(holds) >= most_holds and attempt.needs_hold and attempt.pod.uid not in holds
+    return len(holds) >= max_open and attempt.needs_hold and attempt.pod.uid not in holds

@@ -29,7 +29,7 @@ POLL_MILLISECONDS = 1000
 """Mounted volumes and symbolic links can change without an event."""
 STILL_SECONDS = 1.5
 """How long a file that lost objects must stay unchanged. A script may be appending them one by one."""
-PATIENCE_SECONDS = 60
+OPEN_FILE_SECONDS = 60
 """How long to wait for a writer that keeps a file open and writes nothing."""
 
 
@@ -132,7 +132,7 @@ def _is_being_written(path: Path) -> bool:
     if sys.platform != "linux":
         return False
     try:
-        if not path.is_file() or time.time() - path.stat().st_mtime > PATIENCE_SECONDS:
+        if not path.is_file() or time.time() - path.stat().st_mtime > OPEN_FILE_SECONDS:
             return False
         with path.open("rb") as file:
             fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # If a writer came just now, SIGIO would end us.

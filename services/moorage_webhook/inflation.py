@@ -20,7 +20,7 @@ from moorage.features.topology.overcommit_records import (
 
 
 @dataclass(frozen=True)
-class Figure:
+class NodeQuantity:
     """One number in a node's status, such as its allocatable CPU."""
 
     section: str
@@ -48,7 +48,7 @@ class Publication(NamedTuple):
 
 @dataclass
 class Inflation:
-    figures: list[Figure] = field(default_factory=list)
+    figures: list[NodeQuantity] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
     def keep_room_for(self, requested: Mapping[str, int] | None) -> None:
@@ -116,7 +116,7 @@ def json_patch(node: NodeObject, inflation: Inflation) -> Iterator[dict[str, Any
 
 def _real_figure(
     node: NodeObject, old: NodeObject, section: str, resource: str, *, by_kubelet: bool, resized: bool
-) -> Figure | None:
+) -> NodeQuantity | None:
     """The resource's size at ratio 1, or None if that cannot be known and the figure stays as it is."""
     quantity = _shown(node, section, resource)
     if quantity is None:
@@ -130,7 +130,7 @@ def _real_figure(
     # What was promised is read from the stored node, which this write cannot alter.
     stored = _stored_record(old, section, resource)
     promised = stored.published if stored and stored.published > stored.original else 0
-    return Figure(section, resource, incoming, real, amount(resource, real), promised)
+    return NodeQuantity(section, resource, incoming, real, amount(resource, real), promised)
 
 
 def _is_resized(node: NodeObject, old: NodeObject) -> bool:
@@ -177,7 +177,7 @@ def _shown(node: NodeObject, section: str, resource: str) -> Quantity | None:
     return quantities.get(resource)
 
 
-def _targets(annotations: Mapping[str, str], figures: list[Figure]) -> list[int] | None:
+def _targets(annotations: Mapping[str, str], figures: list[NodeQuantity]) -> list[int] | None:
     """The controller's figures, which allow for pinned CPUs. None unless all are there and plausible."""
     targets = []
     for each in figures:

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from moorage.cluster.rejection import Postponed
-from moorage.framework.node_sets import NodeIndex, NodeSet
-from moorage.framework.node_sets import Slots
+from moorage.framework.node_sets import NodeIndex, NodeSet, Slots
 
 A = TypeVar("A", bound=Hashable)
 

@@ -23,12 +23,12 @@ SHORT_LIST_BYTES = 100
 
 
 class Cache:
-    def __init__(self, cluster: Cluster, most_bytes: int = MAX_BYTES) -> None:
+    def __init__(self, cluster: Cluster, max_bytes: int = MAX_BYTES) -> None:
         self.cluster = cluster
         self.index = NodeIndex()
         self.size = 0
         """The estimated memory of all tables, in bytes."""
-        self._most_bytes = most_bytes
+        self._max_bytes = max_bytes
         self._tables: OrderedDict[Hashable, tuple[Answers, int]] = OrderedDict()
         """Each question's answers and their size, least recently used first."""
         self._held: dict[int, tuple[Hold, NodeSet]] = {}
@@ -121,5 +121,5 @@ class Cache:
         size = table.size()
         self._tables[question] = table, size
         self.size += size
-        while self.size > self._most_bytes or len(self._tables) > MAX_TABLES:
+        while self.size > self._max_bytes or len(self._tables) > MAX_TABLES:
             self.size -= self._tables.popitem(last=False)[1][1]

@@ -18,17 +18,17 @@ class InFlight:
 
     @cached_property
     def holds(self) -> list[Hold]:
-        """Open holds, except those that a landing has narrowed. The pod's own is being replaced."""
+        """Other pods' open holds, except where the pod is assumed on one of the held nodes already."""
 
-        def has_landed(hold: Hold) -> bool:
-            # A landing outside the hold is left from an earlier attempt, so both count for now.
-            landing = self._assumed.get(hold.pod.uid)
-            return landing is not None and (not hold.nodes or landing.nodes <= hold.nodes)
+        def is_assumed(hold: Hold) -> bool:
+            # A node outside the hold is left from an earlier attempt, so both count for now.
+            assumed = self._assumed.get(hold.pod.uid)
+            return assumed is not None and (not hold.nodes or assumed.nodes <= hold.nodes)
 
         return [
             hold
             for hold in open_holds(self._cluster)
-            if hold.pod.uid != self._pod.uid and not has_landed(hold)
+            if hold.pod.uid != self._pod.uid and not is_assumed(hold)
         ]
 
     @cached_property

@@ -43,7 +43,7 @@ def test_a_score_is_the_weighted_mean_of_the_policies_that_concern_the_pod():
 
 def test_is_bounded():
     cluster = World(*(node(f"n{number}") for number in range(10))).cluster
-    cache, asked = Cache(cluster, most_bytes=10_000), []
+    cache, asked = Cache(cluster, max_bytes=10_000), []
     for question in (*range(100), 99, 0):
         cache.table(Partition, question, cache.everywhere(), asked.append)
     assert 0 < cache.size <= 10_000

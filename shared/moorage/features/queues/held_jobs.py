@@ -38,6 +38,6 @@ def _held_at_placement(job: Job, engine: Engine, cluster: Cluster) -> Rejection 
     if not job.pending or (job.group.phase == "Pending" and job.group.min_resources is not None):
         return None
     attempt = engine.attempt(min(job.pending, key=lambda pod: pod.name), cluster)
-    fit = attempt.filter(attempt.with_room(cluster.nodes.keys()) or cluster.nodes.keys(), holds=())
-    limits = (rejection for policy, rejection in fit.rejected if policy == QueueQuota.name)
-    return None if fit.nodes else next(limits, None)
+    result = attempt.filter(attempt.with_room(cluster.nodes.keys()) or cluster.nodes.keys(), holds=())
+    limits = (rejection for policy, rejection in result.rejected if policy == QueueQuota.name)
+    return None if result.nodes else next(limits, None)

@@ -15,7 +15,7 @@ from moorage.features.queues.records import ADMISSIONS, Admission
 from moorage.features.queues.settings import QueueSettings
 from moorage.features.queues.usage import JobAccounting
 from moorage.features.queues.votes import (
-    admitting_rules,
+    admitting_limits,
     broken_limit,
     exhausted,
     is_admitted,
@@ -55,7 +55,7 @@ class JobVerbs:
             _note("admit", request, objection(job, holds, cluster, self._accounting, audit=True), "Audit")
             if not against and must_give_way(job, holds, cluster, self._accounting):
                 against = GIVES_WAY
-            rules = admitting_rules(job, cluster)
+            rules = admitting_limits(job, cluster)
             if against or is_admitted(job, cluster):
                 return _note("admit", request, against)
             now = self._clock()

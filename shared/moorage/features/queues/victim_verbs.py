@@ -45,10 +45,10 @@ class VictimVerbs:
             resting = self._offered if now - self._spent_at < TURN_SECONDS else frozenset[str]()
             if now - self._likely_victim_refused_at < TURN_SECONDS:
                 resting = unlikely | {pod.uid for pod in request.evictees if pod.uid in resting}
-            ruling = rule(cluster, resting=resting)
-            if any(why == OVER_BUDGET and uid not in unlikely for uid, why in ruling.protected.items()):
+            choice = rule(cluster, resting=resting)
+            if any(why == OVER_BUDGET and uid not in unlikely for uid, why in choice.protected.items()):
                 self._likely_victim_refused_at = now
-            if ruling.is_spent:
+            if choice.is_spent:
                 self._spent_at = now
             charges = [
                 (
@@ -58,25 +58,25 @@ class VictimVerbs:
                         request.stamp, queue, pod.key, pod.uid, now, now + DECISION_SECONDS, now + window
                     ),
                 )
-                for pod, queue, window in (() if request.dry_run else ruling.charged)
+                for pod, queue, window in (() if request.dry_run else choice.charged)
             ]
-            return Write(ruling, charges, unchecked=lambda: ruling) if charges else ruling
+            return Write(choice, charges, unchecked=lambda: choice) if charges else choice
 
         def refuse(why: Rejection) -> VictimChoice:
-            ruling = rule(self._transactions.replica.cluster)
-            ruling.protected |= {pod.uid: why.reason for pod, _, _ in ruling.charged}
-            return ruling
+            choice = rule(self._transactions.replica.cluster)
+            choice.protected |= {pod.uid: why.reason for pod, _, _ in choice.charged}
+            return choice
 
-        ruling = await self._transactions.transact(request.stamp, decide, refuse)
+        choice = await self._transactions.transact(request.stamp, decide, refuse)
         cluster = self._transactions.replica.cluster
         if not request.dry_run:
-            self._report(request, ruling, "Enforce")
+            self._report(request, choice, "Enforce")
             self._report(request, rule(cluster, audit=True), "Audit")
-        return VictimsAnswer(frozenset(ruling.protected))
+        return VictimsAnswer(frozenset(choice.protected))
 
-    def _report(self, request: VictimsRequest, ruling: VictimChoice, mode: str) -> None:
+    def _report(self, request: VictimsRequest, choice: VictimChoice, mode: str) -> None:
         for pod in request.evictees:
-            if reason := ruling.protected.get(pod.uid):
+            if reason := choice.protected.get(pod.uid):
                 OBJECTIONS.labels("victims", reason, mode).inc()
                 if mode == "Audit":
                     log.info("audit: would have protected a pod", pod=pod.key, why=reason)

@@ -43,9 +43,9 @@ def rule_on(
 
     `resting` pods were let go in vain, and now leave the budget to others.
     """
-    ruling, planned = VictimChoice(), Counter[str]()
+    choice, planned = VictimChoice(), Counter[str]()
     if all((policy.mode == "Audit") != audit for policy in cluster.all(QUEUE_POLICIES).values()):
-        return ruling
+        return choice
     # If the budget covers only some, it goes to those that Volcano would pick first.
     first = _surplus(evictees, cluster) if reclaiming else set()
     for pod in sorted(evictees, key=lambda pod: (pod.uid not in first, pod.priority, -_started(pod, now))):
@@ -53,12 +53,12 @@ def rule_on(
         policies = policies_of(group.queue, cluster, audit=audit) if group else []
         budgets = [policy.preemption for policy in policies if policy.preemption.max_evictions is not None]
         if (pod.job and group is None) or any(policy.error for policy in policies):
-            ruling.protected[pod.uid] = UNKNOWN
+            choice.protected[pod.uid] = UNKNOWN
         elif any(max(0, now - _started(pod, now)) < policy.preemption.min_runtime for policy in policies):
-            ruling.protected[pod.uid] = TOO_YOUNG
+            choice.protected[pod.uid] = TOO_YOUNG
         elif budgets and is_system_pod(pod):
             # Conformance spares it in one tier only, so an abstention could let it go uncounted.
-            ruling.protected[pod.uid] = SYSTEM_POD
+            choice.protected[pod.uid] = SYSTEM_POD
         elif budgets and group:
             offer = cluster.all(EVICTIONS).get(pod.uid)
             is_spent = any(
@@ -66,12 +66,12 @@ def rule_on(
             )
             # An offer is renewed only while there is budget for others too, or it could keep that for ever.
             if not (offer and now - offer.at < OFFER_SECONDS) and (is_spent or pod.uid in resting):
-                ruling.protected[pod.uid] = OVER_BUDGET
-                ruling.is_spent |= is_spent
+                choice.protected[pod.uid] = OVER_BUDGET
+                choice.is_spent |= is_spent
             elif offer is None or now - offer.at >= OFFER_SECONDS:
                 planned[group.queue] += offer is None
-                ruling.charged.append((pod, group.queue, max(each.window for each in budgets)))
-    return ruling
+                choice.charged.append((pod, group.queue, max(each.window for each in budgets)))
+    return choice
 
 
 def spent(queue: str, budget: Preemption, cluster: Cluster, now: float) -> int:

@@ -21,7 +21,7 @@ def in_flight_by_job(holds: Iterable[Hold]) -> Mapping[str, Sequence[Placement]]
     return by_job((hold.pod, hold.groups.get(QueueQuota.name, ())) for hold in holds)
 
 
-def admitting_rules(job: Job, cluster: Cluster) -> frozenset[str]:
+def admitting_limits(job: Job, cluster: Cluster) -> frozenset[str]:
     """The ids of the limits that admitting it takes a share of."""
     return frozenset(limit.id for limit, _ in accounts(job, cluster, audit=False) if not limit.by_class)
 
@@ -46,7 +46,7 @@ def must_give_way(job: Job, holds: Sequence[Hold], cluster: Cluster, accounting:
         if group.queue == job.group.queue and group.min_resources is not None and group.key not in admissions
     )
     return any(
-        admitting_rules(each, cluster) and not objection(each, holds, cluster, accounting) for each in rivals
+        admitting_limits(each, cluster) and not objection(each, holds, cluster, accounting) for each in rivals
     )
 
 

@@ -122,8 +122,8 @@ def _choose_pools(
 def _held(policy: LocalStorage, cluster: Cluster, pod: Pod, node: str) -> list[VolumeRequest]:
     """What other pods that could land on the node have not charged to it yet."""
     coming = {hold.pod.uid: hold.pod for hold in open_holds(cluster) if node in hold.nodes}
-    for other, landing in policy.assumed_pods(cluster):
-        if landing == node:
+    for other, assumed_node in policy.assumed_pods(cluster):
+        if assumed_node == node:
             coming[other.uid] = other
         else:
             coming.pop(other.uid, None)

@@ -11,7 +11,6 @@ from moorage.cluster.kind import Kind
 from moorage.cluster.kinds import PODS
 from moorage.cluster.state import Cluster
 from moorage.cluster.volumes import CLAIMS, Claim
-from moorage.features.storage.claims import annotate_claim
 from moorage.features.storage.demand import users_of
 from moorage.features.storage.reading.claim import ALLOCATION
 from moorage.features.storage.records import CLAIMS_IN_FLIGHT, SELECTED_NODE
@@ -64,12 +63,12 @@ class Freeing(Reconciler):
         """A pod that the scheduler's own volume check has parked wakes for its claims, not for itself."""
         claim = cluster.all(CLAIMS).get(freed.key)
         if claim and claim.uid == freed.uid and claim.unbound and not claim.selected_node:
-            await annotate_claim(self.writer, "wake", claim, woken_now())
+            await self.writer.annotate("wake", claim, woken_now(), exact=True)
 
     async def _free(self, stuck: Stuck) -> None:
         freed = []
         for claim in stuck.claims:
-            if await annotate_claim(self.writer, "free", claim, {SELECTED_NODE: None, ALLOCATION: None}):
+            if await self.writer.annotate("free", claim, {SELECTED_NODE: None, ALLOCATION: None}, exact=True):
                 self._first_seen.pop((claim.uid, stuck.node), None)
                 freed.append(claim.name)
         if not freed:

@@ -6,7 +6,6 @@ import msgspec
 
 from moorage.cluster.state import Cluster
 from moorage.cluster.volumes import CLAIMS, Claim, Recorded
-from moorage.features.storage.claims import annotate_claim
 from moorage.features.storage.grants import ALLOCATIONS
 from moorage.features.storage.reading.claim import ALLOCATION
 from moorage.features.storage.records import RECORDED_CLAIMS
@@ -31,7 +30,7 @@ class Recording(Reconciler):
                     changes[claim] = msgspec.json.encode(record).decode()
         await asyncio.gather(
             *(
-                annotate_claim(self.writer, "allocation", claim, {ALLOCATION: text})
+                self.writer.annotate("allocation", claim, {ALLOCATION: text}, exact=True)
                 for claim, text in changes.items()
             )
         )

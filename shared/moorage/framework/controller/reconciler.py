@@ -1,4 +1,4 @@
-"""The loop that every one of the controller's duties runs in."""
+"""The loop that each of the controller's reconcilers runs in."""
 
 import asyncio
 import time

@@ -14,6 +14,7 @@ from moorage.cluster.kind import Kind
 from moorage.cluster.kinds import PODS
 from moorage.cluster.pod import Pod
 from moorage.cluster.timestamp import timestamp
+from moorage.cluster.volumes import CLAIMS, Claim
 from moorage.framework.controller.rejected_writes import RejectedWrites
 from moorage.kube.api import Api, ApiError
 from moorage.kube.names import api_path
@@ -52,14 +53,13 @@ class Writer:
         self._rejections = RejectedWrites()
 
     async def annotate(
-        self, action: str, pod: Pod, annotations: Mapping[str, str | None], *, exact: bool
+        self, action: str, target: Pod | Claim, annotations: Mapping[str, str | None], *, exact: bool
     ) -> bool:
-        """None removes an annotation. With `exact`, only if the pod is still at the version given."""
-        metadata = {"uid": pod.uid, "annotations": annotations} | (
-            {"resourceVersion": pod.version} if exact else {}
-        )
+        """None removes an annotation. With `exact`, the write fails if the object has changed meanwhile."""
+        version = {"resourceVersion": target.version} if exact else {}
+        path = self.resources[PODS if isinstance(target, Pod) else CLAIMS].path(target.namespace, target.name)
         return await self.patch(
-            action, self.resources[PODS].path(pod.namespace, pod.name), {"metadata": metadata}
+            action, path, {"metadata": {"uid": target.uid, "annotations": annotations, **version}}
         )
 
     async def patch(self, action: str, path: str, changes: Mapping[str, Any]) -> bool:

@@ -14,6 +14,7 @@ from moorage.framework.pipeline import assess
 from moorage.framework.result import FilterResult
 from moorage.framework.room import NO_POD_SLOT, TOO_FULL
 from moorage.framework.views.explanation import Example, Explanation, HoldInTheWay, Reason, Score
+from moorage.framework.views.findings import some
 
 MAX_EXAMPLES = 3
 MAX_SCORES = 5
@@ -65,45 +66,49 @@ def explain_pod(pod: Pod, engine: Engine, cluster: Cluster, now: float) -> Expla
     attempt, everywhere = engine.attempt(pod, cluster), cluster.nodes.keys()
     room = attempt.room(everywhere)
     # Like a scheduler, ask Moorage only about nodes that pass the scheduler's own checks.
-    verdict = assess(attempt, room.nodes, now)
+    result = assess(attempt, room.nodes, now)
     policies = [policy for policy in engine.policies if policy.name in attempt.policy_names]
     found = Explanation(
         subject=pod.key,
         verdict="not-moorage",
-        summary=_not_the_cause(attempt, engine, room, verdict),
+        summary=_not_the_cause(attempt, engine, room, result),
         scheduler_says=pod.unschedulable.partition(" ")[2],
         policies=[policy.name for policy in policies],
         nodes=len(everywhere),
-        fitting=len(verdict.nodes),
-        reasons=[*_reasons(verdict), *_reasons(room)],
+        fitting=len(result.nodes),
+        reasons=[*_reasons(result), *_reasons(room)],
         audits=[
             reason
             for each in engine.audits(pod, cluster).values()
             for reason in _reasons(each.filter(room.nodes))
         ],
-        scores=_scores(engine, attempt, verdict.nodes),
+        scores=_scores(engine, attempt, result.nodes),
     )
-    if room.nodes and verdict.obstacle:
+    if room.nodes and result.obstacle:
         found.verdict = "blocked"
         found.summary = f"Moorage rejects {_all_of(len(room.nodes))} that the scheduler would consider."
-        blocking = {name for name, _ in verdict.rejected}
-        general = REMEDIES.get(verdict.obstacle)
+        blocking = {name for name, _ in result.rejected}
+        general = REMEDIES.get(result.obstacle)
         found.remedies = (
             [general]
             if general
             else [each.remedy for each in policies if each.name in blocking and each.remedy]
         )
-        if verdict.obstacle is Obstacle.HOLDS:
+        if result.obstacle is Obstacle.HOLDS:
             found.holds = _holds_in_the_way(attempt, room.nodes, now)
         elif not general:
             full = (nodes for (_, why), nodes in room.rejected.items() if why in (NO_POD_SLOT, TOO_FULL))
             if accepted := attempt.filter(set().union(*full)).nodes:
-                found.remedies.insert(0, f"Make room on a node that Moorage accepts: {_some(accepted)}.")
+                found.remedies.insert(
+                    0, f"Make room on a node that Moorage accepts: {some(accepted, MAX_EXAMPLES)}."
+                )
             found.notes.append(AUTOSCALERS)
     return found
 
 
-def _not_the_cause(attempt: SchedulingAttempt, engine: Engine, room: FilterResult, fit: FilterResult) -> str:
+def _not_the_cause(
+    attempt: SchedulingAttempt, engine: Engine, room: FilterResult, result: FilterResult
+) -> str:
     if not attempt.concerned:
         is_exempt = attempt.pod.namespace in engine.config.exempt_namespaces
         return f"{NOT_MOORAGE}: {'its namespace is exempt' if is_exempt else 'no policy applies to the pod'}."
@@ -113,12 +118,14 @@ def _not_the_cause(attempt: SchedulingAttempt, engine: Engine, room: FilterResul
     later = (
         " It turned the pod away at the last try, and will wake it." if wait and not attempt.pod.job else ""
     )
-    return f"{NOT_MOORAGE}: it accepts {len(fit.nodes)} of the {len(room.nodes)} nodes that have room.{later}"
+    return (
+        f"{NOT_MOORAGE}: it accepts {len(result.nodes)} of the {len(room.nodes)} nodes that have room.{later}"
+    )
 
 
-def _reasons(fit: FilterResult) -> list[Reason]:
+def _reasons(result: FilterResult) -> list[Reason]:
     by_reason: dict[tuple[str, str], dict[str, tuple[Rejection, list[str]]]] = {}
-    for policy, node, rejection in fit.details():
+    for policy, node, rejection in result.details():
         details = by_reason.setdefault((policy, rejection.reason), {})
         details.setdefault(rejection.detail, (rejection, []))[1].append(node)
     reasons = [
@@ -179,12 +186,7 @@ def _holds_in_the_way(attempt: SchedulingAttempt, nodes: Set[str], now: float) -
 
 def what_is_held(hold: Hold) -> str:
     groups = [f"{policy} {' or '.join(names)}" for policy, names in hold.groups.items()]
-    return "; ".join([*groups, *([_some(hold.nodes)] if hold.nodes else [])])
-
-
-def _some(nodes: Set[str]) -> str:
-    more = len(nodes) - MAX_EXAMPLES
-    return ", ".join(heapq.nsmallest(MAX_EXAMPLES, nodes)) + (f" and {more} more" if more > 0 else "")
+    return "; ".join([*groups, *([some(hold.nodes, MAX_EXAMPLES)] if hold.nodes else [])])
 
 
 def _all_of(count: int) -> str:

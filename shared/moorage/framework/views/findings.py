@@ -38,14 +38,11 @@ def or_ok(findings: Iterable[Finding], message: str) -> list[Finding]:
     return list(findings) or [Finding(Level.OK, message)]
 
 
-_MAX_NAMED = 5
-
-
-def some(names: Iterable[str]) -> str:
+def some(names: Iterable[str], most: int = 5) -> str:
     """A list that stays short in a cluster of any size."""
     listed = sorted(names)
-    rest = len(listed) - _MAX_NAMED
-    return ", ".join(listed[:_MAX_NAMED]) + (f" and {rest} more" if rest > 0 else "")
+    rest = len(listed) - most
+    return ", ".join(listed[:most]) + (f" and {rest} more" if rest > 0 else "")
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Local storage: the resources that are"""
+"""The Kubernetes resources that local storage watches."""
 
 from moorage.cluster.volumes import CLAIMS, STORAGE_CLASSES, VOLUMES
 from moorage.features.storage.reading.capacity import reduce_capacity
