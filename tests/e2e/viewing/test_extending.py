@@ -52,3 +52,23 @@ async def test_the_example_plugin_is_installed_and_keeps_a_burst_exact(sandbox, 
         await site.rejected_pods(10)
     per_node = Counter(pod["spec"].get("nodeName") for pod in site.history.active())
     assert (per_node.pop(None), set(per_node.values())) == (10, {2})
+
+
+async def test_the_documented_limit_per_rack_is_exact_in_a_burst(sandbox, site, tmp_path, monkeypatch):
+    package = tmp_path / "packages" / "rack_power-1.dist-info"
+    package.mkdir(parents=True)
+    (package / "METADATA").write_text("Name: rack-power\nVersion: 1\n")
+    (package / "entry_points.txt").write_text("[moorage.policies]\npower = tests.documented_plugin:RackPower\n")
+    monkeypatch.setenv("PYTHONPATH", f"{package.parent}:{CHECKOUT}")
+    server, scheduler = sandbox.api_server, SchedulerSettings(name="with-racks")
+    settings = StackSettings(kubeconfig=server.kubeconfig, replicas=2, log_directory=tmp_path)
+    async with run_stack(settings) as moorage, run_scheduler(server, moorage.gateway_url, scheduler):
+        for rack in "abc":
+            await site.add_nodes(**{rack: 4}, labels={"example.com/rack": rack})
+        await moorage.wait_ready(120)
+        burst = deployment(30, schedulerName=scheduler.name)
+        burst["spec"]["template"]["metadata"]["annotations"] = {"example.com/watts": "200"}
+        await site.create(burst)
+        await site.expect(a=5, b=5, c=5, Pending=15)
+        await site.rejected_pods(15)
+        await site.expect(a=5, b=5, c=5, Pending=15)

@@ -7,7 +7,7 @@ import pytest
 
 from moorage.cluster.kinds import NODES
 from moorage.testing import Scheduler, node, pod
-from tests.rack_power import RackPower
+from tests.documented_plugin import RackPower, documented_test
 
 RACK = "example.com/rack"
 NAMES = ("a1", "a2", "b1", "b2")
@@ -20,6 +20,10 @@ def racks(*pods, policy=None):
 
 def drawing(name, watts, on=""):
     return pod(name, annotations={"example.com/watts": str(watts)}, node=on)
+
+
+def test_the_documented_test_passes():
+    documented_test()
 
 
 def test_a_pod_on_one_node_counts_on_the_whole_rack():
