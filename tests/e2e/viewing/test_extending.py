@@ -58,7 +58,9 @@ async def test_the_documented_limit_per_rack_is_exact_in_a_burst(sandbox, site, 
     package = tmp_path / "packages" / "rack_power-1.dist-info"
     package.mkdir(parents=True)
     (package / "METADATA").write_text("Name: rack-power\nVersion: 1\n")
-    (package / "entry_points.txt").write_text("[moorage.policies]\npower = tests.documented_plugin:RackPower\n")
+    (package / "entry_points.txt").write_text(
+        "[moorage.policies]\npower = tests.documented_plugin:RackPower\n"
+    )
     monkeypatch.setenv("PYTHONPATH", f"{package.parent}:{CHECKOUT}")
     server, scheduler = sandbox.api_server, SchedulerSettings(name="with-racks")
     settings = StackSettings(kubeconfig=server.kubeconfig, replicas=2, log_directory=tmp_path)

@@ -9,6 +9,7 @@ import typer
 from msgspec import inspect as shapes
 
 import moorage
+from moorage import testing
 from moorage.cluster.node import Node
 from moorage.features.registry import BuiltInConfig as Config
 from moorage.features.registry import crd_files
@@ -28,8 +29,8 @@ METRIC_TYPES = {
 # The rest of these classes is for Moorage's own policies.
 PLUGIN_MEMBERS = {
     "Cluster": "nodes",
-    "NodePolicy": "demand filter score counts remedy weight",
-    "NodeView": "name labels annotations allocatable pods requested charges",
+    "NodePolicy": "demand filter score scopes usage counts remedy weight",
+    "NodeView": "name labels annotations allocatable pods requested charges used",
     "Pod": "namespace name uid labels annotations requests priority owner",
 }
 
@@ -111,6 +112,11 @@ def _plugin_api():
             yield from (f"plugin {name} field {at} {each.name}" for at, each in enumerate(fields(exported)))
         for member in set(PLUGIN_MEMBERS.get(name, "").split()) & set(dir(samples.get(name, exported))):
             yield f"plugin {name}.{member}{_parameters(getattr(exported, member, None))}"
+    for name in testing.__all__:
+        yield f"plugin testing.{name}{_parameters(getattr(testing, name))}"
+    for name, method in vars(testing.Scheduler).items():
+        if not name.startswith("_"):
+            yield f"plugin testing.Scheduler.{name}{_parameters(method)}"
 
 
 def _parameters(function):

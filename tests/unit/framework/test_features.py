@@ -36,8 +36,18 @@ def test_every_crd_is_watched_with_its_scope():
 
 
 def test_policies_filter_in_the_order_of_the_list():
-    filtering = [each.name for each in BuiltInConfig().policies() if not each.audit and each.name != "rule-scores"]
-    assert filtering == ["rules", "queues", "spread", "local-storage", "overcommit-ratio", "overcommit", "numa"]
+    filtering = [
+        each.name for each in BuiltInConfig().policies() if not each.audit and each.name != "rule-scores"
+    ]
+    assert filtering == [
+        "rules",
+        "queues",
+        "spread",
+        "local-storage",
+        "overcommit-ratio",
+        "overcommit",
+        "numa",
+    ]
 
 
 def test_the_gateway_loads_no_feature_and_no_framework():
