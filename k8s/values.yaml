@@ -14,7 +14,16 @@ logLevel: info
 # and keeps it across upgrades. Bring your own if manifests are rendered without a cluster, as Argo CD does.
 existingSecret: ""
 
-# Three ways to wire Moorage in. With none of them, it runs and no scheduler calls it.
+# Placement through scheduling gates, for policies with enforceAt: Admission. It needs no change to any
+# scheduler, and runs the service that `webhook` below describes. See docs/gates.md.
+gates:
+  enabled: false
+
+# The gateway and the three workers. A cluster that uses gates alone can do without them.
+extender:
+  enabled: true
+
+# Three ways to wire the extender in. With none of them, it runs and no scheduler calls it.
 
 staticPod:
   enabled: false
@@ -108,7 +117,7 @@ agent:
     limits: {memory: 256Mi}
 
 webhook:
-  enabled: false  # Read docs/overcommit.md before turning it on, and before turning it off.
+  enabled: false  # For overcommit. Read docs/overcommit.md before turning it on, and before turning it off.
   replicas: 2
   existingSecret: ""  # With tls.crt, tls.key and ca.crt. By default the chart makes one.
   annotations: {}  # On the MutatingWebhookConfiguration, such as cert-manager.io/inject-ca-from.

@@ -31,5 +31,7 @@ async def api_server(tmp_path_factory):
 def pytest_collection_modifyitems(items):
     """`make test` runs in two processes. Tests that share a server stay in one, so that it starts once."""
     for item in items:
-        shared = next((name for name in ("sandbox", "api_server") if name in item.fixturenames), None)
+        shared = next(
+            (name for name in ("sandbox", "managed", "api_server") if name in item.fixturenames), None
+        )
         item.add_marker(pytest.mark.xdist_group(shared or item.path.parent.name))

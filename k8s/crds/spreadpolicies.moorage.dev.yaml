@@ -21,6 +21,7 @@ spec:
         status: {}
       additionalPrinterColumns:
         - {name: Mode, type: string, jsonPath: .spec.mode}
+        - {name: Enforce At, type: string, jsonPath: .spec.enforceAt}
         - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
         - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
         - {name: Balanced, type: string, jsonPath: '.status.conditions[?(@.type=="Balanced")].status'}
@@ -92,6 +93,43 @@ spec:
                         type: integer
                         format: int32
                         minimum: 0
+                      tolerations:
+                        description: Added to the pods that are pinned to the group, with enforceAt Admission.
+                        type: array
+                        maxItems: 16
+                        items:
+                          type: object
+                          properties:
+                            key: {type: string}
+                            operator: {type: string, enum: [Equal, Exists]}
+                            value: {type: string}
+                            effect: {type: string, enum: [NoSchedule, PreferNoSchedule, NoExecute]}
+                excludedOwnerKinds:
+                  description: >-
+                    Leaves out the pods of these kinds of owner, such as Job and StatefulSet.
+                    Pod stands for the pods that have no owner.
+                  type: array
+                  maxItems: 32
+                  items: {type: string, pattern: "^[A-Z][A-Za-z0-9]{0,62}$"}
+                enforceAt:
+                  description: >-
+                    Scheduling needs the extender. Admission needs the webhook, works with any scheduler,
+                    and gives each pod its group as node affinity, which node autoscalers see.
+                  type: string
+                  enum: [Scheduling, Admission]
+                  default: Scheduling
+                rounding:
+                  description: AcrossWorkloads keeps the ratio over many small workloads too.
+                  type: string
+                  enum: [PerWorkload, AcrossWorkloads]
+                  default: PerWorkload
+                overflowAfter:
+                  description: >-
+                    How long a pod waits for its group before it overflows, such as 90s.
+                    By default the setting spread.overflowAfter at Scheduling, and 6m at Admission.
+                  type: string
+                  maxLength: 32
+                  pattern: '^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$'
                 whenFull:
                   description: >-
                     What a pod does when its group has no room. Wait leaves it Pending.

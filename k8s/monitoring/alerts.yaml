@@ -3,7 +3,10 @@ groups:
   - name: moorage
     rules:
       - alert: MoorageGatewayDown
-        expr: absent(moorage_ready_workers)
+        # An install that uses gates alone has no gateway.
+        expr: |
+          absent(moorage_ready_workers)
+            unless on () (moorage_gate_webhook_up and on () absent(last_over_time(moorage_ready_workers[1d])))
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -34,6 +37,22 @@ groups:
         annotations:
           summary: No watcher of Moorage leads.
           description: Changes in the cluster reach no worker. Look at the watcher's /readyz, and at Redis.
+
+      - alert: MooragePodsGatedTooLong
+        expr: max by (namespace) (moorage_gated_seconds) > 600
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: A pod has waited {{ $value | humanizeDuration }} for Moorage to lift its scheduling gate.
+          description: Its groups may all be at their max, or Redis may be down. `moorage explain` and the pod's Events have the cause.
+
+      - alert: MoorageWebhookDown
+        expr: max by (namespace) (moorage_gate_webhook_up) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: New pods do not reach Moorage's webhook.
+          description: Pods under a max cannot be created, and the others are placed unpinned. A policy's Ready condition has the cause.
 
       - alert: MoorageCallsFailing
         expr: |

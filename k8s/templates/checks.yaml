@@ -7,6 +7,11 @@
 {{- if ne $tls.enabled (hasPrefix "https:" (include "moorage.gatewayUrl" .)) }}
   {{- fail "gateway.url must begin with https:// exactly when gateway.tls is enabled" }}
 {{- end }}
+{{- range $name := list "staticPod" "secondScheduler" "volcano" "openLocal" }}
+  {{- if and (get $.Values $name).enabled (not $.Values.extender.enabled) }}
+    {{- fail (print $name ".enabled needs extender.enabled") }}
+  {{- end }}
+{{- end }}
 {{- if $redis.url }}
   {{- /* Not in the schema, whose message would quote the password. */}}
   {{- if regexMatch "://[^/]*:.*@|[?&]password=" $redis.url }}

@@ -1,3 +1,4 @@
+{{- if .Values.extender.enabled }}
 {{- $values := .Values.gateway }}
 {{- /* It stays in its Service while no worker is ready: it still passes the pods that repair the cluster. */}}
 {{- $service := dict "root" . "name" "gateway" "values" $values "readiness" "/healthz" "settings" true "drains" true }}
@@ -39,4 +40,5 @@ data: {{ toJson $tokens }}
   {{- range $component, $data := include "moorage.gatewayCertificates" . | fromJson }}
     {{- include "moorage.tlsSecret" (list $ $data $component) }}
   {{- end }}
+{{- end }}
 {{- end }}

@@ -38,9 +38,12 @@
 {{- $_ := set $peers "redis" (list (include "moorage.peer" (list . (concat $workers (list "watcher" "controller" "console"))) | fromJson)) }}
 
 {{- /* No selector matches the control plane under every network plugin, so TLS guards these two. */}}
-{{- $open := dict "webhook" .Values.webhook.enabled "gateway" .Values.gateway.tls.enabled }}
+{{- $open := dict "webhook" (or .Values.webhook.enabled .Values.gates.enabled) "gateway" .Values.gateway.tls.enabled }}
 {{- $_ := set $peers "webhook" list }}
 {{- $absent := dict "redis" .Values.redis.url "console" (not .Values.console.enabled) "agent" (not .Values.agent.enabled) }}
+{{- range append $workers "gateway" }}
+  {{- $_ := set $absent . (not $.Values.extender.enabled) }}
+{{- end }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 {{ include "moorage.metadata" (list . "closed") }}

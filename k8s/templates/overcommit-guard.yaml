@@ -3,34 +3,9 @@ Without the webhook an overcommitted node falls back to its real size, and a kub
 the running pods that no longer fit. So the webhook is not removed while a node depends on it.
 */}}
 {{- if .Values.webhook.enabled }}
-{{- $it := list . "check-overcommit" }}
-apiVersion: batch/v1
-kind: Job
-{{ include "moorage.metadata" $it }}
-  annotations:
-    helm.sh/hook: pre-delete
-    helm.sh/hook-weight: "-100"  # Before any scheduler is unwired, so that a refusal changes nothing.
-    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
-    helm.sh/hook-output-log-policy: hook-failed
-spec:
-  backoffLimit: 0
-  template:
-    metadata:
-      labels: {{ include "moorage.podLabels" $it }}
-    spec:
-      restartPolicy: Never
-      serviceAccountName: {{ include "moorage.nameOf" (list . "watcher") }}  # It may list nodes, and write nothing.
-      automountServiceAccountToken: true
-      {{- include "moorage.podBasics" (list . 65532) | nindent 6 }}
-      {{- include "moorage.placement" $it | nindent 6 }}
-      containers:
-        - name: check
-          {{- include "moorage.image" . | nindent 10 }}
-          args: [uninstall, check, --timeout=5s]
-          resources:
-            requests: {cpu: 10m, memory: 96Mi}
-            limits: {memory: 256Mi}
-          {{- include "moorage.confined" . | nindent 10 }}
+{{- /* It runs before any scheduler is unwired, so that a refusal changes nothing. The watcher can only read. */}}
+{{- $args := list "uninstall" "check" "--timeout=5s" }}
+{{- include "moorage.preDeleteJob" (dict "root" . "name" "check-overcommit" "container" "check" "weight" -100 "account" "watcher" "args" $args) }}
 
 {{- else if .Release.IsUpgrade }}
 {{- /* An upgrade is refused as it is rendered, which leaves no failed revision. The rule is that of the Job. */}}

@@ -1,4 +1,18 @@
-{{- if .Values.webhook.enabled }}
+{{- /* How the API server reaches the webhook. Takes `(list $ "path" "caBundle")`. */}}
+{{- define "moorage.webhookClient" }}
+{{- $ := first . -}}
+service:
+  namespace: {{ quote $.Release.Namespace }}
+  name: {{ include "moorage.nameOf" (list $ "webhook") }}
+  port: {{ include "moorage.portOf" "webhook" }}
+  path: {{ index . 1 }}
+{{- /* An annotation is taken to mean that something else injects the authority. */}}
+{{- if not (and $.Values.webhook.existingSecret $.Values.webhook.annotations) }}
+caBundle: {{ last . | required "webhook.existingSecret has no ca.crt; add it, or have it injected through webhook.annotations" }}
+{{- end }}
+{{- end }}
+
+{{- if or .Values.webhook.enabled .Values.gates.enabled }}
 {{- $it := list . "webhook" }}
 {{- $values := .Values.webhook }}
 {{- $secret := $values.existingSecret | default (include "moorage.nameOf" (list . "webhook-tls")) }}
@@ -8,6 +22,25 @@
   {{- include "moorage.tlsSecret" (list . $data "webhook") }}
 {{- end }}
 {{- include "moorage.service" (dict "root" . "name" "webhook" "values" $values "api" true "tls" $secret) }}
+{{- $authority := get (fromJson $data) "ca.crt" }}
+{{- if .Values.gates.enabled }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: {{ include "moorage.nameOf" (list . "placement") }}
+  labels: {{- include "moorage.labels" $it | nindent 4 }}
+  annotations: {{ toJson $values.annotations }}
+webhooks:
+  # This entry matches nothing. The controller copies it, with the selectors of each policy that gates pods.
+  - name: template.placement.moorage.dev
+    clientConfig: {{- include "moorage.webhookClient" (list . "/mutate/pods" $authority) | nindent 6 }}
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 5
+{{- end }}
+{{- if $values.enabled }}
 {{- include "moorage.role" (list . "" "webhook") }}
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [list]}
@@ -20,16 +53,7 @@ metadata:
   annotations: {{ toJson $values.annotations }}
 webhooks:
   - name: overcommit.moorage.dev
-    clientConfig:
-      service:
-        namespace: {{ quote .Release.Namespace }}
-        name: {{ include "moorage.nameOf" $it }}
-        port: {{ include "moorage.portOf" "webhook" }}
-        path: /mutate/nodes
-      {{- /* An annotation is taken to mean that something else injects the authority. */}}
-      {{- if not (and $values.existingSecret $values.annotations) }}
-      caBundle: {{ get (fromJson $data) "ca.crt" | required "webhook.existingSecret has no ca.crt; add it, or have it injected through webhook.annotations" }}
-      {{- end }}
+    clientConfig: {{- include "moorage.webhookClient" (list . "/mutate/nodes" $authority) | nindent 6 }}
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes/status]}
     objectSelector:
@@ -38,4 +62,5 @@ webhooks:
     sideEffects: None
     failurePolicy: Ignore  # Or an outage would stop every opted-in node's status.
     timeoutSeconds: 5
+{{- end }}
 {{- end }}

@@ -8,9 +8,9 @@ from moorage.cluster.reading.meta import MALFORMED
 from moorage.cluster.reading.pod import reduce_pod
 from moorage.cluster.volumes import CLAIMS, Claim
 from moorage.features.registry import RESOURCES
+from moorage.framework.watching.outbox import Outbox
+from moorage.framework.watching.reflector import Reflector
 from moorage.kube.api import Api, ApiError
-from moorage_watcher.outbox import Outbox
-from moorage_watcher.reflector import Reflector
 from moorage_watcher.source import WatchedClaim
 
 ABSENT = (400, 404)
@@ -62,8 +62,7 @@ class ApiSource:
 
     async def _confirms_claim(self, namespace: str, name: str, watched: Claim | None) -> bool:
         try:
-            return watched == RESOURCES[CLAIMS].reduce(
-                await self._api.get(RESOURCES[CLAIMS].path(namespace, name))
-            )
+            claims = RESOURCES[CLAIMS]
+            return bool(watched == claims.reduce(await self._api.get(claims.path(namespace, name))))
         except ApiError as error:
             return error.status in ABSENT and watched is None

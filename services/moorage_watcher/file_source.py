@@ -18,9 +18,10 @@ from moorage.cluster.pod import Pod
 from moorage.documents import read_documents
 from moorage.errors import UserError
 from moorage.features.registry import read_records
+from moorage.framework.watching.outbox import Outbox
+from moorage.framework.watching.reflector import warn_if_invalid
 from moorage.kube.records import Records
-from moorage_watcher.outbox import Outbox
-from moorage_watcher.source import WatchedClaim, warn_if_invalid
+from moorage_watcher.source import WatchedClaim
 
 log = structlog.get_logger()
 

@@ -11,8 +11,8 @@ import structlog
 from moorage.backoff import Backoff
 from moorage.cluster.kinds import SOURCE, SOURCE_KEY
 from moorage.cluster.source import Phase, SourceStatus
+from moorage.framework.watching.outbox import Outbox
 from moorage.store.client import MAX_CHANGES, Change, Position, Store, StoreError
-from moorage_watcher.outbox import Outbox
 from moorage_watcher.source import Source
 
 log = structlog.get_logger()

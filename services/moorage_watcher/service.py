@@ -12,6 +12,7 @@ from prometheus_client import Gauge
 from moorage.errors import UserError
 from moorage.features.registry import FEATURES, KINDS, RESOURCES, read_records
 from moorage.framework.config import Config
+from moorage.framework.watching.outbox import Outbox
 from moorage.kube.api import Api
 from moorage.kube.connect import find_kubeconfig
 from moorage.service.server import Address, run_service
@@ -20,7 +21,6 @@ from moorage.store.leadership import Leadership, Term
 from moorage.store.replica import Replica
 from moorage_watcher.api_source import ApiSource
 from moorage_watcher.file_source import FileSource
-from moorage_watcher.outbox import Outbox
 from moorage_watcher.publisher import Publisher
 from moorage_watcher.reaper import Reaper
 from moorage_watcher.source import Source

@@ -1,4 +1,4 @@
-"""Answers the API server's AdmissionReview. It never refuses: a node must always be able to report."""
+"""Overcommits a node's status as it is written. A node must always be able to report, so none is refused."""
 
 import asyncio
 from typing import Any
@@ -15,8 +15,7 @@ from moorage.cluster.reading.pod import PodObject
 from moorage.documents import describe
 from moorage.kube.api import Api, ApiError
 from moorage.kube.names import field_equals, is_node_name
-from moorage.service.intake import read_body
-from moorage.service.server import json_response
+from moorage_webhook.admission import Request, allow, patched, read_review
 from moorage_webhook.inflation import has_opted_in, inflate, json_patch
 
 log = structlog.get_logger()
@@ -25,28 +24,6 @@ LISTING_SECONDS = 2
 """Well within the webhook's timeout, after which the API server would store the node uninflated."""
 
 REVIEWS = Counter("moorage_webhook_reviews", "Writes of a node's status, by what was done.", ["result"])
-
-
-class ReviewedObject(Part, frozen=True):
-    resource: str = ""
-
-
-class User(Part, frozen=True):
-    username: str = ""
-
-
-class Request(Part, frozen=True):
-    uid: str
-    operation: str = ""
-    resource: ReviewedObject = ReviewedObject()
-    sub_resource: str = ""
-    user_info: User = User()
-    object: msgspec.Raw = msgspec.Raw(b"null")
-    old_object: msgspec.Raw = msgspec.Raw(b"null")
-
-
-class Review(Part, frozen=True):
-    request: Request
 
 
 class NodePods(Part, frozen=True):
@@ -58,20 +35,14 @@ class Reviewer:
         self._api = api
 
     async def handle(self, call: web.Request) -> web.Response:
-        try:
-            request = msgspec.json.decode(await read_body(call), type=Review).request
-        except MALFORMED as error:
-            raise web.HTTPBadRequest(text=f"not an AdmissionReview: {describe(error)}") from None
+        request = await read_review(call)
         try:
             result, answer = await self._review(request)
         except MALFORMED as error:
             log.warning("left an unreadable node alone", cause=describe(error))
             result, answer = "invalid", {"warnings": [f"Moorage cannot read the node: {describe(error)}"]}
         REVIEWS.labels(result).inc()
-        response = {"uid": request.uid, "allowed": True, **answer}
-        return json_response(
-            {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
-        )
+        return allow(request, answer)
 
     async def _review(self, request: Request) -> tuple[str, dict[str, Any]]:
         if (request.operation, request.resource.resource, request.sub_resource) != (
@@ -96,9 +67,7 @@ class Reviewer:
         if inflation.warnings:
             log.warning("invalid ratio", node=node.metadata.name, cause="; ".join(inflation.warnings))
             result, answer = "invalid", {"warnings": inflation.warnings}
-        if patch := list(json_patch(node, inflation)):
-            answer |= {"patchType": "JSONPatch", "patch": msgspec.json.encode(patch)}  # Bytes become base64.
-        return result, answer
+        return result, answer | patched(list(json_patch(node, inflation)))
 
     async def _requested(self, node: str) -> Resources | None:
         """Asked only when allocatable is about to fall. None if the API server does not say."""

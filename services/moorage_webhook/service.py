@@ -6,8 +6,10 @@ from pathlib import Path
 
 from moorage.kube.api import Api, ApiError
 from moorage.kube.connect import find_kubeconfig
+from moorage.protocol import GATE_ROUTE
 from moorage.service.certificate import Certificate
 from moorage.service.server import Address, run_service
+from moorage_webhook.gating import gate_pod
 from moorage_webhook.review import Reviewer
 
 ROUTE = "/mutate/nodes"
@@ -25,7 +27,7 @@ async def serve(address: Address, kubeconfig: Path | None, certificate: Path, ke
         await run_service(
             address,
             problem=lambda: "",
-            routes={ROUTE: Reviewer(api).handle},
+            routes={ROUTE: Reviewer(api).handle, GATE_ROUTE: gate_pod},
             tasks=[tls.follow],
             tls=tls.context,
         )

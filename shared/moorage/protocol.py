@@ -44,6 +44,12 @@ STORAGE_GAUGES = "/v1/storage-gauges"
 
 NULL = msgspec.Raw(b"null")
 
+GATE_ROUTE = "/mutate/pods"
+"""The webhook's route that adds the gate."""
+PROBE_LABEL = "moorage.dev/webhook-probe"
+"""Marks the Event whose dry run tests the webhook. The webhook answers by setting the label to `PROBED`."""
+PROBED = "answered"
+
 
 class NodeSnapshot(Record, frozen=True):
     node: str

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
@@ -63,10 +64,17 @@ def controller(
     redis_url: RedisUrl = LOCAL_REDIS,
     kubeconfig: Kubeconfig = None,
     config: ConfigFile = None,
+    webhook_configuration: Annotated[
+        str | None,
+        typer.Option(
+            envvar="MOORAGE_WEBHOOK_CONFIGURATION",
+            help="The MutatingWebhookConfiguration in which to register the pods that are to be gated.",
+        ),
+    ] = None,
 ) -> Serve:
-    """Wake waiting pods, set deletion costs and status, and rebalance. One replica leads."""
+    """Pin gated pods, wake waiting ones, set deletion costs and status. One replica leads."""
     from moorage.features.registry import load_config
     from moorage_controller.service import serve
 
     settings = load_config(config)
-    return lambda address: serve(address, redis_url, kubeconfig, settings)
+    return lambda address: serve(address, redis_url, kubeconfig, settings, webhook_configuration)

@@ -43,6 +43,14 @@ def up(
     redis_url: Annotated[
         str | None, typer.Option(envvar="MOORAGE_REDIS_URL", help="Use this Redis instead of a private one.")
     ] = None,
+    register_webhook: Annotated[
+        bool,
+        typer.Option(
+            "--register-webhook",
+            envvar="MOORAGE_REGISTER_WEBHOOK",
+            help="Also gate pods, for enforceAt: Admission. The API server must run on this machine.",
+        ),
+    ] = False,
     config: ConfigFile = None,
     log_level: LogLevel = Verbosity.INFO,
     log_format: LogFormat = Format.AUTO,
@@ -60,6 +68,7 @@ def up(
             config=config,
             redis_url=redis_url,
             console_token=token_from_environment(),
+            register_webhook=register_webhook,
             replicas=replicas,
             log_level=log_level,
             log_format=log_format,

@@ -27,7 +27,7 @@ def webhook(
     tls_key_file: Annotated[Path, typer.Option(envvar="MOORAGE_TLS_KEY_FILE", help="Its private key.")],
     kubeconfig: Kubeconfig = None,
 ) -> Serve:
-    """Publish overcommitted allocatable as node statuses are written. Needs no Redis."""
+    """Gate new pods, and publish overcommitted allocatable. Needs no Redis."""
     from moorage_webhook.service import serve
 
     return lambda address: serve(address, kubeconfig, tls_cert_file, tls_key_file)

@@ -31,7 +31,9 @@ async def _play(directory: Path, finished: asyncio.Event, *, keep: bool) -> None
     kubectl = await find_program("kubectl") if keep else None
     console.print(f"Starting Kubernetes {KUBERNETES_VERSION}, Redis and Moorage on this machine ...")
     async with (
-        run_sandbox(directory, SandboxSettings(console_token=token_from_environment())) as sandbox,
+        run_sandbox(
+            directory, SandboxSettings(console_token=token_from_environment(), gates=True)
+        ) as sandbox,
         run_webhook(sandbox.api_server, sandbox.client),
     ):
         await sandbox.client.create_all(NODES)

@@ -5,7 +5,7 @@ from functools import partial
 
 from moorage.features.registry import FEATURES
 from moorage.framework.views.findings import Check, Finding, Inspection, Level, NoEvidenceError
-from moorage_cli.doctor import permissions, policies, reach, scheduler, timeouts, volcano
+from moorage_cli.doctor import gates, permissions, policies, reach, scheduler, timeouts, volcano
 from moorage_cli.doctor.evidence import Evidence
 
 CHECKS: dict[str, Callable[[Evidence], list[Finding]]] = {
@@ -17,16 +17,28 @@ CHECKS: dict[str, Callable[[Evidence], list[Finding]]] = {
     "timeouts": timeouts.check_timeouts,
     "scheduler-config": scheduler.check_scheduler_file,
     "volcano": volcano.check_volcano,
+    "gates": gates.check_gates,
     "crds": reach.check_crds,
     "permissions": permissions.check_permissions,
     "policies": policies.check_policies,
     "autoscalers": policies.check_autoscalers,
 }
+_OF_THE_EXTENDER = (
+    "gateway",
+    "calls",
+    "node-cache",
+    "sampling",
+    "timeouts",
+    "scheduler-config",
+    "volcano",
+    "autoscalers",
+)
 
 
 def examine(evidence: Evidence) -> dict[str, list[Finding]]:
     """At least one finding for each check. The features' checks join those of the same name."""
-    checks = list(CHECKS.items())
+    needless = _OF_THE_EXTENDER if evidence.has_no_extender else ()
+    checks = [(name, check) for name, check in CHECKS.items() if name not in needless]
     checks += [(each.name, partial(_run, each)) for feature in FEATURES.all for each in feature.checks]
     found: dict[str, dict[Finding, None]] = {}
     for name, check in checks:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from moorage.cluster.kind import Kind
+from moorage.cluster.kinds import PODS
 from moorage.cluster.state import Cluster
 from moorage.features.registry import BuiltInConfig
 from moorage.framework.config import Config
@@ -38,6 +39,8 @@ class Listing:
     """The kinds that could not be listed, each with the cause."""
     access: Sequence[AccessReview] | str = ()
     """What each service may do, or why that is unknown."""
+    gate_entries: Sequence[str] | str = ()
+    """The names of the webhook entries that gate pods, or why they are unknown."""
     volcano: Mapping[str, str] | str = field(default_factory=dict)
     """Each scheduler configuration, by the name of its ConfigMap; or why they are unknown."""
     volcano_versions: Mapping[str, Version] = field(default_factory=dict)
@@ -81,3 +84,16 @@ class Evidence:
     def known_cluster(self) -> Cluster:
         """The part of the cluster that could be read, for checks that can do without the rest."""
         return Cluster() if isinstance(self.listing_or_cause, str) else self.listing_or_cause.cluster
+
+    def count_pods(self, component: str, *, ready: bool = False) -> int:
+        """Count the pods of one of the chart's components."""
+        wanted = {NAME_LABEL: "moorage", COMPONENT_LABEL: component}.items()
+        pods = (pod for pod in self.known_cluster.all(PODS).values() if pod.ready or not ready)
+        return sum(pod.active and wanted <= pod.labels.items() for pod in pods)
+
+    @property
+    def has_no_extender(self) -> bool:
+        """Whether the chart is installed for gates alone."""
+        return bool(self.count_pods("controller") and self.count_pods("webhook")) and not self.count_pods(
+            "gateway"
+        )

@@ -12,6 +12,7 @@ import msgspec
 from moorage.cluster.reading.meta import MALFORMED, Identified
 from moorage.cluster.record import object_key
 from moorage.features.registry import RESOURCES
+from moorage.framework.gates.registration import DOMAIN, configuration_path
 from moorage.kube.api import Api, ApiError
 from moorage.kube.names import field_equals
 from moorage.kube.permission import Permission
@@ -55,6 +56,10 @@ async def read_cluster(kubeconfig: str | None) -> Listing | str:
         except ApiError as error:
             listing.access = str(error)
         try:
+            listing.gate_entries = await _gate_entries(api)
+        except ApiError as error:
+            listing.gate_entries = str(error)
+        try:
             listing.volcano, listing.volcano_versions = await _volcano(api)
         except ApiError as error:
             listing.volcano = str(error)
@@ -83,6 +88,12 @@ async def _take(api: Api, resource: Resource, listing: Listing) -> None:
 
 async def _items(api: Api, plural: str, query: Mapping[str, str]) -> list[dict[str, Any]]:
     return msgspec.json.decode(await api.get(f"/api/v1/{plural}", query)).get("items") or []
+
+
+async def _gate_entries(api: Api) -> list[str]:
+    configurations = msgspec.json.decode(await api.get(configuration_path())).get("items") or ()
+    entries = (entry for each in configurations for entry in each.get("webhooks", ()))
+    return [each["name"] for each in entries if each["name"].endswith(DOMAIN) and "matchConditions" in each]
 
 
 async def _subjects(api: Api, service: str) -> list[dict[str, Any]]:

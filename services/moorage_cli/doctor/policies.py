@@ -46,6 +46,6 @@ def check_autoscalers(evidence: Evidence) -> list[Finding]:
     )
     fix = (
         "Run low-priority placeholder pods with the group's node selector, give its node pool a minimum "
-        "size, or set whenFull: Overflow."
+        "size, set whenFull: Overflow, or use enforceAt: Admission."
     )
     return [Finding(Level.WARNING if found else Level.NOTE, message, fix)]

@@ -6,7 +6,7 @@ from moorage.cluster.kinds import NODES, PODS, WORKLOAD_KINDS
 from moorage.cluster.timestamp import timestamp, unix_time
 from moorage.framework.pipeline import SMALLEST_SAMPLE
 from moorage.framework.views.findings import Finding, Level, NoEvidenceError, or_ok, some
-from moorage_cli.doctor.evidence import COMPONENT_LABEL, NAME_LABEL, Evidence
+from moorage_cli.doctor.evidence import NAME_LABEL, Evidence
 from moorage_cli.doctor.scheduler_file import Extender
 from moorage_cli.doctor.volcano import VOLCANO_ROUTES
 from moorage_cli.scheduler_config import DEFAULT_SCHEDULER
@@ -23,7 +23,7 @@ def check_calls(evidence: Evidence) -> list[Finding]:
     gateway = evidence.gateway
     count, volcano = int(gateway.total("moorage_filter_candidates_count")), gateway.calls(VOLCANO_ROUTES)
     since = gateway.last_call[0] if gateway.last_call else gateway.largest("process_start_time_seconds")
-    unasked, replicas = _placed_after(since, evidence), _count_pods("gateway", evidence)
+    unasked, replicas = _placed_after(since, evidence), evidence.count_pods("gateway")
     # Those who wire Moorage into Volcano alone mean kube-scheduler to go its own way.
     if since and unasked and (count or not volcano or evidence.scheduler_file):
         message = f"No call from kube-scheduler since {timestamp(since)}, yet it has placed {some(unasked)}."
@@ -57,18 +57,12 @@ def _wired_schedulers(evidence: Evidence) -> set[str]:
     """The names of the kube-schedulers that are meant to call."""
     if evidence.scheduler_file:
         return evidence.scheduler_file.names
-    if not _count_pods("scheduler", evidence):
+    if not evidence.count_pods("scheduler"):
         return {DEFAULT_SCHEDULER}
     # The chart runs a second scheduler. Moorage's own pods may have a third, which calls nobody.
     pods = evidence.known_cluster.all(PODS).values()
     in_use = {pod.scheduler for pod in pods if pod.labels.get(NAME_LABEL) != "moorage" and not pod.job}
     return in_use - {DEFAULT_SCHEDULER}
-
-
-def _count_pods(component: str, evidence: Evidence) -> int:
-    wanted = {NAME_LABEL: "moorage", COMPONENT_LABEL: component}.items()
-    pods = evidence.known_cluster.all(PODS).values()
-    return sum(pod.active and wanted <= pod.labels.items() for pod in pods)
 
 
 def check_node_cache(evidence: Evidence) -> list[Finding]:

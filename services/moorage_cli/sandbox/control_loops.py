@@ -9,7 +9,7 @@ from functools import partial
 from moorage_cli.ports import LOOPBACK, free_port
 from moorage_cli.processes import serving
 from moorage_cli.sandbox.api_server import ApiServer, answers, component
-from moorage_cli.scheduler_config import SchedulerSettings, kube_scheduler_config
+from moorage_cli.scheduler_config import DEFAULT_SCHEDULER, SchedulerSettings, kube_scheduler_config
 
 # The defaults, 20 and 50 a second, would turn every burst into a trickle.
 REQUESTS_PER_SECOND = 2000
@@ -57,6 +57,26 @@ async def run_scheduler(
     file.write_text(json.dumps(config, indent=2))
     async with run_scheduler_with(server, {"config": file}, settings.name):
         yield
+
+
+def run_stock_scheduler(
+    server: ApiServer, name: str = DEFAULT_SCHEDULER
+) -> AbstractAsyncContextManager[None]:
+    """Run a kube-scheduler with no extender, as a managed cluster has."""
+    connection = {
+        "kubeconfig": str(server.kubeconfig),
+        "qps": REQUESTS_PER_SECOND,
+        "burst": REQUESTS_PER_SECOND,
+    }
+    config = {
+        "apiVersion": "kubescheduler.config.k8s.io/v1",
+        "kind": "KubeSchedulerConfiguration",
+        "clientConnection": connection,
+        "profiles": [{"schedulerName": name}],
+    }
+    file = server.directory / f"{name}.json"
+    file.write_text(json.dumps(config, indent=2))
+    return run_scheduler_with(server, {"config": file}, name)
 
 
 def run_scheduler_with(

@@ -28,6 +28,7 @@ class SandboxSettings:
     config: Mapping[str, Any] = field(default_factory=dict)  # What Moorage's --config file holds.
     console_token: str = field(default="", repr=False)
     replicas: int = 2
+    gates: bool = False  # Also register the webhook that gates pods.
     watch_delay: float = 0  # Seconds by which the API server's answers reach Moorage's watcher late.
     # Runs first, and returns a token by service. One that gets none has the administrator's.
     make_accounts: Callable[[ApiServer, Client], Awaitable[Mapping[str, str]]] | None = None
@@ -86,6 +87,7 @@ def _stack_settings(
         kubeconfig=server.kubeconfig,
         config=config,
         console_token=settings.console_token,
+        register_webhook=settings.gates,
         replicas=settings.replicas,
         log_directory=server.directory,
         extra_flags=flags,

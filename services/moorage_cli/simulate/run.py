@@ -31,7 +31,6 @@ from moorage_cli.signals import run_until_signal
 from moorage_cli.simulate.applying import apply_change
 from moorage_cli.simulate.loading import Loader, stand_in_crds
 from moorage_cli.simulate.mirror import Mirror, run_mirror
-from moorage_cli.simulate.objects import of_kind
 from moorage_cli.simulate.outcome import SimulationResult, add_groups, compare, sum_up
 from moorage_cli.simulate.progress import Progress
 from moorage_cli.simulate.report import report_lines
@@ -115,6 +114,7 @@ async def _start_moorage(
         kubeconfig=server.kubeconfig,
         config=config,
         console_token=secrets.token_hex(),  # Or the console would show the dump to every user of the machine.
+        register_webhook=scenario.uses_gates,
         log_directory=server.directory,
     )
     stack = await cleanup.enter_async_context(run_stack(settings))
@@ -132,14 +132,12 @@ async def _settle(
     client: Client, mirror: Mirror, scenario: Scenario, timeout: float, progress: Progress
 ) -> str:
     """Return what was still happening at the timeout, if anything."""
-    policies = of_kind((*scenario.dump, *scenario.change), "SpreadPolicy")
-    overflows = any(each.get("spec", {}).get("whenFull") == "Overflow" for each in policies)
     deadline = time.monotonic() + timeout
     mirror.touch()
     while True:
         await provide_volumes(client, mirror)
         quiet, left = mirror.quiet_seconds(), unfinished(mirror, scenario.schedulers)
-        if not left and quiet >= quiet_needed(mirror, scenario.config, overflows=overflows):
+        if not left and quiet >= quiet_needed(mirror, scenario.config, scenario.spread_specs):
             return ""
         if time.monotonic() > deadline:
             return left or "pods were still changing"

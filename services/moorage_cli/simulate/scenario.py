@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from moorage.cluster.pod import GATE
 from moorage.cluster.reading.meta import MALFORMED
 from moorage.documents import describe, read_documents
 from moorage.errors import UserError
@@ -33,6 +34,15 @@ class Scenario:
     schedulers: tuple[str, ...]
     notes: list[str]
     """How the sandbox will differ from the files."""
+
+    @property
+    def spread_specs(self) -> list[Object]:
+        policies = of_kind((*self.dump, *self.change), "SpreadPolicy", "ClusterSpreadPolicy")
+        return [each.get("spec", {}) for each in policies]
+
+    @property
+    def uses_gates(self) -> bool:
+        return any(spec.get("enforceAt") == "Admission" for spec in self.spread_specs)
 
 
 class _Owner(msgspec.Struct, rename="camel"):
@@ -95,7 +105,18 @@ def read_scenario(
     _require_replica_sets(dump)
     dump += fill_gaps(dump, change)
     names = tuple(dict.fromkeys((DEFAULT_SCHEDULER, *schedulers)))
-    return Scenario(dump, change, loaded, _without_pauses(config), names, notes)
+    scenario = Scenario(dump, change, loaded, _without_pauses(config), names, notes)
+    if scenario.uses_gates:
+        _gate_new_pods(change, {name_of(item) for item in dump})
+    return scenario
+
+
+def _gate_new_pods(change: Sequence[Object], existing: set[Name]) -> None:
+    """These are created before the webhook runs. The controller lifts the gate if no policy wants it."""
+    for pod in of_kind(change, "Pod"):
+        if name_of(pod) not in existing and not _node_of(pod):
+            gates = pod.setdefault("spec", {}).setdefault("schedulingGates", [])
+            gates += [] if {"name": GATE} in gates else [{"name": GATE}]
 
 
 def _read(paths: Iterable[Path], title: str, notes: list[str]) -> list[Object]:

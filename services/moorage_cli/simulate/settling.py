@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterable
 
+from moorage.cluster.duration import Duration
+from moorage.features.spread.plan import ADMISSION_OVERFLOW_SECONDS
 from moorage.features.spread.settings import SpreadSettings
 from moorage.framework.config import Config
 from moorage_cli.sandbox.client import Object
@@ -36,15 +38,27 @@ def unfinished(mirror: Mirror, schedulers: Collection[str]) -> str:
         if pod["spec"].get("nodeName"):
             if pod["status"]["phase"] == "Pending":
                 return f"{name_of(pod)} is starting"
-        elif is_active(pod) and pod["spec"]["schedulerName"] in schedulers and not _is_final(refusal(pod)):
+        elif is_active(pod) and pod["spec"]["schedulerName"] in schedulers and not _is_final(pod):
             return f"the scheduler has not decided on {name_of(pod)}"
     return ""
 
 
-def quiet_needed(mirror: Mirror, config: Config, *, overflows: bool) -> float:
+def quiet_needed(mirror: Mirror, config: Config, spread_specs: Iterable[Object]) -> float:
+    """A pod that waits under `whenFull: Overflow` is given the time to overflow."""
     if not waiting_pods(mirror.all("Pod")):
         return QUIET_SECONDS
-    return WAITING_QUIET_SECONDS + (config.section(SpreadSettings).overflow_after if overflows else 0)
+    by_default = {
+        "Admission": ADMISSION_OVERFLOW_SECONDS,
+        "Scheduling": config.section(SpreadSettings).overflow_after,
+    }
+    delays = (
+        Duration.parse(spec["overflowAfter"])
+        if "overflowAfter" in spec
+        else by_default[spec.get("enforceAt", "Scheduling")]
+        for spec in spread_specs
+        if spec.get("whenFull") == "Overflow"
+    )
+    return WAITING_QUIET_SECONDS + max(delays, default=0)
 
 
 def _is_observed(workload: Object) -> bool:
@@ -54,7 +68,8 @@ def _is_observed(workload: Object) -> bool:
     return bool(status.get("observedGeneration", 0) >= workload["metadata"]["generation"])
 
 
-def _is_final(condition: Object) -> bool:
+def _is_final(pod: Object) -> bool:
     """A reason that names Moorage is about its own state, such as an object that it has yet to see."""
-    is_verdict = condition.get("reason") in ("Unschedulable", "SchedulingGated")
-    return is_verdict and "Moorage" not in condition.get("message", "")
+    condition = refusal(pod)
+    is_rejected = condition.get("reason") == "Unschedulable" and "Moorage" not in condition.get("message", "")
+    return is_rejected or bool(pod["spec"].get("schedulingGates"))

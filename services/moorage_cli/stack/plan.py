@@ -22,6 +22,7 @@ class StackSettings:
     config: Path | None = None
     redis_url: str | None = None  # None starts a private Redis.
     console_token: str = field(default="", repr=False)  # Without one, any user of the machine may look.
+    register_webhook: bool = False
     replicas: int = 1
     log_level: str = "info"
     log_format: str = "auto"
@@ -50,7 +51,7 @@ class PlannedProcess:
 
     @property
     def url(self) -> str:
-        return f"http://{LOOPBACK}:{self.port}"
+        return f"{'https' if self.service is WEBHOOK else 'http'}://{LOOPBACK}:{self.port}"
 
 
 def _worker_urls(settings: StackSettings, replicas: Sequence[PlannedProcess]) -> Iterator[str]:
@@ -61,7 +62,9 @@ def _worker_urls(settings: StackSettings, replicas: Sequence[PlannedProcess]) ->
 
 def _service_urls(settings: StackSettings, replicas: Sequence[PlannedProcess]) -> Iterator[str]:
     return (
-        f"--service-url={replica.name}={replica.url}" for replica in replicas if replica.name != "console"
+        f"--service-url={replica.name}={replica.url}"
+        for replica in replicas
+        if replica.name not in ("console", "webhook")
     )
 
 
@@ -71,6 +74,7 @@ def _cluster_source(settings: StackSettings, replicas: Sequence[PlannedProcess])
     yield from (f"--cluster={file}" for file in settings.cluster)
 
 
+WEBHOOK = Service("webhook", _cluster_source)
 SERVICES = (
     Service("gateway", _worker_urls),
     Service("filter", is_worker=True),
@@ -84,7 +88,7 @@ SERVICES = (
 
 def plan_replicas(settings: StackSettings) -> list[PlannedProcess]:
     replicas = []
-    for service in SERVICES:
+    for service in (*SERVICES, *([WEBHOOK] if settings.register_webhook else [])):
         if service.needs_api_server and settings.cluster:
             continue
         count = settings.replicas if service.is_worker else 1
@@ -103,7 +107,7 @@ def command_for(
         f"--port={replica.port}",
         f"--log-level={settings.log_level}",
         f"--log-format={settings.log_format}",
-        *([f"--config={settings.config}"] if settings.config else []),
+        *([f"--config={settings.config}"] if settings.config and service is not WEBHOOK else []),
         *(service.flags(settings, replicas) if service.flags else []),
         *settings.extra_flags.get(service.name, []),
     ]

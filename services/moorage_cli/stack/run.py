@@ -20,6 +20,7 @@ from moorage_cli.errors import BAD_INPUT, StartError
 from moorage_cli.redis_server import PrivateRedis
 from moorage_cli.stack.plan import StackSettings, command_for, plan_replicas
 from moorage_cli.stack.supervisor import Child, supervising
+from moorage_cli.stack.webhook import REGISTRATION, issue_certificate, registered
 
 _REPORT_SECONDS = 15
 _EXITS_BEFORE_GIVING_UP = 3
@@ -73,10 +74,10 @@ async def run_stack(settings: StackSettings) -> AsyncIterator[Stack]:
     async with AsyncExitStack() as cleanup:
         children: dict[str, Child] = {}
         redis_url = settings.redis_url
+        directory = settings.log_directory or Path(
+            cleanup.enter_context(tempfile.TemporaryDirectory(prefix="moorage-"))
+        )
         if redis_url is None:
-            directory = settings.log_directory or Path(
-                cleanup.enter_context(tempfile.TemporaryDirectory(prefix="moorage-"))
-            )
             redis = PrivateRedis(directory)
             redis_url = redis.url
             children["redis"] = Child(await redis.command())
@@ -84,6 +85,12 @@ async def run_stack(settings: StackSettings) -> AsyncIterator[Stack]:
             await cleanup.enter_async_context(supervising([children["redis"]]))
 
         replicas = plan_replicas(settings)
+        urls = {replica.name: replica.url for replica in replicas}
+        if settings.register_webhook:
+            authority, tls_flags = issue_certificate(directory)
+            more = {"webhook": tls_flags, "controller": [f"--webhook-configuration={REGISTRATION}"]}
+            flags = {name: [*settings.extra_flags.get(name, ()), *each] for name, each in more.items()}
+            settings = replace(settings, extra_flags={**settings.extra_flags, **flags})
         credentials = _credentials(settings)
         commands = (command_for(replica, settings, replicas, redis_url) for replica in replicas)
         services = {
@@ -91,7 +98,9 @@ async def run_stack(settings: StackSettings) -> AsyncIterator[Stack]:
             for each in commands
         }
         await cleanup.enter_async_context(supervising(list(services.values())))
-        yield Stack(redis_url, {replica.name: replica.url for replica in replicas}, children | services)
+        if settings.register_webhook:  # Entered last, so that it ends while the services still run.
+            await cleanup.enter_async_context(registered(settings.kubeconfig, urls["webhook"], authority))
+        yield Stack(redis_url, urls, children | services)
 
 
 def _credentials(settings: StackSettings) -> dict[str, str]:
@@ -103,7 +112,7 @@ def _credentials(settings: StackSettings) -> dict[str, str]:
 
 async def _why_unready(session: aiohttp.ClientSession, url: str) -> str | None:
     try:
-        async with session.get(f"{url}/readyz") as response:
+        async with session.get(f"{url}/readyz", ssl=False) as response:
             return None if response.ok else (await response.text()).strip() or f"status {response.status}"
     except (aiohttp.ClientError, TimeoutError):
         return "not answering"

@@ -29,6 +29,8 @@ def _check(settings: StackSettings) -> None:
     """Find bad input now. Otherwise each child would find it, and say so, on its own."""
     if settings.kubeconfig and settings.cluster:
         raise UserError("--kubeconfig and --cluster exclude each other: give one of them")
+    if settings.register_webhook and settings.cluster:
+        raise UserError("--register-webhook needs an API server, and --cluster has none")
     load_config(settings.config).policies()
     read_records(settings.cluster)
     if settings.kubeconfig:

@@ -47,6 +47,8 @@ BOUND_PODS_WITH_ANTI_AFFINITY = Index(
 )
 NOMINATED_PODS = Index(PODS, lambda pod: True if pod.nominated and pod.pending else None)
 UNSCHEDULABLE_PODS = Index(PODS, lambda pod: True if pod.unschedulable and pod.pending else None)
+GATED_PODS = Index(PODS, lambda pod: True if pod.gates and pod.pending else None)
+"""The pods that have any scheduling gate."""
 REPLICA_SETS_OF_OWNER = Index(
     REPLICA_SETS, lambda replica_set: family(replica_set.namespace, replica_set.owner)
 )

@@ -11,6 +11,8 @@ from moorage.cluster.quantity import Resources
 from moorage.cluster.record import Record, object_key
 from moorage.cluster.selector import Selector, matches
 
+GATE = "moorage.dev/placement"
+"""Moorage's scheduling gate."""
 JOB_ANNOTATION = "scheduling.k8s.io/group-name"
 POD_GROUP_LABELS = (
     "scheduling.x-k8s.io/pod-group",
@@ -117,7 +119,13 @@ class Pod(Record, frozen=True):
     ready: bool = False
     deleting: bool = False
     unschedulable: str = ""
-    """The time and message of a false PodScheduled condition."""
+    """The time and message of a false PodScheduled condition, unless a gate is its reason."""
+    gates: tuple[str, ...] = ()
+
+    @property
+    def gated(self) -> bool:
+        """Whether the pod has Moorage's gate."""
+        return GATE in self.gates
 
     @property
     def key(self) -> str:

@@ -16,7 +16,7 @@ class PodTerm(Record, frozen=True):
     """None selects no pod."""
     namespaces: tuple[str, ...] = ()
     namespace_selector: Selector | None = None
-    """Moorage does not watch namespaces, so this is matched against the name label alone."""
+    """It is matched against the namespace's name label alone."""
 
     def covers(self, namespace: str) -> bool:
         return namespace in self.namespaces or (
@@ -70,6 +70,14 @@ class PodRules(Record, frozen=True):
     @property
     def terms(self) -> tuple[PodTerm, ...]:
         return (*self.affinity, *self.anti_affinity, *(each.term for each in self.spread))
+
+    def across_hosts(self) -> "PodRules":
+        """Leave out the rules that an empty node always meets."""
+        return PodRules(
+            self.affinity,
+            tuple(term for term in self.anti_affinity if term.topology_key != HOSTNAME),
+            tuple(each for each in self.spread if each.term.topology_key != HOSTNAME),
+        )
 
 
 NO_RULES = PodRules()

@@ -8,6 +8,12 @@ from moorage.cluster.record import Record
 
 Operator = Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]
 
+_OPPOSITES: dict[Operator, Operator] = {
+    "In": "NotIn",
+    "NotIn": "In",
+    "Exists": "DoesNotExist",
+    "DoesNotExist": "Exists",
+}
 _INTEGER = re.compile(r"[+-]?\d{1,63}", re.ASCII)
 
 
@@ -58,6 +64,19 @@ def is_satisfiable(selector: Selector) -> bool:
         elif {each.operator for each in about} >= {"Exists", "DoesNotExist"}:
             return False
     return True
+
+
+def tells_nodes_apart(requirement: Requirement) -> bool:
+    """Whether it names one node. CSI drivers have keys of their own, such as openebs.io/nodename."""
+    name = requirement.key.rpartition("/")[2].lower()
+    return len(requirement.values) == 1 and name.replace("-", "").endswith(
+        ("node", "nodename", "nodeid", "host", "hostname")
+    )
+
+
+def negation(requirement: Requirement) -> Requirement:
+    """The requirement that matches exactly the other label sets. `Gt` and `Lt` have none."""
+    return Requirement(requirement.key, _OPPOSITES[requirement.operator], requirement.values)
 
 
 def match_labels(labels: Mapping[str, str] | None) -> Selector:

@@ -196,7 +196,7 @@ class SchedulingAttempt:
         quota, groups = result.quotas[policy.name] = self._quota(policy, demand, counter)
         allowed = {*quota.open, *(quota.fallback if result.overflow else ())}
         for group, members in groups.items():
-            if group not in allowed:
+            if group not in allowed and result.nodes:
                 result.reject(policy.name, quota.closed[group], members)
 
     def _quota(

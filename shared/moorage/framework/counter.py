@@ -37,8 +37,10 @@ class UsageCounter:
             return named or groups.among(index.of([hold.node]) if hold.node else self._cache.held(hold))
 
         def assumed_node(uid: str) -> str:
-            held = self._cache.held(by_uid[uid])
-            return by_uid[uid].node or (next(iter(held)) if len(held) == 1 else "")
+            if (hold := by_uid.get(uid)) is None:
+                return ""
+            held = self._cache.held(hold)
+            return hold.node or (next(iter(held)) if len(held) == 1 else "")
 
         return GroupCounts(
             self._cluster,

@@ -7,7 +7,7 @@ from moorage.cluster.state import Cluster
 from moorage.framework.attempt import SchedulingAttempt
 from moorage.framework.config import Config
 from moorage.framework.questions import Questions
-from moorage.framework.quota import AnyPolicy
+from moorage.framework.quota import AnyPolicy, QuotaPolicy
 
 
 class Engine:
@@ -24,6 +24,11 @@ class Engine:
         """Reuse the attempt if the cluster has not changed, so that a call computes the demands once."""
         is_current = attempt.cluster is cluster and attempt.changes == cluster.changes
         return attempt if is_current else self.attempt(attempt.pod, cluster)
+
+    def gate_attempt(self, pod: Pod, cluster: Cluster) -> SchedulingAttempt:
+        """What the policies that work through the gate make of a gated pod."""
+        gating = [each for each in self.policies if isinstance(each, QuotaPolicy) and each.handles_gates]
+        return self._attempt(pod, cluster, [each for each in gating if not each.audit])
 
     def audits(self, pod: Pod, cluster: Cluster) -> dict[str, SchedulingAttempt]:
         """An attempt for each audited policy that concerns the pod, by name."""

@@ -14,7 +14,9 @@ from moorage.cluster.state import Cluster
 from moorage.framework.config import Config, FeatureSettings
 from moorage.framework.controller.reconciler import Reconciler
 from moorage.framework.engine import Engine
-from moorage.framework.holds import ATTEMPT_KINDS
+from moorage.framework.gates.pods import GATED_RESOURCE
+from moorage.framework.gates.scopes import Gating
+from moorage.framework.holds import ATTEMPT_KINDS, PINS
 from moorage.framework.quota import AnyPolicy, QuotaPolicy
 from moorage.framework.schedulers import SCHEDULER_CALLS
 from moorage.framework.verbs import Routes
@@ -23,7 +25,7 @@ from moorage.framework.views.findings import Check
 from moorage.framework.views.tables import HELD, NODE_USE, WAITING, Row, Rows, Table
 from moorage.kube.permission import Permission
 from moorage.kube.resource import Resource
-from moorage.kube.resources import SHARED_RESOURCES
+from moorage.kube.resources import NAMESPACE_RESOURCE, SHARED_RESOURCES
 from moorage.store.client import Store
 from moorage.store.replica import Replica
 
@@ -47,6 +49,8 @@ class Feature:
     """Extra routes, by the name of the worker that serves them."""
     summarize: Callable[[Summary, Cluster], Summary] = lambda summary, _: summary
     """Adds to what the gateway goes by while no worker answers. Its policies' scopes are there already."""
+    gating: Gating | None = None
+    """Which pods its policies want gated."""
     recorders: Sequence[Recorder] = ()
     hold_keepers: Sequence[Callable[[], HoldKeeper]] = ()
     reconcilers: Sequence[type[Reconciler]] = ()
@@ -69,8 +73,20 @@ class FeatureSet:
         self.all = features
         self.resources = (*SHARED_RESOURCES, *(each for feature in features for each in feature.resources))
         self.explainers = [each for feature in features for each in feature.explainers]
+        self.gatings = [feature.gating for feature in features if feature.gating]
+        self.gate_resources = (
+            GATED_RESOURCE,
+            NAMESPACE_RESOURCE,
+            *(each for gating in self.gatings for each in gating.resources),
+        )
+        """What the controller watches by itself, so that it can lift gates without Redis."""
         # Holds are the first grants, since a new Redis waits only so long for them to be written back.
-        grants = (*ATTEMPT_KINDS, SCHEDULER_CALLS, *(each for feature in features for each in feature.grants))
+        grants = (
+            *ATTEMPT_KINDS,
+            PINS,
+            SCHEDULER_CALLS,
+            *(each for feature in features for each in feature.grants),
+        )
         watched = (each.records for each in self.resources)
         self.kinds: dict[str, Kind[Any]] = {kind.name: kind for kind in (*watched, *grants, SOURCE)}
 
@@ -87,11 +103,7 @@ class FeatureSet:
     @cached_property
     def permissions(self) -> dict[str, list[Permission]]:
         """What each service may do. The watcher needs its rights even for a kind that is not installed."""
-        watcher = [
-            Permission(verb, each.records.name, each.group)
-            for each in self.resources
-            for verb in ("list", "watch")
-        ]
+        watcher = _watching(self.resources)
         # Before a hold expires, the watcher asks whether its watch is hiding a change.
         watcher += [Permission("get", "pods"), Permission("get", "persistentvolumeclaims")]
         statuses = (
@@ -105,7 +117,13 @@ class FeatureSet:
         own = (each for feature in self.all for each in feature.permissions)
         return {
             "watcher": watcher,
-            "controller": [Permission("patch", "pods"), Permission("create", "events"), *statuses, *own],
+            "controller": [
+                Permission("patch", "pods"),
+                Permission("create", "events"),
+                *statuses,
+                *own,
+                *_watching(self.gate_resources),
+            ],
         }
 
     def summarize(self, policies: Sequence[AnyPolicy], cluster: Cluster) -> Summary:
@@ -117,3 +135,9 @@ class FeatureSet:
         for feature in self.all:
             summary = feature.summarize(summary, cluster)
         return summary
+
+
+def _watching(resources: Sequence[Resource]) -> list[Permission]:
+    return [
+        Permission(verb, each.records.name, each.group) for each in resources for verb in ("list", "watch")
+    ]

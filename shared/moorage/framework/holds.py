@@ -102,6 +102,20 @@ class Hold(AttemptRecord, frozen=True, dict=True, gc=True):
         )
 
 
+class Pin(Hold, frozen=True):
+    """The hold of a gated pod, until the watch shows the pod's group in its annotation.
+
+    It is kept apart from other holds, so that an extender's call about the same pod cannot end it early.
+    """
+
+    def changes(self, kind: Kind[Any], key: str) -> list[GrantChange]:
+        return [(kind, key, self)]
+
+    def is_over(self, cluster: Cluster, now: float) -> bool:
+        watched = cluster.watched(self.pod)
+        return watched is None or not (watched.gated and watched.pending)
+
+
 class Obstacle(StrEnum):
     """Why no candidate was offered."""
 
@@ -133,6 +147,7 @@ class Wait(AttemptRecord, frozen=True):
 
 HOLDS = Kind("holds", Hold)
 WAITS = Kind("waits", Wait)
+PINS = Kind("pins", Pin)
 ATTEMPT_KINDS: tuple[Kind[Any], ...] = (HOLDS, WAITS)
 """A pod has a hold or a wait, under its UID."""
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from moorage.cluster.kinds import NOMINATED_PODS
 from moorage.cluster.pod import Pod
 from moorage.cluster.state import Cluster
-from moorage.framework.holds import Hold, listed, open_holds
+from moorage.framework.holds import PINS, Hold, listed, open_holds
 from moorage.framework.quota import AnyPolicy
 
 
@@ -33,7 +33,7 @@ class InFlight:
 
     @cached_property
     def decided(self) -> list[Hold]:
-        """The assumed and nominated pods, which count on one node without a hold. Waiting ends none."""
+        """The pinned, assumed and nominated pods. Waiting would end none of these charges."""
         charged = {self._pod.uid, *self._assumed, *(hold.pod.uid for hold in self.holds)}
         # A node that was cleared for a pod is charged against pods that could not have preempted it.
         nominated = [
@@ -41,7 +41,11 @@ class InFlight:
             for pod in self._cluster.find(NOMINATED_PODS)
             if pod.priority >= self._pod.priority and pod.uid not in charged
         ]
-        return [*self._assumed.values(), *nominated]
+        pins = self._cluster.all(PINS).values() if self._pod.gated else ()
+        open_pins = [
+            pin for pin in pins if pin.pod.uid != self._pod.uid and not pin.is_over(self._cluster, 0)
+        ]
+        return [*open_pins, *self._assumed.values(), *nominated]
 
     @cached_property
     def _assumed(self) -> dict[str, Hold]:

@@ -7,11 +7,13 @@ from collections import Counter
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from moorage.cluster.caching import cached
 from moorage.cluster.kinds import BOUND_PODS_IN_NAMESPACE, BOUND_PODS_WITH_ANTI_AFFINITY, NODES, PODS_ON_NODE
 from moorage.cluster.node import Node
 from moorage.cluster.pod import NodeTerm, Pod, Toleration, suits
-from moorage.cluster.pod_rules import NO_RULES, SpreadConstraint, lookup_keys
+from moorage.cluster.pod_rules import HOSTNAME, NO_RULES, SpreadConstraint, lookup_keys
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.state import Cluster
 
@@ -56,7 +58,13 @@ class DomainCounts:
 class Neighbours:
     """Where other pods let one pod go. `without` has the UIDs of pods to leave out."""
 
-    def __init__(self, pod: Pod, cluster: Cluster, without: Set[str] = frozenset()) -> None:
+    def __init__(
+        self, pod: Pod, cluster: Cluster, without: Set[str] = frozenset(), *, any_host: bool = False
+    ) -> None:
+        """With `any_host`, the rules about single nodes are left out, since a new node would meet them."""
+        if any_host:
+            pod = replace(pod, rules=pod.rules.across_hosts())
+        self._ignored_key = HOSTNAME if any_host else None
         self._pod, self._cluster, self._without = pod, cluster, {pod.uid, *without}
         self._banned: dict[str, set[str]] = {}
         """The values that anti-affinity rules out in either direction, by topology key."""
@@ -90,7 +98,7 @@ class Neighbours:
             *(term for term in other.rules.anti_affinity if term.selects(pod.namespace, pod.labels)),
         )
         for term in repelling:
-            if term.topology_key in node.labels:
+            if term.topology_key in node.labels and term.topology_key != self._ignored_key:
                 self._banned.setdefault(term.topology_key, set()).add(node.labels[term.topology_key])
         if rules.affinity and all(term.selects(other.namespace, other.labels) for term in rules.affinity):
             keys = (term.topology_key for term in rules.affinity)

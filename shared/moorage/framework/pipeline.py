@@ -6,7 +6,8 @@
 4. `new_hold` or `new_wait` builds the record that the worker stores.
 
 kube-scheduler shows all candidates in one call, and `decide` runs all the steps. Volcano shows a few
-nodes at a time, so `volcano/tasks.py` runs them over several calls.
+nodes at a time, so `volcano/tasks.py` runs them over several calls. A gated pod has no candidates, and
+`decide_at_gate` chooses among groups, which need not have any node yet.
 """
 
 import zlib
@@ -19,7 +20,7 @@ import numpy as np
 from moorage.cluster.rejection import Rejection, Unseen
 from moorage.cluster.timestamp import unix_time
 from moorage.framework.attempt import SchedulingAttempt
-from moorage.framework.holds import HOLDS, Hold, Obstacle, Stage, Wait
+from moorage.framework.holds import HOLDS, Hold, Obstacle, Pin, Stage, Wait
 from moorage.framework.node_sets import NodeSet, as_json
 from moorage.framework.policy import MAX_SCORE
 from moorage.framework.result import ENGINE, FilterResult
@@ -55,6 +56,24 @@ def decide(
         # A pod that waits at Permit for its gang would keep a wide hold open for as long.
         narrow(attempt, result, 1 if attempt.pod.waits_at_permit else shortlist)
         result.record = new_hold(attempt, result, stamp, now)
+    return result
+
+
+def decide_at_gate(attempt: SchedulingAttempt, stamp: int, now: float) -> FilterResult:
+    """Choose a gated pod's group. If the pod has to stay gated, the result has an obstacle and its reason."""
+    result = attempt.filter(frozenset())
+    why = attempt.refusal
+    for name, (quota, _) in result.quotas.items():
+        if not quota.open:
+            why = name, next(each for group, each in quota.closed.items() if group)
+        elif quota.pinning:
+            result.pinning, result.groups[name] = quota.pinning, (quota.pinning.group,)
+    if why:
+        unseen, invalid = isinstance(why[1], Unseen), why is attempt.refusal
+        obstacle = Obstacle.UNSEEN if unseen else Obstacle.INVALID if invalid else Obstacle.FULL
+        return FilterResult(set(), {why: set()}, obstacle=obstacle)
+    if result.groups:
+        result.record = Pin(stamp, attempt.pod, now, groups=result.groups)
     return result
 
 

@@ -2,13 +2,18 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from moorage.cluster.pod import Pod
+from moorage.cluster.pod import Pod, Toleration
 from moorage.cluster.rejection import Rejection
+from moorage.cluster.selector import Selector
 from moorage.cluster.state import Cluster
 from moorage.framework.policy import D, NodePolicy, NodeView, Policy
+
+GROUP_ANNOTATION = "moorage.dev/group"
+AFFINITY_ANNOTATION = "moorage.dev/added-affinity"
+PIN_ANNOTATIONS = (GROUP_ANNOTATION, AFFINITY_ANNOTATION)
 
 Placement = tuple[Pod, Sequence[str]]
 """A pod, with the group that it is in or every group where it could land."""
@@ -52,6 +57,16 @@ class GroupCounts:
 
 
 @dataclass(frozen=True)
+class Pinning:
+    """What a gated pod is given so that any scheduler puts it into one group."""
+
+    group: str
+    requirements: Selector = ()
+    tolerations: tuple[Toleration, ...] = ()
+    annotations: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Quota:
     """A quota policy's answer: which groups may take one more pod."""
 
@@ -65,10 +80,15 @@ class Quota:
     overflow_after: float = 0
     ahead_of_watch: bool = False
     """The counts include pods that the watch has not shown, and are in doubt until it has."""
+    pinning: Pinning | None = None
+    """For a gated pod: how to pin it to the best open group. None leaves it free to go anywhere."""
 
 
 class QuotaPolicy(Policy[D]):
     """Limits pods per group of nodes. A pod is offered the nodes of one group, and holds that group."""
+
+    handles_gates: bool = False
+    """Whether the controller asks it about gated pods."""
 
     @abstractmethod
     def group(self, demand: D, node: NodeView[D]) -> str | None: ...

@@ -7,7 +7,7 @@ from moorage.cluster.rejection import Postponed, Rejection
 from moorage.framework.answers import NodesByGroup
 from moorage.framework.holds import AttemptRecord, Obstacle
 from moorage.framework.questions import Question
-from moorage.framework.quota import Quota
+from moorage.framework.quota import Pinning, Quota
 
 ENGINE = "moorage"
 """Takes the place of a policy's name in a rejection that comes from the framework itself."""
@@ -27,6 +27,8 @@ class FilterResult:
     """Whether the quotas' fallback groups were open."""
     groups: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """The groups that the pod's hold is charged to, by policy name."""
+    pinning: Pinning | None = None
+    """For a gated pod: what pins it to its group."""
     obstacle: Obstacle | None = None
     """Why no node is left."""
     worth_waiting: bool = False

@@ -6,7 +6,7 @@ involve other pods. What neither models, such as DRA devices and attach limits, 
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from moorage.cluster.devices import CLASSES_OF_RESOURCE, IMPLICIT_RESOURCE_PREFIX
 from moorage.cluster.node import Node, Taint
@@ -71,6 +71,9 @@ class Needs:
                 if name.startswith(IMPLICIT_RESOURCE_PREFIX) or cluster.find(CLASSES_OF_RESOURCE, name)
             ),
         )
+
+    def tolerating(self, more: tuple[Toleration, ...]) -> "Needs":
+        return replace(self, tolerations=self.tolerations + more) if more else self
 
     def untolerated(self, taints: tuple[Taint, ...]) -> list[Taint]:
         return [taint for taint in taints if not any(each.tolerates(taint) for each in self.tolerations)]

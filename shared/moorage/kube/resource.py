@@ -8,7 +8,6 @@ import msgspec
 
 from moorage.cluster.kind import Kind
 from moorage.cluster.reading.meta import api_group
-from moorage.cluster.record import Record
 from moorage.kube.names import api_path
 
 
@@ -18,7 +17,8 @@ class Resource:
     """Named after the resource's plural."""
     api_version: str
     kind: str
-    reduce: Callable[[bytes | msgspec.Raw], Record]
+    reduce: Callable[[bytes | msgspec.Raw], Any]
+    """Gives an object's record, or None to leave the object out."""
     namespaced: bool = True
     optional: bool = False
     """A CRD. While it is not installed it is simply empty."""
@@ -26,6 +26,8 @@ class Resource:
     """Whether the controller writes its status."""
     spec: type[msgspec.Struct] | None = None
     """Every key that the spec of one of Moorage's own kinds may have. No API server checks a file."""
+    fields: str = ""
+    """A field selector for the watch."""
 
     @property
     def group(self) -> str:

@@ -4,13 +4,17 @@ from functools import partial
 
 from moorage.cluster import kinds
 from moorage.cluster.devices import DEVICE_CLASSES
+from moorage.cluster.namespaces import NAMESPACES
 from moorage.cluster.reading.devices import reduce_device_class
+from moorage.cluster.reading.namespaces import reduce_namespace
 from moorage.cluster.reading.node import reduce_node
 from moorage.cluster.reading.pod import reduce_pod
 from moorage.cluster.reading.workload import reduce_workload
 from moorage.kube.resource import Resource
 
+NAMESPACE_RESOURCE = Resource(NAMESPACES, "v1", "Namespace", reduce_namespace, namespaced=False)
 SHARED_RESOURCES = (
+    NAMESPACE_RESOURCE,
     Resource(kinds.NODES, "v1", "Node", reduce_node, namespaced=False),
     Resource(kinds.PODS, "v1", "Pod", reduce_pod),
     *(

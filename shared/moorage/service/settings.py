@@ -44,6 +44,15 @@ class HoldSettings(Section, frozen=True):
             raise ValueError("maxWait must be at most 2s, since the scheduler places nothing else meanwhile")
 
 
+class AdmissionSettings(Section, frozen=True):
+    deadline: Duration = Duration(120)
+    avoid_for: Duration = Duration(300)
+
+    def __post_init__(self) -> None:
+        if self.deadline <= 0:
+            raise ValueError("deadline must be above zero")
+
+
 class Settings(Section, frozen=True, forbid_unknown_fields=False):
     """The settings that belong to no feature. The gateway reads only these, and ignores other keys."""
 
@@ -52,6 +61,7 @@ class Settings(Section, frozen=True, forbid_unknown_fields=False):
     on_failure: Literal["wait", "allow"] = "wait"
     max_state_age: Duration = Duration(30)
     holds: HoldSettings = HoldSettings()
+    admission: AdmissionSettings = AdmissionSettings()
 
     def exempts(self, pod: Pod) -> bool:
         """Whether no policy applies to the pod. Moorage's own pods are exempt even in `default`."""

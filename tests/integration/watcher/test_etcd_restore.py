@@ -9,6 +9,8 @@ from functools import partial
 
 import pytest
 
+from moorage.framework.watching import reflector
+from moorage.framework.watching.outbox import Outbox
 from moorage.kube.api import Api
 from moorage.store.client import NULL
 from moorage_cli.binaries import find_program
@@ -17,9 +19,7 @@ from moorage_cli.processes import serving
 from moorage_cli.sandbox.api_server import answers, component, prepare_api_server
 from moorage_cli.sandbox.client import connect
 from moorage_cli.waiting import wait_until
-from moorage_watcher import reflector
 from moorage_watcher.api_source import ApiSource
-from moorage_watcher.outbox import Outbox
 from tests.chaos.rig.balancer import Balancer
 from tests.e2e.builders import manifest
 

@@ -6,10 +6,10 @@ from contextlib import suppress
 import pytest
 
 from moorage.cluster.kinds import NODES
+from moorage.framework.watching.outbox import Outbox
 from moorage_cli.waiting import wait_until
 from moorage_watcher import file_source
 from moorage_watcher.file_source import FileSource
-from moorage_watcher.outbox import Outbox
 
 
 def nodes(*names):

@@ -15,16 +15,16 @@ from moorage.cluster.kinds import NODES
 from moorage.cluster.node import Node
 from moorage.cluster.reading.pod import reduce_pod
 from moorage.features.registry import RESOURCES
+from moorage.framework.watching import reflector as reflector_module
+from moorage.framework.watching.outbox import Outbox
+from moorage.framework.watching.reflector import LISTINGS, Reflector
 from moorage.kube.api import Api, ApiError
 from moorage.kube.connect import find_kubeconfig
 from moorage.store.client import NULL
 from moorage_cli.sandbox.client import connect
 from moorage_cli.sandbox.delay_proxy import DelayProxy
 from moorage_cli.waiting import wait_until
-from moorage_watcher import reflector as reflector_module
 from moorage_watcher.api_source import ApiSource
-from moorage_watcher.outbox import Outbox
-from moorage_watcher.reflector import LISTINGS, Reflector
 from tests.e2e.builders import manifest, pod
 
 

@@ -1,10 +1,19 @@
 """The scenes of the demo. Each is a module with a `TITLE` and an `async def play(stage)`."""
 
-from moorage_cli.demo.scenes import limits, local_storage, node_groups, numa, overcommit, weighted_spread
+from moorage_cli.demo.scenes import (
+    gates,
+    limits,
+    local_storage,
+    node_groups,
+    numa,
+    overcommit,
+    weighted_spread,
+)
 
 SCENES = (
     weighted_spread,
     limits,
+    gates,
     node_groups,
     local_storage,
     numa,

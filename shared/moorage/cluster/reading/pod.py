@@ -87,6 +87,10 @@ class PodVolume(Part, frozen=True):
         return "" if self.ephemeral is None else f"{pod_name}-{self.name}"
 
 
+class SchedulingGate(Part, frozen=True):
+    name: str
+
+
 class PodSpec(Part, frozen=True):
     node_name: str = ""
     scheduler_name: str = "default-scheduler"
@@ -104,6 +108,7 @@ class PodSpec(Part, frozen=True):
     host_network: bool | None = None
     scheduling_group: GroupReference | None = None
     workload_ref: GroupReference | None = None
+    scheduling_gates: list[SchedulingGate] | None = None
 
     def is_guaranteed(self) -> bool:
         """Work out the QoS class of a hand-written pod, which has no `status.qosClass`."""
@@ -264,9 +269,10 @@ class PodObject(Part, frozen=True):
             deleting=meta.deletion_timestamp is not None,
             unschedulable=(
                 f"{scheduled.last_transition_time or '-'} {scheduled.message}"
-                if scheduled and scheduled.status == "False"
+                if scheduled and scheduled.status == "False" and scheduled.reason != "SchedulingGated"
                 else ""
             ),
+            gates=tuple(gate.name for gate in spec.scheduling_gates or ()),
         )
 
 

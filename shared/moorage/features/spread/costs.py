@@ -11,6 +11,7 @@ from functools import lru_cache
 
 from moorage.cluster.pod import Pod
 from moorage.features.spread.cohort import revision
+from moorage.features.spread.pins import pinned_group
 from moorage.features.spread.records import OUR_COST
 from moorage.features.spread.survey import WorkloadSpread
 from moorage.features.spread.webster import Division, Share
@@ -40,15 +41,17 @@ def is_in_rollout(spread: WorkloadSpread) -> bool:
 
 
 def wanted_costs(spread: WorkloadSpread, full_groups: Set[str] = frozenset()) -> dict[str, int]:
-    """The deletion cost of each bound pod of a ReplicaSet, by UID, unless a user has set one.
+    """The deletion cost of a ReplicaSet's bound and pinned pods, by UID, unless a user set one.
 
     In a rollout, old pods in `full_groups` go first. Were one of them the last old pod, its
     replacement would wait for its room while it waited for its replacement.
     """
     parts: dict[tuple[str, str | None], list[Pod]] = {}
     for pod in spread.pods:
-        if pod.node and pod.owner and pod.owner.kind == "ReplicaSet":
-            parts.setdefault((revision(pod), spread.group_of.get(pod.node)), []).append(pod)
+        pinned = pinned_group(pod) if spread.plan.at_admission else ""
+        if (pod.node or pinned) and pod.owner and pod.owner.kind == "ReplicaSet":
+            group = spread.group_of.get(pod.node) if pod.node else pinned
+            parts.setdefault((revision(pod), group), []).append(pod)
     costs: dict[str, int] = {}
     for (which, group), pods in parts.items():
         prices = _prices(spread.plan.shares, group, len(pods))
@@ -58,6 +61,11 @@ def wanted_costs(spread: WorkloadSpread, full_groups: Set[str] = frozenset()) ->
             prices = tuple(price + IN_THE_WAY for price in prices)
         costs.update(_assign(pods, prices))
     return costs
+
+
+def next_cost(shares: tuple[Share, ...], group: str, held: int) -> int:
+    """The cost of a pod that joins a group which has this many."""
+    return _price(shares, next(share for share in shares if share.name == group), held)
 
 
 @lru_cache(maxsize=1024)

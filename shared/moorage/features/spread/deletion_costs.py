@@ -6,6 +6,7 @@ from moorage.cluster.pod import Pod
 from moorage.cluster.state import Cluster
 from moorage.features.spread.cohort import ROLLING_KINDS, revision
 from moorage.features.spread.costs import COST, is_in_rollout, is_users, wanted_costs
+from moorage.features.spread.pins import tolerating_all, unpinned
 from moorage.features.spread.records import OUR_COST, PRICED_PODS
 from moorage.features.spread.survey import WorkloadSpread, survey
 from moorage.framework.controller.reconciler import Reconciler
@@ -42,6 +43,7 @@ class DeletionCosts(Reconciler):
         if not is_in_rollout(spread):
             return set()
         newest = max(spread.pods, key=lambda pod: revision(pod) == spread.cohort.newest_revision)
+        newest = tolerating_all(unpinned(newest), spread.plan)
         nodes = cluster.nodes.keys() & spread.group_of.keys()
         with_room = {
             spread.group_of[node] for node in self.engine.attempt(newest, cluster).with_room(nodes)

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from moorage.cluster.caching import cached
 from moorage.cluster.kinds import DEPLOYMENTS
+from moorage.cluster.namespaces import NAMESPACES, namespace_labels
 from moorage.cluster.pod import Pod
 from moorage.cluster.rejection import Unseen
 from moorage.cluster.scopes import PodScope
@@ -14,6 +16,7 @@ from moorage.cluster.workload import Workload
 from moorage.features.spread.cohort import Cohort, lineage
 from moorage.features.spread.plan import Plan, compile_propagation, compile_spread
 from moorage.features.spread.records import (
+    CLUSTER_SPREAD_POLICIES,
     NODE_GROUPS,
     PROPAGATION_POLICIES,
     SPREAD_POLICIES,
@@ -21,8 +24,12 @@ from moorage.features.spread.records import (
     ResourceSelector,
     SpreadPolicy,
 )
+from moorage.framework.gates.scopes import owner_kinds
 
-PLAN_KINDS = (SPREAD_POLICIES, PROPAGATION_POLICIES, NODE_GROUPS)
+PLAN_KINDS = (SPREAD_POLICIES, CLUSTER_SPREAD_POLICIES, PROPAGATION_POLICIES, NODE_GROUPS)
+EVERY_NAMESPACE = ""
+"""The key of the ClusterSpreadPolicies among the plans."""
+UNSEEN_NAMESPACE = Unseen("Moorage has not seen the pod's namespace yet")
 PER_NODE_OWNERS = ("DaemonSet", "Node")
 """The owners whose pods belong to one node each, and so are never spread."""
 
@@ -35,32 +42,42 @@ class Governed:
 
 def governing(pod: Pod, cluster: Cluster, *, audit: bool = False) -> Governed | Unseen | None:
     """Audited policies are looked up apart, so that one never hides a policy that is enforced."""
-    candidates = plans(cluster).get(pod.namespace)
-    if not candidates or (pod.owner and pod.owner.kind in PER_NODE_OWNERS):
-        return None
-    for plan in candidates:
-        if plan.audit == audit:
-            policy = plan.policy
-            if isinstance(policy, SpreadPolicy):
-                cohort = _spread_cohort(policy, pod, cluster)
-            else:
-                cohort = _propagation_cohort(policy, pod, cluster)
-            if cohort is not None:
-                return cohort if isinstance(cohort, Unseen) else Governed(plan, cohort)
+    for plan in _candidates(pod, cluster, audit=audit):
+        policy = plan.policy
+        if isinstance(policy, SpreadPolicy):
+            cohort = _spread_cohort(policy, pod, cluster)
+        else:
+            cohort = _propagation_cohort(policy, pod, cluster)
+        if cohort is not None:
+            return cohort if isinstance(cohort, Unseen) else Governed(plan, cohort)
     return None
 
 
-@cached(*PLAN_KINDS)
+def selecting(pod: Pod, cluster: Cluster, *, audit: bool = False) -> Plan | Unseen | None:
+    """Like `governing`, but it needs no workloads, and so knows only Moorage's own two kinds."""
+    for plan in _candidates(pod, cluster, audit=audit):
+        if isinstance(plan.policy, SpreadPolicy) and (found := _selects_pod(plan.policy, pod, cluster)):
+            return found if isinstance(found, Unseen) else plan
+    return None
+
+
+@cached(*PLAN_KINDS, NAMESPACES)
 def governed_scopes(cluster: Cluster) -> list[PodScope]:
     """A PropagationPolicy selects workloads, which a pod does not show, so it covers its whole namespace."""
-    return [
-        PodScope(namespace, selector, except_owners=PER_NODE_OWNERS)
-        for namespace, compiled in plans(cluster).items()
-        for plan in compiled
-        if not plan.audit
-        and (selector := plan.policy.pod_selector if isinstance(plan.policy, SpreadPolicy) else ())
-        is not None
-    ]
+    scopes = []
+    for plan in chain.from_iterable(plans(cluster).values()):
+        policy = plan.policy
+        if not isinstance(policy, SpreadPolicy):
+            scopes.append(PodScope(policy.namespace, except_owners=PER_NODE_OWNERS))
+        elif not plan.audit and not plan.at_admission and policy.pod_selector is not None:
+            names = [policy.namespace]
+            if policy.namespace_selector:
+                names = [
+                    name for name in cluster.all(NAMESPACES) if _selects_namespace(policy, name, cluster)
+                ]
+            excluded = (*PER_NODE_OWNERS, *policy.excluded_owner_kinds)
+            scopes += [PodScope(name, policy.pod_selector, except_owners=excluded) for name in names]
+    return scopes
 
 
 @cached(*PLAN_KINDS)
@@ -71,18 +88,43 @@ def plans(cluster: Cluster) -> Mapping[str, Sequence[Plan]]:
         compiled.setdefault(spread.namespace, []).append(compile_spread(spread))
     for _, propagation in sorted(cluster.all(PROPAGATION_POLICIES).items()):
         compiled.setdefault(propagation.namespace, []).append(compile_propagation(propagation, cluster))
+    for _, spread in sorted(cluster.all(CLUSTER_SPREAD_POLICIES).items()):
+        compiled.setdefault(EVERY_NAMESPACE, []).append(compile_spread(spread))
     return compiled
 
 
-def _spread_cohort(policy: SpreadPolicy, pod: Pod, cluster: Cluster) -> Cohort | Unseen | None:
+def _candidates(pod: Pod, cluster: Cluster, *, audit: bool) -> list[Plan]:
+    """The policies of the pod's own namespace come before the ClusterSpreadPolicies."""
+    compiled = plans(cluster)
+    if not compiled or (pod.owner and pod.owner.kind in PER_NODE_OWNERS):
+        return []
+    found = (*compiled.get(pod.namespace, ()), *compiled.get(EVERY_NAMESPACE, ()))
+    return [plan for plan in found if plan.audit == audit]
+
+
+def _selects_pod(policy: SpreadPolicy, pod: Pod, cluster: Cluster) -> bool | Unseen:
     if policy.pod_selector is None or not matches(policy.pod_selector, pod.labels):
-        return None
+        return False
+    if policy.excluded_owner_kinds and not owner_kinds(pod).isdisjoint(policy.excluded_owner_kinds):
+        return False
+    return not policy.namespace_selector or _selects_namespace(policy, pod.namespace, cluster)
+
+
+def _selects_namespace(policy: SpreadPolicy, namespace: str, cluster: Cluster) -> bool | Unseen:
+    labels = namespace_labels(cluster, namespace)
+    return UNSEEN_NAMESPACE if labels is None else matches(policy.namespace_selector, labels)
+
+
+def _spread_cohort(policy: SpreadPolicy, pod: Pod, cluster: Cluster) -> Cohort | Unseen | None:
+    selected = _selects_pod(policy, pod, cluster)
+    if selected is not True:
+        return selected or None
     above = lineage(pod, cluster)
     if isinstance(above, Unseen):
         return above
-    return (
-        Cohort.of_workload(above[-1], cluster) if above else Cohort.as_they_arrive(pod, policy.pod_selector)
-    )
+    if above:
+        return Cohort.of_workload(above[-1], cluster)
+    return Cohort.as_they_arrive(pod, policy.pod_selector or ())
 
 
 def _propagation_cohort(policy: PropagationPolicy, pod: Pod, cluster: Cluster) -> Cohort | Unseen | None:

@@ -62,7 +62,7 @@ class Openings:
 
     def _room(self, subgroup: str, most: int, pods: int) -> int:
         """How many more replicas the subgroup can take, up to `most`."""
-        per_node = 1 if {None, HOSTNAME} & set(exclusive_keys(self._pod)) else most
+        per_node = 1 if {None, HOSTNAME} & set(exclusive_keys(self._pod)) and not self._pod.gated else most
         by_host = [
             (each, (each.counts.total() + pods - 1) // len(each.domains) + each.constraint.max_skew)
             for each in self._neighbours.spread
@@ -98,6 +98,10 @@ class Openings:
     def _nodes(self, subgroup: str) -> Iterator[Node]:
         return map(self._counts.cluster.nodes.__getitem__, self._counts.nodes_of(subgroup))
 
+    def _group_of(self, node: Node) -> str:
+        return self._demand.group_of(self._counts.group_of.get(node.name) or "")
+
     def _copies(self, node: Node, most: int) -> int:
         victims = self._counts.without - {self._pod.uid} if not self._pod.node else self._counts.without
-        return self._needs.copies_that_fit(NodeView(node, self._counts.cluster, without=victims), most)
+        needs = self._needs.tolerating(self._demand.plan.tolerations(self._group_of(node)))
+        return needs.copies_that_fit(NodeView(node, self._counts.cluster, without=victims), most)

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
+from moorage.cluster.pod import Toleration
 from moorage.cluster.selector import Selector, matches
 from moorage.cluster.state import Cluster
+from moorage.features.spread.affinity import group_affinities
 from moorage.features.spread.records import (
     NODE_GROUPS,
     NodeGroup,
@@ -18,6 +20,9 @@ from moorage.features.spread.records import (
 from moorage.features.spread.webster import Division, Share
 
 AnySpreadPolicy = SpreadPolicy | PropagationPolicy
+
+ADMISSION_OVERFLOW_SECONDS = 360
+"""A little longer than a node autoscaler normally takes to bring a node."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,26 @@ class Plan:
     shares: tuple[Share, ...] = ()
     members: tuple[Members, ...] = ()
     error: str = ""
+    affinities: Mapping[str, Selector] = field(default_factory=dict)
+    """Each group as node affinity, if the policy works through the gate."""
+
+    @property
+    def at_admission(self) -> bool:
+        return isinstance(self.policy, SpreadPolicy) and self.policy.enforce_at == "Admission"
+
+    @property
+    def rounds_across_workloads(self) -> bool:
+        return isinstance(self.policy, SpreadPolicy) and self.policy.rounding == "AcrossWorkloads"
+
+    def overflow_after(self, at_scheduling: float) -> float:
+        own = self.policy.overflow_after if isinstance(self.policy, SpreadPolicy) else None
+        default = ADMISSION_OVERFLOW_SECONDS if self.at_admission else at_scheduling
+        return default if own is None else own
+
+    def tolerations(self, group: str | None) -> tuple[Toleration, ...]:
+        """The tolerations that a pod gets when it is pinned to this group."""
+        groups = self.policy.groups if isinstance(self.policy, SpreadPolicy) and self.at_admission else ()
+        return next((each.tolerations for each in groups if each.name == group), ())
 
     @property
     def title(self) -> str:
@@ -99,7 +124,14 @@ def compile_spread(policy: SpreadPolicy) -> Plan:
     shares = tuple(Share(group.name, group.weight, group.min, group.max) for group in policy.groups)
     if error := policy.error or _check(shares):
         return Plan(policy, error=error)
-    return Plan(policy, shares, tuple(Members((group.node_selector,)) for group in policy.groups))
+    try:
+        affinities = group_affinities(policy.groups) if policy.enforce_at == "Admission" else ()
+    except ValueError as error:
+        return Plan(policy, error=str(error))
+    members = tuple(Members((group.node_selector,)) for group in policy.groups)
+    return Plan(
+        policy, shares, members, "", dict(zip((each.name for each in shares), affinities, strict=False))
+    )
 
 
 def compile_propagation(policy: PropagationPolicy, cluster: Cluster) -> Plan:

@@ -4,12 +4,13 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 from moorage.cluster.pod import Pod
-from moorage.cluster.rejection import Rejection
+from moorage.cluster.rejection import Rejection, Unseen
 from moorage.cluster.scopes import PodScope
 from moorage.cluster.state import Cluster
 from moorage.features.spread.demand import SpreadDemand
-from moorage.features.spread.lookup import Governed, governed_scopes, governing
-from moorage.features.spread.plan import Reads
+from moorage.features.spread.gate_choice import GateChoice, unknown_volume
+from moorage.features.spread.lookup import Governed, governed_scopes, governing, selecting
+from moorage.features.spread.plan import Plan, Reads
 from moorage.features.spread.quota import GroupChoice
 from moorage.framework.policy import NodeKey, NodeView
 from moorage.framework.quota import GroupCounts, Quota, QuotaPolicy
@@ -22,15 +23,23 @@ class Spread(QuotaPolicy[SpreadDemand]):
     audit: bool = False
     overflow_after: float = 10
 
+    handles_gates = True
     remedy = "Add nodes to the group that lacks pods, raise a max, or set `whenFull: Overflow`."
 
     def demand(self, pod: Pod, cluster: Cluster) -> SpreadDemand | Rejection | None:
         found = governing(pod, cluster, audit=self.audit)
+        if isinstance(found, Unseen) and not pod.gated:
+            # The owner of a pod that has passed its gate is of no interest to the extender.
+            plan = selecting(pod, cluster, audit=self.audit)
+            return None if isinstance(plan, Plan) and plan.at_admission and not self.audit else found
         if not isinstance(found, Governed):
             return found
+        # A policy decides either at the gate or in the extender, so that no pod is counted twice.
+        if pod.gated != (found.plan.at_admission and not self.audit):
+            return None
         if found.plan.error:
             return Rejection("the pod's spread policy is invalid", f"{found.plan.title}: {found.plan.error}")
-        return SpreadDemand.of(found.plan, pod)
+        return (unknown_volume(pod, cluster) if pod.gated else None) or SpreadDemand.of(found.plan, pod)
 
     def scopes(self, cluster: Cluster) -> list[PodScope]:
         return governed_scopes(cluster)
@@ -47,7 +56,8 @@ class Spread(QuotaPolicy[SpreadDemand]):
     def quota(self, demand: SpreadDemand, pod: Pod, counts: GroupCounts) -> Quota:
         found = governing(pod, counts.cluster, audit=self.audit)
         assert isinstance(found, Governed)
-        return GroupChoice(demand, pod, found.cohort, counts).quota(self.overflow_after)
+        choice = (GateChoice if pod.gated else GroupChoice)(demand, pod, found.cohort, counts)
+        return choice.quota(demand.plan.overflow_after(self.overflow_after))
 
 
 def _labels_read(reads: Reads, node: NodeView[SpreadDemand]) -> Hashable:

@@ -1,6 +1,7 @@
 """Chooses the groups that may take a workload's next pod."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 
 from moorage.cluster.pod import Pod
 from moorage.cluster.rejection import Rejection
@@ -8,6 +9,7 @@ from moorage.features.spread.cohort import Cohort
 from moorage.features.spread.demand import OUTSIDE, SpreadDemand
 from moorage.features.spread.openings import Openings
 from moorage.features.spread.records import PropagationPolicy
+from moorage.features.spread.rounding import bounds, pods_elsewhere, wanted_across
 from moorage.features.spread.tally import Tally
 from moorage.features.spread.usable import usability
 from moorage.features.spread.webster import Share, Turn
@@ -41,7 +43,7 @@ class GroupChoice:
         }
 
     def quota(self, overflow_after: float) -> Quota:
-        wanted = self._plan.wanted(self._seats, self._limits)
+        wanted = self._wanted(self._limits)
         subgroups, is_obstructed = self._subgroups_of(self._short(wanted)), False
         neighbours = Neighbours(self._pod, self._counts.cluster, self._counts.without)
         if neighbours.restricts and (found := self._within_pod_rules(neighbours)):
@@ -80,7 +82,7 @@ class GroupChoice:
         """
         openings, limits = Openings(self._demand, self._pod, self._counts, neighbours), dict(self._limits)
         while True:
-            wanted = self._plan.wanted(self._seats, limits)
+            wanted = self._wanted(limits)
             short = self._short(wanted)
             subgroups = [
                 subgroup
@@ -90,7 +92,7 @@ class GroupChoice:
             planned = openings.planned(subgroups, self._deficits(wanted), self._seats - self._tally.placed)
             for choice in (planned, subgroups):
                 if any(map(openings.is_open, choice)):
-                    return wanted, choice
+                    return wanted, list(filter(openings.is_open, choice)) if self._pod.gated else choice
             obstructed = [
                 each.name for each in short if any(map(openings.has_room, self._subgroups[each.name]))
             ]
@@ -98,16 +100,29 @@ class GroupChoice:
                 return None
             limits.update((name, self._tally.revision[name]) for name in obstructed)
 
+    def _wanted(self, limits: Mapping[str, int]) -> Mapping[str, int]:
+        if not self._plan.rounds_across_workloads:
+            return self._plan.wanted(self._seats, limits)
+        return wanted_across(self._plan, self._seats, limits, self._tally.revision, lambda: self._elsewhere)
+
+    @cached_property
+    def _elsewhere(self) -> Mapping[str, int]:
+        return pods_elsewhere(self._demand, self._cohort, self._counts)
+
     def _deficits(self, wanted: Mapping[str, int]) -> dict[str, int]:
         return {name: count - self._tally.revision[name] for name, count in wanted.items()}
 
     def _short(self, wanted: Mapping[str, int]) -> list[Share]:
         """The groups that have fewer pods than their share and are below their max, best first."""
         plan, tally, deficits = self._plan, self._tally, self._deficits(wanted)
-        own_seat = self._group_of_ordinal()
+        own_seat = None if plan.rounds_across_workloads else self._group_of_ordinal()
 
-        def preference(share: Share) -> tuple[bool, bool, int, Turn]:
+        floors = bounds(plan, self._seats, self._limits)[0] if plan.rounds_across_workloads else None
+
+        def preference(share: Share) -> tuple[bool, bool, bool, int, Turn]:
             return (
+                # A seat that is left by rounding goes last, when the most is known of other workloads.
+                floors is not None and tally.revision[share.name] >= floors[share.name],
                 # In a rollout, go where an old pod has just left.
                 tally.overall[share.name] >= wanted[share.name],
                 share.name != own_seat,

@@ -1,13 +1,18 @@
 """Evicts surplus pods, one at a time, once the group that lacks them has room."""
 
 import time
+from collections.abc import Set
 from dataclasses import dataclass, field
 
 import structlog
+from msgspec.structs import replace
 
 from moorage.cluster.kinds import PODS
+from moorage.cluster.node_lookup import nodes_matching
 from moorage.cluster.pod import Pod
 from moorage.cluster.state import Cluster
+from moorage.features.spread.pins import unpinned
+from moorage.features.spread.replacing import quota_of_replacement
 from moorage.features.spread.settings import SpreadSettings
 from moorage.features.spread.surplus import misplaced, surplus_pods
 from moorage.features.spread.survey import WorkloadSpread, survey
@@ -35,14 +40,20 @@ class RebalanceProgress:
 class Rebalancing(Reconciler):
     pause = 0.5
 
-    _progress: dict[tuple[str, int, str, str], RebalanceProgress] = field(default_factory=dict)
+    _progress: dict[tuple[str, int, str, str, str], RebalanceProgress] = field(default_factory=dict)
 
     async def act(self, cluster: Cluster) -> None:
         before, self._progress = self._progress, {}
         async for spread in in_slices(survey(cluster, self.engine.config.exempt_namespaces)):
             if not spread.balanced:
                 policy = spread.plan.policy
-                key = (policy.uid, policy.generation, spread.cohort.kind, spread.cohort.name)
+                key = (
+                    policy.uid,
+                    policy.generation,
+                    spread.cohort.namespace,
+                    spread.cohort.kind,
+                    spread.cohort.name,
+                )
                 # The first move waits too: a new leader cannot know when the last one was made.
                 self._progress[key] = progress = before.get(key) or RebalanceProgress(time.monotonic())
                 await self._move_one(spread, progress, cluster)
@@ -61,7 +72,11 @@ class Rebalancing(Reconciler):
         if (pod := next(movable, None)) is None:
             return
         progress.last_try = time.monotonic()
-        if not Schedulers(cluster, self.engine.config).ask_about(pod):
+        if spread.plan.at_admission:
+            if not self.webhook.gates_pods_of(spread.plan.policy):
+                log.info("not rebalancing: the pod's replacement would not be gated", pod=pod.key)
+                return
+        elif not Schedulers(cluster, self.engine.config).ask_about(pod):
             log.info("not rebalancing: the pod's scheduler does not call Moorage", pod=pod.key)
             return
         if await self.writer.evict(pod):
@@ -75,6 +90,14 @@ class Rebalancing(Reconciler):
 
         A pod is never counted against itself, so what it is offered is what its replacement will be.
         """
-        attempt = self.engine.attempt(pod, cluster)
-        offered = attempt.filter(cluster.nodes.keys()).nodes
+        if spread.plan.at_admission:
+            quota = quota_of_replacement(self, pod, cluster)
+            if quota is None or quota.pinning is None:
+                return False
+            moved = replace(unpinned(pod), tolerations=pod.tolerations + quota.pinning.tolerations)
+            offered: Set[str] = nodes_matching(cluster, quota.pinning.requirements)
+            attempt = self.engine.attempt(moved, cluster)
+        else:
+            attempt = self.engine.attempt(pod, cluster)
+            offered = attempt.filter(cluster.nodes.keys()).nodes
         return bool(attempt.with_room(offered)) and pod.node not in offered

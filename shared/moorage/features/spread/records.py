@@ -2,11 +2,14 @@
 
 from typing import Literal
 
+from moorage.cluster.grant import Grant
 from moorage.cluster.kind import Index, Kind
 from moorage.cluster.kinds import PODS
+from moorage.cluster.pod import Toleration
 from moorage.cluster.policy_object import PolicyObject
 from moorage.cluster.record import Record
 from moorage.cluster.selector import Selector
+from moorage.cluster.state import Cluster
 
 OUR_COST = "moorage.dev/deletion-cost"
 """A copy of the deletion cost that Moorage set. A cost that differs from it is the user's."""
@@ -18,6 +21,7 @@ class SpreadGroup(Record, frozen=True):
     weight: int = 1
     min: int = 0
     max: int | None = None
+    tolerations: tuple[Toleration, ...] = ()
 
 
 class SpreadPolicy(PolicyObject, frozen=True):
@@ -26,6 +30,24 @@ class SpreadPolicy(PolicyObject, frozen=True):
     when_full: Literal["Wait", "Overflow"] = "Wait"
     rebalance: bool = False
     mode: Literal["Enforce", "Audit"] = "Enforce"
+    enforce_at: Literal["Scheduling", "Admission"] = "Scheduling"
+    rounding: Literal["PerWorkload", "AcrossWorkloads"] = "PerWorkload"
+    overflow_after: float | None = None
+    excluded_owner_kinds: tuple[str, ...] = ()
+    namespace_selector: Selector = ()
+
+
+class ClusterSpreadPolicy(SpreadPolicy, frozen=True):
+    """Its namespace is empty, and `namespace_selector` says where it applies."""
+
+
+class AvoidedGroup(Grant, frozen=True):
+    """A group in which a workload's pinned pod found no node in time. Its new pods go elsewhere."""
+
+    until: float
+
+    def is_over(self, cluster: Cluster, now: float) -> bool:
+        return now >= self.until
 
 
 class NodeGroup(PolicyObject, frozen=True):
@@ -54,6 +76,8 @@ class PropagationPolicy(PolicyObject, frozen=True):
 
 
 SPREAD_POLICIES = Kind("spreadpolicies", SpreadPolicy)
+CLUSTER_SPREAD_POLICIES = Kind("clusterspreadpolicies", ClusterSpreadPolicy)
+AVOIDED_GROUPS = Kind("avoidedgroups", AvoidedGroup)
 NODE_GROUPS = Kind("nodegroups", NodeGroup)
 PROPAGATION_POLICIES = Kind("propagationpolicies", PropagationPolicy)
 PRICED_PODS = Index(PODS, lambda pod: True if OUR_COST in pod.annotations and pod.active else None)

@@ -6,7 +6,7 @@ from itertools import chain
 from moorage.cluster.state import Cluster
 from moorage.features.spread.lookup import PLAN_KINDS, plans
 from moorage.features.spread.plan import Plan
-from moorage.features.spread.records import NODE_GROUPS, PROPAGATION_POLICIES, SPREAD_POLICIES, SpreadPolicy
+from moorage.features.spread.records import NODE_GROUPS
 from moorage.features.spread.status import contained_nodes, policy_status
 from moorage.features.spread.survey import WorkloadSpread, survey
 from moorage.framework.controller.statuses import Reporting, StatusUpdate
@@ -29,17 +29,27 @@ class SpreadReporting(Reporting):
         return [
             *(
                 StatusUpdate(
-                    SPREAD_POLICIES if isinstance(plan.policy, SpreadPolicy) else PROPAGATION_POLICIES,
+                    next(kind for kind in PLAN_KINDS if kind.type is type(plan.policy)),
                     plan.policy,
                     policy_status(
-                        plan, spreads.get(plan, ()), cluster, exempt=plan.policy.namespace in exempt
+                        plan,
+                        spreads.get(plan, ()),
+                        cluster,
+                        exempt=plan.policy.namespace in exempt,
+                        webhook_problem=self.webhook.problem,
                     ),
                     plan.error,
                 )
                 for plan in chain.from_iterable(compiled.values())
+                if not self._is_being_registered(plan)
             ),
             *(
                 StatusUpdate(NODE_GROUPS, group, {"containedNodes": members[key]}, group.error)
                 for key, group in cluster.all(NODE_GROUPS).items()
             ),
         ]
+
+    def _is_being_registered(self, plan: Plan) -> bool:
+        """People wait for the status before they create pods, so it waits until those would be gated."""
+        wants_gates = plan.at_admission and not plan.audit and not plan.error
+        return wants_gates and not self.webhook.problem and not self.webhook.gates_pods_of(plan.policy)

@@ -8,6 +8,7 @@ from moorage.cluster.caching import cached
 from moorage.cluster.kinds import NODES
 from moorage.cluster.pod_rules import NO_RULES
 from moorage.cluster.state import Cluster
+from moorage.features.spread.pins import pinned_group
 from moorage.features.spread.plan import Members, Plan
 from moorage.features.spread.records import NODE_GROUPS
 from moorage.features.spread.survey import WorkloadSpread, grouping
@@ -20,7 +21,12 @@ MAX_NOTES = 3
 
 
 def policy_status(
-    plan: Plan, spreads: Sequence[WorkloadSpread], cluster: Cluster, *, exempt: bool
+    plan: Plan,
+    spreads: Sequence[WorkloadSpread],
+    cluster: Cluster,
+    *,
+    exempt: bool,
+    webhook_problem: str = "",
 ) -> dict[str, Any]:
     nodes = Counter({group: len(names) for group, names in grouping(plan, cluster).members.items()})
     groups = [
@@ -33,9 +39,16 @@ def policy_status(
         for share in plan.shares
     ]
     listed = sorted(
-        spreads, key=lambda each: (each.balanced, not each.unusable, each.cohort.kind, each.cohort.name)
+        spreads,
+        key=lambda each: (
+            each.balanced,
+            not each.unusable,
+            each.cohort.kind,
+            each.cohort.name,
+            each.cohort.namespace,
+        ),
     )
-    state = {"Ready": _ready(plan, nodes, exempt), "Balanced": _balanced(plan, listed)}
+    state = {"Ready": _ready(plan, nodes, exempt, webhook_problem), "Balanced": _balanced(plan, listed)}
     return {
         "observedGeneration": plan.policy.generation,
         "conditions": conditions(plan.policy, state),
@@ -59,6 +72,7 @@ def _workload(spread: WorkloadSpread) -> dict[str, Any]:
     return {
         "kind": spread.cohort.kind,
         "name": spread.cohort.name,
+        **({} if spread.plan.policy.namespace else {"namespace": spread.cohort.namespace}),
         "replicas": spread.replicas,
         "groups": [
             {"name": name, "wanted": wanted, "actual": spread.actual[name]}
@@ -68,11 +82,13 @@ def _workload(spread: WorkloadSpread) -> dict[str, Any]:
     }
 
 
-def _ready(plan: Plan, nodes: Mapping[str | None, int], exempt: bool) -> Condition:
+def _ready(plan: Plan, nodes: Mapping[str | None, int], exempt: bool, webhook_problem: str) -> Condition:
     if exempt and not plan.error:
         return Condition(
             "False", "ExemptNamespace", "Moorage passes every pod of this namespace; see exemptNamespaces"
         )
+    if webhook_problem and plan.at_admission and not plan.audit and not plan.error:
+        return Condition("False", "NoWebhook", f"New pods are not being gated: {webhook_problem}")
     empty = [share.name for share in plan.shares if not nodes.get(share.name)]
     return ready(plan.error, audit=plan.audit, note=f"no node is in {', '.join(empty)}" if empty else "")
 
@@ -92,6 +108,9 @@ def _balanced(plan: Plan, spreads: Sequence[WorkloadSpread]) -> Condition:
     ]
     if len(notes) > MAX_NOTES:
         notes[MAX_NOTES:] = [f"{len(notes) - MAX_NOTES} more are in status.workloads"]
+    if plan.at_admission and not plan.audit:
+        loose = sum(not (pod.gated or pinned_group(pod)) for each in spreads for pod in each.pods)
+        notes += [f"pods that were not pinned, and count where they land: {loose}"] if loose else []
     if not off:
         return Condition("True", "AtRatio", "; ".join(["Every workload is at the ratio", *notes]))
     if outside := sum(each.actual[None] for each in off):

@@ -11,8 +11,10 @@ from moorage.cluster.kinds import NODES, PODS_OF_OWNER, WORKLOAD_KINDS
 from moorage.cluster.pod import Pod
 from moorage.cluster.state import Cluster
 from moorage.features.spread.cohort import Cohort, revision
-from moorage.features.spread.lookup import PLAN_KINDS, Governed, governing, plans
+from moorage.features.spread.lookup import EVERY_NAMESPACE, PLAN_KINDS, Governed, governing, plans
+from moorage.features.spread.pins import unpinned
 from moorage.features.spread.plan import Plan
+from moorage.features.spread.rounding import wanted_across
 from moorage.features.spread.usable import usability
 
 
@@ -35,8 +37,11 @@ class WorkloadSpread:
     def replicas(self) -> int:
         return len(self.pods) if self.cohort.replicas is None else self.cohort.replicas
 
-    @property
+    @cached_property
     def wanted(self) -> Mapping[str, int]:
+        if self.plan.rounds_across_workloads:  # Whichever way its shares were rounded is right.
+            own = {group: count for group, count in self.actual.items() if group}
+            return wanted_across(self.plan, self.replicas, self.limits, own, dict)
         return self.plan.wanted(self.replicas, self.limits)
 
     @cached_property
@@ -51,8 +56,11 @@ class WorkloadSpread:
 
 def survey(cluster: Cluster, exempt_namespaces: Set[str], *, audit: bool = False) -> Iterator[WorkloadSpread]:
     """Every cohort that has pods. The cluster may change between one item and the next."""
-    seen, namespaces = set(), plans(cluster).keys() - exempt_namespaces
-    for key in [key for key in cluster.grouped(PODS_OF_OWNER) if key[0] in namespaces]:
+    seen, compiled = set(), plans(cluster)
+    keys = (
+        (key for key in cluster.grouped(PODS_OF_OWNER) if key[0] not in exempt_namespaces) if compiled else ()
+    )
+    for key in [key for key in keys if key[0] in compiled or EVERY_NAMESPACE in compiled]:
         found = [governing(pod, cluster, audit=audit) for pod in _representatives(cluster, key)]
         for each in found:
             if isinstance(each, Governed) and not each.plan.error and each not in seen:
@@ -68,7 +76,7 @@ def _with_limits(spread: WorkloadSpread, cluster: Cluster) -> WorkloadSpread:
     newest = max(spread.pods, key=lambda pod: (revision(pod) == spread.cohort.newest_revision, pod.created))
     is_uniform = spread.cohort.has_controller and not newest.claims
     pods = [newest] if is_uniform else [pod for pod in spread.pods if revision(pod) == revision(newest)]
-    found = [usability(plan, pod, cluster, lambda group: members.get(group, ())) for pod in pods]
+    found = [usability(plan, unpinned(pod), cluster, lambda group: members.get(group, ())) for pod in pods]
     limits, unusable = {}, {}
     for name in (share.name for share in plan.shares):
         if reasons := [each.unusable[name] for each in found if name in each.unusable]:

@@ -10,8 +10,9 @@ from moorage.cluster.kinds import NODES
 from moorage.cluster.node import Node
 from moorage.cluster.node_lookup import nodes_matching
 from moorage.cluster.pod import NodeTerm, Pod
+from moorage.cluster.pod_rules import HOSTNAME
 from moorage.cluster.rejection import Rejection
-from moorage.cluster.selector import is_satisfiable
+from moorage.cluster.selector import Requirement, is_satisfiable, tells_nodes_apart
 from moorage.cluster.state import Cluster
 from moorage.features.spread.lookup import PLAN_KINDS
 from moorage.features.spread.plan import Members, Plan
@@ -39,10 +40,13 @@ def usability(plan: Plan, pod: Pod, cluster: Cluster, nodes_of: NodesOf) -> Usab
     """Judge the groups by their nodes' labels, lasting taints and sizes, and not by what runs there."""
     required = frozenset(each.term.topology_key for each in pod.rules.spread)
     needs = Needs.of(pod, cluster)
-    # The scheduler passes a pod with a resource that no node lists only if it ignores that resource.
-    listed = _listed_resources(cluster)
-    needs = replace(needs, requests=tuple(each for each in needs.requests if each[0] in listed))
-    check = _Check(plan, needs, required, exclusive_keys(pod))
+    exclusive = exclusive_keys(pod)
+    if plan.at_admission:  # A group that has too few nodes for such replicas is only full, and can grow.
+        exclusive = tuple(key for key in exclusive if key not in (None, HOSTNAME))
+    else:  # A scheduler that asks about a pod with a resource that no node lists ignores that resource.
+        listed = _listed_resources(cluster)
+        needs = replace(needs, requests=tuple(each for each in needs.requests if each[0] in listed))
+    check = _Check(plan, needs, required, exclusive)
     return _run(cluster, check, nodes_of=nodes_of)
 
 
@@ -78,12 +82,19 @@ class _Check:
             elif why := self.contradiction(members):
                 unusable[share.name] = why
         if all(share.name in unusable for share in self.plan.shares):
-            return Usability({}, {}, any(self.obstacle(node) is None for node in candidates(None)))
+            fits_outside = any(self.obstacle(node) is None for node in candidates(None))
+            pairs = zip(self.plan.shares, self.plan.members, strict=True) if self.plan.at_admission else ()
+            # A pinned pod waits for a node that an autoscaler may add, unless none could ever suit it.
+            hopeless = {share.name: why for share, members in pairs if (why := self.contradiction(members))}
+            if fits_outside or len(hopeless) == len(self.plan.shares):
+                return Usability({}, {}, needs_other_nodes=True)
+            return Usability(hopeless, {})
         return Usability(unusable, most)
 
     def obstacle(self, node: Node) -> Rejection | None:
         missing = self.required_labels - node.labels.keys()
-        return self.needs.lasting_obstacle(node) or (
+        group = self.plan.group_of(node.name, node.labels) if self.plan.at_admission and node.taints else None
+        return self.needs.tolerating(self.plan.tolerations(group)).lasting_obstacle(node) or (
             Rejection(NO_TOPOLOGY_LABEL, min(missing)) if missing else None
         )
 
@@ -101,7 +112,10 @@ class _Check:
 
         def rules_out(terms: tuple[NodeTerm, ...] | None) -> bool:
             return terms is not None and not any(
-                is_satisfiable((*term.labels, *selector)) for term in terms for selector in members.selectors
+                is_satisfiable((*term.labels, *selector))
+                for term in terms
+                if not term.fields and not any(map(_names_a_node, term.labels))
+                for selector in members.selectors
             )
 
         if members.names:
@@ -119,6 +133,11 @@ def _run(cluster: Cluster, check: _Check, *, nodes_of: NodesOf) -> Usability:
 @cached(NODES)
 def _listed_resources(cluster: Cluster) -> Set[str]:
     return set[str]().union(*(node.allocatable for node in cluster.nodes.values()))
+
+
+def _names_a_node(requirement: Requirement) -> bool:
+    """No node that an autoscaler adds will have that name."""
+    return requirement.operator == "In" and (requirement.key == HOSTNAME or tells_nodes_apart(requirement))
 
 
 def _commonest(obstacles: Iterable[Rejection | None]) -> Rejection:

@@ -3,12 +3,13 @@
 import asyncio
 import time
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, NoReturn
 
 from moorage.cluster.state import Cluster
 from moorage.framework.controller.writer import Writer
 from moorage.framework.engine import Engine
+from moorage.framework.gates.state import WebhookState
 from moorage.store.replica import Replica
 
 IDLE_SECONDS = 0.5
@@ -24,6 +25,7 @@ class Reconciler(ABC):
     replica: Replica
     engine: Engine
     writer: Writer
+    webhook: WebhookState = field(default_factory=WebhookState)
 
     @abstractmethod
     async def act(self, cluster: Cluster) -> None: ...

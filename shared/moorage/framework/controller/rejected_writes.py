@@ -24,6 +24,10 @@ class RejectedWrites:
         last = self._oldest_first.get(write)
         return last is None or now >= last.at + last.delay
 
+    def cause(self, write: Hashable) -> str:
+        last = self._oldest_first.get(write)
+        return last.cause if last else ""
+
     def record(self, write: Hashable, cause: str, now: float) -> bool:
         """Double the write's delay. Returns whether the cause is new, and so worth a line in the log."""
         last = self._oldest_first.pop(write, None)

@@ -1,4 +1,4 @@
-"""Every write to the cluster. Each checks first that this replica still leads."""
+"""Every write to the cluster. A leader's writes check first that it still leads."""
 
 import asyncio
 import time
@@ -44,10 +44,10 @@ class Subject(Protocol):
 class Writer:
     """Methods return whether the write was made. A failure is logged, and left to the caller's next pass."""
 
-    def __init__(self, api: Api, term: Term, resources: Mapping[Kind[Any], Resource]) -> None:
+    def __init__(self, api: Api, term: Term | None, resources: Mapping[Kind[Any], Resource]) -> None:
         self.resources = resources
         self._api = api
-        self._term = term
+        self._check_lease = term.check if term else lambda: None
         self._slots = asyncio.Semaphore(MAX_AT_ONCE)
         self._failures: dict[str, str] = {}
         self._rejections = RejectedWrites()
@@ -66,13 +66,19 @@ class Writer:
         """A JSON merge patch. `action` names it in logs and metrics."""
         return await self._write(action, path, lambda: self._api.patch(path, changes))
 
-    async def evict(self, pod: Pod) -> bool:
+    def rejection(self, action: str, path: str) -> str:
+        """Why the API server rejected the last such patch, if it did."""
+        return self._rejections.cause((action, path))
+
+    async def evict(self, pod: Pod, *, exact: bool = False) -> bool:
         """Through the Eviction API, which refuses if a disruption budget would break."""
         eviction = {
             "apiVersion": "policy/v1",
             "kind": "Eviction",
             "metadata": {"name": pod.name, "namespace": pod.namespace},
-            "deleteOptions": {"preconditions": {"uid": pod.uid}},
+            "deleteOptions": {
+                "preconditions": {"uid": pod.uid, "resourceVersion": pod.version if exact else None}
+            },
         }
         path = self.resources[PODS].path(pod.namespace, pod.name, "eviction")
         return await self._write("evict", pod.key, lambda: self._api.post(path, eviction))
@@ -84,7 +90,7 @@ class Writer:
             old = msgspec.json.decode(await self._api.get(path)).get("status") or {}
             new = _with_transition_times(status, old)
             if any(old.get(key) != value for key, value in new.items()):
-                self._term.check()
+                self._check_lease()
                 await self._api.patch(path, {"metadata": {"uid": target.uid}, "status": new})
 
         return await self._write("status", path, update)
@@ -120,7 +126,7 @@ class Writer:
         if not self._rejections.is_due((action, target), time.monotonic()):
             return False
         async with self._slots:
-            self._term.check()
+            self._check_lease()
             try:
                 await call()
             except ApiError as error:

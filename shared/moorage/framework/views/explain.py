@@ -15,6 +15,7 @@ from moorage.framework.result import FilterResult
 from moorage.framework.room import NO_POD_SLOT, TOO_FULL
 from moorage.framework.views.explanation import Example, Explanation, HoldInTheWay, Reason, Score
 from moorage.framework.views.findings import some
+from moorage.framework.views.gates import explain_gates, explain_pin
 
 MAX_EXAMPLES = 3
 MAX_SCORES = 5
@@ -24,7 +25,7 @@ NOT_MOORAGE = "Moorage is not the cause"
 AUTOSCALERS = (
     "Node autoscalers do not see an extender's rejections, so this may trigger no scale-up. Keep"
     " low-priority placeholder pods with a node selector for the nodes that Moorage wants, or raise"
-    " that node pool's minimum size."
+    " that node pool's minimum size. They do see the groups of a policy with `enforceAt: Admission`."
 )
 REMEDIES = {
     Obstacle.HOLDS: "Nothing: it fits as soon as the holds in its way end, and is then woken.",
@@ -63,6 +64,8 @@ def explain_pod(pod: Pod, engine: Engine, cluster: Cluster, now: float) -> Expla
         return Explanation(
             subject=pod.key, verdict="ended", summary="The pod has ended, or is being deleted."
         )
+    if pod.gates:
+        return explain_gates(pod, engine, cluster, now)
     attempt, everywhere = engine.attempt(pod, cluster), cluster.nodes.keys()
     room = attempt.room(everywhere)
     # Like a scheduler, ask Moorage only about nodes that pass the scheduler's own checks.
@@ -103,6 +106,8 @@ def explain_pod(pod: Pod, engine: Engine, cluster: Cluster, now: float) -> Expla
                     0, f"Make room on a node that Moorage accepts: {some(accepted, MAX_EXAMPLES)}."
                 )
             found.notes.append(AUTOSCALERS)
+    elif not room.nodes:
+        explain_pin(found, pod)
     return found
 
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-Verdict = Literal["placed", "ended", "not-moorage", "blocked", "held"]
+Verdict = Literal["placed", "ended", "not-moorage", "blocked", "held", "gated"]
 
 
 class ExplanationPart(msgspec.Struct, rename="camel", kw_only=True):

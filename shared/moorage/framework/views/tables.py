@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from moorage.cluster.kinds import PODS_ON_NODE, UNSCHEDULABLE_PODS
+from moorage.cluster.kinds import GATED_PODS, PODS_ON_NODE, UNSCHEDULABLE_PODS
 from moorage.cluster.quantity import add
 from moorage.cluster.state import Cluster
 from moorage.framework.engine import Engine
-from moorage.framework.holds import WAITS, open_holds
+from moorage.framework.holds import PINS, WAITS, open_holds
 from moorage.framework.views.explain import what_is_held
 
 Row = dict[str, Any]
@@ -58,6 +58,12 @@ def _waiting(engine: Engine, cluster: Cluster, now: float) -> Iterator[Row]:
         wait = waits.get(uid)
         reason = pod.unschedulable.partition(" ")[2].partition(". ")[0] or (wait.reason if wait else "")
         yield {"pod": pod.key, "obstacle": wait.obstacle if wait else "", "reason": reason}
+    for pod in list(cluster.find(GATED_PODS)):
+        yield {
+            "pod": pod.key,
+            "obstacle": "gated" if pod.gated else "",
+            "reason": f"gated by {', '.join(pod.gates)}",
+        }
 
 
 def _nodes(engine: Engine, cluster: Cluster, now: float) -> Iterator[Row]:
@@ -72,7 +78,7 @@ def _nodes(engine: Engine, cluster: Cluster, now: float) -> Iterator[Row]:
 
 
 def _holds(engine: Engine, cluster: Cluster, now: float) -> Iterator[Row]:
-    for hold in open_holds(cluster):
+    for hold in (*open_holds(cluster), *cluster.all(PINS).values()):
         yield {"pod": hold.pod.key, "seconds": round(now - hold.at, 1), "holds": what_is_held(hold)}
 
 

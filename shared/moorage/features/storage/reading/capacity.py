@@ -4,8 +4,9 @@ import msgspec
 
 from moorage.cluster.quantity import Quantity, amount
 from moorage.cluster.reading.meta import LabelSelector, Part
+from moorage.cluster.selector import tells_nodes_apart
 from moorage.cluster.timestamp import unix_time
-from moorage.features.storage.reading.fields import narrowest, tells_nodes_apart
+from moorage.features.storage.reading.fields import narrowest
 from moorage.features.storage.records import Capacity
 
 

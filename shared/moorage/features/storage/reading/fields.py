@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from moorage.cluster.quantity import Quantity, amount
-from moorage.cluster.selector import Requirement
+from moorage.cluster.selector import Requirement, tells_nodes_apart
 
 HOSTNAME = "kubernetes.io/hostname"
 READ_ONLY = "csi.aliyun.com/readonly"
@@ -15,14 +15,6 @@ def storage_bytes(resources: Mapping[str, Quantity] | None) -> int:
 
 def modes(volume_mode: str | None, access_modes: Iterable[str] | None) -> tuple[str, ...]:
     return (volume_mode or "Filesystem", *sorted(access_modes or ()))
-
-
-def tells_nodes_apart(requirement: Requirement) -> bool:
-    """Drivers choose their own topology keys, such as topology.topolvm.io/node or openebs.io/nodename."""
-    name = requirement.key.rpartition("/")[2].lower()
-    return len(requirement.values) == 1 and name.replace("-", "").endswith(
-        ("node", "nodename", "nodeid", "host", "hostname")
-    )
 
 
 def narrowest(requirements: Iterable[Requirement]) -> Requirement | None:

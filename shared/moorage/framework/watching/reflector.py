@@ -5,21 +5,22 @@ import random
 import time
 from collections.abc import Callable
 from contextlib import aclosing
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import msgspec
 import structlog
 from prometheus_client import Counter
 
 from moorage.backoff import Backoff
+from moorage.cluster.kind import Kind
+from moorage.cluster.policy_object import PolicyObject
 from moorage.cluster.reading.meta import MALFORMED, Identified, Identity
-from moorage.cluster.record import object_key
+from moorage.cluster.record import Record, object_key
 from moorage.documents import describe
+from moorage.framework.watching.outbox import Outbox
 from moorage.kube.api import Api, ApiError, Status
 from moorage.kube.resource import Resource
 from moorage.store.client import NULL
-from moorage_watcher.outbox import Outbox
-from moorage_watcher.source import warn_if_invalid
 
 log = structlog.get_logger()
 
@@ -73,6 +74,7 @@ class Reflector:
         self._resource = resource
         self._kind = resource.records
         self._page_size = page_size
+        self._selector = {"fieldSelector": resource.fields} if resource.fields else {}
         self._on_restore = on_restore
         self._version = ""
         self._is_version_confirmed = False
@@ -109,7 +111,8 @@ class Reflector:
         """
         if not self._version or self._is_version_confirmed:
             return bool(self._version)
-        page = msgspec.json.decode(await self._api.get(self._resource.path(), {"limit": "1"}), type=Page)
+        query = {"limit": "1", **self._selector}
+        page = msgspec.json.decode(await self._api.get(self._resource.path(), query), type=Page)
         theirs, ours = page.metadata.resource_version, self._version
         if theirs.isdecimal() and ours.isdecimal() and int(theirs) < int(ours):
             self._version = ""
@@ -139,7 +142,7 @@ class Reflector:
 
     async def _list(self, outbox: Outbox) -> None:
         # No resourceVersion: a cached listing could be older than what the last leader published.
-        query = {"limit": str(self._page_size)}
+        query = {"limit": str(self._page_size), **self._selector}
         listing: dict[str, bytes | None] = {}
         is_first = outbox.is_blank(self._kind)
         while True:
@@ -165,6 +168,7 @@ class Reflector:
             "allowWatchBookmarks": "true",
             "resourceVersion": self._version,
             "timeoutSeconds": str(seconds),
+            **self._selector,
         }
         self._is_version_confirmed, has_heard = False, False
         started = time.monotonic()
@@ -213,3 +217,8 @@ class Reflector:
 
 def _key(identity: Identity) -> str:
     return object_key(identity.namespace, identity.name)
+
+
+def warn_if_invalid(kind: Kind[Any], key: str, record: Record) -> None:
+    if isinstance(record, PolicyObject) and record.error:
+        log.warning("invalid object", kind=kind.name, key=key, cause=record.error)

@@ -1,0 +1,46 @@
+"""What a pinned pod's annotations say. They are the record of its group, so it survives Redis."""
+
+import msgspec
+from msgspec.structs import replace
+
+from moorage.cluster.pod import GATE, NodeTerm, Pod
+from moorage.cluster.selector import Selector
+from moorage.features.spread.cohort import Cohort
+from moorage.features.spread.plan import Plan
+from moorage.framework.quota import AFFINITY_ANNOTATION, GROUP_ANNOTATION
+
+
+def pinned_group(pod: Pod) -> str:
+    """Empty if the pod is not pinned. A gated pod may have copied the annotation from another."""
+    return "" if pod.gated else pod.annotations.get(GROUP_ANNOTATION, "")
+
+
+def added_affinity(pod: Pod) -> Selector:
+    try:
+        return msgspec.json.decode(pod.annotations.get(AFFINITY_ANNOTATION, "[]"), type=Selector)
+    except (msgspec.DecodeError, RecursionError):
+        return ()
+
+
+def unpinned(pod: Pod) -> Pod:
+    """The pod with only its own node affinity, as its replacement will have it."""
+    added = added_affinity(pod) if pinned_group(pod) else ()
+    if not added or not pod.node_terms:
+        return pod
+    terms = (NodeTerm(term.labels[: -len(added)], term.fields) for term in pod.node_terms)
+    return replace(pod, node_terms=tuple(terms))
+
+
+def avoidance_key(cohort: Cohort, group: str) -> str:
+    return f"{cohort.namespace}/{cohort.kind}/{cohort.name}/{group}"
+
+
+def tolerating_all(pod: Pod, plan: Plan) -> Pod:
+    """The pod with the tolerations of every group, for an estimate of where it would find room."""
+    more = (each for share in plan.shares for each in plan.tolerations(share.name))
+    return replace(pod, tolerations=(*pod.tolerations, *more))
+
+
+def replacement_of(pod: Pod) -> Pod:
+    """The gated pod that a controller would create in this one's place."""
+    return replace(unpinned(pod), gates=(GATE,), node="")
