@@ -22,7 +22,7 @@ from moorage_agent.pods import Pods
 from moorage_agent.publisher import ReportPublisher
 from moorage_agent.reading import NodeReader, Reading, validate
 from moorage_agent.report import annotations_of, zones_of
-from moorage_agent.settings import Configz, ReadingError, Settings
+from moorage_agent.settings import AgentSettings, Configz, ReadingError
 
 log = structlog.get_logger()
 
@@ -37,7 +37,7 @@ REPORTED_AT = Gauge(
 
 
 class Agent:
-    def __init__(self, api: Api, settings: Settings) -> None:
+    def __init__(self, api: Api, settings: AgentSettings) -> None:
         self.problem = "starting"
         self._settings = settings
         self._pods = Pods(api, settings.node, settings.heartbeat_seconds)
@@ -99,7 +99,7 @@ class Agent:
         self.problem = problem
 
 
-async def serve(address: Address, kubeconfig: Path | None, settings: Settings) -> None:
+async def serve(address: Address, kubeconfig: Path | None, settings: AgentSettings) -> None:
     async with Api(find_kubeconfig(kubeconfig)) as api:
         agent = Agent(api, settings)
         watch = partial(follow_checkpoints, settings.checkpoint_directories, agent.checkpointed.set)

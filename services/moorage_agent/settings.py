@@ -20,7 +20,7 @@ class Configz:
 
 
 @dataclass(frozen=True)
-class Settings:
+class AgentSettings:
     node: str
     endpoints: Sequence[Path]
     checkpoint_directories: Sequence[Path]

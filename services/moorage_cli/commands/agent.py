@@ -118,7 +118,7 @@ def agent(
     """Report this node's NUMA zones and pinned resources, from the kubelet and sysfs."""
     from moorage.kube.names import is_node_name
     from moorage_agent.service import serve
-    from moorage_agent.settings import Settings
+    from moorage_agent.settings import AgentSettings
 
     if not node_name.strip():
         raise UserError("--node-name is empty")
@@ -128,7 +128,7 @@ def agent(
         )
     if report_policy.lower() not in _BOOLEANS:
         raise UserError(f"{_REPORT_POLICY}: {report_policy!r} is neither true nor false")
-    settings = Settings(
+    settings = AgentSettings(
         node=node_name,
         endpoints=_paths(endpoints) or [Path(KUBELET_ROOT, "pod-resources/kubelet.sock")],
         checkpoint_directories=_paths(

@@ -18,7 +18,7 @@ from moorage_cli.volcano_secret import masked, read_secret, with_secret
 _DNS_NAME = re.compile(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?")
 
 
-class Scheduler(StrEnum):
+class SchedulerKind(StrEnum):
     KUBE_SCHEDULER = "kube-scheduler"
     VOLCANO = "volcano"
 
@@ -45,8 +45,8 @@ def _check_name(name: str) -> str:
 
 def scheduler_config(
     scheduler: Annotated[
-        Scheduler, typer.Argument(help="The scheduler to configure.")
-    ] = Scheduler.KUBE_SCHEDULER,
+        SchedulerKind, typer.Argument(help="The scheduler to configure.")
+    ] = SchedulerKind.KUBE_SCHEDULER,
     url: Annotated[
         str, typer.Option(callback=_check_url, help="Where the scheduler reaches Moorage's gateway.")
     ] = "http://127.0.0.1:8713",
@@ -99,7 +99,7 @@ def scheduler_config(
         "serverName": tls_server_name,
     }
     tls = {key: value for key, value in given.items() if value}
-    if scheduler is Scheduler.KUBE_SCHEDULER:
+    if scheduler is SchedulerKind.KUBE_SCHEDULER:
         if managed_resource:
             raise UserError("--managed-resource is only for volcano")
         if volcano_version:

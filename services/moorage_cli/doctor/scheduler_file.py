@@ -42,11 +42,11 @@ class Extender(msgspec.Struct, rename="camel"):
     def has_our_filter(self) -> bool:
         return self._url(self.filter_verb).endswith(FILTER_ROUTES)
 
-    def signs_of_moorage(self, gateway_urls: Collection[str]) -> tuple[bool, bool, int]:
+    def signs_of_moorage(self, gateway_urls: Collection[str]) -> tuple[bool, bool, bool]:
         """The strongest first. The scheduler may reach the gateway under another address than we do.
 
         The entry has the address that we were given, or Moorage's name or port. Failing those, it has
-        more of Moorage's verbs, and nothing that marks another extender.
+        all of Moorage's verbs, and nothing that marks another extender.
         """
         is_given = self._url(self.filter_verb) in {
             url + route for url in gateway_urls for route in FILTER_ROUTES
@@ -58,7 +58,7 @@ class Extender(msgspec.Struct, rename="camel"):
             or is_open_local(self.url_prefix.rstrip("/"))
             or not all(self._url(verb).endswith(OTHER_ROUTES) for verb in verbs)
         )
-        return is_given, is_usual, 0 if is_foreign else len(verbs)
+        return is_given, is_usual, not is_foreign and bool(self.prioritize_verb and self.preempt_verb)
 
     def _url(self, verb: str) -> str:
         return f"{self.url_prefix.rstrip('/')}/{verb}"

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from copy import deepcopy
 
+from moorage.cluster.volume_reach import NO_PROVISIONER
 from moorage.features.topology.keys import HEARTBEAT
 from moorage_cli.sandbox.client import Object
 from moorage_cli.simulate.objects import WORKLOADS, name_of
 
-NO_PROVISIONER = "kubernetes.io/no-provisioner"
 STAND_IN_DRIVER = "simulated.moorage.dev"
 
 _METADATA = ("name", "uid", "labels", "annotations", "ownerReferences")

@@ -2,12 +2,12 @@
 
 from contextlib import suppress
 
+from moorage.cluster.volume_reach import NO_PROVISIONER
 from moorage.features.storage.records import OPEN_LOCAL_DRIVERS, SELECTED_NODE
 from moorage.kube.api import ApiError
 from moorage_cli.sandbox.client import Client, Object
 from moorage_cli.sandbox.provisioner import CAPACITY_DRIVER
 from moorage_cli.sandbox.storage import HOSTNAME, made_up_volume
-from moorage_cli.simulate.cleaning import NO_PROVISIONER
 from moorage_cli.simulate.mirror import Mirror
 from moorage_cli.simulate.objects import Name
 

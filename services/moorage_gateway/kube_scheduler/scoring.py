@@ -20,7 +20,7 @@ FRESH_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
-class Offer:
+class OfferedNodes:
     pod: Pod
     names: msgspec.Raw
     at: float
@@ -32,7 +32,7 @@ class Offer:
 class Scoring:
     def __init__(self, workers: Workers) -> None:
         self._workers = workers
-        self._offer: Offer | None = None
+        self._offer: OfferedNodes | None = None
         self._is_followed_up = False
         """Whether scores were asked for the last offer. If not, fetching ahead is probably a waste."""
         self._ahead: asyncio.Task[Ranks] | None = None
@@ -41,7 +41,10 @@ class Scoring:
         names, ranks = names.copy(), None  # A view would keep the whole body.
         if scored and not even and self._is_followed_up and (self._ahead is None or self._ahead.done()):
             ranks = self._ahead = asyncio.create_task(self._fetch(pod, names))
-        self._offer, self._is_followed_up = Offer(pod, names, time.monotonic(), scored, even, ranks), False
+        self._offer, self._is_followed_up = (
+            OfferedNodes(pod, names, time.monotonic(), scored, even, ranks),
+            False,
+        )
 
     def has_offered(self, names: msgspec.Raw) -> bool:
         return self._offer is not None and self._offer.names == names

@@ -59,7 +59,10 @@ class SchedulingAttempt:
 
     @property
     def holds_nodes(self) -> bool:
-        return any(isinstance(policy, NodePolicy) and policy.counts for policy, _ in self.demands)
+        return any(
+            isinstance(policy, NodePolicy) and (policy.counts or policy.has_usage)
+            for policy, _ in self.demands
+        )
 
     @property
     def needs_hold(self) -> bool:

@@ -77,7 +77,7 @@ class UsageCounter:
                 yield held.bits & nodes.bits, charge
             if not_held := nodes.bits & ~held.bits:
                 for sharing, charge in policy.shared_charges(hold.pod, self._cluster):
-                    if (bits := nodes.index.of(sharing).bits) & held.bits:
+                    if (bits := nodes.index.of(sharing).bits) & self._cache.held(hold.widest).bits:
                         yield bits & not_held, charge
 
     def _used(self, policy: NodePolicy[Any], demand: Any, nodes: NodeSet) -> list[tuple[Usage, int]]:
@@ -90,7 +90,7 @@ class UsageCounter:
         for hold in self._in_flight:
             if (charge := policy.charge(hold.pod, cluster)) is not None:
                 most: Counter[Hashable] = Counter()
-                for usage, _ in self._questions.usage(policy, charge, self._cache.held(hold)):
+                for usage, _ in self._questions.usage(policy, charge, self._cache.held(hold.widest)):
                     most |= Counter(dict(usage))
                 others.update(most)
         bound = _bound_usage(cluster, policy).totals()
@@ -104,13 +104,14 @@ class _BoundUsage:
     """The sum of one policy's `usage` over all bound pods. Only nodes that changed are summed again."""
 
     def __init__(self, cluster: Cluster, policy: NodePolicy[Any]) -> None:
-        self._cluster, self._policy, self._tick = cluster, policy, -1
+        self._cluster, self._policy, self._tick, self._version = cluster, policy, -1, 0
         self._by_node: dict[str, Counter[Hashable]] = {}
         self._totals: Counter[Hashable] = Counter()
 
     def totals(self) -> Mapping[Hashable, int]:
         cluster = self._cluster
-        changed = cluster.journal.changed_since(self._tick)
+        is_same = self._policy.charges_version(cluster) == self._version
+        changed = cluster.journal.changed_since(self._tick) if is_same else None
         for name in {*self._by_node, *cluster.nodes} if changed is None else changed:
             for key, amount in self._by_node.pop(name, Counter()).items():
                 if left := self._totals.pop(key, 0) - amount:
@@ -119,7 +120,7 @@ class _BoundUsage:
                 node = NodeView(cluster.nodes[name], cluster, self._policy)
                 self._by_node[name] = _usage_of(self._policy, node.pods, node)
                 self._totals.update(self._by_node[name])
-        self._tick = cluster.journal.tick
+        self._tick, self._version = cluster.journal.tick, self._policy.charges_version(cluster)
         return self._totals
 
 

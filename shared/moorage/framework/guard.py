@@ -4,10 +4,11 @@ import math
 import traceback
 from collections.abc import Hashable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
+from moorage.cluster.kinds import NODES
 from moorage.cluster.pod import Pod
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.scopes import PodScope
@@ -20,8 +21,9 @@ class Guarded(NodePolicy[Any]):
 
     def __init__(self, plugin: NodePolicy[Any], name: str, weight: float, *, audit: bool) -> None:
         self.name, self.weight, self.audit = name, weight, audit or plugin.audit
-        self.counts, self.remedy = plugin.counts or plugin.has_usage, plugin.remedy
+        self.counts, self.remedy = plugin.counts, plugin.remedy
         self._plugin = plugin
+        self._charges_read_nodes = False
 
     @property
     def scores(self) -> bool:
@@ -44,10 +46,17 @@ class Guarded(NodePolicy[Any]):
             return [PodScope()]
 
     def charge(self, pod: Pod, cluster: Cluster) -> Any:
+        noting = _NotingCluster(cluster)
         try:
-            return _hashable(self._plugin.charge(pod, cluster))
+            return _hashable(self._plugin.charge(pod, cast(Cluster, noting)))
         except Exception:  # That is another pod's failure.
             return None
+        finally:
+            self._charges_read_nodes |= noting.was_read
+
+    def charges_version(self, cluster: Cluster) -> int:
+        """A demand may depend on any node. If a plugin's does, what bound pods use changes with each node."""
+        return cluster.version(NODES) if self._charges_read_nodes else 0
 
     def usage(self, demand: Any, node: NodeView[Any]) -> Mapping[Hashable, int]:
         try:
@@ -85,6 +94,15 @@ class Guarded(NodePolicy[Any]):
         frame = traceback.extract_tb(error.__traceback__)[-1]
         cause = f"{type(error).__name__}: {error!s:.200} ({Path(frame.filename).name}:{frame.lineno})"
         return Rejection(f"the plugin {self.name} failed", cause)
+
+
+class _NotingCluster:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster, self.was_read = cluster, False
+
+    def __getattr__(self, name: str) -> Any:
+        self.was_read = True
+        return getattr(self._cluster, name)
 
 
 def _hashable(demand: Any) -> Any:

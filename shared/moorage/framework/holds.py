@@ -80,6 +80,11 @@ class Hold(AttemptRecord, frozen=True, dict=True, gc=True):
         except ValidationError:  # Like any unreadable record, it must not fail other pods' calls.
             return frozenset()
 
+    @property
+    def widest(self) -> "Hold":
+        """The hold whose nodes count under limits that span nodes."""
+        return self
+
     def is_over(self, cluster: Cluster, now: float) -> bool:
         # Volcano reports a cycle's failures while it may be binding the pod in the next.
         has_failed = (
@@ -100,6 +105,16 @@ class Hold(AttemptRecord, frozen=True, dict=True, gc=True):
             and pod.is_newer_than(self.pod)
             and pod.unschedulable not in ("", self.pod.unschedulable)
         )
+
+
+class UnseenPeer(Hold, frozen=True):
+    """Stands for a Volcano task's wide hold in memory. It charges no single node."""
+
+    whole: Hold | None = None
+
+    @property
+    def widest(self) -> Hold:
+        return self.whole or self
 
 
 class Pin(Hold, frozen=True):

@@ -65,6 +65,10 @@ class Policy(ABC, Generic[D]):
         """Optional, for speed: the policy is then asked about one of the nodes whose keys are equal."""
         return None
 
+    def charges_version(self, cluster: Cluster) -> int:
+        """A number that changes when bound pods count differently although their nodes have not changed."""
+        return 0
+
     def is_current(self, demand: D, cluster: Cluster) -> bool:
         """Whether cached answers for this demand are still worth refreshing in the background."""
         return True

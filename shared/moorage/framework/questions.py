@@ -106,7 +106,8 @@ class Questions:
         return self._table(form, question, nodes)
 
     def _table(self, form: type[T], question: Question, nodes: NodeSet) -> T:
-        key = (question.policy.name, form, question.demand, question.held, question.used)
+        version = question.policy.charges_version(self.cluster)
+        key = (question.policy.name, form, question.demand, question.held, question.used, version)
         return self.cache.table(form, key, nodes, question.answer, partial(self._alike, question))
 
     def _alike(self, question: Question, nodes: NodeSet) -> NodeKeys | None:

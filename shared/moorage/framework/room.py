@@ -24,26 +24,33 @@ TAINTED = "node has a taint that the pod does not tolerate"
 NOT_SELECTED = Rejection("node does not match the pod's node selector or affinity")
 OUT_OF_VOLUMES_REACH = Rejection("node cannot reach one of the pod's volumes")
 
-PASSING_TAINT_PREFIXES = (
-    "node.kubernetes.io/",  # Cordons, pressure, and nodes that are not ready.
+STARTING_TAINT_PREFIXES = (
+    "node.kubernetes.io/not-ready",
     "node.cloudprovider.kubernetes.io/",
     "node.cluster.x-k8s.io/uninitialized",
     "readiness.k8s.io/",
-    "ToBeDeletedByClusterAutoscaler",
     "startup-taint.cluster-autoscaler.kubernetes.io/",
     "ignore-taint.cluster-autoscaler.kubernetes.io/",
-    "karpenter.sh/disrupt",
     "karpenter.sh/unregistered",
+)
+STARTING_TAINT_SUFFIX = "/agent-not-ready"
+"""Cilium and several CSI drivers remove such a taint once they run on the node."""
+LEAVING_TAINT_PREFIXES = (
+    "node.kubernetes.io/",  # Cordons, pressure, and nodes that are unreachable.
+    "ToBeDeletedByClusterAutoscaler",
+    "karpenter.sh/disrupt",
     "aws-node-termination-handler/",
     "cloud.google.com/impending-node-termination",
 )
-PASSING_TAINT_SUFFIX = "/agent-not-ready"
-"""Cilium and several CSI drivers remove such a taint once they run on the node."""
+
+
+def is_starting(taint: Taint) -> bool:
+    return taint.key.startswith(STARTING_TAINT_PREFIXES) or taint.key.endswith(STARTING_TAINT_SUFFIX)
 
 
 def is_passing(taint: Taint) -> bool:
     """Whether the taint marks a node that is starting, unhealthy, cordoned or about to be replaced."""
-    return taint.key.startswith(PASSING_TAINT_PREFIXES) or taint.key.endswith(PASSING_TAINT_SUFFIX)
+    return is_starting(taint) or taint.key.startswith(LEAVING_TAINT_PREFIXES)
 
 
 @dataclass(frozen=True)
@@ -97,12 +104,15 @@ class Needs:
             return mismatch
         if lasting := [taint for taint in self.untolerated(node.taints) if not is_passing(taint)]:
             return _tainted(lasting[0])
-        # A node that is still starting may not have reported its devices yet.
-        if node.allocatable and not any(map(is_passing, node.taints)):
-            for resource, wanted in self.counted(node.allocatable):
-                if wanted > node.allocatable.get(resource, 0):
-                    return Rejection(TOO_SMALL, f"needs {show_amount(resource, wanted)} of {resource}")
+        for resource, wanted in self.counted(node.allocatable) if node.allocatable else ():
+            if wanted > node.allocatable.get(resource, 0):
+                return Rejection(TOO_SMALL, f"needs {show_amount(resource, wanted)} of {resource}")
         return None
+
+    def may_yet_report(self, node: Node) -> bool:
+        """Whether the node is starting, and lists none of a resource that the pod needs, such as GPUs."""
+        needed = (resource for resource, _ in self.counted(node.allocatable))
+        return any(map(is_starting, node.taints)) and not all(map(node.allocatable.get, needed))
 
     def copies_that_fit(self, node: NodeView["Needs"], most: int) -> int:
         """How many such pods the node has room for now, up to `most`."""

@@ -16,18 +16,24 @@ class Balancer:
         self.endpoints = set()
         self._turns = count()
         self._connections = set()
+        self._is_serving = False
 
     @asynccontextmanager
     async def serving(self):
         with closing(await asyncio.start_server(self._accept, LOOPBACK, self.port)):
+            self._is_serving = True
             try:
                 yield self
             finally:
+                self._is_serving = False
                 for connection in self._connections:
                     connection.cancel()
                 await asyncio.gather(*self._connections, return_exceptions=True)
 
     def _accept(self, reader, writer):
+        if not self._is_serving:  # It was accepted just before the end, and must not outlast it.
+            writer.close()
+            return
         connection = asyncio.create_task(self._connect(reader, writer))
         self._connections.add(connection)
         connection.add_done_callback(self._connections.discard)

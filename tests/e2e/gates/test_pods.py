@@ -135,7 +135,7 @@ async def test_overflow_replaces_a_deployments_pods_and_never_a_jobs(managed, si
 async def test_a_patch_that_is_always_refused_gets_an_event_and_then_the_deadline(site):
     await site.add_nodes(a=1)
     await site.add_policy(policy(group("a")))
-    async with denying(site.client, "pods", "has(object.spec.affinity)", site.namespace):
+    async with denying(site.client, "object.?spec.?affinity.hasValue()"):
         await site.create(pod("refused"))
         assert "moorage release" in await expect_event(site, "CannotPin")
         await site.expect(a=1)

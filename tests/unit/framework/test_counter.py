@@ -4,10 +4,14 @@ import random
 from collections import Counter
 
 import pytest
+from msgspec.structs import replace
 
+from moorage import NodePolicy, Rejection
 from moorage.cluster.kinds import NODES
 from moorage.testing import Scheduler, node, pod
 from tests.documented_plugin import RackPower, documented_test
+from tests.unit.framework.test_tasks import VOLCANO, Cycle
+from tests.world import World
 
 RACK = "example.com/rack"
 NAMES = ("a1", "a2", "b1", "b2")
@@ -105,3 +109,41 @@ def test_no_rack_passes_its_limit_in_whatever_order_pods_are_bound(seed):
         if bound and dice.random() < 0.2:
             scheduler.delete(pod(gone := dice.choice(sorted(bound))))
             del bound[gone]
+
+
+@pytest.mark.parametrize("per_rack", [True, False], ids=["per rack", "per node"])
+def test_bound_pods_are_counted_again_if_a_demand_depends_on_another_node(per_rack):
+    def demand(self, pod, cluster):
+        return int(pod.annotations["example.com/watts"]) * int(cluster.nodes["b2"].labels.get("factor", 1))
+
+    class PerNode(NodePolicy):
+        counts = True
+
+        def filter(self, demand, node):
+            return Rejection("full") if sum(node.charges) > 500 else None
+
+    policy = type("Scaled", (RackPower if per_rack else PerNode,), {"demand": demand})()
+    scheduler, first = racks(drawing("old", 400, on="a1"), policy=policy), drawing("first", 400)
+    assert scheduler.filter(first, ["a1"]).nodes
+    scheduler.delete(first)
+    scheduler.add(node("b2", labels={RACK: "b", "factor": "2"}))
+    assert not scheduler.filter(drawing("second", 200), ["a1"]).nodes
+
+
+class BuiltIn(RackPower):
+    name = "power"
+
+
+def test_a_built_in_policy_with_usage_takes_holds_too():
+    world = World(policies=[BuiltIn()])
+    world.cluster.put(NODES, "a1", node("a1", labels={RACK: "a"}))
+    assert [bool(world.filter(drawing(name, 600)).nodes) for name in "12"] == [True, False]
+
+
+def test_a_volcano_task_that_was_not_steered_counts_in_the_rack_of_each_node_that_it_passed():
+    cycle = Cycle(policies=[BuiltIn()])
+    for name in NAMES:
+        cycle.cluster.put(NODES, name, node(name, labels={RACK: name[0]}))
+    first, second = (cycle.put(replace(drawing(name, 600), **VOLCANO)) for name in "12")
+    assert cycle.passing(first, "a1", "a2") == {"a1", "a2"}
+    assert cycle.passing(second, "a2") == set()

@@ -35,19 +35,15 @@ def test_every_crd_is_watched_with_its_scope():
         assert resource.namespaced == (spec["scope"] == "Namespaced")
 
 
-def test_policies_filter_in_the_order_of_the_list():
-    filtering = [
-        each.name for each in BuiltInConfig().policies() if not each.audit and each.name != "rule-scores"
-    ]
-    assert filtering == [
-        "rules",
-        "queues",
-        "spread",
-        "local-storage",
-        "overcommit-ratio",
-        "overcommit",
-        "numa",
-    ]
+def test_every_feature_is_a_package_that_the_import_rules_can_see():
+    assert all((Path(features.__file__).parent / name / "__init__.py").exists() for name in features.NAMES)
+
+
+def test_policies_have_names_of_their_own_and_filter_in_the_order_of_the_list():
+    policies = BuiltInConfig().policies()
+    assert len({each.name for each in policies}) == len(policies)
+    folders = [type(each).__module__.split(".")[2] for each in policies]
+    assert folders == sorted(folders, key=features.NAMES.index)
 
 
 def test_the_gateway_loads_no_feature_and_no_framework():

@@ -2,7 +2,7 @@ import pytest
 
 from moorage.framework.holds import listed
 from moorage.protocol import AdvanceAnswers, JudgeAnswer, NodeSnapshot
-from moorage_gateway.volcano import predicate_cache, predicates
+from moorage_gateway.volcano import predicate_cache
 from tests.world import pod
 
 TASK = pod("task")
@@ -14,7 +14,7 @@ ANSWER = JudgeAnswer(
 @pytest.fixture
 def known(monkeypatch):
     monkeypatch.setattr(predicate_cache, "VALID_SECONDS", 3600)
-    made = predicates.Foresight()
+    made = predicate_cache.PredicateCache()
     made.learn(TASK, ANSWER, made.round)
     return made
 

@@ -4,8 +4,19 @@ import pytest
 
 from moorage.features.spread.status import policy_status
 from moorage.features.spread.survey import survey
-from tests.e2e.builders import GROUP, ZONE, condition, group, manifest, spread_over, spread_policy
+from tests.e2e.builders import (
+    GROUP,
+    HOSTNAME,
+    ZONE,
+    condition,
+    group,
+    manifest,
+    pod_affinity,
+    spread_over,
+    spread_policy,
+)
 from tests.unit.spread.builders import node, pod, requesting
+from tests.unit.storage import builders as storage
 from tests.world import World, deployment, workload
 
 
@@ -54,6 +65,12 @@ EAST_ONLY = manifest(
     provisioner="example.com/disk",
     allowedTopologies=[{"matchLabelExpressions": [{"key": ZONE, "values": ["east"]}]}],
 )
+LOCAL = storage.CLASSES
+STATIC = [
+    storage.storage_class("static", "kubernetes.io/no-provisioner"),
+    volume(among(ZONE, "east"), name="spare")[0],
+]
+STATIC[1]["spec"]["storageClassName"] = "static"
 NEVER = {
     "node selector": ([B1], {"nodeSelector": {ZONE: "east"}}),
     "node affinity": ([B1], node_affinity(among(ZONE, "west", operator="NotIn"))),
@@ -65,6 +82,23 @@ NEVER = {
     "a volume's zone label": ([B1, *volume(labels={ZONE: "east__up"})], mounting()),
     "a class's allowed topologies": ([B1, EAST_ONLY, claim(storageClassName="east")], mounting()),
     "nodes that are too small": ([node("b1", cpu=2)], requesting(cpu=4)),
+    **{
+        f"nodes that are too small, and one is {taint}": (
+            [node("b1", cpu=2), node("b2", cpu=2, taint=f"node.kubernetes.io/{taint}")],
+            requesting(cpu=4),
+        )
+        for taint in ("unschedulable", "not-ready")
+    },
+    "no CSIStorageCapacity": (
+        [B1, *LOCAL, storage.capacity("a1", 9), claim(storageClassName="csi")],
+        mounting(),
+    ),
+    "no NodeLocalStorage": (
+        [B1, *LOCAL, storage.report("a1", a=9), claim(storageClassName="lvm")],
+        mounting(),
+    ),
+    "no static volume": ([B1, *STATIC, claim(storageClassName="static")], mounting()),
+    "a host's name against a group with no nodes": ([], {"nodeSelector": {HOSTNAME: "a1"}}),
     "nodes without the topology label": ([node("b1")], spread_over(ZONE, 5)),
 }
 
@@ -182,3 +216,20 @@ def test_the_status_counts_the_pods_that_their_volumes_keep_out():
 
     assert status["summary"] == "a 3/3, b 1/1"
     assert status["workloads"][0]["groups"][1]["unusable"].endswith("volumes, for 3 of 4 pods")
+
+
+def test_a_pod_that_selects_nodes_outside_the_groups_does_not_wait_for_a_group_with_no_nodes():
+    world = half_placed(node("x1", "west"))
+    assert world.fits(pod(spec={"nodeSelector": {ZONE: "west"}}), {"x1"}) == {"x1"}
+
+
+@pytest.mark.parametrize(
+    "spec", [pod_affinity(ZONE, app="db"), spread_over(ZONE)], ids=["affinity", "spread"]
+)
+def test_a_pod_whose_rules_leave_only_nodes_outside_the_groups_goes_there_after_a_wait(spec):
+    world = half_placed(node("b1", "east"), node("x1", "west"))
+    world.put(pod("db", on="x1", owner="", app="db"))
+    waiting = world.put(pod(spec=spec))
+    assert not world.filter(waiting, {"x1"}).nodes
+    world.now += 10
+    assert world.filter(waiting, {"x1"}).nodes == {"x1"}

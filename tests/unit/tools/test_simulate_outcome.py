@@ -25,6 +25,10 @@ def pod(name, *, on="", refused="", reason="Unschedulable", scheduler="default-s
     }
 
 
+def gated(made):
+    return made | {"spec": made["spec"] | {"schedulingGates": [{"name": "example.com/gate"}]}}
+
+
 def mirror_of(*items):
     mirror = Mirror()
     for item in items:
@@ -41,7 +45,8 @@ UNSEEN_CHANGE["metadata"]["generation"] = 2
 ENDS = {
     "a running pod": (pod("a", on="a1"), True),
     "a refused pod": (pod("a", refused=FULL), True),
-    "a gated pod": (pod("a", refused="gated", reason="SchedulingGated"), True),
+    "a gated pod": (gated(pod("a", refused="gated", reason="SchedulingGated")), True),
+    "a pod whose gate was just lifted": (pod("a", refused="gated", reason="SchedulingGated"), False),
     "another scheduler's pod": (pod("a", scheduler="volcano"), True),
     "a pod that was not tried": (pod("a"), False),
     "a failed call": (pod("a", refused="timed out", reason="SchedulerError"), False),
@@ -63,8 +68,8 @@ def test_controller_that_fails_to_create_a_pod_has_acted():
 
 
 def test_waiting_pod_gets_the_time_to_overflow():
-    assert quiet_needed(mirror_of(pod("a", refused=FULL)), Config(), overflows=True) > 10
-    assert quiet_needed(mirror_of(pod("a", on="a1")), Config(), overflows=True) < 10
+    assert quiet_needed(mirror_of(pod("a", refused=FULL)), Config(), [{"whenFull": "Overflow"}]) > 10
+    assert quiet_needed(mirror_of(pod("a", on="a1")), Config(), [{"whenFull": "Overflow"}]) < 10
 
 
 def test_json_has_what_changed_and_what_waits():

@@ -46,7 +46,8 @@ class GroupChoice:
         wanted = self._wanted(self._limits)
         subgroups, is_obstructed = self._subgroups_of(self._short(wanted)), False
         neighbours = Neighbours(self._pod, self._counts.cluster, self._counts.without)
-        if neighbours.restricts and (found := self._within_pod_rules(neighbours)):
+        found = self._within_pod_rules(neighbours) if neighbours.restricts else None
+        if found:
             found_wanted, found_subgroups = found
             # What blocks a rolling update is mostly old pods, so the pod first gives them time to leave.
             is_obstructed = found_wanted != wanted and self._tally.has_other_revisions
@@ -64,7 +65,8 @@ class GroupChoice:
             closed=closed,
             scores={subgroup: scores[group] for group, each in self._subgroups.items() for subgroup in each},
             fallback=[
-                subgroup for subgroup in self._fallback(wanted, is_obstructed) if subgroup not in subgroups
+                *(each for each in self._fallback(wanted, is_obstructed) if each not in subgroups),
+                *([OUTSIDE] if neighbours.restricts and not found and self._is_kept_out(wanted) else []),
             ],
             overflow_after=overflow_after,
             # A controller rarely exceeds its count. More likely a new pod replaces one
@@ -99,6 +101,15 @@ class GroupChoice:
             if not obstructed:
                 return None
             limits.update((name, self._tally.revision[name]) for name in obstructed)
+
+    def _is_kept_out(self, wanted: Mapping[str, int]) -> bool:
+        """Whether the pod's affinity or topology spread rules out every node in a group, however empty."""
+        cluster, short = self._counts.cluster, self._short(wanted)
+        if not short or not all(self._subgroups[share.name] for share in short):
+            return False  # The pod waits at a max, or for a group that has no nodes yet.
+        neighbours = Neighbours(self._pod, cluster, self._counts.without, any_host=True)
+        names = (name for share in self._plan.shares for name in self._nodes_of(share.name))
+        return all(neighbours.obstacle(cluster.nodes[name]) for name in names)
 
     def _wanted(self, limits: Mapping[str, int]) -> Mapping[str, int]:
         if not self._plan.rounds_across_workloads:

@@ -1,7 +1,7 @@
 """Finds the groups that a pod can ever use, and how many of its replicas each can hold."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -14,11 +14,13 @@ from moorage.cluster.pod_rules import HOSTNAME
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.selector import Requirement, is_satisfiable, tells_nodes_apart
 from moorage.cluster.state import Cluster
+from moorage.cluster.volume_reach import nodes_for_new_volumes
 from moorage.features.spread.lookup import PLAN_KINDS
 from moorage.features.spread.plan import Members, Plan
 from moorage.framework.room import NOT_SELECTED, OUT_OF_VOLUMES_REACH, Needs
 
 NO_TOPOLOGY_LABEL = "node lacks a label that the pod's topology spread constraints need"
+NO_STORAGE = Rejection("node has no storage for one of the pod's claims")
 FEW_NODES = 100
 """If a volume is within reach of no more nodes than this, only those are looked at."""
 
@@ -46,7 +48,7 @@ def usability(plan: Plan, pod: Pod, cluster: Cluster, nodes_of: NodesOf) -> Usab
     else:  # A scheduler that asks about a pod with a resource that no node lists ignores that resource.
         listed = _listed_resources(cluster)
         needs = replace(needs, requests=tuple(each for each in needs.requests if each[0] in listed))
-    check = _Check(plan, needs, required, exclusive)
+    check = _Check(plan, needs, required, exclusive, tuple(nodes_for_new_volumes(pod, cluster)))
     return _run(cluster, check, nodes_of=nodes_of)
 
 
@@ -62,13 +64,19 @@ class _Check:
     needs: Needs
     required_labels: frozenset[str]
     exclusive_keys: tuple[str | None, ...]
+    with_storage: tuple[frozenset[str], ...]
 
     def run(self, cluster: Cluster, nodes_of: NodesOf) -> Usability:
         near = _near_volumes(self.needs, cluster)
 
+        def settled(group: str | None) -> Iterator[Node]:
+            """A node that has yet to report its devices says nothing about its group."""
+            nodes = map(cluster.nodes.__getitem__, nodes_of(group))
+            return (node for node in nodes if not self.needs.may_yet_report(node))
+
         def candidates(group: str | None) -> Iterable[Node]:
             if near is None:
-                return (cluster.nodes[name] for name in nodes_of(group))
+                return settled(group)
             return (node for node in near if self.plan.group_of(node.name, node.labels) == group)
 
         unusable, most = {}, {}
@@ -77,21 +85,32 @@ class _Check:
             if usable := list(found if self.exclusive_keys else islice(found, 1)):
                 if (limit := self.domains(usable)) is not None:
                     most[share.name] = limit
-            elif any(True for _ in nodes_of(share.name)):
+            elif any(settled(share.name)):
                 unusable[share.name] = _commonest(map(self.obstacle, candidates(share.name)))
             elif why := self.contradiction(members):
                 unusable[share.name] = why
-        if all(share.name in unusable for share in self.plan.shares):
-            fits_outside = any(self.obstacle(node) is None for node in candidates(None))
-            pairs = zip(self.plan.shares, self.plan.members, strict=True) if self.plan.at_admission else ()
-            # A pinned pod waits for a node that an autoscaler may add, unless none could ever suit it.
-            hopeless = {share.name: why for share, members in pairs if (why := self.contradiction(members))}
-            if fits_outside or len(hopeless) == len(self.plan.shares):
-                return Usability({}, {}, needs_other_nodes=True)
-            return Usability(hopeless, {})
-        return Usability(unusable, most)
+        if any(each.name not in unusable and any(settled(each.name)) for each in self.plan.shares):
+            return Usability(unusable, most)
+        return self._with_no_usable_node(unusable, candidates(None))
+
+    def _with_no_usable_node(self, unusable: Mapping[str, Rejection], outside: Iterable[Node]) -> Usability:
+        """The pod waits for a group that has no nodes yet, unless it selects nodes outside the groups."""
+        has_hope = len(unusable) < len(self.plan.shares)
+        asks_for_others = bool(unusable) and set(unusable.values()) <= {NOT_SELECTED, OUT_OF_VOLUMES_REACH}
+        if (asks_for_others or not has_hope) and any(self.obstacle(node) is None for node in outside):
+            return Usability({}, {}, needs_other_nodes=True)
+        if has_hope:
+            return Usability(unusable, {})
+        # A pinned pod waits for a node that an autoscaler may add, unless none could ever suit it.
+        pairs = zip(self.plan.shares, self.plan.members, strict=True) if self.plan.at_admission else ()
+        hopeless = {share.name: why for share, members in pairs if (why := self.contradiction(members))}
+        if len(hopeless) == len(self.plan.shares):
+            return Usability({}, {}, needs_other_nodes=True)
+        return Usability(hopeless, {})
 
     def obstacle(self, node: Node) -> Rejection | None:
+        if not all(node.name in nodes for nodes in self.with_storage):
+            return NO_STORAGE
         missing = self.required_labels - node.labels.keys()
         group = self.plan.group_of(node.name, node.labels) if self.plan.at_admission and node.taints else None
         return self.needs.tolerating(self.plan.tolerations(group)).lasting_obstacle(node) or (

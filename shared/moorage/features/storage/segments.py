@@ -9,10 +9,13 @@ from moorage.cluster.node_lookup import nodes_matching
 from moorage.cluster.selector import Requirement, Selector
 from moorage.cluster.state import Cluster
 from moorage.cluster.volumes import STORAGE_CLASSES, StorageClass
+from moorage.features.storage.demand import type_of
 from moorage.features.storage.records import (
     CAPACITIES,
     CAPACITIES_OF_ANCHOR,
     CAPACITIES_OF_CLASS,
+    CSI_DRIVERS,
+    REPORTS,
     WIDE_CAPACITIES,
     Capacity,
 )
@@ -68,6 +71,21 @@ def _digest(cluster: Cluster) -> int:
             marks_its_nodes = all(anchor in cluster.nodes for anchor in capacity.anchors)
             parts.add((capacity.topology if marks_its_nodes else capacity, spans))
     return hash(frozenset(parts))
+
+
+@cached(CAPACITIES, REPORTS, NODES, STORAGE_CLASSES, CSI_DRIVERS)
+def nodes_of_class(cluster: Cluster, name: str) -> frozenset[str]:
+    """The nodes that report storage for a local class, however much of it is free."""
+    pool_type = type_of(cluster.all(STORAGE_CLASSES)[name], cluster)
+    if pool_type != "CSI":
+        reports = cluster.all(REPORTS).items()
+        return frozenset(
+            node for node, report in reports if any(pool.type == pool_type for pool in report.pools)
+        )
+    topologies = (
+        each.topology for each in cluster.find(CAPACITIES_OF_CLASS, name) if each.topology is not None
+    )
+    return frozenset[str]().union(*(nodes_matching(cluster, each) for each in topologies))
 
 
 def _has_a_nodes_name(capacity: Capacity, cluster: Cluster) -> bool:

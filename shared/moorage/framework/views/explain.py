@@ -30,7 +30,7 @@ AUTOSCALERS = (
 REMEDIES = {
     Obstacle.HOLDS: "Nothing: it fits as soon as the holds in its way end, and is then woken.",
     Obstacle.UNSEEN: "Create what Moorage has not seen. If it exists, look at `moorage state lag`.",
-    Obstacle.UNCHECKED: "Wait, since each attempt checks more nodes, or make the PlacementRule cheaper.",
+    Obstacle.UNCHECKED: "Wait, since each attempt checks more nodes, or make the named rule cheaper.",
     Obstacle.INVALID: "Correct what the reason names.",
 }
 

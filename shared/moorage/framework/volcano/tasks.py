@@ -6,10 +6,8 @@ nodes that pass, because `prioritize` is skipped when only one does; `prioritize
 
 from collections.abc import Sequence, Set
 
-from msgspec.structs import replace
-
 from moorage.framework.attempt import SchedulingAttempt
-from moorage.framework.holds import HOLDS, Hold, Obstacle, Stage, Wait, listed
+from moorage.framework.holds import HOLDS, Hold, Obstacle, Stage, UnseenPeer, Wait
 from moorage.framework.pipeline import filter_some, narrow, new_hold, new_wait, refusal_if_ahead_of_watch
 from moorage.framework.result import FilterResult
 from moorage.framework.volcano.cycle import Changes, after, is_peer
@@ -65,9 +63,14 @@ def open_hold(attempt: SchedulingAttempt, now: float) -> Hold | None:
 
 
 def counted(attempt: SchedulingAttempt, changes: Changes) -> list[Hold]:
-    """A peer's hold counts only on its one node: were it on another, that node's tasks would show it."""
+    """A peer's hold counts only on its one node: were it on another, that node's tasks would show it.
+
+    Under a limit that spans nodes it still counts wherever it could land, since a neighbour shows nothing.
+    """
     return [
-        replace(hold, listed=listed(())) if is_peer(hold, attempt.pod) and not hold.node else hold
+        UnseenPeer(hold.stamp, hold.pod, hold.at, groups=hold.groups, stage=hold.stage, whole=hold)
+        if is_peer(hold, attempt.pod) and not hold.node
+        else hold
         for hold in after(changes, attempt.holds)
     ]
 

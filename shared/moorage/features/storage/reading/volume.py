@@ -68,7 +68,7 @@ def reduce_volume(raw: bytes | msgspec.Raw) -> Volume:
     terms = spec.node_affinity.required.node_selector_terms
     where = narrowest(terms[0].match_expressions or ()) if terms else None
     if spec.csi is None:
-        return Volume(meta.name, node_terms=volume.node_terms())
+        return Volume(meta.name, storage_class=spec.storage_class_name, node_terms=volume.node_terms())
     of_driver = spec.csi.volume_attributes or {}
     attributes = of_driver if spec.csi.driver in OPEN_LOCAL_DRIVERS else {}
     allocated = _allocated((meta.annotations or {}).get(_ALLOCATED))
