@@ -83,6 +83,8 @@ class Burst:
         return [
             [[self._replica_set("api", 10)]],
             [[self._replica_set("web", 11)]],
+            [[self._replica_set("gated", 10)]],
+            [[self._replica_set("capped", 7)]],
             [[pod(name, app="solver", **pod_spec(fixed(5)), **on("numa"))] for name in named("solver", 6)],
             [[pod(name, app="pinned", **pod_spec(fixed(3)), **on("dense"))] for name in named("pinned", 6)],
             [[self._job_pod(name)] for name in named("train", 5)],

@@ -36,6 +36,7 @@ NODES = {
 def _adjustable(extra):
     return (
         spread_policy(group("a", max=3 + extra), group("b", max=3), group("c", max=2), app="web"),
+        spread_policy(group("a", max=2), group("b", max=2 + extra), app="capped", enforceAt="Admission"),
         queue_policy(class_limit("h100", 2 + extra)),
     )
 
@@ -43,6 +44,7 @@ def _adjustable(extra):
 _RULE = {"podSelector": {"matchLabels": {"app": "api"}}, "require": f'node.labels["{DISK}"] == "fast"'}
 _POLICIES = (
     five_three_two(app="api"),
+    five_three_two(app="gated", enforceAt="Admission"),
     *_adjustable(0),
     manifest("moorage.dev/v1alpha1", "PlacementRule", "api", spec=_RULE),
     *(pod_group(name, gpus=None) for name in JOBS),
@@ -69,7 +71,7 @@ async def create(client):
 
 
 async def set_limits(client, extra):
-    """Allow so many more pods than at the start, under a group's max and under the queue's quota."""
+    """Allow so many more pods than at the start, under two groups' max and under the queue's quota."""
     for policy in _adjustable(extra):
         await client.patch(policy["kind"], policy["metadata"]["name"], {"spec": policy["spec"]})
 

@@ -31,7 +31,7 @@ async def test_every_limit_is_passed_under_a_scheduler_without_moorage(rig, tria
 
     async def waiting_apps():
         found = {line.removeprefix("default/").partition("-")[0] for line in unplaced(await trial.listing())}
-        return found == {"api", "web", "solver", "pinned", "train", "db"}
+        return found == {"gated", "capped", "api", "web", "solver", "pinned", "train", "db"}
 
     await wait_until(waiting_apps, "the auditor to say of each app that it would fit")
 

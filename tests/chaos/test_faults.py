@@ -12,6 +12,9 @@ SHORT_SET = (
     "redis-failed-over",
     "pod-recreated",
     "every-filter-down",
+    "webhook-killed",
+    "controller-killed",
+    "redis-restarted",
 )
 
 

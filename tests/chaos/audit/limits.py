@@ -27,7 +27,7 @@ def spread(listing, placed):
     for name, policy in listing["spreadpolicies"].items():
         groups, counts = policy["spec"]["groups"], Counter()
         for pod, node in placed:
-            if selects(policy["spec"]["podSelector"], pod):
+            if selects(policy["spec"]["podSelector"], pod) and not _passed_the_webhook_by(policy, pod):
                 at = next((at for at, each in enumerate(groups) if selects(each["nodeSelector"], node)), None)
                 counts[pod["metadata"]["ownerReferences"][0]["uid"], at] += 1
         for (owner, at), count in counts.items():
@@ -35,6 +35,16 @@ def spread(listing, placed):
                 yield f"{name} has {count} pods outside its groups"
             elif count > (most := _seats(groups, groups[at], replicas[owner])):
                 yield f"{name} has {count} pods in {groups[at]['name']}, which takes {most}"
+
+
+def _passed_the_webhook_by(policy, pod):
+    """While the webhook is down, a pod under weights alone lands anywhere. One under a max may not."""
+    spec, annotations = policy["spec"], pod["metadata"].get("annotations", {})
+    is_limited = any("max" in each for each in spec["groups"])
+    is_unpinned = (
+        node_of(pod) and "moorage.dev/group" not in annotations and not pod["spec"].get("schedulingGates")
+    )
+    return spec["enforceAt"] == "Admission" and not is_limited and is_unpinned
 
 
 def _seats(groups, group, replicas):

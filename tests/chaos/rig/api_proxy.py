@@ -89,7 +89,7 @@ class ApiProxy:
     async def _handle(self, request):
         call = _Call(request)
         self._calls.add(call)
-        self.writes += request.method != "GET"
+        self.writes += request.method != "GET" and "dryRun" not in request.query
         try:
             body = await request.read()
             result = await self._rule(request) if self._rule else None

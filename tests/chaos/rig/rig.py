@@ -1,12 +1,15 @@
 """Puts the parts together."""
 
 import asyncio
+import base64
 import json
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 import aiohttp
 
+from moorage.framework.gates.registration import configuration
+from moorage.protocol import GATE_ROUTE
 from moorage_cli.sandbox.api_server import ApiServer, prepare_api_server
 from moorage_cli.sandbox.client import Client, connect
 from moorage_cli.sandbox.control_loops import run_controller_manager
@@ -23,7 +26,7 @@ from tests.chaos.rig.balancer import Balancer
 from tests.chaos.rig.process import Process
 from tests.chaos.rig.redis_group import RedisGroup
 from tests.chaos.rig.scheduler import kube_scheduler
-from tests.chaos.rig.services import Service, agent, central_services, kubeconfig_of, webhook
+from tests.chaos.rig.services import REGISTRATION, Service, agent, central_services, kubeconfig_of, webhook
 from tests.integration.topology.node import Kubelet, captured, short_directory, write_captured_sysfs
 
 
@@ -102,5 +105,9 @@ async def run_rig(directory):
         rig = Rig(server, api_process, session, client, account, redis, balancer, services, scheduler, proxy)
         await hook.wait_ready()
         await client.create(webhook_configuration(hook.url, server.certificate.read_bytes()))
+        authority = base64.b64encode(server.certificate.read_bytes()).decode()
+        await client.create(
+            configuration(REGISTRATION, {"url": hook.url + GATE_ROUTE, "caBundle": authority})
+        )
         await asyncio.gather(rig.wait_ready(), estate.overcommit(client))
         yield rig

@@ -16,6 +16,7 @@ from tests.chaos.rig.api_proxy import ApiProxy
 from tests.chaos.rig.process import Process
 
 DRAIN_SECONDS = 1
+REGISTRATION = "moorage-placement"
 LEADERS = ("watcher", "controller")
 
 
@@ -51,6 +52,7 @@ def _central_service(server, redis_url, replica, replicas):
     if kind in LEADERS:
         proxy = ApiProxy(server)
         flags = [f"--kubeconfig={kubeconfig_of(server, replica.name)}"]
+        flags += [f"--webhook-configuration={REGISTRATION}"] * (kind == "controller")
     elif kind != "console":
         flags = [f"--drain={DRAIN_SECONDS}s"]
     settings = StackSettings(log_directory=server.directory, extra_flags={kind: flags})

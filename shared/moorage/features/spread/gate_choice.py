@@ -26,7 +26,9 @@ class GateChoice(GroupChoice):
         pinned = [
             (each, (demand.subgroup(group, _pinned_zone(each, demand)),))
             for each in cohort.pods(counts.cluster)
-            if each.pending and each.uid != pod.uid and (group := pinned_group(each))
+            # The watch may show a pod on a new node before it shows that node.
+            if each.active and each.node not in counts.cluster.nodes and each.uid != pod.uid
+            if (group := pinned_group(each))
         ]
         groups = {*counts.groups, *(demand.subgroup(share.name, "") for share in demand.plan.shares)}
         super().__init__(

@@ -1,0 +1,170 @@
+"""The choice of a gated pod's group, and the patch and registration that go with it."""
+
+import random
+from collections import Counter
+from itertools import product
+
+import pytest
+from msgspec.structs import replace
+
+from moorage.cluster.pod import GATE
+from moorage.cluster.selector import Requirement, matches
+from moorage.features.registry import FEATURES
+from moorage.features.spread.affinity import group_affinities
+from moorage.features.spread.gating import gate_scopes
+from moorage.features.spread.records import SpreadGroup
+from moorage.framework.gates.registration import MAX_ENTRIES, wanted_entries
+from moorage.framework.holds import PINS, Obstacle
+from moorage.framework.pipeline import decide_at_gate
+from tests.e2e.builders import HOSTNAME, ZONE, group, manifest, spread_policy
+from tests.e2e.gates.steps import cluster_policy, policy
+from tests.unit.spread.builders import node, pod
+from tests.unit.spread.test_unusable_groups import among, mounting, volume
+from tests.world import World, deployment, workload
+
+
+def decide(world, name="new", spec=None, **options):
+    gated = world.put(replace(pod(name, spec, **options), gates=(GATE,)))
+    result = decide_at_gate(world.engine.gate_attempt(gated, world.cluster), 1, world.now)
+    world.cluster.put(PINS, gated.uid, result.record)
+    return result
+
+
+def group_of(result):
+    return result.pinning.annotations["moorage.dev/group"] if result.pinning else result.obstacle
+
+
+def test_a_pod_counts_once_from_the_choice_until_it_runs_on_a_node_that_the_watch_has_not_shown():
+    world = World(node("a1"), *deployment(3), policy(group("a", max=2)))
+    first = decide(world, "first")
+    pinned = replace(first.record.pod, gates=(), annotations=dict(first.pinning.annotations))
+    assert group_of(decide(world, "second")) == "a"
+    for state in (first.record.pod, pinned, replace(pinned, node="a2"), replace(pinned, node="a1")):
+        world.put(state)
+        assert group_of(decide(world, "second")) == "a"
+        assert group_of(decide(world, "third")) is Obstacle.FULL
+
+
+def test_a_gated_pod_that_copies_the_annotation_takes_no_seat():
+    world = World(*deployment(2), policy(group("a", max=1)))
+    world.put(replace(pod("copy"), gates=(GATE,), annotations={"moorage.dev/group": "a"}))
+    assert group_of(decide(world)) == "a"
+
+
+@pytest.mark.parametrize("where", [among(ZONE, "east"), among(HOSTNAME, "a1")], ids=["zone", "host"])
+def test_a_bound_volume_decides_the_group(where):
+    nodes = [node("a1", "east"), *([node("b1", "west")] if where["key"] == ZONE else [])]
+    world = World(*nodes, *volume(where), *deployment(1), policy(group("a"), group("b", 9)))
+    assert group_of(decide(world, spec=mounting())) == "a"
+
+
+def test_a_pod_stays_gated_until_its_claim_is_known():
+    world = World(node("a1"), *deployment(1), policy(group("a")))
+    assert group_of(decide(world, spec=mounting())) is Obstacle.UNSEEN
+
+
+def test_a_groups_tolerations_count_for_that_group_alone():
+    tolerant = group("b", tolerations=[{"key": "spot", "operator": "Exists"}])
+    world = World(
+        node("a1", taint="spot"), node("b1", taint="spot"), *deployment(4), policy(group("a"), tolerant)
+    )
+    assert [group_of(decide(world, f"web-{number}")) for number in range(4)] == ["b"] * 4
+
+
+def test_the_gateway_passes_the_pods_of_a_policy_that_gates_them_while_no_worker_answers():
+    world = World(policy(group("a", max=1)))
+    assert not FEATURES.summarize(world.engine.policies, world.cluster).covers_pod(pod())
+
+
+def across(sizes, order, **spec):
+    """Place workloads of these sizes under the extender, and count each one's pods per group."""
+    fleet = cluster_policy(group("a", 3), group("b", 7), rounding="AcrossWorkloads", **spec)
+    world = World(node("a1"), node("b1"), fleet)
+    world.add(*(workload("ReplicaSet", f"w{number}", replicas=size) for number, size in enumerate(sizes)))
+    counts = [Counter() for _ in sizes]
+    for number in order:
+        counts[number].update(world.place(owner=f"ReplicaSet/w{number}"))
+    return counts
+
+
+def test_30_one_pod_workloads_land_9_and_21_under_the_extender():
+    assert sum(across([1] * 30, range(30)), Counter()) == {"a": 9, "b": 21}
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_rounding_across_workloads_keeps_each_within_one_pod_of_its_share(seed):
+    dice = random.Random(seed)
+    sizes = [dice.randint(1, 6) for _ in range(20)]
+    order = [number for number, size in enumerate(sizes) for _ in range(size)]
+    dice.shuffle(order)
+    counts = across(sizes, order)
+    assert all(abs(each["a"] - 0.3 * size) < 1 for each, size in zip(counts, sizes, strict=True))
+    assert abs(sum(each["a"] for each in counts) - 0.3 * sum(sizes)) <= 2
+
+
+def test_a_cluster_policy_selects_by_the_namespaces_labels_and_leaves_out_kinds_of_owner():
+    fleet = cluster_policy(
+        group("b"), namespaceSelector={"matchLabels": {"tier": "web"}}, excludedOwnerKinds=["Job", "Pod"]
+    )
+    world = World(node("a1"), node("b1"), *deployment(1), workload("Job"), fleet)
+    assert world.fits() == {"a1", "b1"}
+    namespace = manifest("v1", "Namespace", "default")
+    namespace["metadata"]["labels"] = {"tier": "web"}
+    world.add(namespace)
+    assert world.fits() == {"b1"}
+    assert FEATURES.summarize(world.engine.policies, world.cluster).covers_pod(pod())
+    for owner in ("Job/web", None):
+        assert world.fits(pod(owner=owner, api_version="batch/v1")) == {"a1", "b1"}
+
+
+REQUIREMENTS = [
+    *(Requirement(key, operator, (value,)) for key, operator, value in product("xy", ("In", "NotIn"), "12")),
+    *(Requirement(key, operator) for key, operator in product("xy", ("Exists", "DoesNotExist"))),
+]
+LABEL_SETS = [
+    {key: value for key, value in zip("xy", values, strict=True) if value}
+    for values in product(["", *"123"], repeat=2)
+]
+
+
+def test_a_groups_affinity_matches_exactly_the_nodes_that_belong_to_it():
+    dice, written = random.Random(0), 0
+    for _ in range(2000):
+        groups = [
+            SpreadGroup(name, tuple(dice.sample(REQUIREMENTS, dice.randint(0, 2))))
+            for name in "abc"[: dice.randint(1, 3)]
+        ]
+        try:
+            affinities = group_affinities(groups)
+        except ValueError:
+            continue
+        written += len(groups) > 1
+        for labels in LABEL_SETS:
+            first = next((at for at, each in enumerate(groups) if matches(each.node_selector, labels)), None)
+            assert [at for at, each in enumerate(affinities) if matches(each, labels)] == [first][
+                : first is not None
+            ]
+    assert written > 200
+
+
+def entries_of(*policies):
+    return wanted_entries({}, gate_scopes(World(*policies).cluster), {"kube-system"}, "kube-system")[0][:-1]
+
+
+def in_namespace(made, namespace):
+    return made | {"metadata": made["metadata"] | {"namespace": namespace}}
+
+
+def test_only_a_policy_with_a_max_fails_closed_and_alike_policies_share_an_entry():
+    weights = (in_namespace(policy(group("a")), name) for name in ("one", "two"))
+    limits, weights = entries_of(
+        *weights, policy(group("a", max=1)), spread_policy(group("a"), app="scheduled")
+    )
+    assert (limits["failurePolicy"], weights["failurePolicy"]) == ("Fail", "Ignore")
+    assert list(weights["namespaceSelector"]["matchExpressions"][0]["values"]) == ["one", "two"]
+
+
+def test_the_registration_stays_small_however_many_policies_there_are():
+    assert (
+        len(entries_of(*(policy(group("a"), app=f"app-{number}") for number in range(MAX_ENTRIES + 1)))) == 1
+    )
