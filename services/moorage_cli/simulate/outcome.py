@@ -1,13 +1,18 @@
 """What the change did: the difference between the dump's pods and those at the end."""
 
+import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Set
 
 import msgspec
 
+from moorage.cluster.kinds import PODS
 from moorage.cluster.record import object_key
 from moorage.cluster.state import Cluster
 from moorage.features.spread.survey import survey
+from moorage.framework.clocks import command_engine
+from moorage.framework.config import Config
+from moorage.framework.views.gates import explain_gates
 from moorage_cli.sandbox.client import Object
 from moorage_cli.sandbox.placements import is_active
 from moorage_cli.simulate.objects import Name, controller_of, name_of, of_kind
@@ -102,6 +107,14 @@ def add_groups(workloads: Mapping[Name, WorkloadResult], cluster: Cluster, exemp
                 GroupCount(share.name, spread.wanted.get(share.name, 0), spread.actual[share.name])
                 for share in plan.shares
             ]
+
+
+def add_gate_reasons(workloads: Iterable[WorkloadResult], cluster: Cluster, config: Config) -> None:
+    """The scheduler says of a gated pod only that it is gated."""
+    engine = command_engine(config)
+    for pending in (each for workload in workloads for each in workload.pending):
+        if (pod := cluster.all(PODS).get(pending.pod)) and pod.gates:
+            pending.reason = explain_gates(pod, engine, cluster, time.time()).summary
 
 
 def sum_up(workloads: Collection[WorkloadResult], unsettled: str, notes: list[str]) -> SimulationResult:

@@ -5,14 +5,18 @@ import json
 import secrets
 import sys
 import time
+from collections.abc import Iterable
 from contextlib import AsyncExitStack
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
+from moorage.cluster.kind import Kind
 from moorage.cluster.record import object_key
 from moorage.cluster.state import Cluster
 from moorage.features.registry import RESOURCES
+from moorage.features.spread.lookup import PLAN_KINDS
 from moorage.features.topology.keys import MANAGED, POOL
 from moorage.printable import printable
 from moorage.service.logs import configure_logging
@@ -31,11 +35,17 @@ from moorage_cli.signals import run_until_signal
 from moorage_cli.simulate.applying import apply_change
 from moorage_cli.simulate.loading import Loader, stand_in_crds
 from moorage_cli.simulate.mirror import Mirror, run_mirror
-from moorage_cli.simulate.outcome import SimulationResult, add_groups, compare, sum_up
+from moorage_cli.simulate.outcome import SimulationResult, add_gate_reasons, add_groups, compare, sum_up
 from moorage_cli.simulate.progress import Progress
 from moorage_cli.simulate.report import report_lines
 from moorage_cli.simulate.scenario import Scenario
-from moorage_cli.simulate.settling import QUIET_SECONDS, quiet_needed, unfinished, waiting_pods
+from moorage_cli.simulate.settling import (
+    QUIET_SECONDS,
+    quiet_needed,
+    shorten_overflow,
+    unfinished,
+    waiting_pods,
+)
 from moorage_cli.simulate.volumes import provide_volumes
 from moorage_cli.stack.plan import StackSettings
 from moorage_cli.stack.run import run_stack
@@ -78,6 +88,9 @@ async def _play(scenario: Scenario, directory: Path, timeout: float) -> Simulati
         await loader.load(scenario.dump, lambda done: progress.detail(f"{done} of {total}"))
         progress.step("Applying the change")
         await apply_change(server, client, loader, scenario.change)
+        overflows = await shorten_overflow(
+            client, await _as_moorage_sees_it(client, PLAN_KINDS), scenario.config
+        )
 
         # Its first listing then has every policy, so no pod can outrun one.
         progress.step("Starting Moorage")
@@ -92,12 +105,13 @@ async def _play(scenario: Scenario, directory: Path, timeout: float) -> Simulati
             # A failed call or an unlucky sample must not pass for a decision.
             settings = SchedulerSettings(name=name, ignorable=False, sampling=False)
             await start(run_scheduler(server, gateway_url, settings))
-        unsettled = await _settle(client, mirror, scenario, timeout, progress)
+        unsettled = await _settle(client, mirror, scenario, timeout, progress, overflows=overflows)
 
         after = mirror.all("Pod", "ReplicaSet")
         workloads = compare(loader.created.values(), after, mirror.failures(), scenario.schedulers)
-        cluster = await _as_moorage_sees_it(client)
+        cluster = await _as_moorage_sees_it(client, RESOURCES)
         add_groups(workloads, cluster, scenario.config.exempt_namespaces)
+        add_gate_reasons(workloads.values(), cluster, scenario.config)
         invalid = [f"{title} is invalid: {error}" for title, error in invalid_objects(cluster)]
         return sum_up(workloads.values(), unsettled, [*invalid, *scenario.notes])
 
@@ -129,7 +143,7 @@ async def _start_moorage(
 
 
 async def _settle(
-    client: Client, mirror: Mirror, scenario: Scenario, timeout: float, progress: Progress
+    client: Client, mirror: Mirror, scenario: Scenario, timeout: float, progress: Progress, *, overflows: bool
 ) -> str:
     """Return what was still happening at the timeout, if anything."""
     deadline = time.monotonic() + timeout
@@ -137,7 +151,7 @@ async def _settle(
     while True:
         await provide_volumes(client, mirror)
         quiet, left = mirror.quiet_seconds(), unfinished(mirror, scenario.schedulers)
-        if not left and quiet >= quiet_needed(mirror, scenario.config, scenario.spread_specs):
+        if not left and quiet >= quiet_needed(mirror, scenario.config, overflows=overflows):
             return ""
         if time.monotonic() > deadline:
             return left or "pods were still changing"
@@ -145,9 +159,10 @@ async def _settle(
         await asyncio.sleep(_POLL_SECONDS)
 
 
-async def _as_moorage_sees_it(client: Client) -> Cluster:
+async def _as_moorage_sees_it(client: Client, kinds: Iterable[Kind[Any]]) -> Cluster:
     cluster = Cluster()
-    for kind, resource in RESOURCES.items():
+    for kind in kinds:
+        resource = RESOURCES[kind]
         for item in await client.list(resource.kind):
             key = object_key(item["metadata"].get("namespace", ""), item["metadata"]["name"])
             cluster.put(kind, key, resource.reduce(msgspec.json.encode(item)))

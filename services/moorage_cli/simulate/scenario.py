@@ -36,13 +36,10 @@ class Scenario:
     """How the sandbox will differ from the files."""
 
     @property
-    def spread_specs(self) -> list[Object]:
-        policies = of_kind((*self.dump, *self.change), "SpreadPolicy", "ClusterSpreadPolicy")
-        return [each.get("spec", {}) for each in policies]
-
-    @property
     def uses_gates(self) -> bool:
-        return any(spec.get("enforceAt") == "Admission" for spec in self.spread_specs)
+        return any(
+            (each.get("spec") or {}).get("enforceAt") == "Admission" for each in (*self.dump, *self.change)
+        )
 
 
 class _Owner(msgspec.Struct, rename="camel"):

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Iterable
 
-from moorage.cluster.duration import Duration
-from moorage.features.spread.plan import ADMISSION_OVERFLOW_SECONDS
+from moorage.cluster.state import Cluster
+from moorage.features.spread.records import CLUSTER_SPREAD_POLICIES, SPREAD_POLICIES
 from moorage.features.spread.settings import SpreadSettings
 from moorage.framework.config import Config
-from moorage_cli.sandbox.client import Object
+from moorage_cli.sandbox.client import Client, Object
 from moorage_cli.sandbox.placements import is_active
 from moorage_cli.simulate.mirror import Mirror
 from moorage_cli.simulate.objects import WORKLOADS, name_of
@@ -43,22 +43,24 @@ def unfinished(mirror: Mirror, schedulers: Collection[str]) -> str:
     return ""
 
 
-def quiet_needed(mirror: Mirror, config: Config, spread_specs: Iterable[Object]) -> float:
+def quiet_needed(mirror: Mirror, config: Config, *, overflows: bool) -> float:
     """A pod that waits under `whenFull: Overflow` is given the time to overflow."""
     if not waiting_pods(mirror.all("Pod")):
         return QUIET_SECONDS
-    by_default = {
-        "Admission": ADMISSION_OVERFLOW_SECONDS,
-        "Scheduling": config.section(SpreadSettings).overflow_after,
-    }
-    delays = (
-        Duration.parse(spec["overflowAfter"])
-        if "overflowAfter" in spec
-        else by_default[spec.get("enforceAt", "Scheduling")]
-        for spec in spread_specs
-        if spec.get("whenFull") == "Overflow"
-    )
-    return WAITING_QUIET_SECONDS + max(delays, default=0)
+    return WAITING_QUIET_SECONDS + (config.section(SpreadSettings).overflow_after if overflows else 0)
+
+
+async def shorten_overflow(client: Client, cluster: Cluster, config: Config) -> bool:
+    """Have each policy overflow after `spread.overflowAfter`, and return whether any overflows.
+
+    A policy's own wait is for an autoscaler, and none runs here.
+    """
+    change = {"spec": {"overflowAfter": f"{config.section(SpreadSettings).overflow_after:f}s"}}
+    policies = (*cluster.all(SPREAD_POLICIES).values(), *cluster.all(CLUSTER_SPREAD_POLICIES).values())
+    overflowing = [each for each in policies if each.when_full == "Overflow"]
+    for policy in overflowing:
+        await client.patch(type(policy).__name__, policy.name, change, policy.namespace)
+    return bool(overflowing)
 
 
 def _is_observed(workload: Object) -> bool:

@@ -16,7 +16,8 @@ PROGRAM = os.environ.get("CLUSTER_AUTOSCALER")
 
 
 def template(name):
-    made = made_up_node(name, {GROUP: name}, {"cpu": "4"})
+    """Has room for four pods beside the kube-proxy that the provider counts on each new node."""
+    made = made_up_node(name, {GROUP: name}, {"cpu": "4500m"})
     made["metadata"]["annotations"] = {
         "cluster-autoscaler.kwok.nodegroup/min-count": "0",
         "cluster-autoscaler.kwok.nodegroup/max-count": "10",

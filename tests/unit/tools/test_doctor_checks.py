@@ -234,6 +234,7 @@ GPU_EXTENDER = {"urlPrefix": "http://gpu-extender.invalid/scheduler", "filterVer
 OTHER_EXTENDERS = {
     "for a resource": GPU_EXTENDER | {"managedResources": [{"name": "example.com/gpu"}]},
     "that only filters": GPU_EXTENDER | {"httpTimeout": "1s"},
+    "that also scores": GPU_EXTENDER | {"prioritizeVerb": "priorities"},
     "that binds": GPU_EXTENDER | {"prioritizeVerb": "priorities", "bindVerb": "bind"},
     "with other verbs": GPU_EXTENDER | {"prioritizeVerb": "score"},
     "of open-local": GPU_EXTENDER

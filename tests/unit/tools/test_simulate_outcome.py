@@ -68,8 +68,8 @@ def test_controller_that_fails_to_create_a_pod_has_acted():
 
 
 def test_waiting_pod_gets_the_time_to_overflow():
-    assert quiet_needed(mirror_of(pod("a", refused=FULL)), Config(), [{"whenFull": "Overflow"}]) > 10
-    assert quiet_needed(mirror_of(pod("a", on="a1")), Config(), [{"whenFull": "Overflow"}]) < 10
+    assert quiet_needed(mirror_of(pod("a", refused=FULL)), Config(), overflows=True) > 10
+    assert quiet_needed(mirror_of(pod("a", on="a1")), Config(), overflows=True) < 10
 
 
 def test_json_has_what_changed_and_what_waits():
