@@ -1,4 +1,5 @@
 # 30% on demand and 70% on preemptible nodes, with no extender: each pod is given its group as node affinity.
+# Pods that are created before the policy is Ready are not gated, so apply the two objects one after the other.
 apiVersion: moorage.dev/v1alpha1
 kind: SpreadPolicy
 metadata: {name: api}

@@ -30,6 +30,8 @@ class Feeder:
         plural, query = request.path.rpartition("/")[2], request.query
         if "/namespaces/" in request.path:  # One object, which is asked for only when a hold is overdue.
             raise web.HTTPServiceUnavailable
+        if "fieldSelector" in query:  # The controller's watch of unbound pods, of which there are none.
+            plural = "unbound"
         if "watch" in query:
             return await self.watch(request, self.events[plural])
         start = int(query.get("continue", 0))

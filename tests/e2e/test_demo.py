@@ -48,7 +48,7 @@ async def test_kept_sandbox_answers_the_printed_and_the_documented_commands_unti
         assert await demo.process.wait() == 0
     assert str(installed.parent) in exports
     assert re.search(r"zone-a +100 .*\n +zone-b +60 .*\n +zone-c +40 ", demo.output)
-    assert re.search(r"web +Enforce +True .* zone-a 25/25, zone-b 15/15, zone-c 10/10", table)
+    assert re.search(r"web +Enforce +Scheduling +True .* zone-a 25/25, zone-b 15/15, zone-c 10/10", table)
     assert "PlacementRule training reads a key that is missing: gpu-memory" in pages["explain"]
     assert re.search(r"training +Enforce +True", pages["rules"])
     assert re.search(r"(?m)^ok +calls ", doctor)

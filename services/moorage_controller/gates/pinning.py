@@ -52,7 +52,10 @@ class GroupPinning(Reconciler):
                 watched = self.replica.cluster.watched(pod)
                 if pod.uid in self._lifted or watched is None or watched.version != pod.version:
                     continue
-                shape = (pod.namespace, pod.owner or pod.uid, pod.claims, pod.node_terms)
+                demands = tuple(
+                    each for _, each in self.engine.gate_attempt(pod, self.replica.cluster).demands
+                )
+                shape = (pod.namespace, pod.owner or pod.uid, pod.claims, pod.node_terms, demands)
                 why = blocked.get(shape)
                 if why is None:
                     result = await self._choose(pod)
@@ -61,7 +64,8 @@ class GroupPinning(Reconciler):
                         continue
                     if result.obstacle not in (Obstacle.FULL, Obstacle.INVALID):
                         continue
-                    why = blocked[shape] = next(iter(result.rejected))[1]
+                    why = next(iter(result.rejected))[1]
+                    blocked |= {shape: why} if demands else {}
                 if events < MAX_EVENTS and self._told.get(pod.uid) != why.reason:
                     events += 1
                     tasks.create_task(self._tell(pod, "Gated", why))

@@ -10,10 +10,11 @@ from typing import Any, NoReturn
 
 import msgspec
 import structlog
-from prometheus_client import Gauge
+from prometheus_client import REGISTRY, Gauge
 
 from moorage.cluster.kind import Kind
 from moorage.cluster.record import Record
+from moorage.features.registry import FEATURES
 from moorage.framework.config import Config
 from moorage.framework.gates.registration import DOMAIN, TEMPLATE, configuration_path, wanted_entries
 from moorage.framework.gates.state import WebhookState
@@ -32,6 +33,11 @@ RETRY_SECONDS = 0.1
 TROUBLE_SECONDS = 5
 """A failure counts once it has lasted this long. An API server needs a moment to load new entries."""
 
+WEBHOOK_UP = Gauge(
+    "moorage_gate_webhook_up", "1 if the API server sends the selected pods to the webhook.", registry=None
+)
+"""Not exported by a controller that registers no webhook, which must not report one that is down."""
+
 
 class Registration(Record, frozen=True):
     version: str
@@ -48,6 +54,7 @@ def _reduce(raw: bytes | msgspec.Raw) -> Registration:
 
 
 REGISTRATIONS = Kind("mutatingwebhookconfigurations", Registration)
+_INPUTS = (REGISTRATIONS, *(each.records for gating in FEATURES.gatings for each in gating.resources))
 
 
 def registration_resource(name: str) -> Resource:
@@ -69,11 +76,11 @@ class Registrar:
         """The digest of the entries that the last good probe saw, and its time."""
 
     async def run(self) -> NoReturn:
-        # Made here, since a controller that registers no webhook must not report one that is down.
-        up = Gauge("moorage_gate_webhook_up", "1 if the API server sends the selected pods to the webhook.")
-        up.set_function(lambda: not self._state.problem)
+        WEBHOOK_UP.set_function(lambda: not self._state.problem)
+        REGISTRY.register(WEBHOOK_UP)
         failing_since = None
         while True:
+            seen, due = self._watch.cluster.version(*_INPUTS), time.monotonic() + 1
             try:
                 await self._update()
             except (ApiError, NotGatingError) as error:
@@ -84,7 +91,9 @@ class Registrar:
             else:
                 failing_since, self.has_worked = None, True
                 self._set_problem("")
-                await asyncio.sleep(RETRY_SECONDS)
+                # Pods that are created before a new policy's entry escape it, so every moment counts.
+                while self._watch.cluster.version(*_INPUTS) == seen and time.monotonic() < due:
+                    await self._watch.changed(1)
 
     async def _update(self) -> None:
         if not self._watch.is_fresh(self._config.max_state_age):

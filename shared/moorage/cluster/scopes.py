@@ -30,12 +30,15 @@ class PodScope(Record, frozen=True):
     """Covers only pods that have one of these annotations."""
     pinning: tuple[str, ...] = ()
     """Covers only pods for which a kubelet could pin one of these resources."""
+    unless_annotated: str = ""
+    """Leaves out the pods that have this annotation."""
 
     def covers(self, pod: Pod) -> bool:
         return (
             self.namespace in ("", pod.namespace)
             and matches(self.selector, pod.labels)
             and not (pod.owner and pod.owner.kind in self.except_owners)
+            and self.unless_annotated not in pod.annotations
             and (not self.in_pod_group or bool(pod.job))
             and (not self.with_claims or bool(pod.claims))
             and _overlap(self.inline_drivers, {volume.driver for volume in pod.inline_volumes})

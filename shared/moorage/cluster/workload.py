@@ -25,6 +25,7 @@ class Workload(Record, frozen=True):
     revision: int = 0
     """A ReplicaSet's revision. Among those of a Deployment or Rollout, the newest has the highest."""
     first_ordinal: int = 0
+    deleting: bool = False
 
     @property
     def as_owner(self) -> Owner:

@@ -8,6 +8,7 @@ from prometheus_client import generate_latest
 from ruamel.yaml import YAML
 
 from moorage_agent.service import REPORTED_AT
+from moorage_controller.gates.registrar import WEBHOOK_UP
 from tests.e2e.commands import CHECKOUT
 from tests.e2e.tools.pages import blocks, run
 
@@ -22,7 +23,8 @@ SUFFIXES = {"histogram": ("_bucket", "_count", "_sum")}
 
 
 async def test_every_metric_that_is_named_is_exported(sandbox):
-    pages = [generate_latest(REPORTED_AT).decode()]  # No agent runs in the sandbox.
+    # The sandbox runs no agent, and registers no webhook.
+    pages = [generate_latest(each).decode() for each in (REPORTED_AT, WEBHOOK_UP)]
     for url in sandbox.moorage.urls.values():
         async with aiohttp.request("GET", f"{url}/metrics", raise_for_status=True) as answer:
             pages.append(await answer.text())

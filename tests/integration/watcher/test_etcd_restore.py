@@ -96,7 +96,8 @@ class Watched:
     async def shows(self, *keys):
         async def is_equal():
             for kind, key, value in self.outbox.take(1000):
-                (self.keys.discard if value == NULL else self.keys.add)(f"{kind}/{key}")
+                if kind != "namespaces":  # Every API server has some.
+                    (self.keys.discard if value == NULL else self.keys.add)(f"{kind}/{key}")
             return self.source.current_at() and not self.source.problem() and self.keys == set(keys)
 
         await wait_until(is_equal, f"the watcher to show {keys}", timeout=30)

@@ -4,6 +4,7 @@ import random
 from collections import Counter
 from itertools import product
 
+import msgspec
 import pytest
 from msgspec.structs import replace
 
@@ -12,14 +13,18 @@ from moorage.cluster.selector import Requirement, matches
 from moorage.features.registry import FEATURES
 from moorage.features.spread.affinity import group_affinities
 from moorage.features.spread.gating import gate_scopes
+from moorage.features.spread.lookup import plans
 from moorage.features.spread.records import SpreadGroup
 from moorage.framework.gates.registration import MAX_ENTRIES, wanted_entries
 from moorage.framework.holds import PINS, Obstacle
 from moorage.framework.pipeline import decide_at_gate
-from tests.e2e.builders import HOSTNAME, ZONE, group, manifest, spread_policy
+from moorage.framework.quota import AFFINITY_ANNOTATION
+from moorage_cli.sandbox.nodes import made_up_node
+from tests.e2e.builders import GROUP, HOSTNAME, ZONE, group, manifest, spread_over, spread_policy
 from tests.e2e.gates.steps import cluster_policy, policy
 from tests.unit.spread.builders import node, pod
 from tests.unit.spread.test_unusable_groups import among, mounting, volume
+from tests.volcano import GPU
 from tests.world import World, deployment, workload
 
 
@@ -28,6 +33,15 @@ def decide(world, name="new", spec=None, **options):
     result = decide_at_gate(world.engine.gate_attempt(gated, world.cluster), 1, world.now)
     world.cluster.put(PINS, gated.uid, result.record)
     return result
+
+
+def pin(world, name):
+    """Decide, and store the pod as the controller's patch leaves it."""
+    result = decide(world, name)
+    affinity = {AFFINITY_ANNOTATION: msgspec.json.encode(result.pinning.requirements).decode()}
+    return world.put(
+        replace(result.record.pod, gates=(), annotations={**result.pinning.annotations, **affinity})
+    )
 
 
 def group_of(result):
@@ -71,9 +85,85 @@ def test_a_groups_tolerations_count_for_that_group_alone():
     assert [group_of(decide(world, f"web-{number}")) for number in range(4)] == ["b"] * 4
 
 
-def test_the_gateway_passes_the_pods_of_a_policy_that_gates_them_while_no_worker_answers():
-    world = World(policy(group("a", max=1)))
+def test_an_extender_holds_only_a_pod_that_missed_the_gate_to_the_max():
+    world = World(node("a1"), *deployment(3), policy(group("a", max=1)))
+    pinned = pin(world, "first")
+    summary = FEATURES.summarize(world.engine.policies, world.cluster)
+    assert (world.fits(pinned), summary.covers_pod(pinned)) == ({"a1"}, False)
+    assert (world.fits(pod()), summary.covers_pod(pod())) == (set(), True)
+
+    world.add(policy(group("a")))
     assert not FEATURES.summarize(world.engine.policies, world.cluster).covers_pod(pod())
+
+
+def test_a_renamed_group_keeps_the_pods_that_are_pinned_to_it():
+    world = World(*deployment(3), policy(group("a", max=1)))
+    pin(world, "first")
+    world.add(policy(group("a", max=1) | {"name": "spot"}))
+    assert group_of(decide(world)) is Obstacle.FULL
+
+
+def asking(**requests):
+    return {"containers": [{"name": "main", "resources": {"requests": requests}}]}
+
+
+def test_a_group_of_small_nodes_keeps_its_share_and_one_without_devices_does_not():
+    nodes = [
+        made_up_node("a1", {GROUP: "a"}, {"cpu": "64", GPU: "8"}),
+        made_up_node("b1", {GROUP: "b"}, {"cpu": "2"}),
+    ]
+    for requests, expected in (({"cpu": "4"}, {"a": 3, "b": 7}), ({GPU: "1"}, {"a": 10})):
+        world = World(*nodes, *deployment(10), policy(group("a", 3), group("b", 7)))
+        assert Counter(group_of(decide(world, f"web-{n}", asking(**requests))) for n in range(10)) == expected
+
+
+def test_a_pod_that_can_use_no_group_is_kept_out_of_those_with_a_max():
+    nodes = [made_up_node("a1", {GROUP: "a"}), made_up_node("gpu", {}, {GPU: "8"})]
+    world = World(*nodes, *deployment(1), policy(group("a", max=2)))
+    assert decide(world, spec=asking(**{GPU: "1"})).pinning.requirements == (
+        Requirement(GROUP, "NotIn", ("a",)),
+    )
+
+
+@pytest.mark.parametrize(
+    ("zones", "weights", "replicas"),
+    [
+        ({"a": "xyz"}, (3, 7), 10),
+        ({"a": "xyz", "b": "xyz"}, (1, 1), 14),
+        ({"a": "xyz", "b": "xy"}, (1, 2), 30),
+    ],
+    ids=["an empty group", "full groups", "a full group that lacks a zone"],
+)
+def test_zones_and_weights_are_planned_for_the_nodes_that_will_come(zones, weights, replicas):
+    nodes = (
+        made_up_node(f"{name}-{zone}", {GROUP: name, ZONE: zone}, {"pods": "1"})
+        for name, each in zones.items()
+        for zone in each
+    )
+    world = World(*nodes, *deployment(replicas), policy(*map(group, "ab", weights)))
+
+    pinnings = [decide(world, f"web-{number}", spread_over(ZONE)).pinning for number in range(replicas)]
+
+    per_zone = Counter(each.requirements[-1] for each in pinnings)
+    assert {each.key for each in per_zone} == {ZONE}
+    assert (len(per_zone), max(per_zone.values()) - min(per_zone.values()) <= 1) == (3, True)
+    assert sum(each.group.startswith("a@") for each in pinnings) == replicas * weights[0] // sum(weights)
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"podSelector": {"matchLabels": {"app": "my app"}}},
+        {"podSelector": {"matchExpressions": [{"key": "a..b/c", "operator": "Exists"}]}},
+        {"groups": [group("a", tolerations=[{"key": "spot:true", "operator": "Exists"}])]},
+        {"excludedOwnerKinds": ["CronJob"]},
+    ],
+)
+def test_what_the_api_server_would_refuse_makes_the_policy_invalid(spec):
+    broken = policy(group("a"))
+    broken["spec"] |= spec
+    ((plan,),) = plans(World(broken).cluster).values()
+    assert plan.error
 
 
 def across(sizes, order, **spec):

@@ -80,4 +80,5 @@ def reduce_workload(group: str, kind: str, raw: bytes | msgspec.Raw) -> Workload
         surge=spec.strategy.surge(kind, replicas),
         revision=int(revision) if revision.isdecimal() and len(revision) < 19 else 0,
         first_ordinal=spec.ordinals.start,
+        deleting=meta.deletion_timestamp is not None,
     )

@@ -1,14 +1,10 @@
 """Writes each group of a policy as node affinity, by which any scheduler puts a pinned pod there."""
 
-import re
 from collections.abc import Sequence
 
+from moorage.cluster.labels import check_selector, invalid_label
 from moorage.cluster.selector import Selector, is_satisfiable, negation
 from moorage.features.spread.records import SpreadGroup
-
-_NAME = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
-_LABEL_KEY = re.compile(rf"([a-z0-9]([-a-z0-9.]{{0,251}}[a-z0-9])?/)?{_NAME}", re.ASCII)
-_LABEL_VALUE = re.compile(rf"({_NAME})?", re.ASCII)
 
 
 def group_affinities(groups: Sequence[SpreadGroup]) -> tuple[Selector, ...]:
@@ -23,9 +19,12 @@ def _affinity(group: SpreadGroup, earlier: Sequence[SpreadGroup]) -> Selector:
     a pod that has node affinity of its own.
     """
     selector = group.node_selector
-    for each in selector:
-        if not _LABEL_KEY.fullmatch(each.key) or not all(map(_LABEL_VALUE.fullmatch, each.values)):
-            raise ValueError(f"group {group.name} selects {each.key[:80]!r} by an invalid label key or value")
+    check_selector(selector, f"group {group.name}")
+    for toleration in group.tolerations:
+        if toleration.key and (text := invalid_label(toleration.key, [toleration.value])) is not None:
+            raise ValueError(
+                f"group {group.name} has a toleration with the invalid key or value {text[:80]!r}"
+            )
     if not is_satisfiable(selector):
         raise ValueError(f"no node can match the selector of group {group.name}")
     for other in earlier:

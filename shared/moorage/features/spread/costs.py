@@ -6,18 +6,22 @@ positive cost set by a user still protects that pod.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from functools import lru_cache
 
 from moorage.cluster.pod import Pod
 from moorage.features.spread.cohort import revision
 from moorage.features.spread.pins import pinned_group
+from moorage.features.spread.plan import Plan
 from moorage.features.spread.records import OUR_COST
+from moorage.features.spread.rounding import seat_order
 from moorage.features.spread.survey import WorkloadSpread
 from moorage.features.spread.webster import Division, Share
 
 COST = "controller.kubernetes.io/pod-deletion-cost"
 
+MAX_PODS_IN_FLEET_ORDER = 100
+"""In a larger workload, rounding decides too few of the pods to matter."""
 SEATS = 1_000_000
 NO_SEAT = -2 * SEATS
 IN_NO_GROUP = -3 * SEATS
@@ -40,11 +44,14 @@ def is_in_rollout(spread: WorkloadSpread) -> bool:
     return any(revision(pod) != spread.cohort.newest_revision for pod in spread.pods)
 
 
-def wanted_costs(spread: WorkloadSpread, full_groups: Set[str] = frozenset()) -> dict[str, int]:
+def wanted_costs(
+    spread: WorkloadSpread, full_groups: Set[str] = frozenset(), fleet: dict[int, Counter[str]] | None = None
+) -> dict[str, int]:
     """The deletion cost of a ReplicaSet's bound and pinned pods, by UID, unless a user set one.
 
     In a rollout, old pods in `full_groups` go first. Were one of them the last old pod, its
-    replacement would wait for its room while it waited for its replacement.
+    replacement would wait for its room while it waited for its replacement. `fleet` is as in
+    `seat_order`, and is shared by the workloads of one policy.
     """
     parts: dict[tuple[str, str | None], list[Pod]] = {}
     for pod in spread.pods:
@@ -53,14 +60,30 @@ def wanted_costs(spread: WorkloadSpread, full_groups: Set[str] = frozenset()) ->
             group = spread.group_of.get(pod.node) if pod.node else pinned
             parts.setdefault((revision(pod), group), []).append(pod)
     costs: dict[str, int] = {}
+    newest = {
+        group: len(pods) for (which, group), pods in parts.items() if which == spread.cohort.newest_revision
+    }
+    order = _order_in_fleet(spread.plan, newest, {} if fleet is None else fleet)
     for (which, group), pods in parts.items():
-        prices = _prices(spread.plan.shares, group, len(pods))
+        seats = [
+            seat
+            for seat, each in enumerate(order)
+            if each == group and which == spread.cohort.newest_revision
+        ]
+        prices = tuple(-1 - seat for seat in seats) or _prices(spread.plan.shares, group, len(pods))
         # Once moved forward they stay there: the group has room again whenever one has just left.
         moved = any(cost_of(pod) < IN_THE_WAY for pod in pods if not is_users(pod))
         if which != spread.cohort.newest_revision and (moved or group in full_groups):
             prices = tuple(price + IN_THE_WAY for price in prices)
         costs.update(_assign(pods, prices))
     return costs
+
+
+def _order_in_fleet(plan: Plan, pods: Mapping[str | None, int], fleet: dict[int, Counter[str]]) -> list[str]:
+    """Empty for a workload that is priced on its own."""
+    in_groups = {share.name: pods.get(share.name, 0) for share in plan.shares}
+    is_small = sum(in_groups.values()) <= MAX_PODS_IN_FLEET_ORDER
+    return seat_order(plan, in_groups, fleet) if plan.rounds_across_workloads and is_small else []
 
 
 def next_cost(shares: tuple[Share, ...], group: str, held: int) -> int:

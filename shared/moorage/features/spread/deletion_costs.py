@@ -1,12 +1,14 @@
 """Keeps pod deletion costs in step with the spread policies, and takes them off when a policy goes."""
 
 import asyncio
+from collections import Counter
 
 from moorage.cluster.pod import Pod
 from moorage.cluster.state import Cluster
 from moorage.features.spread.cohort import ROLLING_KINDS, revision
 from moorage.features.spread.costs import COST, is_in_rollout, is_users, wanted_costs
 from moorage.features.spread.pins import tolerating_all, unpinned
+from moorage.features.spread.plan import Plan
 from moorage.features.spread.records import OUR_COST, PRICED_PODS
 from moorage.features.spread.survey import WorkloadSpread, survey
 from moorage.framework.controller.reconciler import Reconciler
@@ -20,10 +22,13 @@ class DeletionCosts(Reconciler):
         # Taken first: a pod that is bound during the pass is in no survey, and must not look ungoverned.
         priced = {pod.uid: pod for pod in cluster.find(PRICED_PODS)}
         changes: list[tuple[Pod, dict[str, str | None]]] = []
+        fleets: dict[Plan, dict[int, Counter[str]]] = {}
         async for spread in in_slices(survey(cluster, self.engine.config.exempt_namespaces)):
             if spread.cohort.kind not in (*ROLLING_KINDS, "ReplicaSet"):
                 continue
-            costs = wanted_costs(spread, self._full_groups(spread, cluster))
+            costs = wanted_costs(
+                spread, self._full_groups(spread, cluster), fleets.setdefault(spread.plan, {})
+            )
             for pod in spread.pods:
                 if pod.uid in costs:
                     priced.pop(pod.uid, None)

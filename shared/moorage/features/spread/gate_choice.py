@@ -1,53 +1,50 @@
 """Chooses the group of a gated pod. Unlike at scheduling, a group needs neither room nor any node."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import msgspec
 
 from moorage.cluster.pod import Pod
 from moorage.cluster.rejection import Rejection, Unseen
-from moorage.cluster.selector import Requirement
+from moorage.cluster.selector import Requirement, negation
 from moorage.cluster.state import Cluster
 from moorage.cluster.volumes import CLAIMS, STORAGE_CLASSES, VOLUMES
 from moorage.features.spread.cohort import Cohort
 from moorage.features.spread.costs import COST, is_users, next_cost
 from moorage.features.spread.demand import OUTSIDE, SpreadDemand
-from moorage.features.spread.pins import added_affinity, avoidance_key, pinned_group
+from moorage.features.spread.openings import Openings, OpeningsAfterScaleUp
+from moorage.features.spread.pins import avoidance_key
 from moorage.features.spread.quota import GroupChoice
 from moorage.features.spread.records import AVOIDED_GROUPS, OUR_COST
 from moorage.framework.neighbours import Neighbours
 from moorage.framework.quota import AFFINITY_ANNOTATION, GROUP_ANNOTATION, GroupCounts, Pinning, Quota
+from moorage.framework.room import Needs
 
-ALL_AT_MAX = "every group that the pod can use is at its max"
+ALL_AT_MAX = "every group that has a share of the pod's workload is at its max"
 
 
 class GateChoice(GroupChoice):
     def __init__(self, demand: SpreadDemand, pod: Pod, cohort: Cohort, counts: GroupCounts) -> None:
-        pinned = [
-            (each, (demand.subgroup(group, _pinned_zone(each, demand)),))
-            for each in cohort.pods(counts.cluster)
-            # The watch may show a pod on a new node before it shows that node.
-            if each.active and each.node not in counts.cluster.nodes and each.uid != pod.uid
-            if (group := pinned_group(each))
-        ]
-        groups = {*counts.groups, *(demand.subgroup(share.name, "") for share in demand.plan.shares)}
-        super().__init__(
-            demand, pod, cohort, replace(counts, groups=groups, in_flight=[*pinned, *counts.in_flight])
-        )
+        """A group that has no nodes is expected to get them in every zone that the others have."""
+        zones = {demand.zone_of(each) for each in counts.groups} or {""}
+        empty = {share.name for share in demand.plan.shares} - set(map(demand.group_of, counts.groups))
+        groups = {*counts.groups, *(demand.subgroup(name, zone) for name in empty for zone in zones)}
+        super().__init__(demand, pod, cohort, replace(counts, groups=groups))
 
     def quota(self, overflow_after: float) -> Quota:
         """`open` has the one subgroup that the pod is pinned to, and `fallback` those it may overflow to."""
         if self._usability.needs_other_nodes:
-            return Quota([OUTSIDE], {})
+            return Quota([OUTSIDE], {}, pinning=self._pinning_outside())
         wanted = self._wanted(self._limits)
-        subgroups = [self._demand.subgroup(share.name, "") for share in self._short(wanted)]
-        neighbours = Neighbours(self._pod, self._counts.cluster, self._counts.without, any_host=True)
-        found = self._within_pod_rules(neighbours) if neighbours.restricts else None
+        subgroups = self._by_zone(self._subgroups_of(self._short(wanted)))
+        found = self._layout()
         # In a rolling update old pods are in the way only for a moment, so the weights do not yield to them.
         if found and (found[0] == wanted or not self._tally.has_other_revisions):
             wanted, subgroups = found[0], [*found[1], *subgroups]
-        spare = dict.fromkeys(map(self._demand.group_of, self._fallback(wanted, is_obstructed=False)))
-        fallback = [self._demand.subgroup(name, "") for name in spare if name not in self._usability.unusable]
+        spare = self._by_zone(self._fallback(wanted, is_obstructed=False))
+        fallback = [each for each in spare if self._demand.group_of(each) not in self._usability.unusable]
         best = next((each for each in (*subgroups, *fallback) if not self._is_avoided(each)), None)
         if not subgroups:  # Only groups of weight 0 are left, which take overflow alone.
             best = best or next(iter(fallback), None)
@@ -57,6 +54,50 @@ class GateChoice(GroupChoice):
         return Quota(
             [best], {}, fallback=fallback, overflow_after=overflow_after, pinning=self._pinning(best)
         )
+
+    def _layout(self) -> tuple[Mapping[str, int], list[str]] | None:
+        """Zones are planned as if all could grow. Of equally good ones, those that have room come first."""
+        if not self._neighbours().restricts:
+            return None
+        now = self._within_pod_rules(Openings(self._demand, self._pod, self._counts, self._neighbours()))
+        later = self._within_pod_rules(self._after_scale_up) if self._demand.zone_key else None
+        if later is None or now is None:
+            return later or now
+        return later[0], sorted(later[1], key=lambda subgroup: subgroup not in now[1])
+
+    def _by_zone(self, subgroups: Sequence[str]) -> list[str]:
+        """Within each group, the zones that the pod can use and that have the fewest pods come first."""
+        if not self._demand.zone_key:
+            return list(subgroups)
+        groups, openings = list(map(self._demand.group_of, subgroups)), self._after_scale_up
+        return sorted(
+            subgroups,
+            key=lambda each: (
+                groups.index(self._demand.group_of(each)),
+                not openings.has_room(each),
+                openings.pods_in_zone(each),
+            ),
+        )
+
+    @cached_property
+    def _after_scale_up(self) -> Openings:
+        return OpeningsAfterScaleUp(self._demand, self._pod, self._counts, self._neighbours())
+
+    def _neighbours(self) -> Neighbours:
+        """`Openings` adds the pods in flight to it, so each needs its own."""
+        return Neighbours(self._pod, self._counts.cluster, self._counts.without, any_host=True)
+
+    def _pinning_outside(self) -> Pinning | None:
+        """A pod that can use no group today is kept out of those with a `max`, which may suit it tomorrow."""
+        needs, nodes = Needs.of(self._pod, self._counts.cluster), self._counts.cluster.nodes
+        outside = (nodes[name] for name in self._nodes_of(None))
+        if (sample := next((node for node in outside if needs.lasting_obstacle(node) is None), None)) is None:
+            return None
+        limited = (self._plan.affinities[share.name] for share in self._plan.shares if share.max is not None)
+        unmet = (next(each for each in affinity if not each.matches(sample.labels)) for affinity in limited)
+        requirements = tuple(map(negation, unmet))
+        annotations = {AFFINITY_ANNOTATION: msgspec.json.encode(requirements).decode()}
+        return Pinning(OUTSIDE, requirements, annotations=annotations) if requirements else None
 
     def _is_avoided(self, subgroup: str) -> bool:
         cluster = self._counts.cluster
@@ -72,7 +113,10 @@ class GateChoice(GroupChoice):
         group, zone = demand.group_of(subgroup), demand.zone_of(subgroup)
         requirements = self._plan.affinities[group]
         # Under `minDomains`, one zone alone would take only `maxSkew` pods.
-        if zone and not any(each.min_domains > 1 and each.honors_affinity for each in pod.rules.spread):
+        is_possible = zone and self._after_scale_up.has_room(subgroup)
+        if is_possible and not any(
+            each.min_domains > 1 and each.honors_affinity for each in pod.rules.spread
+        ):
             requirements += (Requirement(demand.zone_key, "In", (zone,)),)
         annotations = {
             GROUP_ANNOTATION: group,
@@ -94,10 +138,3 @@ def unknown_volume(pod: Pod, cluster: Cluster) -> Unseen | None:
         if not claim.volume and not (storage_class and storage_class.waits):
             return Unseen("one of the pod's claims is not bound yet", name)
     return None
-
-
-def _pinned_zone(pod: Pod, demand: SpreadDemand) -> str:
-    zones = (
-        each.values for each in added_affinity(pod) if (each.key, each.operator) == (demand.zone_key, "In")
-    )
-    return next((values[0] for values in zones if len(values) == 1), "")

@@ -22,7 +22,6 @@ def gate_scope_of(pod: Pod, cluster: Cluster) -> GateScope | Unseen | None:
 
 
 def _scope(plan: Plan) -> GateScope | None:
-    """A policy whose groups could not be read may have had a `max`."""
     policy = plan.policy
     if (
         not isinstance(policy, SpreadPolicy)
@@ -37,5 +36,5 @@ def _scope(plan: Plan) -> GateScope | None:
         policy.namespace_selector,
         policy.pod_selector,
         (*PER_NODE_OWNERS, *policy.excluded_owner_kinds),
-        has_limit=not policy.groups or any(group.max is not None for group in policy.groups),
+        has_limit=plan.has_limit,
     )

@@ -25,6 +25,7 @@ from moorage.features.spread.records import (
     SpreadPolicy,
 )
 from moorage.framework.gates.scopes import owner_kinds
+from moorage.framework.quota import GROUP_ANNOTATION
 
 PLAN_KINDS = (SPREAD_POLICIES, CLUSTER_SPREAD_POLICIES, PROPAGATION_POLICIES, NODE_GROUPS)
 EVERY_NAMESPACE = ""
@@ -69,14 +70,17 @@ def governed_scopes(cluster: Cluster) -> list[PodScope]:
         policy = plan.policy
         if not isinstance(policy, SpreadPolicy):
             scopes.append(PodScope(policy.namespace, except_owners=PER_NODE_OWNERS))
-        elif not plan.audit and not plan.at_admission and policy.pod_selector is not None:
+        elif not plan.audit and (plan.has_limit or not plan.at_admission) and policy.pod_selector is not None:
             names = [policy.namespace]
             if policy.namespace_selector:
                 names = [
                     name for name in cluster.all(NAMESPACES) if _selects_namespace(policy, name, cluster)
                 ]
             excluded = (*PER_NODE_OWNERS, *policy.excluded_owner_kinds)
-            scopes += [PodScope(name, policy.pod_selector, except_owners=excluded) for name in names]
+            pinned = GROUP_ANNOTATION if plan.at_admission else ""
+            scopes += [
+                PodScope(name, policy.pod_selector, excluded, unless_annotated=pinned) for name in names
+            ]
     return scopes
 
 

@@ -87,7 +87,7 @@ class Openings:
                 node = next(remaining.get(subgroup, iter(())), None)
                 if node is None:
                     remaining[subgroup] = self._open_nodes(subgroup)
-                    node = next(remaining[subgroup], None) or next(self._nodes(subgroup), None)
+                    node = next(remaining[subgroup], None) or next(self._nodes_or_stand_ins(subgroup), None)
             if node:
                 self._neighbours.add(other, node)
 
@@ -98,6 +98,13 @@ class Openings:
     def _nodes(self, subgroup: str) -> Iterator[Node]:
         return map(self._counts.cluster.nodes.__getitem__, self._counts.nodes_of(subgroup))
 
+    def _nodes_or_stand_ins(self, subgroup: str) -> Iterator[Node]:
+        """A subgroup with no node yet is represented by another group's nodes in the same zone."""
+        zone, counts = self._demand.zone_of(subgroup), self._counts
+        alike = (each for each in counts.groups if zone and self._demand.zone_of(each) == zone)
+        found = next((each for each in (subgroup, *alike) if any(counts.nodes_of(each))), subgroup)
+        return map(counts.cluster.nodes.__getitem__, counts.nodes_of(found))
+
     def _group_of(self, node: Node) -> str:
         return self._demand.group_of(self._counts.group_of.get(node.name) or "")
 
@@ -105,3 +112,13 @@ class Openings:
         victims = self._counts.without - {self._pod.uid} if not self._pod.node else self._counts.without
         needs = self._needs.tolerating(self._demand.plan.tolerations(self._group_of(node)))
         return needs.copies_that_fit(NodeView(node, self._counts.cluster, without=victims), most)
+
+
+class OpeningsAfterScaleUp(Openings):
+    """The same if every subgroup could grow at will, as a pinned pod makes it do."""
+
+    def _nodes(self, subgroup: str) -> Iterator[Node]:
+        return self._nodes_or_stand_ins(subgroup)
+
+    def _copies(self, node: Node, most: int) -> int:
+        return 0 if self._needs.mismatch(node.name, node.labels) else max(0, most)

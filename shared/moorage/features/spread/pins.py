@@ -1,13 +1,17 @@
 """What a pinned pod's annotations say. They are the record of its group, so it survives Redis."""
 
+import dataclasses
+from functools import lru_cache
+
 import msgspec
 from msgspec.structs import replace
 
 from moorage.cluster.pod import GATE, NodeTerm, Pod
-from moorage.cluster.selector import Selector
+from moorage.cluster.selector import Selector, is_satisfiable
 from moorage.features.spread.cohort import Cohort
+from moorage.features.spread.demand import SpreadDemand
 from moorage.features.spread.plan import Plan
-from moorage.framework.quota import AFFINITY_ANNOTATION, GROUP_ANNOTATION
+from moorage.framework.quota import AFFINITY_ANNOTATION, GROUP_ANNOTATION, GroupCounts
 
 
 def pinned_group(pod: Pod) -> str:
@@ -20,6 +24,33 @@ def added_affinity(pod: Pod) -> Selector:
         return msgspec.json.decode(pod.annotations.get(AFFINITY_ANNOTATION, "[]"), type=Selector)
     except (msgspec.DecodeError, RecursionError):
         return ()
+
+
+def pinned_subgroups(pod: Pod, demand: SpreadDemand) -> list[str]:
+    """Where a pinned pod could land. That goes by its affinity, since the policy may have changed since."""
+    added = added_affinity(pod)
+    zones = (each.values for each in added if (each.key, each.operator) == (demand.zone_key, "In"))
+    zone = next((values[0] for values in zones if len(values) == 1), "")
+    return [demand.subgroup(group, zone) for group in reachable_groups(demand.plan, added)]
+
+
+@lru_cache(maxsize=1024)
+def reachable_groups(plan: Plan, affinity: Selector) -> list[str]:
+    return [name for name, own in plan.affinities.items() if is_satisfiable((*affinity, *own))]
+
+
+def with_pinned_pods(counts: GroupCounts, demand: SpreadDemand, pod: Pod, cohort: Cohort) -> GroupCounts:
+    """Count the cohort's pinned pods that have no node yet, as if they were held."""
+    pinned = [
+        (each, pinned_subgroups(each, demand))
+        for each in cohort.pods(counts.cluster)
+        # The watch may show a pod on a new node before it shows that node.
+        if each.active
+        and each.node not in counts.cluster.nodes
+        and each.uid != pod.uid
+        and pinned_group(each)
+    ]
+    return dataclasses.replace(counts, in_flight=[*pinned, *counts.in_flight])
 
 
 def unpinned(pod: Pod) -> Pod:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
+from moorage.cluster.labels import check_selector
 from moorage.cluster.pod import Toleration
 from moorage.cluster.selector import Selector, matches
 from moorage.cluster.state import Cluster
@@ -61,6 +62,12 @@ class Plan:
     @property
     def at_admission(self) -> bool:
         return isinstance(self.policy, SpreadPolicy) and self.policy.enforce_at == "Admission"
+
+    @property
+    def has_limit(self) -> bool:
+        """A policy whose groups could not be read may have had a `max`."""
+        groups = self.policy.groups if isinstance(self.policy, SpreadPolicy) else ()
+        return not groups or any(group.max is not None for group in groups)
 
     @property
     def rounds_across_workloads(self) -> bool:
@@ -124,8 +131,12 @@ def compile_spread(policy: SpreadPolicy) -> Plan:
     shares = tuple(Share(group.name, group.weight, group.min, group.max) for group in policy.groups)
     if error := policy.error or _check(shares):
         return Plan(policy, error=error)
+    affinities: tuple[Selector, ...] = ()
     try:
-        affinities = group_affinities(policy.groups) if policy.enforce_at == "Admission" else ()
+        if policy.enforce_at == "Admission":
+            check_selector(policy.pod_selector or (), "podSelector")
+            check_selector(policy.namespace_selector, "namespaceSelector")
+            affinities = group_affinities(policy.groups)
     except ValueError as error:
         return Plan(policy, error=str(error))
     members = tuple(Members((group.node_selector,)) for group in policy.groups)

@@ -10,6 +10,7 @@ from moorage.cluster.state import Cluster
 from moorage.features.spread.demand import SpreadDemand
 from moorage.features.spread.gate_choice import GateChoice, unknown_volume
 from moorage.features.spread.lookup import Governed, governed_scopes, governing, selecting
+from moorage.features.spread.pins import pinned_group, with_pinned_pods
 from moorage.features.spread.plan import Plan, Reads
 from moorage.features.spread.quota import GroupChoice
 from moorage.framework.policy import NodeKey, NodeView
@@ -28,18 +29,22 @@ class Spread(QuotaPolicy[SpreadDemand]):
 
     def demand(self, pod: Pod, cluster: Cluster) -> SpreadDemand | Rejection | None:
         found = governing(pod, cluster, audit=self.audit)
-        if isinstance(found, Unseen) and not pod.gated:
-            # The owner of a pod that has passed its gate is of no interest to the extender.
-            plan = selecting(pod, cluster, audit=self.audit)
-            return None if isinstance(plan, Plan) and plan.at_admission and not self.audit else found
-        if not isinstance(found, Governed):
-            return found
-        # A policy decides either at the gate or in the extender, so that no pod is counted twice.
-        if pod.gated != (found.plan.at_admission and not self.audit):
+        if found is None:
             return None
+        plan = found.plan if isinstance(found, Governed) else selecting(pod, cluster, audit=self.audit)
+        if isinstance(plan, Plan) and not self._decides(pod, plan):
+            return None
+        if isinstance(found, Unseen):
+            return found
         if found.plan.error:
             return Rejection("the pod's spread policy is invalid", f"{found.plan.title}: {found.plan.error}")
         return (unknown_volume(pod, cluster) if pod.gated else None) or SpreadDemand.of(found.plan, pod)
+
+    def _decides(self, pod: Pod, plan: Plan) -> bool:
+        """A pod is given its group once. An extender still holds one that missed the gate to a `max`."""
+        if not plan.at_admission or self.audit:
+            return not pod.gated
+        return pod.gated or (plan.has_limit and not pinned_group(pod))
 
     def scopes(self, cluster: Cluster) -> list[PodScope]:
         return governed_scopes(cluster)
@@ -56,6 +61,8 @@ class Spread(QuotaPolicy[SpreadDemand]):
     def quota(self, demand: SpreadDemand, pod: Pod, counts: GroupCounts) -> Quota:
         found = governing(pod, counts.cluster, audit=self.audit)
         assert isinstance(found, Governed)
+        if demand.plan.at_admission and not self.audit:
+            counts = with_pinned_pods(counts, demand, pod, found.cohort)
         choice = (GateChoice if pod.gated else GroupChoice)(demand, pod, found.cohort, counts)
         return choice.quota(demand.plan.overflow_after(self.overflow_after))
 

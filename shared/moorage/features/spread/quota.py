@@ -46,7 +46,10 @@ class GroupChoice:
         wanted = self._wanted(self._limits)
         subgroups, is_obstructed = self._subgroups_of(self._short(wanted)), False
         neighbours = Neighbours(self._pod, self._counts.cluster, self._counts.without)
-        found = self._within_pod_rules(neighbours) if neighbours.restricts else None
+        openings = (
+            Openings(self._demand, self._pod, self._counts, neighbours) if neighbours.restricts else None
+        )
+        found = self._within_pod_rules(openings) if openings else None
         if found:
             found_wanted, found_subgroups = found
             # What blocks a rolling update is mostly old pods, so the pod first gives them time to leave.
@@ -76,13 +79,13 @@ class GroupChoice:
             and self._counts_unseen_pods(),
         )
 
-    def _within_pod_rules(self, neighbours: Neighbours) -> tuple[Mapping[str, int], list[str]] | None:
+    def _within_pod_rules(self, openings: Openings) -> tuple[Mapping[str, int], list[str]] | None:
         """Shares and subgroups under which the scheduler can place the pod now. None if there are none.
 
         A short group that has room, but only where the pod's affinity or topology spread forbids, passes
         its remaining share to the others. A group that is simply full keeps its share.
         """
-        openings, limits = Openings(self._demand, self._pod, self._counts, neighbours), dict(self._limits)
+        limits = dict(self._limits)
         while True:
             wanted = self._wanted(limits)
             short = self._short(wanted)

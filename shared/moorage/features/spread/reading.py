@@ -97,6 +97,8 @@ class SpreadSpec(Part, frozen=True):
 
     def __post_init__(self) -> None:
         self.overflow_seconds()
+        if "CronJob" in (self.excluded_owner_kinds or ()):
+            raise ValueError("excludedOwnerKinds: a pod does not show its CronJob; name Job instead")
 
     def overflow_seconds(self) -> float | None:
         try:

@@ -1,18 +1,14 @@
 """Evicts surplus pods, one at a time, once the group that lacks them has room."""
 
 import time
-from collections.abc import Set
 from dataclasses import dataclass, field
 
 import structlog
-from msgspec.structs import replace
 
 from moorage.cluster.kinds import PODS
-from moorage.cluster.node_lookup import nodes_matching
 from moorage.cluster.pod import Pod
 from moorage.cluster.state import Cluster
-from moorage.features.spread.pins import unpinned
-from moorage.features.spread.replacing import quota_of_replacement
+from moorage.features.spread.replacing import room_for_replacement
 from moorage.features.spread.settings import SpreadSettings
 from moorage.features.spread.surplus import misplaced, surplus_pods
 from moorage.features.spread.survey import WorkloadSpread, survey
@@ -91,13 +87,9 @@ class Rebalancing(Reconciler):
         A pod is never counted against itself, so what it is offered is what its replacement will be.
         """
         if spread.plan.at_admission:
-            quota = quota_of_replacement(self, pod, cluster)
-            if quota is None or quota.pinning is None:
-                return False
-            moved = replace(unpinned(pod), tolerations=pod.tolerations + quota.pinning.tolerations)
-            offered: Set[str] = nodes_matching(cluster, quota.pinning.requirements)
-            attempt = self.engine.attempt(moved, cluster)
+            offered, with_room = room_for_replacement(self, pod, cluster)
         else:
             attempt = self.engine.attempt(pod, cluster)
             offered = attempt.filter(cluster.nodes.keys()).nodes
-        return bool(attempt.with_room(offered)) and pod.node not in offered
+            with_room = attempt.with_room(offered)
+        return bool(with_room) and pod.node not in offered

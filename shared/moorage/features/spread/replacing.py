@@ -1,20 +1,33 @@
-"""Overflow for pinned pods. Affinity cannot be widened again, so a pod that finds no node is replaced."""
+"""Replaces pinned pods that find no node, since their affinity cannot be widened again."""
 
 import time
+from collections.abc import Set
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import structlog
+from msgspec.structs import replace
 
 from moorage.cluster.kinds import PODS, UNSCHEDULABLE_PODS
+from moorage.cluster.node_lookup import nodes_matching
 from moorage.cluster.pod import Pod
+from moorage.cluster.rejection import Unseen
 from moorage.cluster.state import Cluster
+from moorage.features.spread.cohort import lineage
+from moorage.features.spread.demand import OUTSIDE
 from moorage.features.spread.lookup import Governed, governing
-from moorage.features.spread.pins import avoidance_key, pinned_group, replacement_of
+from moorage.features.spread.pins import (
+    added_affinity,
+    avoidance_key,
+    pinned_group,
+    reachable_groups,
+    replacement_of,
+    unpinned,
+)
 from moorage.features.spread.records import AVOIDED_GROUPS, AvoidedGroup
 from moorage.features.spread.surplus import MOVABLE_KINDS
 from moorage.framework.controller.reconciler import Reconciler
-from moorage.framework.quota import GROUP_ANNOTATION, Quota
+from moorage.framework.quota import GROUP_ANNOTATION, Pinning, Quota
 from moorage.slices import in_slices
 from moorage.store.transaction import Transactions, Write
 
@@ -25,6 +38,17 @@ def quota_of_replacement(reconciler: Reconciler, pod: Pod, cluster: Cluster) -> 
     """What the policy would say at the gate about a pod that takes this one's place."""
     result = reconciler.engine.gate_attempt(replacement_of(pod), cluster).filter(frozenset())
     return next((quota for quota, _ in result.quotas.values()), None)
+
+
+def room_for_replacement(reconciler: Reconciler, pod: Pod, cluster: Cluster) -> tuple[Set[str], Set[str]]:
+    """The nodes that the pod's replacement would be pinned to, and those of them that have room."""
+    quota = quota_of_replacement(reconciler, pod, cluster)
+    if quota is None or not quota.open:
+        return set(), set()
+    pinning = quota.pinning or Pinning(OUTSIDE)
+    moved = replace(unpinned(pod), tolerations=pod.tolerations + pinning.tolerations)
+    offered = nodes_matching(cluster, pinning.requirements)
+    return offered, reconciler.engine.attempt(moved, cluster).with_room(offered)
 
 
 @dataclass
@@ -47,41 +71,56 @@ class Replacing(Reconciler):
         self._told.intersection_update(self._stuck_since)
         staying: set[object] = set()
         async for pod in in_slices(stuck):
-            found, shape = (
-                governing(pod, cluster),
-                (pod.namespace, pod.owner or pod.uid, pod.node_terms, pod.claims),
-            )
-            if not isinstance(found, Governed) or not found.plan.at_admission or shape in staying:
+            found = governing(pod, cluster)
+            if not isinstance(found, Governed) or not found.plan.at_admission or found.plan.error:
                 continue
+            shape = (found.plan, pod.namespace, pod.owner or pod.uid, pod.node_terms, pod.claims)
             is_due = now - self._stuck_since[pod.uid] >= found.plan.overflow_after(0)
-            if is_due and not await self._overflow(pod, found):
+            if not reachable_groups(found.plan, added_affinity(pod)):
+                await self._replace(pod, found, "Repinned", "its group is no longer in the policy")
+            elif is_due and shape not in staying and not await self._move(pod, found):
                 staying.add(shape)
 
-    async def _overflow(self, pod: Pod, found: Governed) -> bool:
-        """Have the workload avoid the pod's group, and replace the pod if that sends it elsewhere."""
+    async def _move(self, pod: Pod, found: Governed) -> bool:
+        """A choice can turn out wrong, as when its zone is gone. Overflow is for a group that is full."""
+        cluster = self.replica.cluster
+        with_room = room_for_replacement(self, pod, cluster)[1]
+        if with_room and not self.engine.attempt(pod, cluster).with_room(with_room):
+            await self._replace(pod, found, "Repinned", "the policy now sends it to nodes that have room")
+        elif await self._overflows(pod, found):
+            await self._replace(pod, found, "Overflowed", f"group {pinned_group(pod)} has no room")
+        else:
+            return False
+        return True
+
+    async def _overflows(self, pod: Pod, found: Governed) -> bool:
+        """Have the workload avoid the pod's group, and say whether that sends a new pod elsewhere."""
         group, quota = pinned_group(pod), quota_of_replacement(self, pod, self.replica.cluster)
         if quota is None or not quota.fallback or not await self._avoid(found, group):
             return False
         quota = quota_of_replacement(self, pod, self.replica.cluster)
-        other = quota.pinning.annotations[GROUP_ANNOTATION] if quota and quota.pinning else group
-        if other == group or avoidance_key(found.cohort, other) in self.replica.cluster.all(AVOIDED_GROUPS):
-            return False
-        if not (found.cohort.kind in MOVABLE_KINDS and found.cohort.has_controller):
-            if pod.uid not in self._told:
-                self._told.add(pod.uid)
-                message = (
-                    f"Group {group} has no room. Moorage does not delete this pod, since it might not come "
-                    f"back, or would count as failed. If you delete it, a new pod goes to {other}."
-                )
-                await self.writer.event(PODS, pod, "Warning", "CannotOverflow", message)
-            return True
-        # Exact, so that a pod which has just been bound stays.
-        if await self.writer.evict(pod, exact=True):
-            log.info("replaced a pod whose group has no room", pod=pod.key, group=group)
-            await self.writer.event(
-                PODS, pod, "Normal", "Overflowed", f"Replaced, since group {group} has no room"
+        other = quota.pinning.annotations.get(GROUP_ANNOTATION, group) if quota and quota.pinning else group
+        return other != group and avoidance_key(found.cohort, other) not in self.replica.cluster.all(
+            AVOIDED_GROUPS
+        )
+
+    async def _replace(self, pod: Pod, found: Governed, reason: str, cause: str) -> None:
+        above = lineage(pod, self.replica.cluster)
+        if isinstance(above, Unseen) or any(each.deleting for each in above):
+            return
+        if found.cohort.kind in MOVABLE_KINDS and found.cohort.has_controller:
+            if await self.writer.evict(
+                pod, exact=True
+            ):  # Exact, so that a pod which has just been bound stays.
+                log.info("replaced a pinned pod", pod=pod.key, cause=cause)
+                await self.writer.event(PODS, pod, "Normal", reason, f"Replaced, since {cause}")
+        elif pod.uid not in self._told:
+            self._told.add(pod.uid)
+            message = (
+                f"Moorage does not delete this pod, which might not come back, or would count as failed. "
+                f"If you delete it, a new pod goes elsewhere, since {cause}."
             )
-        return True
+            await self.writer.event(PODS, pod, "Warning", "CannotOverflow", message)
 
     async def _avoid(self, found: Governed, group: str) -> bool:
         """The record outlasts a try of every other group, so that no pod is moved in circles."""

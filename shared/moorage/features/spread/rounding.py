@@ -6,7 +6,7 @@ behind over all of the policy's pods.
 """
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from moorage.cluster.kinds import PODS_OF_OWNER
@@ -25,16 +25,18 @@ PARTS = 1000
 
 def bounds(plan: Plan, seats: int, limits: Mapping[str, int]) -> tuple[dict[str, int], dict[str, int]]:
     """Each group's exact share, rounded down and rounded up."""
+    parts = _parts(plan, seats, limits)
+    return {name: n // PARTS for name, n in parts.items()}, {
+        name: -(-n // PARTS) for name, n in parts.items()
+    }
+
+
+def _parts(plan: Plan, seats: int, limits: Mapping[str, int]) -> Mapping[str, int]:
     shares = tuple(
         Share(each.name, each.weight, each.min * PARTS, None if each.max is None else each.max * PARTS)
         for each in plan.shares
     )
-    parts = replace(plan, shares=shares).wanted(
-        seats * PARTS, {name: n * PARTS for name, n in limits.items()}
-    )
-    return {name: n // PARTS for name, n in parts.items()}, {
-        name: -(-n // PARTS) for name, n in parts.items()
-    }
+    return replace(plan, shares=shares).wanted(seats * PARTS, {name: n * PARTS for name, n in limits.items()})
 
 
 def wanted_across(
@@ -80,3 +82,47 @@ def pods_elsewhere(demand: SpreadDemand, cohort: Cohort, counts: GroupCounts) ->
     for pod, subgroups in counts.placements(watched, includes):
         total.update(set(map(demand.group_of, subgroups)) or {pinned_group(pod)})
     return total
+
+
+def evened_out(
+    plan: Plan, workloads: Sequence[tuple[int, Mapping[str, int], Mapping[str, int]]]
+) -> list[dict[str, int]]:
+    """Round workloads the other way until no group is a whole pod ahead while another is one behind.
+
+    Each workload is given as its replicas, its limits and its present rounding.
+    """
+    wanted = [dict(each) for _, _, each in workloads]
+    ahead = Counter[str]()
+    for (seats, limits, _), own in zip(workloads, wanted, strict=True):
+        ahead.update({name: own[name] * PARTS - n for name, n in _parts(plan, seats, limits).items()})
+    for (seats, limits, _), own in zip(workloads, wanted, strict=True):
+        floors, ceilings = bounds(plan, seats, limits)
+        giver = max((name for name in own if own[name] > floors[name]), key=ahead.__getitem__, default=None)
+        taker = min((name for name in own if own[name] < ceilings[name]), key=ahead.__getitem__, default=None)
+        if giver and taker and ahead[giver] >= PARTS and ahead[taker] <= -PARTS:
+            own[giver], own[taker] = own[giver] - 1, own[taker] + 1
+            ahead.update({giver: -PARTS, taker: PARTS})
+    return wanted
+
+
+def seat_order(plan: Plan, pods: Mapping[str, int], fleet: dict[int, Counter[str]]) -> list[str]:
+    """The groups of a workload's pods, in the order in which they should outlast a scale-down.
+
+    `fleet` has, for each size, what the workloads before this one would keep at that size. This one is added.
+    """
+    order, held = [], Counter[str]()
+    for size in range(1, sum(pods.values()) + 1):
+        (floors, ceilings), others = bounds(plan, size, {}), fleet.setdefault(size, Counter())
+        ranks = {
+            each.name: (
+                held[each.name] >= floors[each.name],
+                held[each.name] >= ceilings[each.name],
+                plan.division.turn(replace(each, min=0), others[each.name] + held[each.name]),
+            )
+            for each in plan.shares
+            if held[each.name] < pods.get(each.name, 0)
+        }
+        order.append(min(ranks, key=ranks.__getitem__))
+        held[order[-1]] += 1
+        others.update(held)
+    return order

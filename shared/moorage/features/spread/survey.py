@@ -14,7 +14,7 @@ from moorage.features.spread.cohort import Cohort, revision
 from moorage.features.spread.lookup import EVERY_NAMESPACE, PLAN_KINDS, Governed, governing, plans
 from moorage.features.spread.pins import unpinned
 from moorage.features.spread.plan import Plan
-from moorage.features.spread.rounding import wanted_across
+from moorage.features.spread.rounding import evened_out, wanted_across
 from moorage.features.spread.usable import usability
 
 
@@ -32,6 +32,8 @@ class WorkloadSpread:
     """The most pods of this workload that a group can take, for the groups that have such a limit."""
     unusable: Mapping[str, str] = field(default_factory=dict)
     """Why some or all of the pods can never use a group, by group."""
+    rounded: Mapping[str, int] | None = None
+    """Its pods per group, if the policy's other workloads decide how its shares are rounded."""
 
     @property
     def replicas(self) -> int:
@@ -39,7 +41,9 @@ class WorkloadSpread:
 
     @cached_property
     def wanted(self) -> Mapping[str, int]:
-        if self.plan.rounds_across_workloads:  # Whichever way its shares were rounded is right.
+        if self.rounded is not None:
+            return self.rounded
+        if self.plan.rounds_across_workloads:  # On its own, whichever way its shares were rounded is right.
             own = {group: count for group, count in self.actual.items() if group}
             return wanted_across(self.plan, self.replicas, self.limits, own, dict)
         return self.plan.wanted(self.replicas, self.limits)
@@ -56,6 +60,19 @@ class WorkloadSpread:
 
 def survey(cluster: Cluster, exempt_namespaces: Set[str], *, audit: bool = False) -> Iterator[WorkloadSpread]:
     """Every cohort that has pods. The cluster may change between one item and the next."""
+    fleets: dict[Plan, list[WorkloadSpread]] = {}
+    for spread in _each_alone(cluster, exempt_namespaces, audit=audit):
+        if spread.plan.rounds_across_workloads:
+            fleets.setdefault(spread.plan, []).append(spread)
+        else:
+            yield spread
+    for plan, spreads in fleets.items():
+        spreads.sort(key=lambda each: (each.cohort.namespace, each.cohort.kind, each.cohort.name))
+        rounded = evened_out(plan, [(each.replicas, each.limits, each.wanted) for each in spreads])
+        yield from (replace(each, rounded=own) for each, own in zip(spreads, rounded, strict=True))
+
+
+def _each_alone(cluster: Cluster, exempt_namespaces: Set[str], *, audit: bool) -> Iterator[WorkloadSpread]:
     seen, compiled = set(), plans(cluster)
     keys = (
         (key for key in cluster.grouped(PODS_OF_OWNER) if key[0] not in exempt_namespaces) if compiled else ()

@@ -45,6 +45,8 @@ def usability(plan: Plan, pod: Pod, cluster: Cluster, nodes_of: NodesOf) -> Usab
     exclusive = exclusive_keys(pod)
     if plan.at_admission:  # A group that has too few nodes for such replicas is only full, and can grow.
         exclusive = tuple(key for key in exclusive if key not in (None, HOSTNAME))
+        # An autoscaler can add larger nodes, but seldom gives devices to a group that has none.
+        needs = replace(needs, requests=tuple((name, 1) for name, n in needs.requests if n and "/" in name))
     else:  # A scheduler that asks about a pod with a resource that no node lists ignores that resource.
         listed = _listed_resources(cluster)
         needs = replace(needs, requests=tuple(each for each in needs.requests if each[0] in listed))

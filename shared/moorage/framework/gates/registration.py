@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 from xxhash import xxh3_64_hexdigest
 
+from moorage.cluster.labels import in_valid_syntax
 from moorage.cluster.namespaces import NAME_LABEL
 from moorage.cluster.selector import Requirement, Selector
 from moorage.framework.gates.scopes import REVISION_LABELS, GateScope
@@ -22,6 +23,8 @@ Entry = dict[str, Any]
 DOMAIN = "placement.moorage.dev"
 TEMPLATE = f"template.{DOMAIN}"
 TIMEOUT_SECONDS = 5
+MAX_SELECTOR_BYTES = 2000
+"""With a longer selector, the webhook gets every pod of the policy's namespace."""
 MAX_ENTRIES = 200
 """Each entry repeats the authority's certificate. With more, namespaced policies share two entries."""
 
@@ -50,7 +53,7 @@ def wanted_entries(
     The last entry matches an Event that has the digest as a label. So a dry run of such an Event shows
     whether the API server has loaded this very version, and reaches the webhook.
     """
-    scopes = list(scopes)
+    scopes = list(filter(None, map(_registrable, scopes)))
     merged = _merged(scopes)
     if len(merged) > MAX_ENTRIES:
         merged = _merged(
@@ -70,6 +73,15 @@ def wanted_entries(
         "objectSelector": {"matchLabels": {PROBE_LABEL: digest}},
     }
     return [*entries, probe], digest
+
+
+def _registrable(scope: GateScope) -> GateScope | None:
+    """The API server refuses the whole configuration for one bad or huge selector, and any tenant has one."""
+    pods, namespaces = in_valid_syntax(scope.pod_selector), in_valid_syntax(scope.namespace_selector)
+    if pods is None or namespaces is None:
+        return None
+    is_huge = scope.namespace and len(msgspec.json.encode(pods)) > MAX_SELECTOR_BYTES
+    return scope._replace(pod_selector=() if is_huge else pods, namespace_selector=namespaces)
 
 
 def _merged(scopes: Iterable[GateScope]) -> dict[GateScope, set[str]]:

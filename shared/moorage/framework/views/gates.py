@@ -31,7 +31,7 @@ def explain_gates(pod: Pod, engine: Engine, cluster: Cluster, now: float) -> Exp
         found.summary = f"Moorage keeps the pod gated: {next(iter(result.rejected))[1]}."
         found.remedies = [_REMEDIES[result.obstacle]]
     else:
-        group = result.pinning.annotations[GROUP_ANNOTATION] if result.pinning else ""
+        group = result.pinning.annotations.get(GROUP_ANNOTATION) if result.pinning else ""
         what = f"pin it to the group {group}" if group else "lift it, since no policy gives the pod a group"
         found.summary, found.remedies = (
             f"The pod has Moorage's gate. The controller is about to {what}.",

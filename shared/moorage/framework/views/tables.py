@@ -10,6 +10,7 @@ from moorage.cluster.state import Cluster
 from moorage.framework.engine import Engine
 from moorage.framework.holds import PINS, WAITS, open_holds
 from moorage.framework.views.explain import what_is_held
+from moorage.framework.views.gates import explain_gates
 
 Row = dict[str, Any]
 """A cell is text, a number, or a gauge."""
@@ -58,12 +59,12 @@ def _waiting(engine: Engine, cluster: Cluster, now: float) -> Iterator[Row]:
         wait = waits.get(uid)
         reason = pod.unschedulable.partition(" ")[2].partition(". ")[0] or (wait.reason if wait else "")
         yield {"pod": pod.key, "obstacle": wait.obstacle if wait else "", "reason": reason}
+    reasons: dict[object, str] = {}
     for pod in list(cluster.find(GATED_PODS)):
-        yield {
-            "pod": pod.key,
-            "obstacle": "gated" if pod.gated else "",
-            "reason": f"gated by {', '.join(pod.gates)}",
-        }
+        shape = (pod.namespace, pod.owner or pod.uid, pod.gates, pod.claims, tuple(pod.labels.items()))
+        if shape not in reasons:
+            reasons[shape] = explain_gates(pod, engine, cluster, now).summary
+        yield {"pod": pod.key, "obstacle": "gated" if pod.gated else "", "reason": reasons[shape]}
 
 
 def _nodes(engine: Engine, cluster: Cluster, now: float) -> Iterator[Row]:
