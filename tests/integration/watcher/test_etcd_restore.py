@@ -3,7 +3,7 @@
 import asyncio
 import ssl
 import subprocess
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
@@ -14,6 +14,7 @@ from moorage.framework.watching.outbox import Outbox
 from moorage.kube.api import Api
 from moorage.store.client import NULL
 from moorage_cli.binaries import find_program
+from moorage_cli.errors import WaitTimeoutError
 from moorage_cli.ports import LOOPBACK, free_port
 from moorage_cli.processes import serving
 from moorage_cli.sandbox.api_server import answers, component, prepare_api_server
@@ -56,7 +57,10 @@ async def restored_copy(server, command):
         "unsafe-no-fsync": "true",
     }
     trust = ssl.create_default_context(cafile=ca)
-    copy = replace(server, port=free_port())
+    copy = replace(server, port=free_port(), directory=directory / "copy")
+    copy.directory.mkdir()
+    copy.certificate.symlink_to(server.certificate)
+    copy.write_kubeconfig(copy.kubeconfig, copy.port)
     async with (
         serving(await component("etcd", directory, flags), partial(answers, f"{url}/health", trust)),
         serving(with_flags(command, etcd_servers=url, secure_port=copy.port), copy.is_ready),
@@ -100,7 +104,9 @@ class Watched:
                     (self.keys.discard if value == NULL else self.keys.add)(f"{kind}/{key}")
             return self.source.current_at() and not self.source.problem() and self.keys == set(keys)
 
-        await wait_until(is_equal, f"the watcher to show {keys}", timeout=30)
+        with suppress(WaitTimeoutError):
+            await wait_until(is_equal, "the watcher", timeout=30)
+        assert (self.keys, self.source.problem()) == (set(keys), "")
 
 
 @pytest.fixture
