@@ -19,7 +19,7 @@ existingSecret: ""
 gates:
   enabled: false
 
-# The gateway and the three workers. A cluster that uses gates alone can do without them.
+# The gateway, and the filter and prioritize workers. A cluster that uses gates alone can do without them.
 extender:
   enabled: true
 

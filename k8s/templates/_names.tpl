@@ -73,3 +73,8 @@ http://{{ include "moorage.hostOf" (list . "gateway") }}:{{ include "moorage.por
 {{- $made := and .Values.redis.tls.enabled (not .Values.redis.url) -}}
 {{ .Values.redis.tls.existingSecret | default (ternary (include "moorage.nameOf" (list . "redis-tls")) "" $made) }}
 {{- end }}
+
+{{/* The workers that run, as JSON. Gates need only the one that admits jobs. */}}
+{{- define "moorage.workers" }}
+{{- toJson (ternary (list "filter" "prioritize" "queue-policy") (list "queue-policy") .Values.extender.enabled) }}
+{{- end }}

@@ -2,7 +2,7 @@
   {{- /* Volcano's port tells the gateway's health over plain HTTP, so the console needs no certificate. */}}
   {{- $extender := .Values.extender.enabled }}
   {{- $args := ternary (list (print "--service-url=gateway=dns+" (include "moorage.volcanoUrl" .))) list $extender }}
-  {{- range concat (ternary (list "filter" "prioritize" "queue-policy") list $extender) (list "watcher" "controller") }}
+  {{- range concat (include "moorage.workers" . | fromJsonArray) (list "watcher" "controller") }}
     {{- $host := include "moorage.hostOf" (list $ .) }}
     {{- $args = append $args (printf "--service-url=%s=dns+http://%s:%s" . $host (include "moorage.portOf" .)) }}
   {{- end }}

@@ -41,7 +41,7 @@
 {{- $open := dict "webhook" (or .Values.webhook.enabled .Values.gates.enabled) "gateway" .Values.gateway.tls.enabled }}
 {{- $_ := set $peers "webhook" list }}
 {{- $absent := dict "redis" .Values.redis.url "console" (not .Values.console.enabled) "agent" (not .Values.agent.enabled) }}
-{{- range append $workers "gateway" }}
+{{- range list "gateway" "filter" "prioritize" }}
   {{- $_ := set $absent . (not $.Values.extender.enabled) }}
 {{- end }}
 apiVersion: networking.k8s.io/v1

@@ -43,6 +43,12 @@ class ApiSource:
     def problem(self) -> str:
         return next((reflector.problem for reflector in self._reflectors if reflector.problem), "")
 
+    def absent(self) -> tuple[str, ...]:
+        pairs = zip(RESOURCES.values(), self._reflectors, strict=True)
+        return tuple(
+            each.records.name for each, watch in pairs if watch.is_absent and each.group == "moorage.dev"
+        )
+
     async def confirms(self, asked: Pod, watched: Pod | None, *claims: WatchedClaim) -> bool:
         """Ask the API server. A watch cannot say how far behind it is, and expiries are rare."""
         try:

@@ -68,6 +68,9 @@ class FileSource:
     def problem(self) -> str:
         return self._problem
 
+    def absent(self) -> tuple[str, ...]:
+        return ()
+
     async def confirms(self, asked: Pod, watched: Pod | None, *claims: WatchedClaim) -> bool:
         return True
 

@@ -36,25 +36,30 @@ class Publisher:
         while True:
             outbox.filled.clear()
             # Read before the outbox is drained: the status must not promise more than has been written.
-            current_at, owed = self._source.current_at(), len(outbox)
+            current_at, absent, owed = self._source.current_at(), self._source.absent(), len(outbox)
             while owed > 0 and (changes := outbox.take(MAX_CHANGES)):
                 await self._publish(changes, self.phase)
                 owed -= len(changes)
             if current_at is not None:
-                await self._announce(current_at)
+                await self._announce(current_at, absent)
             with suppress(TimeoutError):
                 async with asyncio.timeout(
                     HEARTBEAT_SECONDS if self.phase == "open" else STARTING_POLL_SECONDS
                 ):
                     await outbox.filled.wait()
 
-    async def _announce(self, current_at: float) -> None:
+    async def _announce(self, current_at: float, absent: tuple[str, ...]) -> None:
         now = time.monotonic()
         phase: Phase = "open" if self.phase == "open" or now >= self._opens_at else "settling"
         if phase == self.phase and now < self._next_heartbeat:
             return
         status = SourceStatus(
-            phase, round(current_at, 3), self._source.live, self._source.problem(), round(time.time(), 3)
+            phase,
+            round(current_at, 3),
+            self._source.live,
+            self._source.problem(),
+            round(time.time(), 3),
+            absent,
         )
         await self._publish([(SOURCE.name, SOURCE_KEY, msgspec.json.encode(status))], phase)
         if phase != self.phase:

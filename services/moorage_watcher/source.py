@@ -23,5 +23,8 @@ class Source(Protocol):
 
     def problem(self) -> str: ...
 
+    def absent(self) -> tuple[str, ...]:
+        """Moorage's own kinds that are not installed."""
+
     async def confirms(self, asked: Pod, watched: Pod | None, *claims: WatchedClaim) -> bool:
         """Whether `watched` and `claims` are all there is to know about that pod right now."""

@@ -6,7 +6,7 @@ from contextlib import suppress
 from moorage.kube.api import ApiError
 from moorage_cli.scheduler_config import DEFAULT_SCHEDULER
 from moorage_cli.waiting import wait_until
-from tests.chaos.estate import JOBS, ROLE
+from tests.chaos.estate import JOBS, QUEUED_APPS, ROLE
 from tests.e2e.builders import pod, replicated
 from tests.unit.storage.builders import new_claim, new_pod
 from tests.unit.topology.builders import fixed, pod_spec
@@ -88,6 +88,8 @@ class Burst:
             [[pod(name, app="solver", **pod_spec(fixed(5)), **on("numa"))] for name in named("solver", 6)],
             [[pod(name, app="pinned", **pod_spec(fixed(3)), **on("dense"))] for name in named("pinned", 6)],
             [[self._job_pod(name)] for name in named("train", 5)],
+            *([[self._gpu_job(app, name)] for name in named(app, 3)] for app in QUEUED_APPS),
+            [[self._gpu_job("spent", f"spent-{self._name}")]],
             [with_claim(name) for name in named("db", 5)],
         ]
 
@@ -95,6 +97,11 @@ class Burst:
         made = replicated("ReplicaSet", replicas, app=app, pod_spec=self._scheduler())
         made["metadata"]["name"] = f"{app}-{self._name}"
         return made
+
+    def _gpu_job(self, app, name):
+        """A ReplicaSet, since a Job would wait 10 s before it replaced a pod."""
+        spec = pod_spec({"resources": {"limits": {GPU: "1"}}}) | self._scheduler()
+        return replicated("ReplicaSet", 2, app=app, pod_spec=spec) | {"metadata": {"name": name}}
 
     def _job_pod(self, name):
         made = pod(name, app="train", **pod_spec({"resources": {"limits": {GPU: "1"}}}), **self._scheduler())

@@ -1,18 +1,26 @@
 """The nodes and policies of every trial. Each limit is tighter than what the scheduler itself would allow."""
 
+import time
+
+from moorage.features.queues.budgets.history import usage_name, usage_spec
+from moorage.features.queues.budgets.periods import DAY_SECONDS, day_of
+from moorage.features.queues.limits import queue_limits
 from moorage.features.topology import keys
 from moorage_cli.sandbox.nodes import made_up_node
 from moorage_cli.sandbox.storage import report_volume_groups
 from moorage_cli.waiting import wait_until
-from tests.e2e.builders import GROUP, five_three_two, group, manifest, spread_policy
+from tests.e2e.builders import GROUP, five_three_two, group, manifest, pod, spread_policy
+from tests.queues import budget, selecting
 from tests.unit.storage.builders import GI, storage_class
 from tests.unit.topology.builders import config, cpus, report
 from tests.volcano import GPU, MODEL, class_limit, pod_group, queue_policy
+from tests.world import World
 
 ROLE, DISK = "example.com/role", "example.com/disk"
 AGENT_NODE = "reported"
 SPARE_CRD = "noderesourcetopologies.topology.node.k8s.io"
 """Not installed, until a fault adds it."""
+QUEUED_APPS = {"batch": "Scheduling", "queued": "Admission"}
 JOBS = ("train-a", "train-b")
 
 NODES = {
@@ -33,11 +41,31 @@ NODES = {
 }
 
 
+def _for_app(app, limit, **spec):
+    return selecting({"per": "Queue", **limit}, name=app, podSelector={"matchLabels": {"app": app}}, **spec)
+
+
+_SPENT = _for_app("spent", {"budget": budget(10)})
+_METERED = _for_app("metered", {"budget": {"period": "Month", "hours": {"pods": "200m"}}})
+
+
+def _spent_history():
+    """Tomorrow's too, in case the month ends during the run."""
+    (limit,) = queue_limits(World(_SPENT).cluster)
+    days = {day_of(time.time() + seconds): {GPU: 10} for seconds in (0, DAY_SECONDS)}
+    spec = usage_spec(limit, "spent", days, time.time())
+    return manifest("moorage.dev/v1alpha1", "QueueUsage", usage_name(limit, "spent"), spec=spec)
+
+
 def _adjustable(extra):
     return (
         spread_policy(group("a", max=3 + extra), group("b", max=3), group("c", max=2), app="web"),
         spread_policy(group("a", max=2), group("b", max=2 + extra), app="capped", enforceAt="Admission"),
         queue_policy(class_limit("h100", 2 + extra)),
+        *(
+            _for_app(app, {"resources": {GPU: 3 + extra}}, enforceAt=path)
+            for app, path in QUEUED_APPS.items()
+        ),
     )
 
 
@@ -46,6 +74,8 @@ _POLICIES = (
     five_three_two(app="api"),
     five_three_two(app="gated", enforceAt="Admission"),
     *_adjustable(0),
+    _SPENT,
+    _METERED,
     manifest("moorage.dev/v1alpha1", "PlacementRule", "api", spec=_RULE),
     *(pod_group(name, gpus=None) for name in JOBS),
     storage_class("lvm", volumeType="LVM"),
@@ -58,7 +88,12 @@ def _with_role(role):
 
 
 async def create(client):
-    await client.create_all([*NODES.values(), *_POLICIES])
+    await client.create_all(
+        [*NODES.values(), *_POLICIES, _spent_history(), manifest("v1", "Namespace", "metered")]
+    )
+    await client.create(
+        pod("metered", app="metered", nodeName=AGENT_NODE), "metered"
+    )  # It outlasts every trial.
     await client.delete("CustomResourceDefinition", SPARE_CRD)
     for node in _with_role("storage"):
         await report_volume_groups(client, node, {"a": 100 * GI})
@@ -71,7 +106,7 @@ async def create(client):
 
 
 async def set_limits(client, extra):
-    """Allow so many more pods than at the start, under two groups' max and under the queue's quota."""
+    """Allow so many more pods than at the start, under two groups' max and under the queues' limits."""
     for policy in _adjustable(extra):
         await client.patch(policy["kind"], policy["metadata"]["name"], {"spec": policy["spec"]})
 

@@ -10,6 +10,7 @@ import pytest
 from moorage_cli.waiting import wait_until
 from tests.chaos.audit.limits import breaches
 from tests.chaos.audit.placement import unplaced
+from tests.chaos.audit.queues import history_errors
 from tests.chaos.audit.replicas import differences, leftover_holds
 from tests.chaos.rig.scheduler import kube_scheduler
 from tests.chaos.trial import Trial
@@ -31,13 +32,24 @@ async def test_every_limit_is_passed_under_a_scheduler_without_moorage(rig, tria
 
     async def waiting_apps():
         found = {line.removeprefix("default/").partition("-")[0] for line in unplaced(await trial.listing())}
-        return found == {"gated", "capped", "api", "web", "solver", "pinned", "train", "db"}
+        return found == {
+            "batch",
+            "queued",
+            "gated",
+            "capped",
+            "api",
+            "web",
+            "solver",
+            "pinned",
+            "train",
+            "db",
+        }
 
     await wait_until(waiting_apps, "the auditor to say of each app that it would fit")
 
     async def all_are_passed():
         found = {line.partition(":")[0] for line in breaches(await trial.listing())}
-        return found == {"spread", "rule", "quota", "storage", "numa", "overcommit"}
+        return found == {"spread", "rule", "quota", "jobs", "budget", "storage", "numa", "overcommit"}
 
     async with await kube_scheduler(rig.server, "heedless", rig.server.port, None):
         await wait_until(all_are_passed, "the auditor to find every limit passed", interval=0.25)
@@ -67,6 +79,20 @@ async def test_a_hold_and_a_replica_that_lags_are_noticed(rig, trial):
         "pods default/later is missing",
         "pods default/held has the version {}, not {}".format(*versions),
     ]
+
+
+async def test_a_history_that_counts_an_interval_twice_is_noticed(trial):
+    async def with_history():
+        listing = await trial.listing()
+        found = [
+            each["spec"] for each in listing["queueusages"].values() if each["spec"]["policy"] == "metered"
+        ]
+        return found and (listing, found[0])
+
+    listing, spec = await wait_until(with_history, "the controller to save the history")
+    assert list(history_errors(listing)) == []
+    spec["days"][0]["hours"]["pods"] += 2 / 3600
+    assert "but the pod ran for" in next(history_errors(listing))
 
 
 def test_it_imports_nothing_of_moorage():

@@ -15,6 +15,7 @@ SHORT_SET = (
     "webhook-killed",
     "controller-killed",
     "redis-restarted",
+    "queue-policy-killed",
 )
 
 

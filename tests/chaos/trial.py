@@ -12,6 +12,7 @@ import aiohttp
 from tests.chaos.audit.limits import breaches
 from tests.chaos.audit.listing import PATHS, take_listing
 from tests.chaos.audit.placement import unplaced
+from tests.chaos.audit.queues import history_errors
 from tests.chaos.audit.replicas import differences, leftover_holds
 from tests.chaos.burst import Burst
 from tests.chaos.estate import set_limits
@@ -91,11 +92,12 @@ class Trial:
         for service in self.rig.services:
             if service.probe_port and (service.kind != "watcher" or service is watcher):
                 copies[service.name] = await service.records()
-        return [
+        lines = [
             f"{name}: {line}"
             for name, records in copies.items()
             for line in (*differences(listing, records), *leftover_holds(records))
         ]
+        return [*lines, *history_errors(listing)]
 
     async def _stored(self):
         async with self.rig.redis.primary.client() as redis:

@@ -20,14 +20,18 @@ class Site:
         self._group_of_node = {}
         self.history = PodHistory(self._group_of_node)
 
-    async def add_nodes(self, *, room=110, labels=None, **counts):
+    async def add_nodes(self, *, room=110, labels=None, resources=None, **counts):
         """`add_nodes(a=2, b=1)` adds two nodes to group a and one to b, each with `room` for so many pods."""
         nodes = []
         for group, count in counts.items():
             for _ in range(count):
                 name = f"{self.namespace}-{group}-{len(self._group_of_node):03}"
                 self._group_of_node[name] = group
-                nodes.append(made_up_node(name, {GROUP: group, **(labels or {})}, {"pods": str(room)}))
+                nodes.append(
+                    made_up_node(
+                        name, {GROUP: group, **(labels or {})}, {"pods": str(room), **(resources or {})}
+                    )
+                )
         await self.client.create_all(nodes)
         return [node["metadata"]["name"] for node in nodes]
 

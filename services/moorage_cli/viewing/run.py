@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from moorage.errors import UserError
 from moorage.framework.views.explanation import Explanation
 from moorage.kube.names import is_path_segment
 from moorage_cli.viewing.sources import Where, open_viewer
+from moorage_cli.viewing.spreadsheet import write_csv
 from moorage_cli.viewing.text import explanation_lines, table_lines
 
 FOLLOW_SECONDS = 0.5
@@ -29,14 +31,16 @@ async def run_explain(where: Where, subject: str, *, as_json: bool) -> None:
     )
 
 
-async def run_state(where: Where, names: Sequence[str], search: str, limit: int, *, as_json: bool) -> None:
+async def run_state(where: Where, names: Sequence[str], search: str, limit: int, output: str) -> None:
     async with open_viewer(where) as viewer:
         # Every service is shown, or the one that is down could be cut off.
         tables = {
             name: await viewer.table(name, search=search, limit=0 if name == "lag" else limit)
             for name in names
         }
-    if as_json:
+    if output == "csv":
+        write_csv(tables[names[0]]["rows"], sys.stdout)
+    elif output == "json":
         print(json.dumps(tables if len(names) > 1 else tables[names[0]], indent=2))
     elif len(names) == 1:
         print(_text(tables[names[0]]))

@@ -15,6 +15,7 @@ from moorage.framework.controller.reconciler import Reconciler
 from moorage.framework.gates.pods import GatedPod, ungating_patch
 from moorage.framework.holds import PINS, Obstacle
 from moorage.framework.pipeline import decide_at_gate
+from moorage.framework.quota import GROUP_ANNOTATION
 from moorage.framework.result import FilterResult
 from moorage.store.transaction import Transactions, Write
 from moorage_controller.gates.view import LIFTED, GateView, scopes
@@ -101,8 +102,8 @@ class GroupPinning(Reconciler):
         if await self.writer.patch("pin", path, ungating_patch(gated, result.pinning)):
             self._lifted.add(pod.uid)
             LIFTED.labels("pinned" if result.pinning else "ungoverned").inc()
-            groups = " and ".join(group for each in result.groups.values() for group in each)
-            self.replica.decisions.note("gate", pod.key, f"pinned to {groups}" if groups else "released")
+            group = result.pinning and result.pinning.annotations.get(GROUP_ANNOTATION)
+            self.replica.decisions.note("gate", pod.key, f"pinned to {group}" if group else "released")
         elif cause := self.writer.rejection("pin", path):
             way_out = "Allow the patch, change the policy's groups, or run `moorage release`."
             await self._tell(pod, "CannotPin", Rejection("the pod cannot be pinned", f"{cause}. {way_out}"))

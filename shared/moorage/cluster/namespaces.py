@@ -6,10 +6,12 @@ from msgspec import field
 
 from moorage.cluster.kind import Kind
 from moorage.cluster.record import Record
+from moorage.cluster.rejection import Unseen
 from moorage.cluster.state import Cluster
 
 NAME_LABEL = "kubernetes.io/metadata.name"
 """The API server gives every namespace this label."""
+UNSEEN_NAMESPACE = Unseen("Moorage has not seen the pod's namespace yet")
 
 
 class Namespace(Record, frozen=True):

@@ -20,6 +20,8 @@ POD_GROUP_LABELS = (
     "pod-group.scheduling.sigs.k8s.io",
 )
 """The labels by which the Coscheduling plugin finds a pod's gang."""
+PER_NODE_OWNERS = ("DaemonSet", "Node")
+"""The owners whose pods belong to one node each, and so are neither spread nor queued."""
 SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 """The built-in priority classes. No other class may have a value this high."""
 
@@ -116,6 +118,10 @@ class Pod(Record, frozen=True):
     reason: str = ""
     """Why it failed."""
     started: str = ""
+    bound: str = ""
+    """When it got its node. It is kept only until `started` is known."""
+    ended: str = ""
+    """When its last container ended, if it has finished."""
     ready: bool = False
     deleting: bool = False
     unschedulable: str = ""

@@ -17,3 +17,5 @@ class SourceStatus(Record, frozen=True):
     problem: str = ""
     at: float = 0
     """When this was written, about once a second."""
+    absent: tuple[str, ...] = ()
+    """Moorage's own kinds whose CRD is not installed. Any other kind that is empty really has no objects."""

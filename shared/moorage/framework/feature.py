@@ -4,7 +4,7 @@ from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain
-from typing import Any
+from typing import Any, NoReturn
 
 from moorage.cluster.grant import Grant
 from moorage.cluster.kind import Kind
@@ -28,9 +28,11 @@ from moorage.kube.resource import Resource
 from moorage.kube.resources import NAMESPACE_RESOURCE, SHARED_RESOURCES
 from moorage.store.client import Store
 from moorage.store.replica import Replica
+from moorage.store.transaction import Transactions
 
 Recorder = Callable[[Store, str, str, Replica, Config], Coroutine[Any, Any, object]]
 """Runs in the leading watcher. The two strings are its lease's token and the epoch."""
+Loop = Callable[[Transactions, Engine], Coroutine[Any, Any, NoReturn]]
 HoldKeeper = Callable[[Grant, Cluster, float], bool]
 """Tells whether a hold has to stay although it seems to be over."""
 
@@ -47,6 +49,8 @@ class Feature:
     """The feature's sections of the settings file, by field name. They create its policies."""
     routes: Mapping[str, Routes] = field(default_factory=dict)
     """Extra routes, by the name of the worker that serves them."""
+    loops: Mapping[str, Loop] = field(default_factory=dict)
+    """Tasks that run in each replica of a worker, by the worker's name."""
     summarize: Callable[[Summary, Cluster], Summary] = lambda summary, _: summary
     """Adds to what the gateway goes by while no worker answers. Its policies' scopes are there already."""
     gating: Gating | None = None

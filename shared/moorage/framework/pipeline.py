@@ -67,7 +67,8 @@ def decide_at_gate(attempt: SchedulingAttempt, stamp: int, now: float) -> Filter
         if not quota.open:
             why = name, next(each for group, each in quota.closed.items() if group)
         elif quota.pinning:
-            result.pinning, result.groups[name] = quota.pinning, (quota.pinning.group,)
+            result.pinning = result.pinning.then(quota.pinning) if result.pinning else quota.pinning
+            result.groups[name] = (quota.pinning.group,)
     if why:
         unseen, invalid = isinstance(why[1], Unseen), why is attempt.refusal
         obstacle = Obstacle.UNSEEN if unseen else Obstacle.INVALID if invalid else Obstacle.FULL

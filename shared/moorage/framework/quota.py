@@ -65,6 +65,15 @@ class Pinning:
     tolerations: tuple[Toleration, ...] = ()
     annotations: Mapping[str, str] = field(default_factory=dict)
 
+    def then(self, other: "Pinning") -> "Pinning":
+        """What satisfies two policies."""
+        return Pinning(
+            other.group,
+            self.requirements + other.requirements,
+            self.tolerations + other.tolerations,
+            {**self.annotations, **other.annotations},
+        )
+
 
 @dataclass(frozen=True)
 class Quota:

@@ -4,7 +4,7 @@ import time
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import msgspec
 from aiohttp import web
@@ -57,6 +57,8 @@ async def run_worker(
     for feature in worker.features.all:
         if build := feature.routes.get(worker.name):
             routes = routes | dict(build(worker.transactions, worker.engine))
+        if loop := feature.loops.get(worker.name):
+            tasks = [*tasks, partial(loop, worker.transactions, worker.engine)]
     if not address.secret.values and not is_loopback(address.host):
         raise UserError(
             f"whoever reaches a worker on {address.host} could take holds: "

@@ -5,6 +5,7 @@ from collections import Counter
 from fractions import Fraction
 
 from tests.chaos.audit.listing import home_of, labels, node_of, number, pods_by_owner, requested, selects
+from tests.chaos.audit.queues import budget, jobs
 
 KATALYST = "katalyst.kubewharf.io/"
 
@@ -13,7 +14,7 @@ def breaches(listing):
     """One line for each, which begins with the policy's name."""
     nodes = listing["nodes"]
     placed = [(pod, nodes[node_of(pod)]) for pod in listing["pods"].values() if node_of(pod) in nodes]
-    checks = (spread, rule, quota, storage, numa, overcommit)
+    checks = (spread, rule, quota, jobs, budget, storage, numa, overcommit)
     return [f"{check.__name__}: {line}" for check in checks for line in check(listing, placed)]
 
 
@@ -72,7 +73,7 @@ def quota(listing, placed):
         return job and listing["podgroups"][f"{pod['metadata']['namespace']}/{job}"]["spec"]["queue"]
 
     for policy in listing["queuepolicies"].values():
-        for queue in policy["spec"]["queues"]:
+        for queue in policy["spec"].get("queues", ()):
             for limit in policy["spec"]["limits"]:
                 pods = [
                     pod

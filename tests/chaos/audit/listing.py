@@ -8,7 +8,7 @@ GROUPS = {
     "/api/v1": ["pods", "nodes", "persistentvolumeclaims", "persistentvolumes"],
     "/apis/apps/v1": ["replicasets"],
     "/apis/storage.k8s.io/v1": ["storageclasses"],
-    "/apis/moorage.dev/v1alpha1": ["spreadpolicies", "placementrules", "queuepolicies"],
+    "/apis/moorage.dev/v1alpha1": ["spreadpolicies", "placementrules", "queuepolicies", "queueusages"],
     "/apis/scheduling.volcano.sh/v1beta1": ["podgroups"],
     "/apis/csi.aliyun.com/v1alpha1": ["nodelocalstorages"],
     "/apis/node.katalyst.kubewharf.io/v1alpha1": ["customnoderesources"],

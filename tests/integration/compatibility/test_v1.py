@@ -5,18 +5,22 @@ The files in tests/fixtures/v1 were written by that release. Never edit them to 
 
 import json
 import re
+from datetime import date
 
 import aiohttp
 import msgspec
 import pytest
 from redis.asyncio import Redis
 
+from moorage.cluster.timestamp import unix_time
+from moorage.features.queues.budgets.balance import balances
 from moorage.features.registry import KINDS, read_records
 from moorage.framework.holds import attempt_changes
 from moorage.store.client import Outcome, Store
 from moorage.store.replica import Replica
 from moorage_cli.stack.plan import StackSettings
 from moorage_cli.stack.run import run_stack
+from moorage_cli.viewing.sources import load_cluster
 from tests.integration.compatibility.surface import CHECKOUT, surface
 from tests.running import FIXTURES
 from tests.unit.deploy.control_plane import ControlPlane
@@ -97,6 +101,16 @@ def test_objects_and_policies_mean_what_they_meant():
         for key, record in records.items():
             assert not getattr(record, "error", "")
             assert_keeps(record, RECORDS[name][key])
+
+
+def test_a_budgets_history_is_found_by_its_policy_and_read_whole():
+    cluster = load_cluster([V1 / "queueusage.yaml"])
+
+    (accounts,) = balances(cluster, lambda _: False).values()
+
+    assert accounts["ana"].used("Month", date(2026, 12, 1)) == {"cpu": 96, "nvidia.com/gpu": 24, "pods": 12}
+    assert accounts["ana"].used("Month", date(2026, 11, 1))["nvidia.com/gpu"] == 24
+    assert accounts["ana"].since == unix_time("2026-12-01T12:00:00Z")
 
 
 async def test_the_services_take_over_its_holds_and_serve_its_routes(restored, tmp_path):

@@ -48,7 +48,7 @@ async def test_install_upgrade_and_uninstall_leave_no_gate_and_no_webhook(cluste
     await helm(*install, server=server)
     deployments = {each["metadata"]["name"]: each for each in await client.list("Deployment", NAMESPACE)}
     assert deployments.keys() == {
-        f"moorage-{name}" for name in ("console", "controller", "redis", "watcher", "webhook")
+        f"moorage-{name}" for name in ("console", "controller", "queue-policy", "redis", "watcher", "webhook")
     }
     flag = deployments["moorage-controller"]["spec"]["template"]["spec"]["containers"][0]["args"][-1]
     kubeconfig = tmp_path / "controller.kubeconfig"

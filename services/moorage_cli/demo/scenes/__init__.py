@@ -7,6 +7,7 @@ from moorage_cli.demo.scenes import (
     node_groups,
     numa,
     overcommit,
+    queues,
     weighted_spread,
 )
 
@@ -14,6 +15,7 @@ SCENES = (
     weighted_spread,
     limits,
     gates,
+    queues,
     node_groups,
     local_storage,
     numa,

@@ -165,6 +165,18 @@ class PodCondition(Part, frozen=True):
     last_transition_time: str | None = None
 
 
+class Termination(Part, frozen=True):
+    finished_at: str | None = None
+
+
+class ContainerState(Part, frozen=True):
+    terminated: Termination | None = None
+
+
+class ContainerStatus(ResourceStatus, frozen=True):
+    state: ContainerState | None = None
+
+
 class PodStatus(ResourceStatus, frozen=True):
     phase: str = "Pending"
     reason: str = ""
@@ -172,10 +184,19 @@ class PodStatus(ResourceStatus, frozen=True):
     start_time: str | None = None
     nominated_node_name: str = ""
     conditions: list[PodCondition] | None = None
-    container_statuses: list[ResourceStatus] | None = None
-    init_container_statuses: list[ResourceStatus] | None = None
+    container_statuses: list[ContainerStatus] | None = None
+    init_container_statuses: list[ContainerStatus] | None = None
     resize: str = ""
     """Up to Kubernetes 1.32. Later versions have the condition PodResizePending."""
+
+    def ended(self, ready: PodCondition | None) -> str:
+        """A pod whose node was lost has no container that ended, but it did turn unready."""
+        states = (
+            each.state for each in (*(self.init_container_statuses or ()), *(self.container_statuses or ()))
+        )
+        times = (each.terminated.finished_at or "" for each in states if each and each.terminated)
+        unready = ready.last_transition_time if ready and ready.status == "False" else None
+        return max([unready or "", *times])
 
     def resize_is_infeasible(self) -> bool:
         return self.resize == "Infeasible" or any(
@@ -233,6 +254,7 @@ class PodObject(Part, frozen=True):
         scheduled, ready = conditions.get("PodScheduled"), conditions.get("Ready")
         guaranteed = self.status.qos_class == "Guaranteed" if self.status.qos_class else spec.is_guaranteed()
         requests, volumes = self.requests(), spec.volumes or ()
+        is_starting = spec.node_name and not self.status.start_time
         return Pod(
             namespace=namespace,
             name=meta.name,
@@ -265,6 +287,8 @@ class PodObject(Part, frozen=True):
             phase=self.status.phase,
             reason=self.status.reason,
             started=self.status.start_time or "",
+            bound=(scheduled.last_transition_time or "" if is_starting and scheduled else ""),
+            ended=self.status.ended(ready) if self.status.phase in ("Succeeded", "Failed") else "",
             ready=ready is not None and ready.status == "True",
             deleting=meta.deletion_timestamp is not None,
             unschedulable=(

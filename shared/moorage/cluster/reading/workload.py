@@ -5,13 +5,16 @@ from typing import Annotated
 import msgspec
 
 from moorage.cluster.reading.meta import LabelSelector, Metadata, Part
-from moorage.cluster.workload import Workload
+from moorage.cluster.timestamp import unix_time
+from moorage.cluster.workload import SUSPENDED_AT, Role, Workload
 
 Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 Percentage = Annotated[str, msgspec.Meta(pattern=r"^[0-9]{1,9}%$")]
 
 
 REVISION_ANNOTATIONS = ("deployment.kubernetes.io/revision", "rollout.argoproj.io/revision")
+ENDED = ("Complete", "Completed", "Succeeded", "SuccessCriteriaMet", "Failed", "FailureTarget")
+"""The conditions by which Jobs, JobSets and Kubeflow's jobs say that they will start no more pods."""
 
 
 class RollingUpdate(Part, frozen=True):
@@ -52,11 +55,38 @@ class WorkloadSpec(Part, frozen=True):
     selector: LabelSelector | None = None
     strategy: Strategy = Strategy()
     ordinals: Ordinals = Ordinals()
+    suspend: bool | None = None
+
+
+class StatusCondition(Part, frozen=True):
+    type: str = ""
+    status: str = ""
+
+
+class WorkloadStatus(Part, frozen=True):
+    succeeded: Count = 0
+    conditions: list[StatusCondition] | None = None
+
+    def has_ended(self) -> bool:
+        return any(each.type in ENDED and each.status == "True" for each in self.conditions or ())
 
 
 class WorkloadObject(Part, frozen=True):
     metadata: Metadata
     spec: WorkloadSpec = WorkloadSpec()
+    status: WorkloadStatus = WorkloadStatus()
+
+    def job_roles(self, replicas: int) -> tuple[Role, ...] | None:
+        """A Job runs fewer pods near its end. One without `completions` starts none after a success."""
+        spec, done = self.spec, self.status.succeeded
+        if self.status.has_ended() or (spec.suspend and not suspended_at(self.metadata)):
+            return ()
+        left = (0 if done else replicas) if spec.completions is None else max(0, spec.completions - done)
+        return None if left >= replicas else (Role(left),)
+
+
+def suspended_at(meta: Metadata) -> int:
+    return unix_time((meta.annotations or {}).get(SUSPENDED_AT))
 
 
 def reduce_workload(group: str, kind: str, raw: bytes | msgspec.Raw) -> Workload:
@@ -81,4 +111,9 @@ def reduce_workload(group: str, kind: str, raw: bytes | msgspec.Raw) -> Workload
         revision=int(revision) if revision.isdecimal() and len(revision) < 19 else 0,
         first_ordinal=spec.ordinals.start,
         deleting=meta.deletion_timestamp is not None,
+        created=unix_time(meta.creation_timestamp),
+        roles=workload.job_roles(replicas) if kind == "Job" else None,
+        has_succeeded_pods=workload.status.succeeded > 0,
+        can_suspend=kind == "Job",
+        suspended_at=suspended_at(meta),
     )

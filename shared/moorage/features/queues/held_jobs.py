@@ -19,7 +19,7 @@ def held_jobs(cluster: Cluster, engine: Engine) -> Iterator[tuple[PodGroup, Reje
     for group in [
         group for phase in ("Pending", "Inqueue", "Running") for group in cluster.find(JOBS_IN_PHASE, phase)
     ]:
-        if policies_of(group.queue, cluster, audit=False):
+        if any(not each.selects_pods for each in policies_of(group.queue, cluster, audit=False)):
             job = Job.of(group, cluster)
             yield group, held_before_enqueue(job, engine, cluster) or _held_at_placement(job, engine, cluster)
 

@@ -6,11 +6,12 @@ from functools import partial
 
 import structlog
 from msgspec.structs import replace
-from prometheus_client import Counter
 
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.state import Cluster
+from moorage.features.queues.admission.vote import awaits_its_turn
 from moorage.features.queues.jobs import Job
+from moorage.features.queues.metrics import OBJECTIONS
 from moorage.features.queues.records import ADMISSIONS, Admission
 from moorage.features.queues.settings import QueueSettings
 from moorage.features.queues.usage import JobAccounting
@@ -31,10 +32,6 @@ log = structlog.get_logger()
 
 GIVES_WAY = Rejection("another plugin refused the job, so others have their turn first")
 
-OBJECTIONS = Counter(
-    "moorage_queue_objections", "Votes against a job, queue or victim.", ["verb", "reason", "mode"]
-)
-
 
 class JobVerbs:
     def __init__(
@@ -50,6 +47,7 @@ class JobVerbs:
         def decide(cluster: Cluster) -> Vote | Write[Vote]:
             job, holds = Job.of(request.group, cluster), live_holds(cluster, request.group.key)
             against = objection(job, holds, cluster, self._accounting)
+            against = against or awaits_its_turn(request.group, cluster)
             if request.dry_run:
                 return Vote(str(against or ""))
             _note("admit", request, objection(job, holds, cluster, self._accounting, audit=True), "Audit")

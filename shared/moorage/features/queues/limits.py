@@ -1,6 +1,6 @@
 """Each limit of each QueuePolicy, and whom it applies to."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from moorage.cluster.caching import cached
@@ -15,6 +15,8 @@ from moorage.features.queues.records import QUEUE_POLICIES, Limit, QueuePolicy
 TOO_MANY_JOBS = "a queue limit on running jobs is reached"
 TOO_MUCH = "a queue limit on resources is reached"
 CLASS_IS_FULL = "the queue's quota for this class of node is used up"
+NEVER_FITS = "the job is larger than a queue limit, and can never start"
+REMEDY = "Let a job under the same limit end, ask for less, or raise the limit in the QueuePolicy."
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,14 +35,39 @@ class QueueLimit:
     def by_class(self) -> bool:
         return self.spec.node_selector is not None
 
+    @property
+    def is_enforced(self) -> bool:
+        return self.policy.mode == "Enforce"
+
     def subject(self, job: Job) -> str | None:
-        """The queue, namespace or label value whose account the job is on. None if the rule passes it by."""
-        if not self.policy.covers(job.group.queue):
+        """The account of a job that Volcano asks about. None if this limit is not checked in those calls."""
+        if self.policy.selects_pods or not self.policy.covers(job.group.queue):
             return None
+        return self.account(
+            job.group.namespace, job.group.queue, self.spec.label and job.label(self.spec.label)
+        )
+
+    def account(self, namespace: str, queue: str, label: str | None) -> str:
+        """The queue, namespace or label value that a job is charged to. `label` is the job's value."""
         if self.spec.per == "Label":
             # No label value has a slash, so no job can name this account.
-            return job.label(self.spec.label) or f"{job.group.namespace}/(unlabelled)"
-        return job.group.queue if self.spec.per == "Queue" else job.group.namespace
+            return label or f"{namespace}/(unlabelled)"
+        if self.spec.per == "Namespace":
+            return namespace
+        return self.policy.name if self.policy.selects_pods else queue
+
+    def title(self, subject: str) -> str:
+        is_whole_policy = self.spec.per == "Queue" and self.policy.selects_pods
+        whom = "its jobs" if is_whole_policy else f"{self.spec.label or self.spec.per.lower()} {subject}"
+        return f"QueuePolicy {self.policy.name} allows {whom}"
+
+    def counts(self, requests: Mapping[str, int]) -> bool:
+        """Whether a pod with these requests takes anything under the limit."""
+        spec = self.spec
+        names = (*spec.resources, *(spec.budget.hours if spec.budget else ()))
+        return spec.max_running_jobs is not None or any(
+            name == "pods" or requests.get(name) for name in names
+        )
 
     def has_admitted(self, job: Job) -> bool:
         """An admission is for one account. A job that gets another label or queue is checked again."""
@@ -57,8 +84,7 @@ class QueueLimit:
         self, subject: str, jobs: int, used: Mapping[str, int], more: Mapping[str, int]
     ) -> Rejection | None:
         """Whether `more` passes the limit. `jobs` counts one that starts now, and is 0 if none does."""
-        spec = self.spec
-        allows = f"QueuePolicy {self.policy.name} allows {spec.label or spec.per.lower()} {subject}"
+        spec, allows = self.spec, self.title(subject)
         if spec.max_running_jobs is not None and jobs > spec.max_running_jobs:
             detail = f"{allows} {spec.max_running_jobs} running jobs, and it has {jobs - 1}"
             return Rejection(CLASS_IS_FULL if self.by_class else TOO_MANY_JOBS, detail)
@@ -68,6 +94,18 @@ class QueueLimit:
                 allowed, taken, asked = (format_amount(resource, each) for each in amounts)
                 detail = f"{allows} {allowed} of {resource}; {taken} is taken, and the job needs {asked} more"
                 return Rejection(CLASS_IS_FULL if self.by_class else TOO_MUCH, detail)
+        return None
+
+    def exceeded_by(self, subject: str, size: Mapping[str, int]) -> Rejection | None:
+        """Why a job of this size could not start even if nothing else ran."""
+        if self.spec.max_running_jobs == 0:
+            return Rejection(NEVER_FITS, f"{self.title(subject)} no running jobs")
+        for resource, most in self.spec.resources.items():
+            if size.get(resource, 0) > most:
+                allowed, asked = (format_amount(resource, each) for each in (most, size[resource]))
+                return Rejection(
+                    NEVER_FITS, f"{self.title(subject)} {allowed} of {resource}, and the job needs {asked}"
+                )
         return None
 
 
@@ -91,7 +129,11 @@ def accounts(job: Job, cluster: Cluster, *, audit: bool) -> list[tuple[QueueLimi
 
 
 def invalid_policy(queue: str, cluster: Cluster, *, audit: bool) -> Rejection | None:
-    broken = next((policy for policy in policies_of(queue, cluster, audit=audit) if policy.error), None)
+    return first_invalid(policies_of(queue, cluster, audit=audit))
+
+
+def first_invalid(policies: Iterable[QueuePolicy]) -> Rejection | None:
+    broken = next((policy for policy in policies if policy.error), None)
     return (
         None
         if broken is None
@@ -114,10 +156,12 @@ def with_limited_queues(summary: Summary, cluster: Cluster) -> Summary:
         queue
         for each in policies
         if (each.limits or each.error) and each.queues is not None
-        for queue in each.queues or (ANY,)
+        for queue in ((ANY,) if each.selects_pods or not each.queues else each.queues)
     }
     protects = any(
-        each.error or each.preemption.min_runtime or each.preemption.max_evictions is not None
+        (each.error and (each.queues or not each.selects_pods))
+        or each.preemption.min_runtime
+        or each.preemption.max_evictions is not None
         for each in policies
     )
     return Summary(summary.pods, tuple(sorted(limited)), protects)

@@ -11,8 +11,9 @@ from moorage.cluster.quantity import Resources, add, peak
 from moorage.cluster.rejection import Rejection, Unseen
 from moorage.cluster.scopes import PodScope
 from moorage.cluster.state import Cluster
+from moorage.features.queues.budgets.balance import spent_budget
 from moorage.features.queues.jobs import Job
-from moorage.features.queues.limits import QueueLimit, accounts, invalid_policy
+from moorage.features.queues.limits import REMEDY, QueueLimit, accounts, invalid_policy
 from moorage.features.queues.records import QUEUE_POLICIES
 from moorage.features.queues.usage import (
     ANY_NODE,
@@ -38,11 +39,11 @@ class QueueQuota(QuotaPolicy[Classes]):
     name: str = "queues"
     audit: bool = False
 
-    remedy = "Let a job under the same limit end, ask for less, or raise the limit in the QueuePolicy."
+    remedy = REMEDY
 
     def demand(self, pod: Pod, cluster: Cluster) -> Classes | Rejection | None:
-        policies = cluster.all(QUEUE_POLICIES).values()
-        if not policies or not pod.job or all((each.mode == "Audit") != self.audit for each in policies):
+        policies = (each for each in cluster.all(QUEUE_POLICIES).values() if not each.selects_pods)
+        if not pod.job or all((each.mode == "Audit") != self.audit for each in policies):
             return None
         job = _job_with(pod, cluster)
         if job is None:
@@ -54,14 +55,17 @@ class QueueQuota(QuotaPolicy[Classes]):
         applying = [
             limit
             for limit, _ in accounts(job, cluster, audit=self.audit)
-            if not limit.by_class or _uses(pod, limit)
+            if not limit.by_class or limit.counts(pod.requests)
         ]
         return tuple(limit for limit in applying if limit.by_class) if applying else None
 
     def scopes(self, cluster: Cluster) -> list[PodScope]:
         """A pod does not name its queue. Its PodGroup does, so any pod of a PodGroup could be limited."""
         policies = cluster.all(QUEUE_POLICIES).values()
-        has_limits = any(each.mode == "Enforce" and (each.limits or each.error) for each in policies)
+        has_limits = any(
+            each.mode == "Enforce" and (each.limits or each.error) and not each.selects_pods
+            for each in policies
+        )
         return [PodScope(in_pod_group=True)] if has_limits else []
 
     def group(self, demand: Classes, node: NodeView[Classes]) -> str:
@@ -118,13 +122,6 @@ def _has_moved(job: Job, cluster: Cluster, *, audit: bool) -> bool:
     return accounts(Job(group, job.pods), cluster, audit=audit) != accounts(job, cluster, audit=audit)
 
 
-def _uses(pod: Pod, limit: QueueLimit) -> bool:
-    resources = limit.spec.resources
-    return limit.spec.max_running_jobs is not None or any(
-        name == "pods" or pod.requests.get(name) for name in resources
-    )
-
-
 def _breach(
     account: Account, job: Job, pod: Pod, in_flight: Mapping[str, Sequence[Placement]], cluster: Cluster
 ) -> Rejection | None:
@@ -139,7 +136,10 @@ def _breach(
         more = peak(more, job.group.min_resources or {})
     others = JobAccounting().others(account, job, in_flight, cluster)
     starts = not counted and not limit.has_admitted(job)
-    return limit.breach(
+    is_new = starts and job.group.phase != "Running"
+    return (
+        spent_budget(limit, subject, add(more, pod.requests), cluster) if is_new else None
+    ) or limit.breach(
         subject, others.jobs + 1 if starts else 0, add(others.resources, requested(counted)), more
     )
 

@@ -21,6 +21,15 @@ from moorage.cluster.record import Record
 from moorage.cluster.selector import Selector
 from moorage.cluster.state import Cluster
 
+Period = Literal["Day", "Week", "Month"]
+Hours = dict[str, float]
+"""Resource-hours by resource name: of cores for CPU, and of whole units for anything else."""
+
+
+class Budget(Record, frozen=True):
+    period: Period
+    hours: Hours
+
 
 class Limit(Record, frozen=True):
     per: Literal["Queue", "Namespace", "Label"]
@@ -28,6 +37,7 @@ class Limit(Record, frozen=True):
     node_selector: Selector | None = None
     max_running_jobs: int | None = None
     resources: Resources = field(default_factory=dict)
+    budget: Budget | None = None
 
 
 class Preemption(Record, frozen=True):
@@ -38,13 +48,27 @@ class Preemption(Record, frozen=True):
 
 class QueuePolicy(PolicyObject, frozen=True):
     queues: tuple[str, ...] | None = None
-    """The queues that the policy covers. Empty means all, and None that the list could not be read."""
+    """None if the list could not be read."""
     limits: tuple[Limit, ...] = ()
     preemption: Preemption = Preemption()
     mode: Literal["Enforce", "Audit"] = "Enforce"
+    pod_selector: Selector | None = None
+    """None if the policy has neither selector, and so is only for Volcano's queues."""
+    namespace_selector: Selector = ()
+    enforce_at: Literal["Scheduling", "Admission"] = "Scheduling"
+    created: int = 0
+
+    @property
+    def selects_pods(self) -> bool:
+        return self.pod_selector is not None
+
+    @property
+    def gates_pods(self) -> bool:
+        return self.enforce_at == "Admission" and self.mode == "Enforce" and bool(self.limits)
 
     def covers(self, queue: str) -> bool:
-        return self.queues is not None and (not self.queues or queue in self.queues)
+        """A policy that names no queue covers all of them, unless it selects pods instead."""
+        return self.queues is not None and (queue in self.queues or not (self.queues or self.selects_pods))
 
 
 class Admission(Grant, frozen=True):

@@ -132,7 +132,8 @@ class JobAccounting:
 
 def usage_by_subject(limit: QueueLimit, totals: Mapping[Account, Usage]) -> dict[str, Usage]:
     """A queue that the policy names is there even if it is idle."""
-    idle = dict.fromkeys((limit.policy.queues or ()) if limit.spec.per == "Queue" else (), Usage())
+    named = (limit.policy.name,) if limit.policy.selects_pods else limit.policy.queues or ()
+    idle = dict.fromkeys(named if limit.spec.per == "Queue" else (), Usage())
     return idle | {subject: usage for (each, subject), usage in totals.items() if each is limit}
 
 

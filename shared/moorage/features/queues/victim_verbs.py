@@ -8,7 +8,7 @@ import structlog
 
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.state import Cluster
-from moorage.features.queues.job_verbs import OBJECTIONS
+from moorage.features.queues.metrics import OBJECTIONS
 from moorage.features.queues.records import EVICTIONS, Eviction
 from moorage.features.queues.victims import OFFER_SECONDS, OVER_BUDGET, VictimChoice, rule_on
 from moorage.protocol import VictimsAnswer, VictimsRequest

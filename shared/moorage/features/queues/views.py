@@ -5,37 +5,72 @@ from collections.abc import Iterator
 from moorage.cluster.jobs import POD_GROUPS
 from moorage.cluster.pod import Pod
 from moorage.cluster.state import Cluster
+from moorage.features.queues.account_report import AccountReport
+from moorage.features.queues.budgets.balance import why_unknown
+from moorage.features.queues.budgets.periods import first_day, last_period, midnight, next_period
 from moorage.features.queues.held_jobs import held_before_enqueue, held_jobs
 from moorage.features.queues.jobs import Job
-from moorage.features.queues.limits import queue_limits
+from moorage.features.queues.limits import QueueLimit, queue_limits
 from moorage.features.queues.policy import QueueQuota
 from moorage.features.queues.records import QUEUE_POLICIES
-from moorage.features.queues.usage import JobAccounting, usage_by_subject
+from moorage.features.queues.usage import Usage
 from moorage.framework.engine import Engine
 from moorage.framework.views.explain import NOT_MOORAGE
 from moorage.framework.views.explanation import Explanation
-from moorage.framework.views.findings import Finding, Inspection, Level
+from moorage.framework.views.findings import Finding, Inspection, Level, some
 from moorage.framework.views.tables import Row, Table, fullness, gauge
 
 
 def _queues(engine: Engine, cluster: Cluster, now: float) -> Iterator[Row]:
-    totals = JobAccounting().totals(cluster)
+    accounts = AccountReport(cluster, engine.config, now)
     for limit in queue_limits(cluster):
-        for subject, usage in usage_by_subject(limit, totals).items():
-            spec = limit.spec
-            about = {
-                "policy": limit.policy.name,
-                "entry": f"limits[{limit.index}]",
-                "per": spec.label or spec.per,
-                "subject": subject,
-            }
-            if spec.max_running_jobs is not None:
-                yield about | {"of": "running jobs", "usage": gauge(usage.jobs, spec.max_running_jobs)}
-            for name, most in spec.resources.items():
-                yield about | {"of": name, "usage": gauge(usage.resources.get(name, 0), most, name)}
+        for subject, usage in accounts.usage(limit).items():
+            yield from (_about(limit, subject) | each for each in _against_limits(limit, usage))
+
+
+def _usage(engine: Engine, cluster: Cluster, now: float) -> Iterator[Row]:
+    accounts = AccountReport(cluster, engine.config, now)
+    for limit in queue_limits(cluster):
+        for subject, usage in accounts.usage(limit).items():
+            current = (each | {"from": "", "until": ""} for each in _against_limits(limit, usage))
+            yield from (
+                _about(limit, subject) | each
+                for each in (*current, *_against_budget(limit, subject, accounts))
+            )
+
+
+def _about(limit: QueueLimit, subject: str) -> Row:
+    per = limit.spec.label or limit.spec.per
+    return {"policy": limit.policy.name, "entry": f"limits[{limit.index}]", "per": per, "subject": subject}
+
+
+def _against_limits(limit: QueueLimit, usage: Usage) -> Iterator[Row]:
+    if limit.spec.max_running_jobs is not None:
+        yield {"of": "running jobs", "usage": gauge(usage.jobs, limit.spec.max_running_jobs)}
+    for name, most in limit.spec.resources.items():
+        yield {"of": name, "usage": gauge(usage.resources.get(name, 0), most, name)}
+
+
+def _against_budget(limit: QueueLimit, subject: str, accounts: AccountReport) -> Iterator[Row]:
+    """The last period is there too if anything ran in it, since a chargeback is made once it has ended."""
+    if (budget := limit.spec.budget) is None:
+        return
+    is_unknown = why_unknown(limit, subject, accounts.cluster)
+    for day in (accounts.today, last_period(budget.period, accounts.today)):
+        used = accounts.balance(limit, subject).used(budget.period, day)
+        period = {
+            "from": midnight(first_day(budget.period, day)),
+            "until": midnight(next_period(budget.period, day)),
+        }
+        for name, most in budget.hours.items() if used or day == accounts.today else ():
+            hours = "unknown" if is_unknown else gauge(round(used.get(name, 0), 4), most)
+            yield {"of": f"hours of {name}", "usage": hours} | period
 
 
 QUEUES_TABLE = Table("queues", "Queues", "No queue is limited.", _queues, lambda row: -fullness(row))
+USAGE_TABLE = Table(
+    "usage", "Usage", "No account has used anything.", _usage, lambda row: (row["policy"], row["subject"])
+)
 
 
 def waiting_jobs(engine: Engine, cluster: Cluster, now: float) -> Iterator[Row]:
@@ -65,6 +100,11 @@ def explain_job(key: str, pod: Pod | None, engine: Engine, cluster: Cluster) -> 
 
 
 def check_pod_group_crd(found: Inspection) -> Iterator[Finding]:
-    if found.cluster.all(QUEUE_POLICIES) and POD_GROUPS in found.absent:
-        message = "PodGroup is not installed, so no QueuePolicy has any effect."
-        yield Finding(Level.WARNING, message, "Install Volcano.")
+    idle = [name for name, each in found.cluster.all(QUEUE_POLICIES).items() if not each.selects_pods]
+    if idle and POD_GROUPS in found.absent:
+        message = (
+            f"PodGroup is not installed, so a QueuePolicy without selectors has no effect: {some(idle)}."
+        )
+        yield Finding(
+            Level.WARNING, message, "Give it a podSelector or a namespaceSelector, or install Volcano."
+        )

@@ -8,6 +8,7 @@ from moorage.cluster.pod import Pod
 from moorage.cluster.quantity import add
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.state import Cluster
+from moorage.features.queues.budgets.balance import spent_budget
 from moorage.features.queues.jobs import Job
 from moorage.features.queues.limits import accounts, invalid_policy, queue_limits
 from moorage.features.queues.policy import QueueQuota
@@ -63,7 +64,8 @@ def objection(
         if not limit.by_class and not limit.has_admitted(job):
             others = accounting.others((limit, subject), job, in_flight, cluster)
             needs = replace(job, granted=None).reserved
-            if breach := limit.breach(subject, others.jobs + 1, others.resources, needs):
+            spent = spent_budget(limit, subject, needs, cluster)
+            if breach := spent or limit.breach(subject, others.jobs + 1, others.resources, needs):
                 return breach
     return None
 
@@ -99,7 +101,8 @@ def exhausted(queue: str, cluster: Cluster, exempt_namespaces: Set[str] = frozen
         for limit in queue_limits(cluster)
         if limit.spec.per == "Queue"
         and not limit.by_class
-        and limit.policy.mode == "Enforce"
+        and limit.is_enforced
+        and not limit.policy.selects_pods
         and limit.policy.covers(queue)
     ]
     spent = [

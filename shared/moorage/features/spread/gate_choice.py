@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-import msgspec
-
 from moorage.cluster.pod import Pod
 from moorage.cluster.rejection import Rejection, Unseen
 from moorage.cluster.selector import Requirement, negation
@@ -19,7 +17,7 @@ from moorage.features.spread.pins import avoidance_key
 from moorage.features.spread.quota import GroupChoice
 from moorage.features.spread.records import AVOIDED_GROUPS, OUR_COST
 from moorage.framework.neighbours import Neighbours
-from moorage.framework.quota import AFFINITY_ANNOTATION, GROUP_ANNOTATION, GroupCounts, Pinning, Quota
+from moorage.framework.quota import GROUP_ANNOTATION, GroupCounts, Pinning, Quota
 from moorage.framework.room import Needs
 
 ALL_AT_MAX = "every group that has a share of the pod's workload is at its max"
@@ -96,8 +94,7 @@ class GateChoice(GroupChoice):
         limited = (self._plan.affinities[share.name] for share in self._plan.shares if share.max is not None)
         unmet = (next(each for each in affinity if not each.matches(sample.labels)) for affinity in limited)
         requirements = tuple(map(negation, unmet))
-        annotations = {AFFINITY_ANNOTATION: msgspec.json.encode(requirements).decode()}
-        return Pinning(OUTSIDE, requirements, annotations=annotations) if requirements else None
+        return Pinning(OUTSIDE, requirements) if requirements else None
 
     def _is_avoided(self, subgroup: str) -> bool:
         cluster = self._counts.cluster
@@ -118,10 +115,7 @@ class GateChoice(GroupChoice):
             each.min_domains > 1 and each.honors_affinity for each in pod.rules.spread
         ):
             requirements += (Requirement(demand.zone_key, "In", (zone,)),)
-        annotations = {
-            GROUP_ANNOTATION: group,
-            AFFINITY_ANNOTATION: msgspec.json.encode(requirements).decode(),
-        }
+        annotations = {GROUP_ANNOTATION: group}
         if pod.owner and pod.owner.kind == "ReplicaSet" and not is_users(pod):
             cost = str(next_cost(self._plan.shares, group, self._tally.revision[group]))
             annotations |= {COST: cost, OUR_COST: cost}

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from itertools import chain
 
-from moorage.cluster.pod import Pod
+from moorage.cluster.pod import PER_NODE_OWNERS, Pod
 from moorage.cluster.rejection import Unseen
 from moorage.cluster.state import Cluster
-from moorage.features.spread.lookup import PER_NODE_OWNERS, plans, selecting
+from moorage.features.spread.lookup import plans, selecting
 from moorage.features.spread.plan import Plan
 from moorage.features.spread.records import SpreadPolicy
 from moorage.framework.gates.scopes import GateScope

@@ -6,8 +6,8 @@ from itertools import chain
 
 from moorage.cluster.caching import cached
 from moorage.cluster.kinds import DEPLOYMENTS
-from moorage.cluster.namespaces import NAMESPACES, namespace_labels
-from moorage.cluster.pod import Pod
+from moorage.cluster.namespaces import NAMESPACES, UNSEEN_NAMESPACE, namespace_labels
+from moorage.cluster.pod import PER_NODE_OWNERS, Pod
 from moorage.cluster.rejection import Unseen
 from moorage.cluster.scopes import PodScope
 from moorage.cluster.selector import matches
@@ -30,9 +30,6 @@ from moorage.framework.quota import GROUP_ANNOTATION
 PLAN_KINDS = (SPREAD_POLICIES, CLUSTER_SPREAD_POLICIES, PROPAGATION_POLICIES, NODE_GROUPS)
 EVERY_NAMESPACE = ""
 """The key of the ClusterSpreadPolicies among the plans."""
-UNSEEN_NAMESPACE = Unseen("Moorage has not seen the pod's namespace yet")
-PER_NODE_OWNERS = ("DaemonSet", "Node")
-"""The owners whose pods belong to one node each, and so are never spread."""
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from moorage.features.spread.pins import (
     replacement_of,
     unpinned,
 )
+from moorage.features.spread.policy import Spread
 from moorage.features.spread.records import AVOIDED_GROUPS, AvoidedGroup
 from moorage.features.spread.surplus import MOVABLE_KINDS
 from moorage.framework.controller.reconciler import Reconciler
@@ -37,7 +38,7 @@ log = structlog.get_logger()
 def quota_of_replacement(reconciler: Reconciler, pod: Pod, cluster: Cluster) -> Quota | None:
     """What the policy would say at the gate about a pod that takes this one's place."""
     result = reconciler.engine.gate_attempt(replacement_of(pod), cluster).filter(frozenset())
-    return next((quota for quota, _ in result.quotas.values()), None)
+    return result.quotas[Spread.name][0] if Spread.name in result.quotas else None
 
 
 def room_for_replacement(reconciler: Reconciler, pod: Pod, cluster: Cluster) -> tuple[Set[str], Set[str]]:

@@ -50,6 +50,5 @@ class SpreadReporting(Reporting):
         ]
 
     def _is_being_registered(self, plan: Plan) -> bool:
-        """People wait for the status before they create pods, so it waits until those would be gated."""
         wants_gates = plan.at_admission and not plan.audit and not plan.error
-        return wants_gates and not self.webhook.problem and not self.webhook.gates_pods_of(plan.policy)
+        return wants_gates and self.webhook.is_registering(plan.policy)

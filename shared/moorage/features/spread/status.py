@@ -12,7 +12,7 @@ from moorage.features.spread.pins import pinned_group
 from moorage.features.spread.plan import Members, Plan
 from moorage.features.spread.records import NODE_GROUPS
 from moorage.features.spread.survey import WorkloadSpread, grouping
-from moorage.framework.controller.conditions import Condition, conditions, ready
+from moorage.framework.controller.conditions import Condition, conditions, no_webhook, ready
 
 MAX_WORKLOADS = 100
 """Listed in one status, unbalanced ones first. The totals cover all."""
@@ -88,7 +88,7 @@ def _ready(plan: Plan, nodes: Mapping[str | None, int], exempt: bool, webhook_pr
             "False", "ExemptNamespace", "Moorage passes every pod of this namespace; see exemptNamespaces"
         )
     if webhook_problem and plan.at_admission and not plan.audit and not plan.error:
-        return Condition("False", "NoWebhook", f"New pods are not being gated: {webhook_problem}")
+        return no_webhook(webhook_problem)
     empty = [share.name for share in plan.shares if not nodes.get(share.name)]
     return ready(plan.error, audit=plan.audit, note=f"no node is in {', '.join(empty)}" if empty else "")
 

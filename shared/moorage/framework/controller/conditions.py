@@ -26,3 +26,7 @@ def ready(error: str, *, audit: bool, note: str = "") -> Condition:
         ("Auditing", "valid, and changes nothing") if audit else ("Enforcing", "valid and enforced")
     )
     return Condition("True", reason, f"The policy is {message}{f'; {note}' if note else ''}")
+
+
+def no_webhook(problem: str) -> Condition:
+    return Condition("False", "NoWebhook", f"New pods are not being gated: {problem}")

@@ -66,6 +66,11 @@ class Writer:
         """A JSON merge patch. `action` names it in logs and metrics."""
         return await self._write(action, path, lambda: self._api.patch(path, changes))
 
+    async def create(self, action: str, kind: Kind[Any], item: Mapping[str, Any]) -> bool:
+        """Create a cluster-scoped object."""
+        path = self.resources[kind].path()
+        return await self._write(action, item["metadata"]["name"], lambda: self._api.post(path, item))
+
     def rejection(self, action: str, path: str) -> str:
         """Why the API server rejected the last such patch, if it did."""
         return self._rejections.cause((action, path))

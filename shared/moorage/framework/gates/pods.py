@@ -9,7 +9,7 @@ from moorage.cluster.kind import Kind
 from moorage.cluster.pod import GATE, Pod
 from moorage.cluster.reading.pod import reduce_pod
 from moorage.cluster.record import Record
-from moorage.framework.quota import PIN_ANNOTATIONS, Pinning
+from moorage.framework.quota import AFFINITY_ANNOTATION, PIN_ANNOTATIONS, Pinning
 from moorage.kube.resource import Resource
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -53,6 +53,7 @@ def ungating_patch(gated: GatedPod, pinning: Pinning | None = None) -> dict[str,
     if pinning:
         annotations = {**annotations, **pinning.annotations}
         if added := msgspec.to_builtins(list(pinning.requirements)):
+            annotations = {**annotations, AFFINITY_ANNOTATION: msgspec.json.encode(added).decode()}
             terms = [_narrowed(term, added) for term in gated.terms] or [{"matchExpressions": added}]
             spec["affinity"] = {"nodeAffinity": {_REQUIRED: {"nodeSelectorTerms": terms}}}
         if missing := [each for each in pinning.tolerations if each not in pod.tolerations]:

@@ -15,3 +15,7 @@ class WebhookState:
 
     def gates_pods_of(self, policy: PolicyObject) -> bool:
         return not self.problem and (policy.uid, policy.generation) in self.policies
+
+    def is_registering(self, policy: PolicyObject) -> bool:
+        """People create pods once a policy has its status, so that waits until those would be gated."""
+        return not self.problem and not self.gates_pods_of(policy)

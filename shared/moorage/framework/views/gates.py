@@ -32,7 +32,7 @@ def explain_gates(pod: Pod, engine: Engine, cluster: Cluster, now: float) -> Exp
         found.remedies = [_REMEDIES[result.obstacle]]
     else:
         group = result.pinning.annotations.get(GROUP_ANNOTATION) if result.pinning else ""
-        what = f"pin it to the group {group}" if group else "lift it, since no policy gives the pod a group"
+        what = f"pin it to the group {group}" if group else "lift it"
         found.summary, found.remedies = (
             f"The pod has Moorage's gate. The controller is about to {what}.",
             [_IF_IT_STAYS],

@@ -17,7 +17,7 @@ Row = dict[str, Any]
 Rows = Callable[[Engine, Cluster, float], Iterator[Row]]
 
 
-def gauge(used: int, of: int, resource: str = "") -> dict[str, Any]:
+def gauge(used: float, of: float, resource: str = "") -> dict[str, Any]:
     """CPU is in millicores, and anything else in whole units."""
     return {"used": used, "of": of, "resource": resource}
 

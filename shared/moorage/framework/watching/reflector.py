@@ -29,7 +29,6 @@ PAGE_SIZE = 500
 # Resuming costs the API server little, and it sends a bookmark just before the end.
 WATCH_SECONDS = (7, 10)
 WATCH_GRACE_SECONDS = 3
-ABSENT_POLL_SECONDS = 1
 MAX_RESUMED_OUTAGE_SECONDS = 2
 """A longer outage may have been a restore of etcd. If new writes have taken the API server past our
 version since then, nothing shows that the changes before it were undone, so only a listing is safe."""
@@ -70,6 +69,7 @@ class Reflector:
         """`on_restore` is called when the API server's version has gone back, which concerns every kind."""
         self.current_at: float | None = None
         self.problem = ""
+        self.is_absent = False
         self._api = api
         self._resource = resource
         self._kind = resource.records
@@ -126,10 +126,10 @@ class Reflector:
     async def _recover(self, error: ApiError, outbox: Outbox) -> bool:
         """Handle a watch's error. Gives True if it was routine and the pause before the next try is over."""
         if error.status == 404 and self._resource.optional:
-            self._version = ""
+            self._version, self.is_absent = "", True
             outbox.replace(self._kind, {})
             self._alive()
-            await asyncio.sleep(ABSENT_POLL_SECONDS)
+            await asyncio.sleep(self._resource.absent_poll)
             return True
         # 504 is how some API servers say that they never reached our version.
         if error.status in (410, 504):
@@ -157,7 +157,7 @@ class Reflector:
                 break
             query["continue"] = page.metadata.next_page
         outbox.replace(self._kind, listing)
-        self._version = page.metadata.resource_version
+        self._version, self.is_absent = page.metadata.resource_version, False
         LISTINGS.labels(self._kind.name).inc()
         self._alive()
 

@@ -20,13 +20,14 @@ spec:
       additionalPrinterColumns:
         - {name: Queues, type: string, jsonPath: .spec.queues}
         - {name: Mode, type: string, jsonPath: .spec.mode}
+        - {name: Enforce At, type: string, jsonPath: .spec.enforceAt}
         - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
         - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
         - {name: Held, type: integer, jsonPath: .status.heldJobs}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
       schema:
         openAPIV3Schema:
-          description: Limits the jobs of Volcano's queues, and protects their pods from eviction.
+          description: Limits what jobs may use at once and over time, and protects Volcano's pods from eviction.
           type: object
           required: [spec]
           properties:
@@ -35,9 +36,34 @@ spec:
             metadata: {type: object}
             spec:
               type: object
+              x-kubernetes-validations:
+                - rule: "!has(self.enforceAt) || self.enforceAt != 'Admission' || has(self.podSelector) || has(self.namespaceSelector)"
+                  message: "enforceAt: Admission needs a podSelector or a namespaceSelector"
               properties:
+                podSelector:
+                  description: With this or namespaceSelector, the policy covers these pods under any scheduler.
+                  type: object
+                  properties: &selector
+                    matchLabels:
+                      type: object
+                      additionalProperties: {type: string}
+                    matchExpressions:
+                      type: array
+                      items:
+                        type: object
+                        required: [key, operator]
+                        properties:
+                          key: {type: string}
+                          operator: {type: string, enum: [In, NotIn, Exists, DoesNotExist]}
+                          values: {type: array, items: {type: string}}
+                namespaceSelector: {type: object, properties: *selector}
+                enforceAt:
+                  description: Scheduling holds pods in the extender, and Admission with a scheduling gate.
+                  type: string
+                  enum: [Scheduling, Admission]
+                  default: Scheduling
                 queues:
-                  description: The queues that the policy covers. Empty covers all.
+                  description: The Volcano queues that the policy covers. Empty covers all, unless it has a selector.
                   type: array
                   items: {type: string, minLength: 1}
                 limits:
@@ -58,26 +84,25 @@ spec:
                       nodeSelector:
                         description: Count only pods on these nodes, such as those of one GPU model.
                         type: object
-                        properties:
-                          matchLabels:
-                            type: object
-                            additionalProperties: {type: string}
-                          matchExpressions:
-                            type: array
-                            items:
-                              type: object
-                              required: [key, operator]
-                              properties:
-                                key: {type: string}
-                                operator: {type: string, enum: [In, NotIn, Exists, DoesNotExist]}
-                                values: {type: array, items: {type: string}}
+                        properties: *selector
                       maxRunningJobs: {type: integer, format: int32, minimum: 0}
                       resources:
                         description: The most that the jobs may request together.
                         type: object
-                        additionalProperties:
+                        additionalProperties: &quantity
                           x-kubernetes-int-or-string: true
                           anyOf: [{type: integer}, {type: string}]
+                      budget:
+                        description: Once it is spent, no new job is admitted until the next period.
+                        type: object
+                        required: [period, hours]
+                        properties:
+                          period: {type: string, enum: [Day, Week, Month], description: In UTC.}
+                          hours:
+                            description: Resource-hours, as quantities. 500m is half an hour.
+                            type: object
+                            minProperties: 1
+                            additionalProperties: *quantity
                 preemption:
                   type: object
                   properties:
@@ -115,7 +140,7 @@ spec:
                       lastTransitionTime: {type: string, format: date-time}
                       reason: {type: string}
                       message: {type: string}
-                heldJobs: {type: integer, description: Jobs of its queues that a limit holds back.}
+                heldJobs: {type: integer, description: Jobs that a limit holds back.}
                 usage:
                   description: Usage against each limit, for each queue, namespace or label value.
                   type: array
@@ -135,6 +160,21 @@ spec:
                             name: {type: string}
                             used: {type: string}
                             max: {type: string}
+                      budget:
+                        type: object
+                        properties:
+                          period: {type: string}
+                          resetsAt: {type: string, format: date-time}
+                          unknown: {type: string, description: Why the history cannot be read.}
+                          hours:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name: {type: string}
+                                used: {type: string}
+                                left: {type: string}
+                                max: {type: string}
                 evictions:
                   description: Evictions within the window, for each queue that has had any.
                   type: array

@@ -1,0 +1,74 @@
+"""Tries to admit a job that has not started."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+
+from moorage.cluster.quantity import Resources, add
+from moorage.cluster.rejection import Rejection
+from moorage.features.queues.admission.accounts import Accounts
+from moorage.features.queues.admission.allocation import Allocation, Allocator, Check, Shares, times
+from moorage.features.queues.admission.decision import Held
+from moorage.features.queues.admission.members import PodSet, QueuedJob
+from moorage.features.queues.admission.node_classes import node_classes
+from moorage.features.queues.limits import QueueLimit
+
+BEHIND = "an earlier job is first in line"
+
+_BREADTH = {"Label": 0, "Namespace": 1, "Queue": 2}
+
+
+@dataclass(frozen=True)
+class JobTurn:
+    job: QueuedJob
+    accounts: Accounts
+    taken: Shares
+    sets: Sequence[PodSet]
+
+    def take(self) -> Allocation | Held:
+        """The job goes through its accounts from the narrowest to the broadest, up to the first that is full.
+
+        It waits in all of those. So it cannot lose one while it waits for the next, and yet a user who is at
+        their own limit does not hold up their team.
+        """
+        job, limits = self.job, self.job.enforced_limits
+        if job.invalid:
+            return Held(job.invalid)
+        for check in (self._too_large, partial(self.accounts.spent, job)):
+            if lasting := self._allocate(limits, check, {}).obstacle:
+                return Held(lasting[1], job.account(lasting[0]))
+        in_line = partial(self.accounts.objection, job, in_line=True)
+        found, passed = self._allocate((), in_line, self.taken), list[QueueLimit]()
+        for _, level in groupby(sorted(limits, key=_breadth), _breadth):
+            passed += level
+            if (found := self._allocate(passed, in_line, self.taken)).obstacle:
+                return self._wait(passed, found.obstacle[0])
+        return found
+
+    def _wait(self, limits: Sequence[QueueLimit], full: QueueLimit) -> Held:
+        alone = self._allocate(limits, partial(self.accounts.objection, self.job), self.taken).obstacle
+        account = self.job.account(alone[0] if alone else full)
+        ahead = self.accounts.lines[account]
+        behind = f"{ahead[0].title} waits for the same limit" if ahead else ""
+        held = Held(alone[1] if alone else Rejection(BEHIND, behind), account, len(ahead) + 1)
+        needs: Shares = {}
+        for pods in self.sets:
+            classes = {
+                limit for each in node_classes(pods.sample, limits, self.job.cluster) for limit in each.limits
+            }
+            for limit in limits:
+                if limit in classes or not limit.by_class:
+                    needs[limit] = add(needs.get(limit, {}), times(pods.each, pods.count))
+        self.accounts.line_up(self.job, needs)
+        return held
+
+    def _too_large(self, limit: QueueLimit, size: Resources) -> Rejection | None:
+        return limit.exceeded_by(self.job.charge.account(limit), size)
+
+    def _allocate(self, limits: Sequence[QueueLimit], check: Check, taken: Shares) -> Allocation:
+        return Allocator(limits, check, self.job.cluster, frozenset(taken)).allocate(taken, self.sets)
+
+
+def _breadth(limit: QueueLimit) -> tuple[int, bool]:
+    return _BREADTH[limit.spec.per], not limit.by_class

@@ -1,0 +1,1 @@
+"""Budgets of resource-hours, and the QueueUsage objects that keep their history."""

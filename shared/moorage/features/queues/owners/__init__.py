@@ -1,0 +1,1 @@
+"""The objects that own a job's pods, and how many pods they want."""
