@@ -108,11 +108,11 @@ class Client:
     async def _discover(self) -> None:
         for root in ("/api", "/apis"):
             for group in (await self.request("GET", root, headers=_DISCOVERY))["items"]:
-                preferred = group["versions"][0]
-                path = "/".join(filter(None, [root, group["metadata"].get("name"), preferred["version"]]))
-                for entry in preferred.get("resources", []):
-                    resource = _Resource(path, entry["resource"], entry["scope"] == "Namespaced")
-                    self._resources.setdefault(entry["responseKind"]["kind"], resource)
+                for version in group["versions"]:  # The preferred one is first.
+                    path = "/".join(filter(None, [root, group["metadata"].get("name"), version["version"]]))
+                    for entry in version.get("resources", []):
+                        resource = _Resource(path, entry["resource"], entry["scope"] == "Namespaced")
+                        self._resources.setdefault(entry["responseKind"]["kind"], resource)
 
 
 @asynccontextmanager

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 from msgspec import field
+from msgspec.structs import replace
 
 from moorage.cluster.node import Taint
 from moorage.cluster.pod_rules import NO_RULES, PodRules
@@ -171,3 +172,11 @@ class Pod(Record, frozen=True):
         if self.version.isdecimal() and other.version.isdecimal():
             return int(self.version) > int(other.version)
         return self.version != other.version
+
+
+def confined_to(pod: Pod, selector: Selector) -> Pod:
+    """The pod with these requirements added to each of its node terms."""
+    if not selector:
+        return pod
+    terms = (NodeTerm(),) if pod.node_terms is None else pod.node_terms
+    return replace(pod, node_terms=tuple(NodeTerm(each.labels + selector, each.fields) for each in terms))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from msgspec import Raw
 
-from moorage.cluster.pod import Pod
+from moorage.cluster.pod import Pod, confined_to
 from moorage.cluster.rejection import Rejection, Unseen
 from moorage.framework.answers import NodesByGroup
 from moorage.framework.counter import UsageCounter
@@ -41,12 +41,18 @@ class SchedulingAttempt:
         self._questions = questions
         self._cache = questions.cache
         self._in_flight = InFlight(pod, policies, self.cluster)
+        self._confined: dict[str, Pod] = {}
+        """The pod as each quota policy sees it, by the policy's name."""
+        confined = pod
         for policy in policies:
             demand = policy.demand(pod, self.cluster)
             if isinstance(demand, Rejection):
                 self.refusal = self.refusal or (policy.name, demand)
             elif demand is not None:
                 self.demands.append((policy, demand))
+                if isinstance(policy, QuotaPolicy):
+                    self._confined[policy.name] = confined
+                    confined = confined_to(confined, policy.confines(demand))
 
     @property
     def concerned(self) -> bool:
@@ -206,4 +212,6 @@ class SchedulingAttempt:
         self, policy: QuotaPolicy[Any], demand: Any, counter: UsageCounter
     ) -> tuple[Quota, NodesByGroup]:
         groups = self._questions.groups(policy, demand)
-        return policy.quota(demand, self.pod, counter.by_group(policy.name, groups)), groups
+        return policy.quota(
+            demand, self._confined[policy.name], counter.by_group(policy.name, groups)
+        ), groups

@@ -99,6 +99,10 @@ class QuotaPolicy(Policy[D]):
     handles_gates: bool = False
     """Whether the controller asks it about gated pods."""
 
+    def confines(self, demand: D) -> Selector:
+        """The nodes that the pod must stay on. Later quota policies take that for the pod's own affinity."""
+        return ()
+
     @abstractmethod
     def group(self, demand: D, node: NodeView[D]) -> str | None: ...
 

@@ -7,13 +7,12 @@ from itertools import islice
 from msgspec.structs import replace
 
 from moorage.cluster.kinds import JOBS, PODS, SOURCE, SOURCE_KEY
-from moorage.cluster.pod import GATE, NodeTerm
+from moorage.cluster.pod import GATE, confined_to
 from moorage.cluster.source import SourceStatus
 from moorage.cluster.timestamp import timestamp, unix_time
 from moorage.features.queues.admission.changes import changes
 from moorage.features.queues.admission.line import Line
-from moorage.features.queues.selection.coverage import gate_scope_of
-from moorage.features.registry import GRANT_KINDS, reduce_manifest
+from moorage.features.registry import FEATURES, GRANT_KINDS, reduce_manifest
 from moorage.framework.holds import PINS
 from moorage.framework.pipeline import decide_at_gate
 from moorage_cli.sandbox.nodes import made_up_node
@@ -59,7 +58,7 @@ class Queueing(World):
         made = {"apiVersion": "v1", "kind": "Pod", "spec": template["spec"]}
         made["metadata"] = template["metadata"] | {"name": name, "uid": name, **metadata}
         record = reduce_manifest(owned(made, owner, api_version) if owner else made)[2]
-        gates = (GATE,) if gate_scope_of(record, self.cluster) else ()
+        gates = (GATE,) if any(each.scope_of(record, self.cluster) for each in FEATURES.gatings) else ()
         return self.put(replace(record, created=timestamp(self.now), gates=gates))
 
     def pods(self, app=None):
@@ -87,10 +86,7 @@ class Queueing(World):
             if result.obstacle:
                 return None
             self.cluster.put(PINS, pod.uid, result.record)
-            terms = (
-                NodeTerm(each.labels + result.pinning.requirements) for each in pod.node_terms or [NodeTerm()]
-            )
-            pod = self.put(replace(pod, gates=(), node_terms=tuple(terms)))
+            pod = self.put(replace(confined_to(pod, result.pinning.requirements), gates=()))
         with_room = self.attempt(pod).with_room(self.cluster.nodes.keys())
         if offered := with_room and self.filter(pod, with_room).nodes:
             return min(offered)
@@ -120,6 +116,11 @@ class Queueing(World):
         for pod in self.pods(app):
             self.put(replace(pod, phase="Succeeded", ended=timestamp(self.now)))
         self.edit_job(app, roles=())
+
+    def lose_redis(self):
+        for kind in GRANT_KINDS:
+            for key in list(self.cluster.all(kind)):
+                self.cluster.put(kind, key, None)
 
     def edit_job(self, app, **fields):
         self.cluster.put(JOBS, f"default/{app}", replace(self.cluster.get(JOBS, "default", app), **fields))

@@ -7,7 +7,6 @@ from moorage.features.queues.admission.line import GAVE_WAY
 from moorage.features.queues.admission.turn import BEHIND
 from moorage.features.queues.admission.vote import awaits_its_turn
 from moorage.features.queues.limits import NEVER_FITS
-from moorage.features.queues.selection.records import ADMITTED_PODS, RESERVATIONS
 from moorage.features.registry import FEATURES, reduce_manifest
 from moorage.framework.views.explain import explain
 from tests.queues import PATHS, per_model, per_user, selecting, training
@@ -117,9 +116,7 @@ def test_a_job_that_is_half_placed_when_redis_is_lost_is_finished_first(limited)
     world.admit()
     world.bind(world.pods()[0], world.offer(world.pods()[0]))
     world.submit("urgent", 6, priority=9)
-    for kind in (RESERVATIONS, ADMITTED_PODS):
-        for key in list(world.cluster.all(kind)):
-            world.cluster.put(kind, key, None)
+    world.lose_redis()
     assert world.settle() == {"half": 6}
 
 

@@ -1,4 +1,4 @@
-"""Seeded runs in which jobs come, fail and end while the worker, the scheduler and Redis interleave."""
+"""Seeded runs in which jobs come, fail and end while the worker, the scheduler and edits interleave."""
 
 import random
 from collections import Counter
@@ -23,7 +23,7 @@ LIMITS = (
 
 class Run:
     def __init__(self, path, seed):
-        self.dice = random.Random(seed)
+        self.dice, self.path = random.Random(seed), path
         # The nodes hold less than the limits allow, so two jobs can each get a part.
         nodes = gpu_node("h1", 5), gpu_node("a1", 5, "a100")
         self.world = Queueing(*nodes, selecting(*LIMITS, enforceAt=path))
@@ -82,6 +82,9 @@ class Run:
             ):
                 self.world.delete(*job.pods)
 
+    def reorder_limits(self):
+        self.world.add(selecting(*self.dice.sample(LIMITS, len(LIMITS)), enforceAt=self.path))
+
     def wait(self):
         self.world.tick(self.dice.choice([1, 100]))
 
@@ -111,7 +114,7 @@ def test_no_limit_is_passed_and_every_job_that_can_fit_ends(path, seed):
     ]
     for _ in range(10):
         run.submit()
-        for step in run.dice.choices([*steady, run.fail_a_pod], k=8):
+        for step in run.dice.choices([*steady, run.fail_a_pod, run.reorder_limits], k=8):
             step()
     for step in run.dice.choices(steady, k=20_000):
         step()

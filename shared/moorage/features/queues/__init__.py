@@ -1,1 +1,1 @@
-"""Queue limits: caps jobs and resources per queue, namespace or user. See docs/queues.md."""
+"""Queue limits and budgets: caps jobs, resources and hours per queue, namespace or user."""

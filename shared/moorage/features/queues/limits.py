@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from moorage.cluster.caching import cached
 from moorage.cluster.quantity import format_amount
@@ -15,6 +16,7 @@ from moorage.features.queues.records import QUEUE_POLICIES, Limit, QueuePolicy
 TOO_MANY_JOBS = "a queue limit on running jobs is reached"
 TOO_MUCH = "a queue limit on resources is reached"
 CLASS_IS_FULL = "the queue's quota for this class of node is used up"
+UNLABELLED = "/(unlabelled)"
 NEVER_FITS = "the job is larger than a queue limit, and can never start"
 REMEDY = "Let a job under the same limit end, ask for less, or raise the limit in the QueuePolicy."
 
@@ -30,6 +32,29 @@ class QueueLimit:
     @property
     def id(self) -> str:
         return f"{self.policy.name}/{self.index}"
+
+    @cached_property
+    def scope(self) -> str:
+        """What it counts by. That stays the same when its amounts or its place in the list change."""
+        spec = self.spec
+        nodes = sorted(
+            f"{each.key} {each.operator} ({','.join(sorted(each.values))})"
+            for each in spec.node_selector or ()
+        )
+        return " ".join(
+            filter(None, ["per", spec.per, spec.label, f"on {', '.join(nodes)}" if nodes else ""])
+        )
+
+    @cached_property
+    def key(self) -> str:
+        """Tells it from the limits that count something else, in any version of the policy."""
+        spec = self.spec
+        counted = [
+            *sorted(spec.resources),
+            *["jobs"] * (spec.max_running_jobs is not None),
+            *["hours"] * bool(spec.budget),
+        ]
+        return f"{self.policy.name}: {' and '.join(counted)} {self.scope}"
 
     @property
     def by_class(self) -> bool:
@@ -51,7 +76,7 @@ class QueueLimit:
         """The queue, namespace or label value that a job is charged to. `label` is the job's value."""
         if self.spec.per == "Label":
             # No label value has a slash, so no job can name this account.
-            return label or f"{namespace}/(unlabelled)"
+            return label or namespace + UNLABELLED
         if self.spec.per == "Namespace":
             return namespace
         return self.policy.name if self.policy.selects_pods else queue

@@ -41,7 +41,8 @@ class Accounts:
         """Later jobs may take only what is left beyond this, so small ones cannot starve a large one."""
         for limit, share in needs.items():
             account = job.account(limit)
-            self._awaited[account] = self._awaited[account].plus(share)
+            awaited, is_new = self._awaited[account], limit not in self.shares(job)
+            self._awaited[account] = Usage(awaited.jobs + is_new, add(awaited.resources, share))
             self.lines[account].append(job)
 
     def objection(
@@ -56,8 +57,8 @@ class Accounts:
         return self.spent(job, limit, total) or limit.breach(account[1], jobs, taken, more)
 
     def spent(self, job: QueuedJob, limit: QueueLimit, total: Resources) -> Rejection | None:
-        """A budget never cuts short a job that has a share under it."""
-        if limit in self.shares(job):
+        """A budget never cuts short a job that has a share under it, or has done part of its work."""
+        if limit.spec.budget is None or limit in self.shares(job) or job.has_made_progress:
             return None
         return spent_budget(limit, job.charge.account(limit), total, job.cluster, self._exempts)
 

@@ -8,8 +8,8 @@ from moorage.cluster.quantity import Resources, add
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.selector import Selector
 from moorage.cluster.state import Cluster
-from moorage.features.queues.admission.members import PodSet
 from moorage.features.queues.admission.node_classes import NodeClass, node_classes, room_in
+from moorage.features.queues.admission.sizes import PodSet
 from moorage.features.queues.limits import QueueLimit
 
 Shares = dict[QueueLimit, Resources]

@@ -13,7 +13,6 @@ from moorage.features.queues.admission.lifecycle import LONGEST_PAUSE_SECONDS, i
 from moorage.features.queues.admission.members import QueuedJob
 from moorage.features.queues.owners.chain import job_key, watched_owner
 from moorage.features.queues.owners.kinds import OWNER_KINDS, SUSPENDED, suspension
-from moorage.features.queues.selection.coverage import will_check
 from moorage.features.queues.selection.records import RESERVATIONS
 from moorage.framework.controller.reconciler import Reconciler
 
@@ -68,6 +67,4 @@ class GivingWay(Reconciler):
 
 def pods_in_the_way(job: QueuedJob) -> list[Pod]:
     """One that is only being filtered is about to be bound or to fail, and the next pass sees which."""
-    return [
-        pod for pod in job.pods if pod.active and (pod.node or not will_check(job.selecting[pod.uid], pod))
-    ]
+    return [pod for pod in job.pods if pod.active and (pod.node or not job.can_stop(pod))]

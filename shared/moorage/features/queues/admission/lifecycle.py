@@ -15,22 +15,41 @@ LONGEST_PAUSE_SECONDS = 60
 def is_running(job: QueuedJob) -> bool:
     """A job with a pod that Moorage cannot stop counts as admitted, unless it is giving way."""
     known = job.reservation
-    if known and known.admitted_at and (known.has_pods or _is_on_the_same_accounts(job, known)):
+    if known and known.admitted_at and known.has_started:
         return True
-    return _is_whole(job) if known and known.gave_way_at else any(map(job.is_beyond_recall, job.pods))
+    if known and job.is_checked and (known.has_pods or _is_on_the_same_accounts(job, known)):
+        return True
+    is_giving_way = known and known.gave_way_at and not known.admitted_at
+    return _is_whole(job) if is_giving_way else any(map(job.is_beyond_recall, job.pods))
 
 
 def has_started(job: QueuedJob) -> bool:
-    """A job that ran before Moorage knew of it counts as started, since it may have work to lose."""
+    """A job that ran before Moorage knew of it has started, unless one of its first pods still waits."""
     known = job.reservation
+    if (known and known.has_started) or job.has_made_progress or _is_whole(job):
+        return True
     if known and known.admitted_at:
-        return known.has_started or _is_whole(job) or any(each.has_succeeded_pods for each in job.workloads)
-    return any(pod.node for pod in job.pods)
+        return False
+    first = min((unix_time(pod.created) for pod in job.pods if pod.node), default=None)
+    return first is not None and all(
+        unix_time(pod.created) > first + GAP_SECONDS for pod in job.pods if pod.pending
+    )
+
+
+def can_give_way(job: QueuedJob) -> bool:
+    """A bare pod that has passed its gate can be neither held again nor deleted."""
+    can_be_held = any(pod.pending and not job.is_beyond_recall(pod) for pod in job.pods)
+    return bool(job.workloads or job.missing or can_be_held)
 
 
 def is_overdue(job: QueuedJob, reservation: Reservation, timeout: float, now: float) -> bool:
     """A pod that its owner makes late, such as a launcher, gets the whole timeout too."""
-    if not reservation.admitted_at or reservation.has_started or not job.enforced_limits:
+    if (
+        not reservation.admitted_at
+        or reservation.has_started
+        or not job.enforced_limits
+        or not can_give_way(job)
+    ):
         return False
     unbound = [unix_time(pod.created) for pod in job.pods if pod.pending]
     if not unbound and job.pods:
@@ -68,8 +87,4 @@ def _is_whole(job: QueuedJob) -> bool:
 def _is_on_the_same_accounts(job: QueuedJob, known: Reservation) -> bool:
     """A PodGroup is admitted before it has pods, and those may bring a label that it lacked."""
     then = Charge.recorded(known)
-    return all(
-        limit.id in known.shares and job.charge.account(limit) == then.account(limit)
-        for limit in job.limits
-        if not limit.by_class
-    )
+    return all(job.charge.account(limit) == then.account(limit) for limit in job.limits)

@@ -6,11 +6,11 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from moorage.cluster.quantity import peak
+from moorage.cluster.quantity import add, peak
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.state import Cluster
 from moorage.features.queues.admission.accounts import Accounts
-from moorage.features.queues.admission.allocation import Allocator, Shares
+from moorage.features.queues.admission.allocation import Allocation, Allocator, Shares
 from moorage.features.queues.admission.decision import Held, JobDecision
 from moorage.features.queues.admission.grouping import queued_jobs
 from moorage.features.queues.admission.lifecycle import (
@@ -23,8 +23,10 @@ from moorage.features.queues.admission.lifecycle import (
 from moorage.features.queues.admission.members import QueuedJob
 from moorage.features.queues.admission.shares import affinities, as_running, settled_pods, taken_by
 from moorage.features.queues.admission.turn import JobTurn
+from moorage.features.queues.budgets.balance import SPENT
 from moorage.features.queues.selection.records import Reservation
 from moorage.features.queues.settings import QueueSettings
+from moorage.features.queues.usage import Account, requested
 from moorage.framework.config import Config
 
 GAVE_WAY = Held(Rejection("the job found no nodes within queues.startTimeout, and gives way to others"))
@@ -38,6 +40,8 @@ class Line:
     def __init__(self, cluster: Cluster, config: Config, now: float) -> None:
         self.accounts = Accounts(config.exempts)
         self.decisions: dict[str, JobDecision] = {}
+        self._blocked: dict[Account, list[QueuedJob]] = {}
+        """The jobs that wait, by the account that stops them."""
         self._timeout, self._now = config.section(QueueSettings).start_timeout, now
         jobs = sorted(queued_jobs(cluster, config).values(), key=self._order)
         running = {job.key: job for job in jobs if is_running(job)}
@@ -79,26 +83,31 @@ class Line:
         )
         decision = JobDecision(job, reservation, found.affinities | affinities(job, settled))
         if any(pod.uid not in decision.affinities for pod in job.waiting):
-            short = found.obstacle and Held(found.obstacle[1], job.account(found.obstacle[0]))
-            decision.held = Held(job.invalid) if job.invalid else short
+            decision.held = Held(job.invalid) if job.invalid else self._wait_to_grow(decision, found)
         self._decide(decision, found.shares if job.shows_its_size else _larger(found.shares, before))
+
+    def _wait_to_grow(self, decision: JobDecision, found: Allocation) -> Held | None:
+        """Keep room for its next pod, if other jobs' ends could ever make enough."""
+        if found.obstacle is None:
+            return None
+        job, (limit, why) = decision.job, found.obstacle
+        need = requested([next(pod for pod in job.waiting if pod.uid not in decision.affinities)])
+        if not limit.exceeded_by("", add(found.shares.get(limit, {}), need)) and why.reason != SPENT:
+            self.accounts.line_up(job, {limit: need})
+        return Held(why, job.account(limit))
 
     def _consider(self, job: QueuedJob) -> None:
         known, settled = self._base(job), settled_pods(job)
-        decision, taken = (
-            JobDecision(job, replace(known, admitted_at=0), affinities(job, settled)),
-            taken_by(job, settled),
-        )
-        if not job.policies or not (
-            job.wants_to_start or (known.gave_way_at and (job.pods or job.wants_pods))
-        ):
+        decision = JobDecision(job, replace(known, admitted_at=0), affinities(job, settled))
+        taken, is_coming_back = taken_by(job, settled), known.gave_way_at and (job.pods or job.wants_pods)
+        if not job.policies or not (job.wants_to_start or is_coming_back):
             decision = JobDecision(job, None)
         elif is_pausing(known, self._timeout, self._now) or not job.wants_to_start:
             decision.held = GAVE_WAY
-        elif isinstance(
-            found := JobTurn(job, self.accounts, taken, job.needed(settled, minimum=True)).take(), Held
-        ):
+        elif isinstance(found := JobTurn(job, self.accounts, taken, settled).take(), Held):
             decision.held = found
+            if found.account and found.place:
+                self._blocked.setdefault(found.account, []).append(job)
         else:
             decision.reservation = replace(known, admitted_at=self._now, empty_since=0)
             decision.affinities |= found.affinities
@@ -117,12 +126,8 @@ class Line:
         return None
 
     def _kept_waiting_by(self, job: QueuedJob) -> list[QueuedJob]:
-        accounts = set(map(job.account, self.accounts.shares(job)))
-        return [
-            each.job
-            for each in self.decisions.values()
-            if each.held and each.held.place and each.held.account in accounts
-        ]
+        accounts = map(job.account, self.accounts.shares(job))
+        return [each for account in accounts for each in self._blocked.get(account, ())]
 
     def _give_way(self, job: QueuedJob) -> None:
         """It keeps only what its pods have, until the controller has taken those back."""
@@ -137,13 +142,16 @@ class Line:
         job, known = decision.job, decision.reservation
         self.accounts.set_shares(job, shares if known else {})
         self.decisions[job.key] = decision
+        if not job.enforced_limits and not job.invalid:
+            decision.affinities = {}  # Or the pods would pass once the policy is enforced.
         if known:
             why = decision.held.why if decision.held else Rejection("")
             decision.reservation = replace(
                 known,
                 labels=dict(job.charge.labels),
                 queue=job.charge.queue,
-                shares={limit.id: share for limit, share in shares.items()},
+                shares={limit.key: share for limit, share in shares.items()},
+                checked=tuple(limit.key for limit in job.enforced_limits) if known.admitted_at else (),
                 has_pods=bool(shares) and (known.has_pods or bool(decision.affinities)),
                 reason=why.reason,
                 detail=_CURRENT_USE.sub("", why.detail),  # Or each start would rewrite every waiting job.
@@ -154,9 +162,11 @@ class Line:
 
 
 def _with_reserved(job: QueuedJob, taken: Shares) -> Shares:
-    recorded = job.reservation.shares if job.reservation and job.reservation.admitted_at else {}
+    """What was noted under a limit that only audited was never checked, and so is no promise."""
+    known = job.reservation
+    recorded = {key: share for key, share in known.shares.items() if key in known.checked} if known else {}
     return as_running(
-        job, _larger(taken, {each: recorded[each.id] for each in job.limits if each.id in recorded})
+        job, _larger(taken, {each: recorded[each.key] for each in job.limits if each.key in recorded})
     )
 
 

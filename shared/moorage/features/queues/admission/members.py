@@ -1,50 +1,38 @@
 """A job: its pods, its limits, and the pods that it still needs room for."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from msgspec.structs import replace
-
-from moorage.cluster.jobs import POD_GROUPS, PODS_OF_JOB, PodGroup
+from moorage.cluster.jobs import POD_GROUPS, PodGroup
 from moorage.cluster.pod import Owner, Pod
-from moorage.cluster.quantity import Resources
 from moorage.cluster.rejection import Rejection
 from moorage.cluster.state import Cluster
 from moorage.cluster.timestamp import unix_time
-from moorage.cluster.workload import Role, Workload
+from moorage.cluster.workload import Workload
+from moorage.features.queues.admission.sizes import (
+    PodSet,
+    age,
+    rest_of_gang,
+    rest_of_labelled_group,
+    rest_of_workload,
+    roles_of,
+)
 from moorage.features.queues.limits import QueueLimit, first_invalid, queue_limits
 from moorage.features.queues.owners.chain import (
     VOLCANO,
     as_owner,
     is_deleted,
     job_key,
+    pods_below,
     sizing_owners,
 )
 from moorage.features.queues.records import QueuePolicy
 from moorage.features.queues.selection.coverage import Charge, selecting_policies, will_check
-from moorage.features.queues.selection.records import RESERVATIONS, Reservation
-from moorage.features.queues.usage import Account, requested
+from moorage.features.queues.selection.records import ADMITTED_PODS, RESERVATIONS, Reservation
+from moorage.features.queues.usage import Account
 from moorage.framework.gates.pods import waits_for_kueue
-from moorage.framework.holds import HOLDS, PINS
-
-ROLE_LABELS = ("jobset.sigs.k8s.io/replicatedjob-name", "training.kubeflow.org/replica-type", "ray.io/group")
-GROUP_SIZE = "kueue.x-k8s.io/pod-group-total-count"
-
-
-@dataclass(frozen=True)
-class PodSet:
-    """Alike pods that need room. Some may not exist yet."""
-
-    count: int
-    each: Resources
-    sample: Pod | None
-    """None if nothing says on which nodes they would run."""
-    pods: Sequence[Pod] = ()
-
-    @classmethod
-    def like(cls, sample: Pod, count: int, pods: Sequence[Pod] = ()) -> "PodSet":
-        return cls(count, requested([sample]), sample, pods)
+from moorage.framework.holds import HOLDS, PINS, WAITS
 
 
 @dataclass
@@ -123,11 +111,35 @@ class QueuedJob:
         owners = (each.created for each in (self.pod_group, *self.workloads) if each)
         return min(filter(None, (*owners, *(unix_time(pod.created) for pod in self.pods))), default=0)
 
+    @cached_property
+    def is_checked(self) -> bool:
+        """Whether it was admitted under all its limits. A policy may have been added or enforced since."""
+        known = self.reservation
+        return bool(known and known.admitted_at) and all(
+            known and limit.key in known.checked for limit in self.enforced_limits
+        )
+
+    @property
+    def has_made_progress(self) -> bool:
+        return any(each.has_succeeded_pods for each in self.workloads)
+
     def is_beyond_recall(self, pod: Pod) -> bool:
         """Whether the pod has a node, or may get one without another word from Moorage."""
         is_in_flight = pod.uid in self.cluster.all(HOLDS) or pod.uid in self.cluster.all(PINS)
-        return bool(pod.node) or (
-            pod.pending and (is_in_flight or not will_check(self.selecting[pod.uid], pod))
+        return bool(pod.node) or (pod.pending and (is_in_flight or not self.can_stop(pod)))
+
+    def can_stop(self, pod: Pod, *, now: bool = False) -> bool:
+        """A pod that missed the gate is still held by an extender that has turned it or its job away."""
+        if will_check(self.selecting[pod.uid], pod, now=now):
+            return True
+        is_voted_on = self.pod_group is not None and self.pod_group.phase == "Pending"
+        is_known_to_wait = pod.uid in self.cluster.all(WAITS) or (
+            is_voted_on and pod.uid not in self.cluster.all(ADMITTED_PODS)
+        )
+        return (
+            is_known_to_wait
+            and not pod.gated
+            and any(each.mode == "Enforce" for each in self.selecting[pod.uid])
         )
 
     @cached_property
@@ -137,7 +149,7 @@ class QueuedJob:
             pod
             for pod in self.pods
             if pod.pending
-            and will_check(self.selecting[pod.uid], pod, now=True)
+            and self.can_stop(pod, now=True)
             and not (waits_for_kueue(pod) if pod.gated else pod.gates)
             and not self.is_beyond_recall(pod)
             and not any(is_deleted(self.namespace, each, self.cluster) for each in self.owners[pod.uid])
@@ -150,7 +162,14 @@ class QueuedJob:
 
     @property
     def wants_pods(self) -> bool:
-        return any(role.count for each in self.workloads for role in _roles(each))
+        """Whether its owners will make more pods for it. A new template may have left the selector."""
+        owners = [each for each in self.workloads if any(role.count for role in roles_of(each))]
+        return any(
+            self.pods
+            or each.roles is not None
+            or not any(pod.active for pod in pods_below(each, self.cluster))
+            for each in owners
+        )
 
     @property
     def shows_its_size(self) -> bool:
@@ -164,7 +183,7 @@ class QueuedJob:
         `minimum` leaves out the pods beyond a PodGroup's `minMember`, without which the job can start.
         """
         skipped = {pod.uid for pod in settled}
-        pods = sorted((pod for pod in self.pods if pod.pending and pod.uid not in skipped), key=_age)
+        pods = sorted((pod for pod in self.pods if pod.pending and pod.uid not in skipped), key=age)
         if minimum and self.pod_group:
             del pods[max(1, self.pod_group.min_member - len(skipped)) :]
         alike: dict[object, list[Pod]] = {}
@@ -175,52 +194,20 @@ class QueuedJob:
 
     @cached_property
     def missing(self) -> list[PodSet]:
-        """A real pod stands for its role if there is one, since admission may have added to its requests."""
+        """The pods that do not exist yet."""
         active = [pod for pod in self.pods if pod.active]
         if self.pod_group:
-            return list(_rest_of_gang(self.pod_group, active, self.cluster))
-        found = []
-        for workload in self.workloads:
-            own = [pod for pod in active if workload.as_owner in self.owners[pod.uid]]
-            for role in _roles(workload):
-                present = [pod for pod in own if role.name in (None, _role_of(pod))]
-                sample = max(present, key=_age, default=role.template)
-                if sample and role.count > len(present):
-                    found.append(PodSet.like(_without_claims(sample), role.count - len(present)))
-        stated = active[0].annotations.get(GROUP_SIZE, "") if active and not self.workloads else ""
-        has_started = self.reservation and self.reservation.has_started
-        if stated.isdecimal() and len(stated) < 10 and int(stated) > len(active) and not has_started:
-            found.append(PodSet.like(active[0], int(stated) - len(active)))
-        return found
-
-
-def _rest_of_gang(group: PodGroup, active: Sequence[Pod], cluster: Cluster) -> Iterator[PodSet]:
-    done = sum(pod.phase == "Succeeded" for pod in cluster.find(PODS_OF_JOB, group.key))
-    lacking = max(group.min_member, not active and not done) - done - len(active)
-    if lacking <= 0 or group.phase == "Completed":
-        return
-    if active and (group.min_resources is None or done):
-        yield PodSet.like(active[0], lacking)
-    else:
-        present = requested(active)
-        rest = {
-            name: max(0, each - present.get(name, 0)) for name, each in (group.min_resources or {}).items()
-        }
-        yield PodSet(1, rest | {"pods": lacking}, None)
-
-
-def _roles(workload: Workload) -> tuple[Role, ...]:
-    return (Role(workload.replicas),) if workload.roles is None else workload.roles
-
-
-def _role_of(pod: Pod) -> str:
-    return next(filter(None, map(pod.labels.get, ROLE_LABELS)), "").lower()
-
-
-def _age(pod: Pod) -> tuple[str, int, str]:
-    return pod.created, len(pod.name), pod.name
-
-
-def _without_claims(pod: Pod) -> Pod:
-    """A pod that has yet to be made may get volumes of its own."""
-    return replace(pod, claims=())
+            return list(rest_of_gang(self.pod_group, active, self.cluster))
+        if not self.workloads:
+            return (
+                []
+                if self.reservation and self.reservation.has_started
+                else list(rest_of_labelled_group(active))
+            )
+        return [
+            pods
+            for each in self.workloads
+            for pods in rest_of_workload(
+                each, [pod for pod in active if each.as_owner in self.owners[pod.uid]], self.cluster
+            )
+        ]

@@ -14,7 +14,7 @@ from moorage.features.queues.usage import requested
 
 def settled_pods(job: QueuedJob) -> list[Pod]:
     """The pods that count where they are. An admitted one that found no node may get another class."""
-    admitted = job.cluster.all(ADMITTED_PODS) if job.reservation and job.reservation.admitted_at else {}
+    admitted = job.cluster.all(ADMITTED_PODS) if job.is_checked else {}
     return [
         pod
         for pod in job.pods

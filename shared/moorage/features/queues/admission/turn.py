@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import groupby
 
+from moorage.cluster.pod import Pod
 from moorage.cluster.quantity import Resources, add
 from moorage.cluster.rejection import Rejection
 from moorage.features.queues.admission.accounts import Accounts
 from moorage.features.queues.admission.allocation import Allocation, Allocator, Check, Shares, times
 from moorage.features.queues.admission.decision import Held
-from moorage.features.queues.admission.members import PodSet, QueuedJob
+from moorage.features.queues.admission.members import QueuedJob
 from moorage.features.queues.admission.node_classes import node_classes
+from moorage.features.queues.admission.sizes import PodSet
 from moorage.features.queues.limits import QueueLimit
 
 BEHIND = "an earlier job is first in line"
@@ -24,7 +26,11 @@ class JobTurn:
     job: QueuedJob
     accounts: Accounts
     taken: Shares
-    sets: Sequence[PodSet]
+    settled: Sequence[Pod]
+
+    @cached_property
+    def sets(self) -> Sequence[PodSet]:
+        return self.job.needed(self.settled, minimum=True)
 
     def take(self) -> Allocation | Held:
         """The job goes through its accounts from the narrowest to the broadest, up to the first that is full.
@@ -38,7 +44,9 @@ class JobTurn:
         for check in (self._too_large, partial(self.accounts.spent, job)):
             if lasting := self._allocate(limits, check, {}).obstacle:
                 return Held(lasting[1], job.account(lasting[0]))
-        in_line = partial(self.accounts.objection, job, in_line=True)
+        # A job that kept pods when it gave way must not wait for jobs that wait for those very pods.
+        holds_room = any(pod.active and job.is_beyond_recall(pod) for pod in job.pods)
+        in_line = partial(self.accounts.objection, job, in_line=not holds_room)
         found, passed = self._allocate((), in_line, self.taken), list[QueueLimit]()
         for _, level in groupby(sorted(limits, key=_breadth), _breadth):
             passed += level

@@ -13,7 +13,6 @@ from moorage.features.queues.budgets.history import (
     QUEUE_USAGES,
     USAGES_OF_SCOPE,
     QueueUsage,
-    scope_of,
     usage_name,
 )
 from moorage.features.queues.budgets.periods import (
@@ -26,7 +25,7 @@ from moorage.features.queues.budgets.periods import (
     next_period,
 )
 from moorage.features.queues.budgets.runs import budgeted_limits, known_until, runs
-from moorage.features.queues.limits import QueueLimit
+from moorage.features.queues.limits import UNLABELLED, QueueLimit
 from moorage.features.queues.records import QUEUE_POLICIES, Hours, Period
 
 SPENT = "a budget of resource-hours is spent"
@@ -106,7 +105,7 @@ def balances(cluster: Cluster, exempts: Exempts) -> Mapping[QueueLimit, Mapping[
     """Each account's balance up to the watcher's last heartbeat, so pods that changed since do not matter."""
     until, limits = (
         known_until(cluster),
-        {(each.policy.name, scope_of(each)): each for each in budgeted_limits(cluster)},
+        {(each.policy.name, each.scope): each for each in budgeted_limits(cluster)},
     )
     found = {
         scope: {
@@ -116,11 +115,16 @@ def balances(cluster: Cluster, exempts: Exempts) -> Mapping[QueueLimit, Mapping[
         }
         for scope, limit in limits.items()
     }
+    saved_until = {
+        scope: max((each.since for each in own.values()), default=0) for scope, own in found.items()
+    }
     for run in runs(cluster) if limits else ():
         for scope, account in run.accounts.items():
             limit = limits.get(scope)
             if limit is None or (limit.policy.selects_pods and exempts(run.pod)):
                 continue
+            if run.is_seen_late and account.endswith(UNLABELLED) and (run.end or 0) <= saved_until[scope]:
+                continue  # It is in some history already, perhaps by a label that only its job had.
             balance = found[scope].setdefault(account, Balance(None, limit.policy.created))
             end = until if run.end is None else min(run.end, until)
             start = max(run.start or until, balance.since, until - 62 * DAY_SECONDS)
@@ -129,7 +133,7 @@ def balances(cluster: Cluster, exempts: Exempts) -> Mapping[QueueLimit, Mapping[
             for day, hours in hours_by_day(start, end):
                 _add(balance.unsaved.setdefault(day, {}), rates | {"pods": 1}, hours)
     # A daily and a monthly budget on the same accounts share one history.
-    return {each: found[each.policy.name, scope_of(each)] for each in budgeted_limits(cluster)}
+    return {each: found[each.policy.name, each.scope] for each in budgeted_limits(cluster)}
 
 
 def _add(total: Hours, more: Mapping[str, float], times: float = 1) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from datetime import UTC, date, datetime
-from functools import lru_cache
 from typing import Annotated, Any
 
 import msgspec
@@ -32,19 +31,9 @@ QUEUE_USAGES = Kind("queueusages", QueueUsage)
 USAGES_OF_SCOPE = Index(QUEUE_USAGES, lambda usage: (usage.policy, usage.scope))
 
 
-@lru_cache(maxsize=1024)
-def scope_of(limit: QueueLimit) -> str:
-    """What a limit counts by. Its place in the list, its period and its amounts can change without a loss."""
-    spec = limit.spec
-    nodes = sorted(
-        f"{each.key} {each.operator} ({','.join(sorted(each.values))})" for each in spec.node_selector or ()
-    )
-    return " ".join(filter(None, ["per", spec.per, spec.label, f"on {', '.join(nodes)}" if nodes else ""]))
-
-
 def usage_name(limit: QueueLimit, account: str) -> str:
     """A label's value need not be valid in a name, so the name has a digest of it."""
-    digest = xxh3_64_hexdigest(msgspec.json.encode([limit.policy.name, scope_of(limit), account]))
+    digest = xxh3_64_hexdigest(msgspec.json.encode([limit.policy.name, limit.scope, account]))
     return f"{limit.policy.name[:200].rstrip('.-')}-{digest}"
 
 
@@ -81,7 +70,7 @@ def usage_spec(limit: QueueLimit, account: str, days: Days, until: float) -> dic
         DaySpec(day, {name: round(each, 9) for name, each in sorted(hours.items())})
         for day, hours in sorted(days.items())
     )
-    spec = UsageSpec(limit.policy.name, scope_of(limit), account, datetime.fromtimestamp(until, UTC), listed)
+    spec = UsageSpec(limit.policy.name, limit.scope, account, datetime.fromtimestamp(until, UTC), listed)
     return dict(msgspec.to_builtins(spec))
 
 

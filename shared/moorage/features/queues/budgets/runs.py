@@ -12,7 +12,6 @@ from moorage.cluster.pod import Pod
 from moorage.cluster.rejection import Unseen
 from moorage.cluster.state import Cluster, Tracker
 from moorage.cluster.timestamp import unix_time
-from moorage.features.queues.budgets.history import scope_of
 from moorage.features.queues.jobs import Job
 from moorage.features.queues.limits import QueueLimit, queue_limits
 from moorage.features.queues.owners.chain import job_key, owners_of
@@ -34,6 +33,9 @@ class Run:
     accounts: Mapping[tuple[str, str], str]
     """Its account under each budget, by the policy's name and the limit's scope."""
 
+    is_seen_late: bool = False
+    """Whether it had finished when this process first saw it, so that its job may be unknown by now."""
+
     @property
     def start(self) -> int:
         return unix_time(self.pod.started or self.pod.bound or self.pod.created)
@@ -54,7 +56,7 @@ class EndedRuns(Tracker):
             if (last is None or last.finished) and (accounts := _accounts(old, cluster)):
                 ended = unix_time((last or old).ended)
                 end = ended if ended or old.finished else known_until(cluster)
-                self.by_uid[old.uid] = Run(old, end, accounts)
+                self.by_uid[old.uid] = Run(old, end, accounts, old.finished)
                 if len(self.by_uid) > REMEMBERED_PODS:
                     self.by_uid.popitem(last=False)
         return new
@@ -77,7 +79,7 @@ def runs(cluster: Cluster) -> Iterator[Run]:
     yield from remembered.values()
     for pod in cluster.all(PODS).values():
         if pod.node and pod.uid not in remembered and (accounts := _accounts(pod, cluster)):
-            yield Run(pod, unix_time(pod.ended) if pod.finished else None, accounts)
+            yield Run(pod, unix_time(pod.ended) if pod.finished else None, accounts, pod.finished)
 
 
 def _accounts(pod: Pod, cluster: Cluster) -> dict[tuple[str, str], str]:
@@ -90,13 +92,13 @@ def _accounts(pod: Pod, cluster: Cluster) -> dict[tuple[str, str], str]:
         if limit.by_class and not (node and limit.covers_node(node.labels)):
             continue
         if group and (subject := limit.subject(Job(group, (pod,)))):
-            found[limit.policy.name, scope_of(limit)] = subject
+            found[limit.policy.name, limit.scope] = subject
         elif (
             limit.policy.selects_pods
             and charge
             and (limit.policy in selecting or charge.is_under(limit.policy, cluster))
         ):
-            found[limit.policy.name, scope_of(limit)] = charge.account(limit)
+            found[limit.policy.name, limit.scope] = charge.account(limit)
     return found
 
 

@@ -1,9 +1,10 @@
 """Follows a pod's owners up to the one that is its job."""
 
+import re
 from collections.abc import Iterator
 
 from moorage.cluster.jobs import POD_GROUPS, PodGroup
-from moorage.cluster.kinds import PODS, family
+from moorage.cluster.kinds import JOBS, PODS, PODS_OF_OWNER, REPLICA_SETS, family
 from moorage.cluster.pod import JOB_ANNOTATION, POD_GROUP_LABELS, Owner, Pod
 from moorage.cluster.state import Cluster
 from moorage.cluster.timestamp import unix_time
@@ -16,6 +17,7 @@ LABELLED_GROUP = "pod group"
 GROUP_LABELS = ("kueue.x-k8s.io/pod-group-name", *POD_GROUP_LABELS)
 MAKE_SEPARATE_JOBS = ("CronJob", "ScaledJob")
 SIZE_THEIR_OWNER = ("JobSet", "RayCluster")
+_AUTOMATIC = re.compile(r"podgroup-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 MAX_DEPTH = 8
 """Owner references can form a circle."""
 
@@ -31,7 +33,7 @@ def as_owner(group: PodGroup) -> Owner:
 
 def is_automatic(pod_group: str) -> bool:
     """Volcano makes such a PodGroup for pods that have none, some time after them. Their owner is the job."""
-    return pod_group.startswith("podgroup-")
+    return _AUTOMATIC.fullmatch(pod_group) is not None
 
 
 def watched_owner(namespace: str, owner: Owner, cluster: Cluster) -> Workload | None:
@@ -78,10 +80,20 @@ def sizing_owners(namespace: str, job: Owner, cluster: Cluster) -> Iterator[Work
     top = watched_owner(namespace, job, cluster)
     if top:
         yield top
+    if job.kind in ("Job", "Pod"):  # They own only pods, and are most of a long line.
+        return
     for (_, name), kind in OWNER_KINDS.items():
         if top is None or name in SIZE_THEIR_OWNER:
             children = cluster.find(CHILDREN[kind], family(namespace, job))
             yield from (each for each in children if each.owner and each.owner.has_uid(job.uid))
+
+
+def pods_below(workload: Workload, cluster: Cluster) -> Iterator[Pod]:
+    """Its unfinished pods and those of its Jobs or ReplicaSets, whether a policy selects them or not."""
+    key = family(workload.namespace, workload.as_owner)
+    children = (each for kind in (JOBS, REPLICA_SETS) for each in cluster.find(CHILDREN[kind], key))
+    for owner in (workload, *children):
+        yield from cluster.find(PODS_OF_OWNER, family(owner.namespace, owner.as_owner))
 
 
 def _is_young(pod: Pod, cluster: Cluster) -> bool:

@@ -11,6 +11,7 @@ from moorage.features.queues.limits import REMEDY
 from moorage.features.queues.owners.chain import job_key, owners_of
 from moorage.features.queues.selection.coverage import extender_scopes, policies_of_pod, will_check
 from moorage.features.queues.selection.records import ADMITTED_PODS, RESERVATIONS
+from moorage.framework.holds import WAITS
 from moorage.framework.policy import NodeView
 from moorage.framework.quota import GroupCounts, Pinning, Quota, QuotaPolicy
 
@@ -36,9 +37,13 @@ class AdmittedPods(QuotaPolicy[PodAdmission]):
         policies = policies_of_pod(pod, cluster)
         if isinstance(policies, Unseen):
             return policies
-        if not policies or not will_check(policies, pod, now=True):
+        admitted = cluster.all(ADMITTED_PODS).get(pod.uid)
+        # A pod that is older than its policy's gate, or is in one of its queues, never had that gate.
+        missed_the_gate = not pod.gated and (admitted is None or pod.uid in cluster.all(WAITS))
+        is_enforced = any(each.mode == "Enforce" for each in policies)
+        if not (is_enforced and (missed_the_gate or will_check(policies, pod, now=True))):
             return None
-        if admitted := cluster.all(ADMITTED_PODS).get(pod.uid):
+        if admitted:
             return PodAdmission(admitted.affinity)
         owners = owners_of(pod, cluster)
         job = cluster.all(RESERVATIONS).get(job_key(pod.namespace, owners[-1])) if owners else None
@@ -46,6 +51,9 @@ class AdmittedPods(QuotaPolicy[PodAdmission]):
 
     def scopes(self, cluster: Cluster) -> list[PodScope]:
         return list(extender_scopes(cluster))
+
+    def confines(self, demand: PodAdmission) -> Selector:
+        return demand.affinity
 
     def group(self, demand: PodAdmission, node: NodeView[PodAdmission]) -> str:
         return ALLOWED if matches(demand.affinity, node.labels) else OTHER

@@ -21,8 +21,10 @@ class Reservation(Grant, frozen=True):
     """The labels that the job was admitted with. A later edit moves no charge."""
     queue: str = ""
     shares: dict[str, Resources] = field(default_factory=dict)
-    """What is kept for it, by the limit's id. That includes its pods that do not exist yet."""
+    """What is kept for it, by the limit's key. That includes its pods that do not exist yet."""
     admitted_at: float = 0
+    checked: tuple[str, ...] = ()
+    """The keys of the enforced limits that its pods were admitted under."""
     has_pods: bool = False
     """Whether any pod has been admitted."""
     has_started: bool = False
