@@ -36,7 +36,7 @@ NODES = {
             made_up_node(f"dense-{number}", {ROLE: "dense", keys.POOL: "dense"}, {"cpu": "8"})
             for number in (1, 2)
         ),
-        made_up_node(AGENT_NODE, {}, {"pods": "0"}),
+        *(made_up_node(name, {}, {"pods": "0"}) for name in (AGENT_NODE, "metered")),
     )
 }
 
@@ -92,7 +92,7 @@ async def create(client):
         [*NODES.values(), *_POLICIES, _spent_history(), manifest("v1", "Namespace", "metered")]
     )
     await client.create(
-        pod("metered", app="metered", nodeName=AGENT_NODE), "metered"
+        pod("metered", app="metered", nodeName="metered"), "metered"
     )  # It outlasts every trial.
     await client.delete("CustomResourceDefinition", SPARE_CRD)
     for node in _with_role("storage"):

@@ -1,11 +1,12 @@
 """What each account has given out, and what the jobs at the head of its line are waiting for."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 
 from moorage.cluster.quantity import Resources, add
 from moorage.cluster.rejection import Rejection
 from moorage.features.queues.admission.allocation import Shares, size_of
+from moorage.features.queues.admission.decision import Held
 from moorage.features.queues.admission.members import QueuedJob
 from moorage.features.queues.budgets.balance import Exempts, spent_budget
 from moorage.features.queues.limits import QueueLimit
@@ -20,6 +21,8 @@ class Accounts:
         """Each job's share, by the job's key."""
         self.lines: defaultdict[Account, list[QueuedJob]] = defaultdict(list)
         """The jobs that wait for an account, in their order."""
+        self.refusals: dict[Hashable, tuple[Held, Shares]] = {}
+        """By a job's shape: why its narrowest accounts refuse it, and what it waits for in them."""
         self._awaited: defaultdict[Account, Usage] = defaultdict(Usage)
         self._shares: dict[str, Shares] = {}
 
