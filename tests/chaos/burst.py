@@ -59,7 +59,9 @@ class Burst:
         async def is_empty():
             await client.request("DELETE", PODS, json=AT_ONCE)
             await client.delete_all(CLAIM)
-            return not any([await client.list(kind) for kind in ("Pod", CLAIM, "PersistentVolume")])
+            return not any(
+                [await client.list(kind, "default") for kind in ("Pod", CLAIM, "PersistentVolume")]
+            )
 
         await wait_until(is_empty, "the burst's pods and volumes to go")
 
