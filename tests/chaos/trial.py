@@ -47,7 +47,7 @@ class Trial:
             self.cleanup.push_async_callback(self._clear)
             await fault(self)
             over = time.monotonic()
-            ready, placed = await asyncio.gather(_timed(self.rig.wait_ready()), _timed(self.all_placed()))
+            ready, placed = await asyncio.gather(_timed(self._recover()), _timed(self.all_placed()))
             await self.raise_limits()
             await self.all_placed()
             await self._until_none(self._unsettled, QUIET_SECONDS)
@@ -77,6 +77,16 @@ class Trial:
 
     async def all_placed(self):
         await self._until_none(self._unplaced, PLACEMENT_SECONDS)
+
+    async def _recover(self):
+        """Kubernetes backs off for minutes from a ReplicaSet whose pods were refused, unless it changes."""
+        await self.rig.wait_ready()
+        for each in await self.rig.client.list("ReplicaSet"):
+            if any(
+                condition["type"] == "ReplicaFailure" for condition in each["status"].get("conditions", ())
+            ):
+                change = {"metadata": {"annotations": {"example.com/retry": "now"}}}
+                await self.rig.client.patch("ReplicaSet", each["metadata"]["name"], change)
 
     async def _clear(self):
         await self.burst.clear()
