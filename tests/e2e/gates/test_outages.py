@@ -14,10 +14,19 @@ from moorage.service.issuing import Authority
 from moorage_cli.ports import LOOPBACK
 from moorage_cli.stack.webhook import REGISTRATION
 from moorage_cli.waiting import wait_until
+from tests.admission_policy import denying
 from tests.e2e.builders import condition, deployment, group, pod
+from tests.e2e.gates.managed import run_managed
 from tests.e2e.gates.steps import expect_event, expect_pins, gates_of, policy
 
 KIND = "MutatingWebhookConfiguration"
+
+
+@pytest.fixture(scope="module")
+async def managed(tmp_path_factory):
+    """A cluster of their own, since a busy machine can take a burst past so short a deadline."""
+    async with run_managed(tmp_path_factory.mktemp("outages"), {"admission": {"deadline": "8s"}}) as started:
+        yield started
 
 
 @contextmanager
@@ -121,3 +130,14 @@ async def test_no_pod_is_refused_while_the_authority_and_the_certificate_are_rep
         await site.create(deployment(2, app="limited"))
         await site.expect("limited", a=2)
         creating.cancel()
+
+
+async def test_a_patch_that_is_always_refused_gets_an_event_and_then_the_deadline(site):
+    await site.add_nodes(a=1)
+    await site.add_policy(policy(group("a")))
+    async with denying(site.client, "object.?spec.?affinity.hasValue()"):
+        await site.create(pod("refused"))
+        assert "moorage release" in await expect_event(site, "CannotPin")
+        await site.expect(a=1)
+    await expect_pins(site, {None: 1})
+    await expect_event(site, "ReleasedUnpinned")

@@ -7,7 +7,6 @@ import subprocess
 import pytest
 
 from moorage.cluster.pod import GATE
-from tests.admission_policy import denying
 from tests.e2e.builders import GROUP, ZONE, condition, deployment, group, job, pod, spread_policy
 from tests.e2e.commands import MOORAGE
 from tests.e2e.gates.steps import AT_ADMISSION, cluster_policy, expect_event, expect_pins, gates_of, policy
@@ -130,17 +129,6 @@ async def test_overflow_replaces_a_deployments_pods_and_never_a_jobs(managed, si
 
     await site.scale(8)  # The workload avoids the group for a while.
     await expect_pins(site, {"a": 8})
-
-
-async def test_a_patch_that_is_always_refused_gets_an_event_and_then_the_deadline(site):
-    await site.add_nodes(a=1)
-    await site.add_policy(policy(group("a")))
-    async with denying(site.client, "object.?spec.?affinity.hasValue()"):
-        await site.create(pod("refused"))
-        assert "moorage release" in await expect_event(site, "CannotPin")
-        await site.expect(a=1)
-    await expect_pins(site, {None: 1})
-    await expect_event(site, "ReleasedUnpinned")
 
 
 async def test_a_group_that_cannot_be_written_as_affinity_makes_the_policy_invalid(site):
