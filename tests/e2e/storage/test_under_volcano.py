@@ -5,7 +5,7 @@ import pytest
 from moorage_cli.sandbox.provisioner import CAPACITY_DRIVER
 from tests.e2e.builders import manifest
 from tests.e2e.volcano import conftest as volcano
-from tests.e2e.volcano.test_volcano import for_volcano
+from tests.e2e.volcano.scheduler import for_volcano
 from tests.unit.storage.builders import OPEN_LOCAL, new_claim, new_pod
 from tests.volcano import pod_group
 

@@ -2,15 +2,14 @@
 
 from collections import Counter
 
-import aiohttp
 import pytest
 
-from moorage_cli.sandbox.nodes import made_up_node
 from moorage_cli.volcano_config import volcano_config
 from moorage_cli.waiting import wait_until
-from tests.e2e.builders import GROUP, deployment, five_three_two, group, pod, spread_policy
+from tests.e2e.builders import deployment, five_three_two, group, pod, spread_policy
 from tests.e2e.volcano.scheduler import for_volcano
-from tests.volcano import GPU, MODEL, class_limit, pod_group, queue_policy
+from tests.e2e.volcano.steps import add_gpu_nodes, add_job, bound, cycles_pass, held_events, until_bound
+from tests.volcano import GPU, class_limit, pod_group, queue_policy
 
 
 def guide_sample(url):
@@ -44,56 +43,6 @@ async def add_deployment(site, replicas, *, gang=1):
     for_volcano(made["spec"]["template"], "web", {"cpu": "100m"})
     await site.create(pod_group("web", members=gang, gpus=None), made)
     await site.expect(Pending=replicas)
-
-
-async def add_job(site, name, *, members=1, gpus=1, declared=True, priority=None, **spec):
-    made = pod_group(name, members=members, gpus=members * gpus if declared else None)
-    if priority:
-        made["spec"]["priorityClassName"] = spec["priorityClassName"] = priority
-    pods = [for_volcano(pod(f"{name}-{n}", app=name, **spec), name, {GPU: str(gpus)}) for n in range(members)]
-    await site.create(made, *pods)
-
-
-async def add_gpu_nodes(site, gpus=4, **counts):
-    names = [(f"{model}-{number}", model) for model, count in counts.items() for number in range(count)]
-    await site.create(
-        *(made_up_node(name, {MODEL: model, GROUP: model}, {GPU: str(gpus)}) for name, model in names)
-    )
-
-
-async def bound(site):
-    pods = await site.client.list("Pod", site.namespace)
-    running = [
-        each
-        for each in pods
-        if "deletionTimestamp" not in each["metadata"] and each["status"]["phase"] != "Succeeded"
-    ]
-    return {
-        each["metadata"]["name"]: each["spec"]["nodeName"] for each in running if "nodeName" in each["spec"]
-    }
-
-
-async def until_bound(site, count):
-    async def has_enough():
-        return found if len(found := await bound(site)) >= count else None
-
-    return await wait_until(has_enough, f"{count} pods to be bound")
-
-
-async def cycles_pass(sandbox, count=4):
-    """Volcano ends a session once a cycle."""
-
-    async def closed():
-        async with aiohttp.ClientSession() as session:
-            metrics = await (await session.get(f"{sandbox.moorage.gateway_url}/metrics")).text()
-        lines = (line for line in metrics.splitlines() if '_count{route="/onSessionClose"' in line)
-        return sum(float(line.split()[-1]) for line in lines)
-
-    async def have_passed():
-        return await closed() >= start + count
-
-    start = await closed()
-    await wait_until(have_passed, f"{count} of Volcano's cycles")
 
 
 async def test_a_rejected_node_stays_empty_and_the_pod_says_why(site, start_volcano):
@@ -138,21 +87,13 @@ async def test_a_third_job_waits_and_starts_when_one_ends(sandbox, site, start_v
     assert list(running.values()) == [2, 2]
     (held,) = {"one", "two", "three"} - set(running)
 
-    async def events():
-        found = await site.client.list("Event", site.namespace)
-        return {
-            (each["involvedObject"]["name"], each["message"])
-            for each in found
-            if each["reason"] == "HeldByQueuePolicy"
-        }
-
     async def usage():
         status = (await site.get("QueuePolicy", "limits"))["status"]
         return status["heldJobs"], [(each["runningJobs"], each["maxRunningJobs"]) for each in status["usage"]]
 
     why = "a queue limit on running jobs is reached: "
     why += "QueuePolicy limits allows queue research 2 running jobs, and it has 2"
-    await site.eventually(events, {(held, why)})
+    await site.eventually(lambda: held_events(site), {(held, why)})
     await site.eventually(usage, (1, [(2, 2)]))
 
     for number in range(2):
