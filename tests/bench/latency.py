@@ -85,10 +85,13 @@ class Scheduler:
         return Figure(statistics.median(ours), sorted(ours)[int(0.99 * len(ours))], statistics.median(bare))
 
     async def end(self, pod):
-        """End its hold, and leave the cluster as it was."""
+        """End its hold, and leave the cluster as it was.
+
+        The filter learns of that after Redis, and until then would send the next pod to another group.
+        """
 
         async def is_released():
-            return not await self.rig.redis.exists("moorage:v1:holds")
+            return not await self.rig.redis.exists("moorage:v1:holds") and not await self.rig.filter_holds()
 
         ended = pod | {"status": {"phase": "Succeeded"}}
         await self.rig.feed("emit/pods", encode({"type": "ADDED", "object": ended}))
