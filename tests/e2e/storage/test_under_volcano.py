@@ -9,7 +9,8 @@ from tests.e2e.volcano.scheduler import for_volcano
 from tests.unit.storage.builders import OPEN_LOCAL, new_claim, new_pod
 from tests.volcano import pod_group
 
-vc_scheduler, start_volcano = volcano.vc_scheduler, volcano.start_volcano
+vc_scheduler, volcano_kinds = volcano.vc_scheduler, volcano.volcano_kinds
+start_volcano = volcano.start_volcano
 
 
 def csi_node(name):
