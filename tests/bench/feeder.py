@@ -16,6 +16,8 @@ from aiohttp import web
 from tests.bench.cluster import PODS_PER_NODE, machines, objects, resident
 
 TICK_SECONDS = 0.01
+VERSION = str(10**12)
+"""Of every list. It is beyond any event's, or the watcher would take etcd for restored and list again."""
 
 
 class Feeder:
@@ -40,7 +42,7 @@ class Feeder:
         items = [
             resident(self.fleet, each) if plural == "pods" else self.objects[plural][each] for each in numbers
         ]
-        metadata = {"resourceVersion": "1", "continue": str(numbers.stop) if numbers.stop < total else ""}
+        metadata = {"resourceVersion": VERSION, "continue": str(numbers.stop) if numbers.stop < total else ""}
         return web.Response(body=msgspec.json.encode({"metadata": metadata, "items": items}))
 
     async def watch(self, request, events):

@@ -95,6 +95,7 @@ async def relist(rig):
         async with aiohttp.request("GET", f"{rig.stack.urls['watcher']}/metrics") as response:
             return 'moorage_listings_total{kind="pods"} 2' in await response.text()
 
+    assert not await has_listed(), "the watcher has listed again by itself, which spoils the figures"
     await rig.feed("emit/pods", encode({"type": "ERROR", "object": {"code": 410, "message": "expired"}}))
     await wait_until(has_listed, "a second listing", timeout=300, interval=0.2)
 
