@@ -66,16 +66,18 @@ async def test_a_hold_and_a_replica_that_lags_are_noticed(rig, trial):
         assert (await response.json())["NodeNames"] == ["numa-1"]
 
     async def current_records():
-        records = await worker.records()
-        return records["holds"] and not list(differences(await trial.listing(), records)) and records
+        records, listing = await worker.records(), await trial.listing()
+        return records["holds"] and not list(differences(listing, records)) and (records, listing)
 
-    records = await wait_until(current_records, "the worker to have the pod and its hold")
+    records, listing = await wait_until(current_records, "the worker to have the pod and its hold")
     changed = await rig.client.patch("Pod", "held", {"metadata": {"labels": {"changed": "yes"}}})
     await rig.client.create(pod("later", app="other", schedulerName="nobody"))
 
     assert leftover_holds(records) == ["held still has a hold"]
     versions = [each["metadata"]["resourceVersion"] for each in (made, changed)]
-    assert list(differences(await trial.listing(), records)) == [
+    # Other kinds change by themselves: the controller saves a QueueUsage every minute.
+    listing["pods"] = (await trial.listing())["pods"]
+    assert list(differences(listing, records)) == [
         "pods default/later is missing",
         "pods default/held has the version {}, not {}".format(*versions),
     ]
