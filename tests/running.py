@@ -13,6 +13,7 @@ from moorage_cli.stack.plan import StackSettings
 from moorage_cli.stack.run import run_stack
 from moorage_cli.waiting import wait_until
 from tests.e2e.builders import manifest
+from tests.metrics import metric
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -55,13 +56,8 @@ class Running:
 
         async def is_applied():
             for service in self.stack.urls.keys() - {"gateway", "watcher", "console"}:
-                lines = (await self.get("/metrics", service))[1].splitlines()
-                if (
-                    float(
-                        next(line for line in lines if line.startswith("moorage_state_sequence ")).split()[1]
-                    )
-                    < published
-                ):
+                (applied,) = await metric(self.stack.urls[service], "moorage_state_sequence")
+                if applied < published:
                     return False
             return True
 

@@ -11,6 +11,7 @@ import msgspec
 from moorage_cli.waiting import wait_until
 from tests.bench.caller import caller
 from tests.bench.cluster import POLICIES, SPREAD_APPS, asking, fits, score
+from tests.metrics import metric
 
 CASES = {**{policy: (policy,) for policy in POLICIES}, "all five": POLICIES}
 CHURN = 500
@@ -91,7 +92,9 @@ class Scheduler:
         """
 
         async def is_released():
-            return not await self.rig.redis.exists("moorage:v1:holds") and not await self.rig.filter_holds()
+            if await self.rig.redis.exists("moorage:v1:holds"):
+                return False
+            return await metric(self.rig.stack.urls["filter"], "moorage_holds") == [0]
 
         ended = pod | {"status": {"phase": "Succeeded"}}
         await self.rig.feed("emit/pods", encode({"type": "ADDED", "object": ended}))

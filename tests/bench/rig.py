@@ -2,14 +2,12 @@
 
 import json
 import os
-import re
 import sys
 import time
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import aiohttp
 from redis.asyncio import Redis
 
 from moorage_cli.ports import free_port
@@ -32,11 +30,6 @@ class Rig:
     async def feed(self, route, body=b""):
         async with caller(self.feeder_url) as call:
             await call(route, body)
-
-    async def filter_holds(self):
-        """How many open holds the filter's replica has."""
-        async with aiohttp.request("GET", f"{self.stack.urls['filter']}/metrics") as response:
-            return float(re.search(r"^moorage_holds (.+)$", await response.text(), re.MULTILINE)[1])
 
 
 @asynccontextmanager

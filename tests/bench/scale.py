@@ -6,7 +6,6 @@ import statistics
 import time
 from pathlib import Path
 
-import aiohttp
 import msgspec
 import psutil
 
@@ -14,6 +13,7 @@ from moorage_cli.waiting import wait_until
 from tests.bench.caller import caller
 from tests.bench.cluster import POLICIES, asking, objects
 from tests.bench.latency import encode, scheduler
+from tests.metrics import metric
 
 
 def megabytes(rig, field):
@@ -92,8 +92,7 @@ async def report_pauses(rig):
 
 async def relist(rig):
     async def has_listed():
-        async with aiohttp.request("GET", f"{rig.stack.urls['watcher']}/metrics") as response:
-            return 'moorage_listings_total{kind="pods"} 2' in await response.text()
+        return await metric(rig.stack.urls["watcher"], "moorage_listings_total", kind="pods") == [2]
 
     assert not await has_listed(), "the watcher has listed again by itself, which spoils the figures"
     await rig.feed("emit/pods", encode({"type": "ERROR", "object": {"code": 410, "message": "expired"}}))

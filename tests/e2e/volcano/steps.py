@@ -1,11 +1,10 @@
 """Making Volcano's jobs, and waiting for what becomes of them."""
 
-import aiohttp
-
 from moorage_cli.sandbox.nodes import made_up_node
 from moorage_cli.waiting import wait_until
 from tests.e2e.builders import GROUP, pod
 from tests.e2e.volcano.scheduler import for_volcano
+from tests.metrics import metric
 from tests.volcano import GPU, MODEL, pod_group
 
 
@@ -47,10 +46,8 @@ async def cycles_pass(sandbox, count=4):
     """Volcano ends a session once a cycle."""
 
     async def closed():
-        async with aiohttp.ClientSession() as session:
-            metrics = await (await session.get(f"{sandbox.moorage.gateway_url}/metrics")).text()
-        lines = (line for line in metrics.splitlines() if '_count{route="/onSessionClose"' in line)
-        return sum(float(line.split()[-1]) for line in lines)
+        url = sandbox.moorage.gateway_url
+        return sum(await metric(url, "moorage_request_duration_seconds_count", route="/onSessionClose"))
 
     async def have_passed():
         return await closed() >= start + count
