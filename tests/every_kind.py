@@ -1,7 +1,7 @@
 """A small cluster with every kind that Moorage reads, and waiting pods that each policy concerns."""
 
 from moorage_cli.sandbox.storage import HOSTNAME
-from tests import volcano
+from tests import load, volcano
 from tests.e2e.builders import group, manifest, node_group, propagation_policy, spread_policy
 from tests.unit.storage import builders as storage
 from tests.unit.topology import builders as topology
@@ -36,6 +36,7 @@ def waiting_pods():
         _with_volumes("too-large", "huge"),
         _pod("pinned", pinned | fussy),
         _pod("ruled", owner="Job/ruled"),
+        _pod("loaded", load.ONE_OF_TWO),
         volcano.member("train"),
     ]
 
@@ -52,6 +53,7 @@ def cluster():
         "require": 'node.name != "c1"',
         "reason": "node is c1",
         "score": 'node.name == "a1" ? 10 : 0',
+        "limit": {"topologyKey": "rack", "max": 10, "amount": "2"},
     }
     edge = propagation_policy((2, "a"), (1, "b"), app="edge")
     edge["spec"]["resourceSelectors"][0]["kind"] = "StatefulSet"
@@ -94,5 +96,8 @@ def cluster():
         topology.report(topology.zone(cpu=8, held={"default/x/x": {"cpu": 2}}), *topology.cpus(8), name="a1"),
         topology.resource_topology(8, 4, name="b1", costs=[[10, 20], [20, 10]], written=topology.NOW),
         topology.config(cpu=2),
+        load.load_policy(app="loaded", nodes={"rack": "1"}, cpu=65, memory=90),
+        load.node_metrics("a1", cpu=60, memory="1Gi"),
+        load.pod_metrics("low", cpu=1, memory="1Gi"),
         *waiting_pods(),
     ]

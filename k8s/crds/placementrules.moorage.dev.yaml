@@ -22,10 +22,12 @@ spec:
         - {name: Mode, type: string, jsonPath: .spec.mode}
         - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
         - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
+        - {name: Fullest, type: number, jsonPath: '.status.fullest[0].used'}
+        - {name: Max, type: integer, jsonPath: .spec.limit.max}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
       schema:
         openAPIV3Schema:
-          description: A condition and a score, in CEL, over a pod and a node.
+          description: A condition and a score, in CEL, over a pod and a node, and a limit per value of a node label.
           type: object
           required: [spec]
           properties:
@@ -35,7 +37,7 @@ spec:
             spec:
               type: object
               required: [podSelector]
-              anyOf: [{required: [require]}, {required: [score]}]
+              anyOf: [{required: [require]}, {required: [score]}, {required: [limit]}]
               properties:
                 podSelector:
                   description: The pods, of any namespace, that the rule governs. Empty matches all.
@@ -56,6 +58,14 @@ spec:
                 require: {type: string, maxLength: 2048, description: A node is rejected unless this is true.}
                 reason: {type: string, maxLength: 200, description: What the scheduler says of such a node.}
                 score: {type: string, maxLength: 2048, description: A number from 0 to 10. Higher is preferred.}
+                limit:
+                  description: Caps the sum of the selected pods' amounts, for each value of a node label.
+                  type: object
+                  required: [topologyKey, max]
+                  properties:
+                    topologyKey: {type: string, minLength: 1, maxLength: 317, description: A node without this label is rejected.}
+                    max: {type: integer, format: int64, minimum: 0}
+                    amount: {type: string, maxLength: 2048, description: A CEL expression for what a pod counts as. The default is 1.}
                 mode:
                   description: Audit counts and logs what Enforce would do, and changes nothing.
                   type: string
@@ -65,6 +75,14 @@ spec:
               type: object
               properties:
                 observedGeneration: {type: integer, format: int64}
+                fullest:
+                  description: The values of the limit's label under which bound pods add up to the most.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      value: {type: string}
+                      used: {type: number}
                 conditions:
                   description: Ready says whether the rule compiles.
                   type: array

@@ -99,6 +99,14 @@ groups:
           summary: Moorage cannot apply a {{ $labels.kind }}.
           description: The pods that it concerns may wait. moorage doctor names the object and the cause.
 
+      - alert: MoorageNoMetrics
+        expr: max by (namespace, resource) (moorage_metrics_api_up) == 0
+        for: 3m
+        labels: {severity: warning}
+        annotations:
+          summary: metrics.k8s.io gives Moorage no current samples of {{ $labels.resource }}.
+          description: Without those of nodes, pods are placed by their requests and no load ceiling applies. Without those of pods, measured overcommit ratios fall to 1. moorage doctor has the cause.
+
       - alert: MoorageWritesFailing
         expr: sum by (namespace, action) (rate(moorage_controller_writes_total{result="failed"}[5m])) > 0
         for: 10m

@@ -65,7 +65,7 @@ class Placer:
             return list(victims)
         await self._replica.catch_up()  # Another replica may have turned this pod away a moment ago.
         attempt = self._engine.refresh(attempt, self._replica.cluster)
-        if attempt.needs_hold and self._replica.outage():
+        if attempt.is_limited and self._replica.outage():
             return list(victims) if self._engine.config.on_failure == "allow" else []
         return preemptible(attempt, victims, self._clock())
 
@@ -88,7 +88,7 @@ class Placer:
             else (),
             takes_room=isinstance(result.record, Hold),
             unchecked=lambda: FilterResult(candidates),
-            is_optional=not attempt.needs_hold and result.obstacle is not Obstacle.UNSEEN,
+            is_optional=not attempt.is_limited and result.obstacle is not Obstacle.UNSEEN,
         )
 
     def _is_outdated(self, pod: Pod) -> bool:
@@ -107,4 +107,4 @@ class Placer:
 
 def is_one_too_many(attempt: SchedulingAttempt, max_open: int) -> bool:
     holds = attempt.cluster.all(HOLDS)
-    return len(holds) >= max_open and attempt.needs_hold and attempt.pod.uid not in holds
+    return len(holds) >= max_open and attempt.is_limited and attempt.pod.uid not in holds

@@ -127,7 +127,12 @@ class Tasks:
             if request.dry_run or not attempt.needs_hold:
                 return decision
             grants = _as_grants(pod.uid, result.record, changes)
-            return Write(decision, grants, unchecked=lambda: (FilterResult(nodes), AdvanceAnswers()))
+            return Write(
+                decision,
+                grants,
+                unchecked=lambda: (FilterResult(nodes), AdvanceAnswers()),
+                is_optional=not attempt.is_limited,
+            )
 
         return await self._transactions.transact(request.stamp, rule, refuse)
 

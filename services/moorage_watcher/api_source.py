@@ -7,10 +7,13 @@ from moorage.cluster.pod import Pod
 from moorage.cluster.reading.meta import MALFORMED
 from moorage.cluster.reading.pod import reduce_pod
 from moorage.cluster.volumes import CLAIMS, Claim
-from moorage.features.registry import RESOURCES
+from moorage.features.registry import FEATURES, RESOURCES
+from moorage.framework.config import Config, MetricsSettings
+from moorage.framework.watching.metrics import MetricsPoller
 from moorage.framework.watching.outbox import Outbox
 from moorage.framework.watching.reflector import Reflector
 from moorage.kube.api import Api, ApiError
+from moorage.store.replica import Replica
 from moorage_watcher.source import WatchedClaim
 
 ABSENT = (400, 404)
@@ -36,6 +39,10 @@ class ApiSource:
                 await self._restored.wait()
                 for task in running:
                     task.cancel()
+
+    async def poll(self, outbox: Outbox, replica: Replica, config: Config) -> None:
+        poller = MetricsPoller(self._api, config.section(MetricsSettings))
+        await poller.run(outbox, replica, lambda cluster: FEATURES.needed_metrics(cluster, config))
 
     def current_at(self) -> float | None:
         return min(reflector.current_at or 0 for reflector in self._reflectors) or None

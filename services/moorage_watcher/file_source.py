@@ -15,12 +15,15 @@ import structlog
 from watchfiles import awatch
 
 from moorage.cluster.pod import Pod
+from moorage.cluster.sampling import fold_samples
 from moorage.documents import read_documents
 from moorage.errors import UserError
 from moorage.features.registry import read_records
+from moorage.framework.config import Config
 from moorage.framework.watching.outbox import Outbox
 from moorage.framework.watching.reflector import warn_if_invalid
 from moorage.kube.records import Records
+from moorage.store.replica import Replica
 from moorage_watcher.source import WatchedClaim
 
 log = structlog.get_logger()
@@ -62,6 +65,9 @@ class FileSource:
         ):
             await self.refresh(outbox)
 
+    async def poll(self, outbox: Outbox, replica: Replica, config: Config) -> None:
+        """The files hold the metrics too."""
+
     def current_at(self) -> float | None:
         return None if self._read is None else time.time()
 
@@ -91,7 +97,7 @@ class FileSource:
                 break
         if self._stamps() != stamps:
             return  # Caught half written. The write's own event brings us back.
-        for kind, by_key in records.items():
+        for kind, by_key in fold_samples(records).items():
             for key, record in by_key.items():
                 warn_if_invalid(kind, key, record)
             outbox.replace(kind, {key: msgspec.json.encode(record) for key, record in by_key.items()})

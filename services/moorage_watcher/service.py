@@ -9,6 +9,7 @@ from pathlib import Path
 
 from prometheus_client import Gauge
 
+from moorage.cluster.metrics import METRICS_KINDS
 from moorage.errors import UserError
 from moorage.features.registry import FEATURES, KINDS, RESOURCES, read_records
 from moorage.framework.config import Config
@@ -52,7 +53,7 @@ class Watcher:
         store, holds = self._store, self._config.holds
         position = await store.begin(term.token, secrets.token_hex(8))
         outbox = Outbox()
-        for kind in RESOURCES:
+        for kind in (*RESOURCES, *METRICS_KINDS):
             async for page in store.scan(kind):
                 outbox.assume(page)
         source = self._new_source()
@@ -61,6 +62,7 @@ class Watcher:
         self._leading = source, publisher
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(source.run(outbox))
+            tasks.create_task(source.poll(outbox, replica, self._config))
             tasks.create_task(publisher.run(outbox))
             tasks.create_task(replica.follow())
             tasks.create_task(

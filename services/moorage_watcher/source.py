@@ -4,7 +4,9 @@ from typing import Protocol
 
 from moorage.cluster.pod import Pod
 from moorage.cluster.volumes import Claim
+from moorage.framework.config import Config
 from moorage.framework.watching.outbox import Outbox
+from moorage.store.replica import Replica
 
 WatchedClaim = tuple[str, Claim | None]
 """The name of one of a pod's claims, and what the watch has shown of it."""
@@ -17,6 +19,9 @@ class Source(Protocol):
     """Whether it will show the pods that are being scheduled."""
 
     async def run(self, outbox: Outbox) -> None: ...
+
+    async def poll(self, outbox: Outbox, replica: Replica, config: Config) -> None:
+        """Publish the metrics that the objects in `replica` call for."""
 
     def current_at(self) -> float | None:
         """The Unix time up to which it is known to be alive. None until the first complete listing."""

@@ -8,15 +8,9 @@ from typing import Any, NamedTuple
 
 from moorage.cluster.quantity import Quantity, amount, format_amount
 from moorage.cluster.reading.node import NodeObject
+from moorage.cluster.real_size import LARGEST_RATIO, OVERCOMMITTED, annotated_amount
 from moorage.features.topology import keys
-from moorage.features.topology.overcommit_records import (
-    LARGEST_RATIO,
-    OVERCOMMITTED,
-    SECTIONS,
-    annotated_amount,
-    effective_ratio,
-    scale,
-)
+from moorage.features.topology.overcommit_records import SECTIONS, effective_ratio, scale
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import msgspec
 
 from moorage.cluster.reading.meta import Part
 from moorage.cluster.reading.node import NodeObject
+from moorage.cluster.real_size import OVERCOMMITTED
 from moorage.features.topology import keys
-from moorage.features.topology.overcommit_records import OVERCOMMITTED
 from moorage.kube.api import Api
 
 PAGE_SIZE = 500

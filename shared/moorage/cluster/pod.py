@@ -128,6 +128,11 @@ class Pod(Record, frozen=True):
     unschedulable: str = ""
     """The time and message of a false PodScheduled condition, unless a gate is its reason."""
     gates: tuple[str, ...] = ()
+    limits: Resources = field(default_factory=dict)
+    """How far its CPU and memory may grow, where that is beyond `requests`. Without a limit, a container
+    counts as its request."""
+    startup_seconds: int = 0
+    """How long after `started` its last container began to run, as after pulling an image or a restart."""
 
     @property
     def gated(self) -> bool:

@@ -12,6 +12,7 @@ from moorage.features import NAMES
 from moorage.framework.config import Config
 from moorage.framework.feature import FeatureSet
 from moorage.kube.records import record_of, records_of
+from moorage.kube.resources import METRICS_RESOURCES
 from moorage.service.settings import read_settings
 
 FEATURES = FeatureSet([import_module(f"{__package__}.{name}.feature").FEATURE for name in NAMES])
@@ -22,8 +23,8 @@ RESOURCES = {each.records: each for each in FEATURES.resources}
 _SECTIONS = [(key, shape, shape()) for feature in FEATURES.all for key, shape in feature.settings.items()]
 BuiltInConfig = cast(type[Config], msgspec.defstruct("Config", _SECTIONS, bases=(Config,), frozen=True))
 
-read_records = partial(records_of, FEATURES.resources)
-reduce_manifest = partial(record_of, FEATURES.resources)
+read_records = partial(records_of, (*FEATURES.resources, *METRICS_RESOURCES))
+reduce_manifest = partial(record_of, (*FEATURES.resources, *METRICS_RESOURCES))
 
 
 def load_config(path: Path | None) -> Config:

@@ -1,6 +1,6 @@
 """One attempt to schedule a pod: its demands, judged against one state of the cluster."""
 
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from functools import cached_property
 from typing import Any
 
@@ -65,14 +65,27 @@ class SchedulingAttempt:
 
     @property
     def holds_nodes(self) -> bool:
-        return any(
-            isinstance(policy, NodePolicy) and (policy.counts or policy.has_usage)
-            for policy, _ in self.demands
-        )
+        """A score alone takes a hold only under Volcano, which places many tasks before it binds any."""
+        return any(policy.filters or self.pod.job for policy in self._counting)
+
+    @property
+    def is_limited(self) -> bool:
+        """Whether a limit depends on the pod's hold, so that the pod must wait if none can be recorded."""
+        return self._has_quota or any(policy.filters for policy in self._counting)
+
+    @property
+    def _counting(self) -> Iterator[NodePolicy[Any]]:
+        for policy, _ in self.demands:
+            if isinstance(policy, NodePolicy) and (policy.counts or policy.has_usage):
+                yield policy
+
+    @property
+    def _has_quota(self) -> bool:
+        return any(isinstance(policy, QuotaPolicy) for policy, _ in self.demands)
 
     @property
     def needs_hold(self) -> bool:
-        return self.holds_nodes or any(isinstance(policy, QuotaPolicy) for policy, _ in self.demands)
+        return self.holds_nodes or self._has_quota
 
     @property
     def scored(self) -> bool:
@@ -82,6 +95,10 @@ class SchedulingAttempt:
     def scores_nodes(self) -> bool:
         """Whether scores can differ within a group."""
         return any(isinstance(policy, NodePolicy) and policy.scores for policy, _ in self.demands)
+
+    @property
+    def scores_held(self) -> bool:
+        return any(policy.scores_held for policy in self._counting)
 
     @property
     def needs(self) -> Needs:
@@ -130,7 +147,7 @@ class SchedulingAttempt:
                     self._filter_nodes(result, policy, demand, counter)
         return result
 
-    def scores(self, candidates: Set[str]) -> Scores:
+    def scores(self, candidates: Set[str], holds: Sequence[Hold] | None = None) -> Scores:
         """The weighted mean over the scoring policies that concern the pod."""
         nodes = self.node_set(candidates) & self.everywhere
         totals, total_weight = np.zeros(len(nodes.index)), 0.0
@@ -143,8 +160,9 @@ class SchedulingAttempt:
                 for group, score in quota.scores.items():
                     by_slot[groups.nodes(group).flags()] = score
             elif policy.scores:
-                for _, used, part in self._bound_only.by_node(policy, demand, nodes):
-                    values = self._questions.scores(policy, demand, part, used).values
+                counter = self._counter(self._on_one_node(holds)) if policy.scores_held else self._bound_only
+                for held, used, part in counter.by_node(policy, demand, nodes):
+                    values = self._questions.scores(policy, demand, part, held, used).values
                     np.copyto(by_slot, values, where=part.flags())
             else:
                 continue
@@ -185,6 +203,9 @@ class SchedulingAttempt:
     def _counter(self, holds: Sequence[Hold] | None = None, victims: Set[str] = frozenset()) -> UsageCounter:
         in_flight = [*(self.holds if holds is None else holds), *self._in_flight.decided]
         return UsageCounter(self.pod, in_flight, victims, self._questions)
+
+    def _on_one_node(self, holds: Sequence[Hold] | None) -> list[Hold]:
+        return [hold for hold in (self.holds if holds is None else holds) if len(self.held(hold)) == 1]
 
     @property
     def _bound_only(self) -> UsageCounter:

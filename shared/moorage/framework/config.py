@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import msgspec
 
+from moorage.cluster.duration import Duration
 from moorage.framework.plugins import PluginSettings, load_plugins
 from moorage.framework.quota import AnyPolicy
 from moorage.service.settings import Section, Settings
@@ -27,6 +28,17 @@ class FeatureSettings(Section, frozen=True):
     def policies(self, clocks: Clocks | None) -> Sequence[AnyPolicy]:
         """The policies that these settings are for."""
         return ()
+
+
+class MetricsSettings(FeatureSettings, frozen=True):
+    """How metrics.k8s.io is polled, for every feature. One feature's section extends it."""
+
+    interval: Duration = Duration(15)
+    stale_after: Duration = Duration(180)
+
+    def __post_init__(self) -> None:
+        if not 0 < self.interval < self.stale_after:
+            raise ValueError(f"interval must be above zero, and below staleAfter ({self.stale_after:g}s)")
 
 
 F = TypeVar("F", bound=FeatureSettings)

@@ -93,9 +93,9 @@ class UsageCounter:
                 for usage, _ in self._questions.usage(policy, charge, self._cache.held(hold.widest)):
                     most |= Counter(dict(usage))
                 others.update(most)
-        bound = _bound_usage(cluster, policy).totals()
+        bound = bound_usage(cluster, policy)
         return [
-            (tuple((key, bound[key] + others[key]) for key, _ in usage), members.bits)
+            (tuple((key, bound.get(key, 0) + others[key]) for key, _ in usage), members.bits)
             for usage, members in self._questions.usage(policy, demand, nodes)
         ]
 
@@ -122,6 +122,10 @@ class _BoundUsage:
                 self._totals.update(self._by_node[name])
         self._tick, self._version = cluster.journal.tick, self._policy.charges_version(cluster)
         return self._totals
+
+
+def bound_usage(cluster: Cluster, policy: NodePolicy[Any]) -> Mapping[Hashable, int]:
+    return _bound_usage(cluster, policy).totals()
 
 
 @cached()

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 from moorage.cluster.grant import Grant
 from moorage.cluster.kind import Kind
 from moorage.cluster.kinds import SOURCE
+from moorage.cluster.metrics import METRICS_KINDS, METRICS_STATUS
 from moorage.cluster.scopes import Summary
 from moorage.cluster.state import Cluster
 from moorage.framework.config import Config, FeatureSettings
@@ -20,12 +21,12 @@ from moorage.framework.holds import ATTEMPT_KINDS, PINS
 from moorage.framework.quota import AnyPolicy, QuotaPolicy
 from moorage.framework.schedulers import SCHEDULER_CALLS
 from moorage.framework.verbs import Routes
-from moorage.framework.views.explain import Explainer
+from moorage.framework.views.explain import Explainer, Notes
 from moorage.framework.views.findings import Check
 from moorage.framework.views.tables import HELD, NODE_USE, WAITING, Row, Rows, Table
 from moorage.kube.permission import Permission
 from moorage.kube.resource import Resource
-from moorage.kube.resources import NAMESPACE_RESOURCE, SHARED_RESOURCES
+from moorage.kube.resources import NAMESPACE_RESOURCE, NODE_METRICS_RESOURCE, SHARED_RESOURCES
 from moorage.store.client import Store
 from moorage.store.replica import Replica
 from moorage.store.transaction import Transactions
@@ -43,6 +44,8 @@ class Feature:
 
     resources: Sequence[Resource] = ()
     """The watcher publishes these."""
+    metrics: Callable[[Cluster, Config], Sequence[Kind[Any]]] = lambda *_: ()
+    """The kinds of record from metrics.k8s.io that it needs now. The watcher polls only for these."""
     grants: Sequence[Kind[Any]] = ()
     """The kinds that it writes to Redis itself."""
     settings: Mapping[str, type[FeatureSettings]] = field(default_factory=dict)
@@ -65,6 +68,7 @@ class Feature:
     waiting: Sequence[Rows] = ()
     """More rows for the table of waiting pods."""
     explainers: Sequence[Explainer] = ()
+    notes: Sequence[Notes] = ()
     checks: Sequence[Check] = ()
     invalid: Callable[[Cluster], Mapping[str, str]] = lambda _: {}
     """The objects that could be read but cannot be applied, each with the cause."""
@@ -77,6 +81,7 @@ class FeatureSet:
         self.all = features
         self.resources = (*SHARED_RESOURCES, *(each for feature in features for each in feature.resources))
         self.explainers = [each for feature in features for each in feature.explainers]
+        self.notes = [each for feature in features for each in feature.notes]
         self.gatings = [feature.gating for feature in features if feature.gating]
         self.gate_resources = (
             GATED_RESOURCE,
@@ -92,7 +97,9 @@ class FeatureSet:
             *(each for feature in features for each in feature.grants),
         )
         watched = (each.records for each in self.resources)
-        self.kinds: dict[str, Kind[Any]] = {kind.name: kind for kind in (*watched, *grants, SOURCE)}
+        self.kinds: dict[str, Kind[Any]] = {
+            kind.name: kind for kind in (*watched, *METRICS_KINDS, *grants, SOURCE)
+        }
 
     @cached_property
     def tables(self) -> dict[str, Table]:
@@ -110,6 +117,10 @@ class FeatureSet:
         watcher = _watching(self.resources)
         # Before a hold expires, the watcher asks whether its watch is hiding a change.
         watcher += [Permission("get", "pods"), Permission("get", "persistentvolumeclaims")]
+        watcher += [
+            Permission("list", each, NODE_METRICS_RESOURCE.group, partial(Cluster.all, kind=METRICS_STATUS))
+            for each in ("nodes", "pods")
+        ]
         statuses = (
             Permission(
                 verb, f"{each.records.name}/status", each.group, partial(Cluster.all, kind=each.records)
@@ -129,6 +140,9 @@ class FeatureSet:
                 *_watching(self.gate_resources),
             ],
         }
+
+    def needed_metrics(self, cluster: Cluster, config: Config) -> set[Kind[Any]]:
+        return {kind for feature in self.all for kind in feature.metrics(cluster, config)}
 
     def summarize(self, policies: Sequence[AnyPolicy], cluster: Cluster) -> Summary:
         """Policies that only audit or only score reject nothing, so they are left out."""

@@ -138,14 +138,16 @@ def refusal_if_ahead_of_watch(attempt: SchedulingAttempt, result: FilterResult) 
     return None
 
 
-def narrow(attempt: SchedulingAttempt, result: FilterResult, most: int | None) -> None:
+def narrow(
+    attempt: SchedulingAttempt, result: FilterResult, most: int | None, holds: Sequence[Hold] | None = None
+) -> None:
     """Keep each quota's best group that has a node left. A pod that holds nodes keeps the `most` best."""
     for name, (quota, groups) in result.quotas.items():
         best = next(group for group in (*quota.open, *quota.fallback) if result.nodes & groups.nodes(group))
         result.reject(name, OTHER_GROUP, result.nodes - groups.nodes(best))
         result.groups[name] = (best,)
     if attempt.holds_nodes and most is not None and len(result.nodes) > most:
-        result.reject(ENGINE, NOT_SHORTLISTED, result.nodes - _best_nodes(attempt, result.nodes, most))
+        result.reject(ENGINE, NOT_SHORTLISTED, result.nodes - _best_nodes(attempt, result.nodes, most, holds))
 
 
 def new_hold(
@@ -203,14 +205,18 @@ def _unseen(attempt: SchedulingAttempt, result: FilterResult, now: float) -> Fil
     return result
 
 
-def _best_nodes(attempt: SchedulingAttempt, nodes: Set[str], count: int) -> Set[str]:
+def _best_nodes(
+    attempt: SchedulingAttempt, nodes: Set[str], count: int, holds: Sequence[Hold] | None
+) -> Set[str]:
     """Nodes that nobody holds come first, and each pod breaks ties its own way, so that a burst fans out."""
     known = attempt.node_set(nodes)
     slots = known.slots()
     holders = np.zeros(len(known.index), np.intp)
-    for hold in attempt.holds:
-        holders += attempt.held(hold).flags()
+    in_scores = 1 if attempt.scores_held else 0  # A hold on one node is then weighed by the scores instead.
+    for held in map(attempt.held, attempt.holds):
+        if len(held) > in_scores:
+            holders += held.flags()
     ties = np.random.default_rng(zlib.crc32(attempt.pod.uid.encode())).random(len(slots))
-    ranks = holders[slots] * (MAX_SCORE + 1) - attempt.scores(known).by_slot[slots] + ties * TIE
+    ranks = holders[slots] * (MAX_SCORE + 1) - attempt.scores(known, holds).by_slot[slots] + ties * TIE
     best = slots[ranks.argpartition(count)[:count]] if count < len(slots) else slots
     return NodeSet(known.index, known.index.bits(best))

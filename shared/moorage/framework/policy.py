@@ -79,6 +79,8 @@ class NodePolicy(Policy[D]):
 
     counts: bool = False
     """Whether pods use something up. If so they take holds, and `node.held` shows the others'."""
+    scores_held: bool = False
+    """Whether `score` reads `node.held`. There it shows only the pods that hold no other node."""
 
     def charge(self, pod: Pod, cluster: Cluster) -> D | None:
         """What another pod, bound or held, counts as."""

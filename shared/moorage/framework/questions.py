@@ -63,8 +63,10 @@ class Questions:
             return self.cache.once(Partition, nodes, question.answer), question
         return self._ask(Partition, question, nodes), question
 
-    def scores(self, policy: NodePolicy[Any], demand: Any, nodes: NodeSet, used: Usage) -> Numbers:
-        return self._ask(Numbers, Question(self.cluster, policy, policy.score, demand, (), used), nodes)
+    def scores(
+        self, policy: NodePolicy[Any], demand: Any, nodes: NodeSet, held: tuple[Any, ...], used: Usage
+    ) -> Numbers:
+        return self._ask(Numbers, Question(self.cluster, policy, policy.score, demand, held, used), nodes)
 
     def groups(self, policy: QuotaPolicy[Any], demand: Any) -> NodesByGroup:
         return self._ask(

@@ -45,7 +45,7 @@ class Viewer:
 
     async def explain(self, key: str) -> dict[str, Any]:
         cluster, now = self._cluster(), time.time()
-        found = explain(key, self._engine, cluster, now, self._features.explainers)
+        found = explain(key, self._engine, cluster, now, self._features.explainers, self._features.notes)
         if found is None:
             raise NotFoundError(f"Moorage has seen no pod or PodGroup {key}")
         if cluster.source and (age := now - cluster.source.current_at) > self._engine.config.max_state_age:

@@ -4,8 +4,10 @@ from functools import partial
 
 from moorage.cluster import kinds
 from moorage.cluster.devices import DEVICE_CLASSES
+from moorage.cluster.metrics import NODE_SAMPLES, POD_SAMPLES
 from moorage.cluster.namespaces import NAMESPACES
 from moorage.cluster.reading.devices import reduce_device_class
+from moorage.cluster.reading.metrics import reduce_node_metrics, reduce_pod_metrics
 from moorage.cluster.reading.namespaces import reduce_namespace
 from moorage.cluster.reading.node import reduce_node
 from moorage.cluster.reading.pod import reduce_pod
@@ -39,3 +41,11 @@ SHARED_RESOURCES = (
         optional=True,
     ),
 )
+
+# These have no watch, so they are polled. Their paths end in `nodes` and `pods`.
+METRICS_API = "metrics.k8s.io/v1beta1"
+NODE_METRICS_RESOURCE = Resource(
+    NODE_SAMPLES, METRICS_API, "NodeMetrics", reduce_node_metrics, namespaced=False
+)
+POD_METRICS_RESOURCE = Resource(POD_SAMPLES, METRICS_API, "PodMetrics", reduce_pod_metrics)
+METRICS_RESOURCES = (NODE_METRICS_RESOURCE, POD_METRICS_RESOURCE)

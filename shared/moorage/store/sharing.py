@@ -10,7 +10,7 @@ from moorage.cluster.pod import Pod
 MAX_VALUES = 100_000
 SPARE_VALUES = 500
 
-_MAPS = ("labels", "annotations", "requests", "overhead")
+_MAPS = ("labels", "annotations", "requests", "limits", "overhead")
 _VALUES = (
     "namespace",
     "owner",

@@ -51,8 +51,9 @@ def test_the_watcher_may_read_what_it_watches_and_nothing_else(with_tls):
         (each.group, each.records.name, verb) for each in RESOURCES.values() for verb in ("list", "watch")
     }
     confirmed = {("", "pods", "get"), ("", "persistentvolumeclaims", "get")}
+    polled = {("metrics.k8s.io", "nodes", "list"), ("metrics.k8s.io", "pods", "list")}
 
-    assert rights(with_tls["ClusterRole", "moorage-watcher"]) == watched | confirmed
+    assert rights(with_tls["ClusterRole", "moorage-watcher"]) == watched | confirmed | polled
 
 
 def test_the_agent_has_the_role_that_its_tests_run_under(with_tls):

@@ -141,7 +141,7 @@ INVALID = {
     "spec.require: it could build a value of more than 1Mi": {
         "require": "[1].all(a, " + "[[a, a, a, a, a, a, a, a]].all(a, " * 9 + "a == a" + ")" * 10
     },
-    "spec: it needs require or score": {},
+    "spec: it needs require, score or limit": {},
 }
 
 

@@ -112,7 +112,11 @@ def test_missing_priority_classes_are_made_up_and_present_ones_kept(read):
 def test_settings_lose_only_their_pauses(read):
     settings = read(config={"holds": {"ttl": "1m", "settle": "9s"}, "spread": None}).settings
 
-    assert settings == {"holds": {"ttl": "1m", "settle": "0s"}, "spread": {"rebalanceInterval": "1s"}}
+    assert settings == {
+        "holds": {"ttl": "1m", "settle": "0s"},
+        "spread": {"rebalanceInterval": "1s"},
+        "load": {"interval": "500ms"},
+    }
 
 
 BAD = {

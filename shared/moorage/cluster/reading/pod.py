@@ -12,6 +12,7 @@ from moorage.cluster.reading.meta import Metadata, Part
 from moorage.cluster.reading.pod_rules import PodAffinity, Port, TopologySpread
 from moorage.cluster.reading.requests import ResourceRequirements, ResourceStatus, exact
 from moorage.cluster.selector import Requirement, Selector, match_labels
+from moorage.cluster.timestamp import unix_time
 
 SIZING_ATTRIBUTES = ("vgName", "size", "spdk")
 
@@ -169,7 +170,12 @@ class Termination(Part, frozen=True):
     finished_at: str | None = None
 
 
+class Running(Part, frozen=True):
+    started_at: str | None = None
+
+
 class ContainerState(Part, frozen=True):
+    running: Running | None = None
     terminated: Termination | None = None
 
 
@@ -198,6 +204,11 @@ class PodStatus(ResourceStatus, frozen=True):
         unready = ready.last_transition_time if ready and ready.status == "False" else None
         return max([unready or "", *times])
 
+    def startup_seconds(self) -> int:
+        states = (each.state.running for each in self.container_statuses or () if each.state)
+        latest = max((each.started_at or "" for each in states if each), default="")
+        return max(0, unix_time(latest) - unix_time(self.start_time)) if latest and self.start_time else 0
+
     def resize_is_infeasible(self) -> bool:
         return self.resize == "Infeasible" or any(
             (each.type, each.reason) == ("PodResizePending", "Infeasible") for each in self.conditions or ()
@@ -225,6 +236,18 @@ class PodObject(Part, frozen=True):
             counted = self.status.counted(total, infeasible=infeasible)
             total |= {name: counted[name] for name in own}
         return {name: rounded(name, amount) for name, amount in total.items()}
+
+    def limits(self, requests: Resources) -> Resources:
+        """The limits of CPU and memory that are above the requests. Init containers are left out."""
+        spec = self.spec
+        sidecars = (each for each in spec.init_containers or () if each.restart_policy == "Always")
+        lasting = [each.resources for each in (*sidecars, *(spec.containers or ()))]
+        if not (spec.resources or any(each.limits for each in lasting)):
+            return {}
+        most = add(*(exact((each.requests or {}) | (each.limits or {})) for each in lasting))
+        most = add(most | exact(spec.resources.limits if spec.resources else None), exact(spec.overhead))
+        found = ((name, rounded(name, most.get(name, 0))) for name in ("cpu", "memory"))
+        return {name: limit for name, limit in found if limit > requests.get(name, 0)}
 
     def _of_containers(self, infeasible: bool) -> Resources:
         """A sidecar runs beside all that starts after it."""
@@ -297,6 +320,8 @@ class PodObject(Part, frozen=True):
                 else ""
             ),
             gates=tuple(gate.name for gate in spec.scheduling_gates or ()),
+            limits=self.limits(requests),
+            startup_seconds=self.status.startup_seconds(),
         )
 
 

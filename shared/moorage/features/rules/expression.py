@@ -28,6 +28,13 @@ class Expression:
         self._program = Program(source, is_condition=is_condition)
         self._answers: OrderedDict[tuple[Input, Input], Any] = OrderedDict()
 
+    def check_is_simple(self) -> None:
+        """A limit needs every pod's amount at once, so an amount cannot be postponed. Raises ValueError."""
+        if self._program.reads["node"]:
+            raise ValueError("it may read only pod, not node")
+        if self._program.may_be_costly:
+            raise ValueError("it may not use matches, or a loop such as exists")
+
     def input(self, variable: str, subject: object) -> Input:
         found = {}
         for field, keys in self._program.reads[variable].items():

@@ -1,7 +1,7 @@
 """The two policies that PlacementRules make. They are apart so that a rule without a score dilutes none."""
 
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 from moorage.cluster.pod import Pod
 from moorage.cluster.rejection import Postponed, Rejection
 from moorage.cluster.scopes import PodScope
-from moorage.cluster.selector import matches
 from moorage.cluster.state import Cluster
 from moorage.features.rules.budget import TimeBudget
-from moorage.features.rules.compiled import CompiledRule, compiled_rules
+from moorage.features.rules.compiled import CompiledRule, compiled_rules, selecting
 from moorage.features.rules.expression import Expression, Input, decode_input
 from moorage.framework.policy import MAX_SCORE, NodeKey, NodePolicy, NodeView
 
@@ -77,7 +76,7 @@ class RuleRequirements(_ByInputs):
     remedy = "Change the labels or annotations that the PlacementRule reads, or the rule."
 
     def demand(self, pod: Pod, cluster: Cluster) -> RuleDemand | Rejection | None:
-        rules = list(_selecting(pod, cluster, audit=self.audit))
+        rules = list(selecting(pod, cluster, audit=self.audit))
         if broken := next((each for each in rules if each.error), None):
             return Rejection("a PlacementRule of the pod is invalid", f"{broken.rule.name}: {broken.error}")
         return self._demand(pod, [(each, each.require) for each in rules if each.require])
@@ -112,7 +111,7 @@ class RuleScores(_ByInputs):
     weight: float = 1
 
     def demand(self, pod: Pod, cluster: Cluster) -> RuleDemand | None:
-        rules = _selecting(pod, cluster, audit=False)
+        rules = selecting(pod, cluster, audit=False)
         return self._demand(pod, [(each, each.score) for each in rules if each.score])
 
     def score(self, demand: RuleDemand, node: NodeView[RuleDemand]) -> float:
@@ -129,13 +128,6 @@ class RuleScores(_ByInputs):
 
 def _inputs(expressions: tuple[Expression, ...], node: NodeView[RuleDemand]) -> tuple[Input, ...]:
     return tuple(expression.input("node", node) for expression in expressions)
-
-
-def _selecting(pod: Pod, cluster: Cluster, *, audit: bool) -> Iterator[CompiledRule]:
-    for each in compiled_rules(cluster):
-        selector = each.rule.pod_selector
-        if (each.rule.mode == "Audit") == audit and selector is not None and matches(selector, pod.labels):
-            yield each
 
 
 @lru_cache(maxsize=16)  # Every node that rejects a pod describes that same pod.

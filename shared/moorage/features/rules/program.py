@@ -59,6 +59,9 @@ class Program:
         if result not in [*allowed, cel.Type.DYN]:
             raise ValueError(f"it gives {result.name().lower()}, not {self._expected}")
         self.reads = {variable: reads(tree.parsed.expr, variable) for variable in VARIABLES}
+        self.may_be_costly = any(
+            each.HasField("loop") or each.call.function == "matches" for each in walk(tree.parsed.expr)
+        )
         self._metering = _Metering()
         self._metering.add_to(tree.parsed.expr)
         environment = cel.NewEnv(

@@ -4,7 +4,14 @@ from typing import Literal
 
 from moorage.cluster.kind import Kind
 from moorage.cluster.policy_object import PolicyObject
+from moorage.cluster.record import Record
 from moorage.cluster.selector import Selector
+
+
+class Limit(Record, frozen=True):
+    topology_key: str
+    max: int
+    amount: str = ""
 
 
 class PlacementRule(PolicyObject, frozen=True):
@@ -13,6 +20,7 @@ class PlacementRule(PolicyObject, frozen=True):
     reason: str = ""
     score: str = ""
     mode: Literal["Enforce", "Audit"] = "Enforce"
+    limit: Limit | None = None
 
 
 PLACEMENT_RULES = Kind("placementrules", PlacementRule)

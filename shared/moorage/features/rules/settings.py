@@ -3,6 +3,7 @@
 import math
 
 from moorage.features.rules.budget import TimeBudget
+from moorage.features.rules.limits import AUDITED_LIMITS, ENFORCED_LIMITS
 from moorage.features.rules.policy import RuleRequirements, RuleScores
 from moorage.framework.config import Clocks, FeatureSettings
 from moorage.framework.quota import AnyPolicy
@@ -21,5 +22,7 @@ class RuleSettings(FeatureSettings, frozen=True):
         return [
             RuleRequirements(budget),
             RuleRequirements(budget, name="rules-audit", audit=True),
+            ENFORCED_LIMITS,
+            AUDITED_LIMITS,
             RuleScores(budget, weight=self.weight),
         ]

@@ -6,13 +6,9 @@ from moorage.cluster.kind import Index, Kind
 from moorage.cluster.kinds import NODES, PODS
 from moorage.cluster.node import Node
 from moorage.cluster.pod import Pod
+from moorage.cluster.real_size import OVERCOMMITTED
 from moorage.cluster.state import Cluster, Tracker
-from moorage.features.topology.overcommit_records import (
-    OVERCOMMITTED,
-    OvercommitConfig,
-    is_draining,
-    may_show_more,
-)
+from moorage.features.topology.overcommit_records import OvercommitConfig, is_draining, may_show_more
 from moorage.features.topology.report import Report
 
 ANY_RESOURCE = "*"

@@ -50,6 +50,12 @@ class NumaSettings(FeatureSettings, frozen=True):
 
 class OvercommitSettings(FeatureSettings, frozen=True):
     mode: Mode = "Enforce"
+    measured: bool | Literal["Audit"] = False
+
+    @property
+    def lowers_ratios(self) -> bool:
+        """Under Audit, ratios are measured and shown, but not written."""
+        return self.measured is True and self.mode != "Audit"
 
     def policies(self, clocks: Clocks | None) -> list[AnyPolicy]:
         audit = self.mode == "Audit"

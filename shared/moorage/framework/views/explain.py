@@ -37,10 +37,17 @@ REMEDIES = {
 
 Explainer = Callable[[str, Pod | None, Engine, Cluster], Explanation | Pod | None]
 """Takes a name and the pod of that name, if any. Gives an explanation, or the pod that is to be explained."""
+Notes = Callable[[Pod, Engine, Cluster], Iterable[str]]
+"""What a feature has to say about a waiting pod, beyond its rejections."""
 
 
 def explain(
-    key: str, engine: Engine, cluster: Cluster, now: float, explainers: Iterable[Explainer] = ()
+    key: str,
+    engine: Engine,
+    cluster: Cluster,
+    now: float,
+    explainers: Iterable[Explainer] = (),
+    notes: Iterable[Notes] = (),
 ) -> Explanation | None:
     """`key` is the `namespace/name` of a pod, or of something that an explainer knows. None if neither."""
     waiting = (each.pod for each in cluster.all(WAITS).values() if each.pod.key == key)
@@ -50,7 +57,12 @@ def explain(
         if isinstance(found, Explanation):
             return found
         pod = found
-    return None if pod is None else explain_pod(pod, engine, cluster, now)
+    if pod is None:
+        return None
+    explanation = explain_pod(pod, engine, cluster, now)
+    if pod.pending and not engine.config.exempts(pod):
+        explanation.notes += [note for each in notes for note in each(pod, engine, cluster)]
+    return explanation
 
 
 def explain_pod(pod: Pod, engine: Engine, cluster: Cluster, now: float) -> Explanation:

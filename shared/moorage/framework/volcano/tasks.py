@@ -11,6 +11,7 @@ from moorage.framework.holds import HOLDS, Hold, Obstacle, Stage, UnseenPeer, Wa
 from moorage.framework.pipeline import filter_some, narrow, new_hold, new_wait, refusal_if_ahead_of_watch
 from moorage.framework.result import FilterResult
 from moorage.framework.volcano.cycle import Changes, after, is_peer
+from moorage.framework.volcano.preemption import pass_for_preemption
 from moorage.protocol import NodeSnapshot
 
 ROUND_SECONDS = 5
@@ -23,6 +24,7 @@ def judge(
     """Answer `predicate` for some nodes. A result without a record leaves the task's hold as it is."""
     holds, last = counted(attempt, changes), open_hold(attempt, now)
     result = filter_for_task(attempt, {each.node for each in snapshots}, holds, now)
+    pass_for_preemption(attempt, result, [each.node for each in snapshots if each.is_busy], holds)
     if not result.nodes and not last:
         result.record = _wait_for_overflow(attempt, result, holds, stamp, now)
     passed = result.nodes & _idle(snapshots)
@@ -47,9 +49,10 @@ def choose(
     attempt: SchedulingAttempt, snapshots: Sequence[NodeSnapshot], changes: Changes, stamp: int, now: float
 ) -> FilterResult:
     """Answer `prioritize`: steer the task to one node, or to a group if nothing is counted per node."""
-    result = filter_for_task(attempt, _idle(snapshots), counted(attempt, changes), now)
+    holds = counted(attempt, changes)
+    result = filter_for_task(attempt, _idle(snapshots), holds, now)
     if result.nodes:
-        narrow(attempt, result, 1)
+        narrow(attempt, result, 1, holds)
         only = next(iter(result.nodes)) if len(result.nodes) == 1 else ""
         result.record = new_hold(attempt, result, stamp, now, Stage.CHOSEN, only)
     return result

@@ -6,14 +6,10 @@ from typing import Any, NamedTuple
 
 from moorage.cluster.pinning import exclusive_cpu
 from moorage.cluster.pod import Pod
+from moorage.cluster.real_size import real_allocatable
 from moorage.cluster.rejection import Rejection
 from moorage.features.topology.kinds import NODE_REPORTS
-from moorage.features.topology.overcommit_records import (
-    effective_ratio,
-    is_draining,
-    may_show_more,
-    real_allocatable,
-)
+from moorage.features.topology.overcommit_records import effective_ratio, is_draining, may_show_more
 from moorage.framework.policy import NodeView, cached_by_node
 
 INVALID = "node's overcommit annotations are invalid"

@@ -1,4 +1,4 @@
-"""Keeps each pooled node's overcommit annotations in step with its config and its report."""
+"""Keeps each pooled node's overcommit annotations in step with its config, report and measured use."""
 
 import asyncio
 import time
@@ -8,10 +8,16 @@ from typing import Any
 import structlog
 
 from moorage.cluster.kinds import NODES
+from moorage.cluster.metrics import METRICS_STATUS
 from moorage.cluster.node import Node
+from moorage.cluster.real_size import OVERCOMMITTED
 from moorage.cluster.state import Cluster
+from moorage.features.topology import keys
 from moorage.features.topology.kinds import OVERCOMMIT_CONFIGS
+from moorage.features.topology.overcommit.measured import Measuring
 from moorage.features.topology.overcommit.wanted import awaits_webhook, has_foreign_webhook, metadata_patch
+from moorage.features.topology.settings import OvercommitSettings
+from moorage.framework.config import MetricsSettings
 from moorage.framework.controller.reconciler import Reconciler
 from moorage.slices import in_slices
 
@@ -43,16 +49,23 @@ class Ratios(Reconciler):
     _seen: tuple[Cluster, int, int] | None = None
     """The cluster, its journal's tick and the configs' version at the last pass."""
     _unsettled: dict[str, Unsettled] = field(default_factory=dict)
+    _measured: dict[str, tuple[str | None, ...]] = field(default_factory=dict)
+    """The measured ratios that each node was last seen with."""
+    _resting_until: dict[str, float] = field(default_factory=dict)
+    """When a node whose ratios have just changed may have them raised."""
 
     async def act(self, cluster: Cluster) -> None:
-        async for name in in_slices(self._changed_nodes(cluster)):
+        rested = [name for name, until in self._resting_until.items() if until <= time.monotonic()]
+        for name in rested:
+            del self._resting_until[name]
+        async for name in in_slices([*self._changed_nodes(cluster), *rested]):
             self._review(name, cluster)
         now = time.monotonic()
         due = [(name, each) for name, each in self._unsettled.items() if each.not_before <= now]
         await asyncio.gather(*(self._write(name, each) for name, each in due[:BATCH]))
 
     def _changed_nodes(self, cluster: Cluster) -> list[str]:
-        version, changed = cluster.version(OVERCOMMIT_CONFIGS), None
+        version, changed = cluster.version(OVERCOMMIT_CONFIGS, METRICS_STATUS), None
         if self._seen and self._seen[0] is cluster and self._seen[2] == version:
             changed = cluster.journal.changed_since(self._seen[1])
         self._seen = cluster, cluster.journal.tick, version
@@ -60,7 +73,9 @@ class Ratios(Reconciler):
 
     def _review(self, name: str, cluster: Cluster) -> None:
         node: Node | None = cluster.nodes.get(name)
-        patch = metadata_patch(node, cluster) if node else {}
+        if node is None:
+            self._measured.pop(name, None)
+        patch = metadata_patch(node, cluster, self._measuring(node, cluster)) if node else {}
         last = self._unsettled.get(name)
         if node is None or not (patch or awaits_webhook(node, cluster)):
             self._unsettled.pop(name, None)
@@ -69,6 +84,16 @@ class Ratios(Reconciler):
         state = patch, node.allocatable, "" if has_foreign_webhook(node) else "status"
         if last is None or (last.patch, last.shown, last.subresource) != state:
             self._unsettled[name] = Unsettled(*state)
+
+    def _measuring(self, node: Node, cluster: Cluster) -> Measuring | None:
+        config = self.engine.config
+        if not config.section(OvercommitSettings).lowers_ratios:
+            return None
+        ratios = tuple(node.annotations.get(keys.REALTIME_RATIO.format(each)) for each in OVERCOMMITTED)
+        if self._measured.get(node.name) != ratios:
+            self._measured[node.name] = ratios
+            self._resting_until[node.name] = time.monotonic() + config.section(MetricsSettings).interval
+        return Measuring(cluster, may_rise=node.name not in self._resting_until)
 
     async def _write(self, name: str, node: Unsettled) -> None:
         path = self.writer.resources[NODES].path(name=name, subresource=node.subresource)

@@ -9,17 +9,15 @@ from moorage.cluster.caching import cached
 from moorage.cluster.kinds import PODS_ON_NODE
 from moorage.cluster.node import Node
 from moorage.cluster.quantity import format_amount
+from moorage.cluster.real_size import OVERCOMMITTED, annotated_amount, parse_ratio, real_allocatable
 from moorage.cluster.state import Cluster
 from moorage.features.topology import keys
 from moorage.features.topology.kinds import NODE_REPORTS, OVERCOMMIT_CONFIGS
+from moorage.features.topology.overcommit.measured import Measuring
 from moorage.features.topology.overcommit_records import (
-    OVERCOMMITTED,
     SECTIONS,
     OvercommitConfig,
-    annotated_amount,
     effective_ratio,
-    parse_ratio,
-    real_allocatable,
     scale_shared,
 )
 from moorage.features.topology.report import Report
@@ -50,14 +48,14 @@ def config_of(node: Node, cluster: Cluster) -> OvercommitConfig | None:
     return configs_by_pool(cluster).get(node.labels.get(keys.POOL, ""))
 
 
-def metadata_patch(node: Node, cluster: Cluster) -> dict[str, Any]:
+def metadata_patch(node: Node, cluster: Cluster, measuring: Measuring | None = None) -> dict[str, Any]:
     """The patch that the node's metadata needs, if any. A node that never joined a pool is left alone."""
     if keys.POOL not in node.labels and keys.MANAGED not in node.labels:
         return {}
     labels: Values = {keys.MANAGED: "true"}
     if keys.POOL in node.labels or _is_inflated(node, cluster):
         annotations = wanted_annotations(
-            node, config_of(node, cluster), cluster.all(NODE_REPORTS).get(node.name)
+            node, config_of(node, cluster), cluster.all(NODE_REPORTS).get(node.name), measuring
         )
     else:
         labels, annotations = {keys.MANAGED: None}, dict.fromkeys(_ALL_ANNOTATIONS)
@@ -65,7 +63,9 @@ def metadata_patch(node: Node, cluster: Cluster) -> dict[str, Any]:
     return {part: changes for part, changes in patch.items() if changes}
 
 
-def wanted_annotations(node: Node, config: OvercommitConfig | None, report: Report | None) -> Values:
+def wanted_annotations(
+    node: Node, config: OvercommitConfig | None, report: Report | None, measuring: Measuring | None = None
+) -> Values:
     wanted: Values = {}
     errors = [f"NodeOvercommitConfig {config.name}: {config.error}"] if config and config.error else []
     for resource in OVERCOMMITTED:
@@ -77,6 +77,11 @@ def wanted_annotations(node: Node, config: OvercommitConfig | None, report: Repo
                 parse_ratio(measured)
             except ValueError as error:
                 errors.append(f"the measured {resource} ratio counts as 1: {error}")
+        if measuring and config:
+            configured = parse_ratio(config.ratios.get(resource, "1"))
+            ours = measuring.next_ratio(node, resource, configured)
+            if measured is None or ours < effective_ratio(ratios, resource):
+                ratios[keys.REALTIME_RATIO.format(resource)] = f"{ours:.2f}"
         pinned = 1000 * report.guaranteed_cpus if report and resource == "cpu" and report.pins("cpu") else 0
         wanted |= {keys.REALTIME_RATIO.format(resource): None, **ratios}
         wanted |= _targets(node, resource, effective_ratio(ratios, resource), pinned)

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from moorage.cluster.quantity import Quantity, Resources, add
 from moorage.cluster.reading.meta import Metadata, Part
+from moorage.cluster.real_size import OVERCOMMITTED
 from moorage.cluster.timestamp import unix_time
 from moorage.features.topology import keys
-from moorage.features.topology.overcommit_records import OVERCOMMITTED
 from moorage.features.topology.reading.zones import Attribute, amounts, named_policy, report_with, zone_id
 from moorage.features.topology.report import Assignment, Report, Zone
 

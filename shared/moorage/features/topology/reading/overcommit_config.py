@@ -4,7 +4,8 @@ import msgspec
 
 from moorage.cluster.reading.meta import Metadata, Part
 from moorage.cluster.reading.policy_object import WithSpec, read_spec
-from moorage.features.topology.overcommit_records import OVERCOMMITTED, OvercommitConfig, parse_ratio
+from moorage.cluster.real_size import OVERCOMMITTED, parse_ratio
+from moorage.features.topology.overcommit_records import OvercommitConfig
 
 
 class OvercommitSpec(Part, frozen=True):
