@@ -12,10 +12,13 @@ from moorage_cli.demo.cluster import NODES
 from moorage_cli.demo.scenes import SCENES
 from moorage_cli.demo.stage import DemoStage
 from moorage_cli.sandbox.run import Sandbox, SandboxSettings, run_sandbox
+from moorage_cli.sandbox.usage import run_made_up_usage
 from moorage_cli.sandbox.webhook import run_webhook
 from moorage_cli.signals import run_until_signal
 from moorage_cli.workspace import workspace
 from moorage_console.access import token_from_environment
+
+CONFIG = {"load": {"interval": "1s"}, "overcommit": {"measured": True}}
 
 
 def run_demo(*, keep: bool) -> int:
@@ -30,17 +33,17 @@ async def _play(directory: Path, finished: asyncio.Event, *, keep: bool) -> None
     console = Console(highlight=False, markup=False, emoji=False)
     kubectl = await find_program("kubectl") if keep else None
     console.print(f"Starting Kubernetes {KUBERNETES_VERSION}, Redis and Moorage on this machine ...")
+    settings = SandboxSettings(config=CONFIG, console_token=token_from_environment(), gates=True)
     async with (
-        run_sandbox(
-            directory, SandboxSettings(console_token=token_from_environment(), gates=True)
-        ) as sandbox,
+        run_sandbox(directory, settings) as sandbox,
         run_webhook(sandbox.api_server, sandbox.client),
+        run_made_up_usage(sandbox.api_server, sandbox.client) as usage,
     ):
         await sandbox.client.create_all(NODES)
-        console.print(f"The control plane is real. Its {len(NODES)} nodes are made up.")
+        console.print(f"The control plane is real. Its {len(NODES)} nodes and their metrics are made up.")
         for number, scene in enumerate(SCENES, start=1):
             console.print(f"\n{number}. {scene.TITLE}", style="bold")
-            await scene.play(DemoStage(sandbox.client, console))
+            await scene.play(DemoStage(sandbox.client, console, usage))
         console.print("\nEvery scene ended as it should.", style="bold green")
         finished.set()
         if kubectl:

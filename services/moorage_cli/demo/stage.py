@@ -14,6 +14,7 @@ from moorage_cli.errors import CommandError, WaitTimeoutError
 from moorage_cli.sandbox.client import Client
 from moorage_cli.sandbox.placements import PENDING, count_placements
 from moorage_cli.sandbox.policies import wait_until_observed
+from moorage_cli.sandbox.usage import MadeUpUsage
 from moorage_cli.shipped import EXAMPLES
 from moorage_cli.waiting import wait_until
 
@@ -26,6 +27,7 @@ _BAR_WIDTH = 40
 class DemoStage:
     client: Client
     console: Console
+    usage: MadeUpUsage
     patience_seconds: float = 60
 
     async def apply(self, example: str) -> None:
@@ -33,7 +35,7 @@ class DemoStage:
         self.say(f"kubectl apply -f examples/{example}", style="dim")
         for manifest in read_manifests(EXAMPLES / example):
             created = await self.client.create(manifest, NAMESPACE)
-            if created["kind"].endswith("Policy"):
+            if created["kind"].endswith(("Policy", "Rule")):
                 await wait_until_observed(self.client, created)
 
     def say(self, text: str, style: str = "") -> None:

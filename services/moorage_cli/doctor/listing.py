@@ -11,8 +11,11 @@ import msgspec
 
 from moorage.cluster.reading.meta import MALFORMED, Identified
 from moorage.cluster.record import object_key
-from moorage.features.registry import RESOURCES
+from moorage.cluster.state import Cluster
+from moorage.features.registry import FEATURES, RESOURCES
+from moorage.framework.config import Config, MetricsSettings
 from moorage.framework.gates.registration import DOMAIN, configuration_path
+from moorage.framework.watching.metrics import MetricsPoller
 from moorage.kube.api import Api, ApiError
 from moorage.kube.names import field_equals
 from moorage.kube.permission import Permission
@@ -36,7 +39,7 @@ class _Page(msgspec.Struct):
     items: list[msgspec.Raw] | None = None
 
 
-async def read_cluster(kubeconfig: str | None) -> Listing | str:
+async def read_cluster(kubeconfig: str | None, config: Config) -> Listing | str:
     """The listing, or why there is none."""
     listing = Listing()
     async with Api(kubeconfig) as api:
@@ -47,6 +50,7 @@ async def read_cluster(kubeconfig: str | None) -> Listing | str:
             await asyncio.gather(*(_take(api, resource, listing) for resource in RESOURCES.values()))
         except (ApiError, TimeoutError, msgspec.DecodeError) as error:
             return str(error) or "the API server is unreachable: timed out"
+        await _take_metrics(api, config, listing.cluster)
         try:
             listing.access = [
                 await _access(api, service, subject, permissions)
@@ -84,6 +88,15 @@ async def _take(api: Api, resource: Resource, listing: Listing) -> None:
             listing.absent.add(resource.records)
         else:
             listing.unread[resource.records] = str(error)
+
+
+async def _take_metrics(api: Api, config: Config, cluster: Cluster) -> None:
+    poller = MetricsPoller(api, config.section(MetricsSettings))
+    for kind, records in (
+        await poller.poll(lambda: cluster, FEATURES.needed_metrics(cluster, config))
+    ).items():
+        for key, record in records.items():
+            cluster.put(kind, key, record)
 
 
 async def _items(api: Api, plural: str, query: Mapping[str, str]) -> list[dict[str, Any]]:

@@ -57,7 +57,7 @@ async def gather(
     has_kubeconfig = _has_credentials(kubeconfig)
     credentials = find_kubeconfig(kubeconfig) if has_kubeconfig else None
     now, gateway = time.time(), await read_gateways(urls, trust or Trust())
-    listing = await read_cluster(credentials) if has_kubeconfig else "there is no kubeconfig"
+    listing = await read_cluster(credentials, settings) if has_kubeconfig else "there is no kubeconfig"
     return Evidence(", ".join(urls), gateway, listing, has_kubeconfig, file, settings, now)
 
 

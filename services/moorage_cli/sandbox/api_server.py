@@ -39,6 +39,11 @@ class ApiServer:
     def certificate(self) -> Path:
         return self.directory / "apiserver.crt"
 
+    @property
+    def client_authority(self) -> Path:
+        """The CA of the certificate that the API server shows to etcd and to the server of an APIService."""
+        return self.directory / "etcd-ca.crt"
+
     def write_kubeconfig(self, path: Path, port: int, token: str | None = None) -> None:
         """Write a kubeconfig that reaches this server on `port`: its own, or a proxy's.
 
@@ -100,9 +105,11 @@ async def prepare_api_server(directory: Path) -> AsyncIterator[tuple[ApiServer, 
     # So it can sign tokens too.
     key = server.certificate.with_suffix(".key")
 
-    async with _run_etcd(directory) as etcd_flags:
+    async with _run_etcd(server) as etcd_flags:
         flags = {
             **etcd_flags,
+            "proxy-client-cert-file": etcd_flags["etcd-certfile"],
+            "proxy-client-key-file": etcd_flags["etcd-keyfile"],
             "bind-address": LOOPBACK,
             "advertise-address": LOOPBACK,
             "secure-port": server.port,
@@ -122,15 +129,15 @@ async def prepare_api_server(directory: Path) -> AsyncIterator[tuple[ApiServer, 
 
 
 @asynccontextmanager
-async def _run_etcd(directory: Path) -> AsyncIterator[Mapping[str, object]]:
+async def _run_etcd(server: ApiServer) -> AsyncIterator[Mapping[str, object]]:
     """Yield the flags with which kube-apiserver reaches it.
 
     etcd holds whole objects, such as a dump's pods, so both of its ports ask for a client certificate.
     """
-    authority = Authority.create("moorage-sandbox-etcd")
+    directory, authority = server.directory, Authority.create("moorage-sandbox-etcd")
     # One certificate serves etcd and the API server, since one user runs both.
     pair = authority.issue("etcd", [LOOPBACK], server=True, client=True)
-    ca = write_private(directory / "etcd-ca.crt", authority.certificate)
+    ca = write_private(server.client_authority, authority.certificate)
     certificate = write_private(directory / "etcd.crt", pair.certificate)
     key = write_private(directory / "etcd.key", pair.key)
     tls = {"cert-file": certificate, "key-file": key, "trusted-ca-file": ca, "client-cert-auth": "true"}

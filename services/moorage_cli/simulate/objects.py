@@ -6,6 +6,7 @@ from typing import NamedTuple
 from moorage.cluster.reading.meta import api_group
 from moorage.cluster.record import object_key
 from moorage.features.registry import RESOURCES
+from moorage.kube.resources import METRICS_RESOURCES
 from moorage_cli.sandbox.client import Object
 
 CUSTOM_RESOURCES = [
@@ -25,13 +26,15 @@ _BUILT_IN = {
 }
 # A list of what may come in, because webhooks, APIServices and CRDs can make an API server call out.
 _TAKEN = {(group, kind) for group, kinds in _BUILT_IN.items() for kind in kinds} | {
-    (each.group, each.kind) for each in CUSTOM_RESOURCES
+    (each.group, each.kind) for each in (*CUSTOM_RESOURCES, *METRICS_RESOURCES)
 }
 _CLUSTER_SCOPED = {"Namespace", "RuntimeClass", "PriorityClass", "CSINode"} | {
-    each.kind for each in RESOURCES.values() if not each.namespaced
+    each.kind for each in (*RESOURCES.values(), *METRICS_RESOURCES) if not each.namespaced
 }
 
 WORKLOADS = ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job")
+SAMPLES = tuple(each.kind for each in METRICS_RESOURCES)
+"""These are served, and not created."""
 
 
 class Name(NamedTuple):

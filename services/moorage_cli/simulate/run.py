@@ -27,6 +27,7 @@ from moorage_cli.sandbox.api_server import ApiServer, run_api_server
 from moorage_cli.sandbox.client import Client, connect
 from moorage_cli.sandbox.control_loops import run_controller_manager, run_scheduler
 from moorage_cli.sandbox.kubelets import run_kubelets
+from moorage_cli.sandbox.metrics_server import run_metrics_server
 from moorage_cli.sandbox.provisioner import run_provisioner
 from moorage_cli.sandbox.run import install_crds
 from moorage_cli.sandbox.webhook import run_webhook
@@ -34,6 +35,7 @@ from moorage_cli.scheduler_config import SchedulerSettings
 from moorage_cli.signals import run_until_signal
 from moorage_cli.simulate.applying import apply_change
 from moorage_cli.simulate.loading import Loader, stand_in_crds
+from moorage_cli.simulate.metrics import DumpedMetrics, missing_samples
 from moorage_cli.simulate.mirror import Mirror, run_mirror
 from moorage_cli.simulate.outcome import SimulationResult, add_gate_reasons, add_groups, compare, sum_up
 from moorage_cli.simulate.progress import Progress
@@ -95,6 +97,9 @@ async def _play(scenario: Scenario, directory: Path, timeout: float) -> Simulati
         # Its first listing then has every policy, so no pod can outrun one.
         progress.step("Starting Moorage")
         mirror = await start(run_mirror(client))
+        if scenario.samples:
+            metrics = DumpedMetrics(scenario.samples, loader.created, mirror)
+            await start(run_metrics_server(server, client, metrics.samples))
         gateway_url = await _start_moorage(cleanup, server, client, mirror, scenario)
 
         progress.step("Placing pods")
@@ -113,7 +118,9 @@ async def _play(scenario: Scenario, directory: Path, timeout: float) -> Simulati
         add_groups(workloads, cluster, scenario.config.exempt_namespaces)
         add_gate_reasons(workloads.values(), cluster, scenario.config)
         invalid = [f"{title} is invalid: {error}" for title, error in invalid_objects(cluster)]
-        return sum_up(workloads.values(), unsettled, [*invalid, *scenario.notes])
+        return sum_up(
+            workloads.values(), unsettled, [*invalid, *missing_samples(scenario, cluster), *scenario.notes]
+        )
 
 
 async def _start_moorage(

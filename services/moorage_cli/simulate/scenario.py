@@ -19,7 +19,7 @@ from moorage_cli.sandbox.client import Object
 from moorage_cli.scheduler_config import DEFAULT_SCHEDULER
 from moorage_cli.simulate.cleaning import cleaned, is_over
 from moorage_cli.simulate.gaps import fill_gaps
-from moorage_cli.simulate.objects import Name, controller_of, is_misspelt, is_taken, name_of, of_kind
+from moorage_cli.simulate.objects import SAMPLES, Name, controller_of, is_misspelt, is_taken, name_of, of_kind
 
 _DNS_NAME = re.compile(r"[a-z0-9]([-.a-z0-9]{0,61}[a-z0-9])?")
 
@@ -34,6 +34,8 @@ class Scenario:
     schedulers: tuple[str, ...]
     notes: list[str]
     """How the sandbox will differ from the files."""
+    samples: list[Object]
+    """The NodeMetrics and PodMetrics of the dump, then those of the change."""
 
     @property
     def uses_gates(self) -> bool:
@@ -100,9 +102,11 @@ def read_scenario(
         notes.append(f"Left out pods whose nodes the dump lacks: {len(lost)}, such as {min(lost)}.")
         dump = [item for item in dump if name_of(item) not in lost]
     _require_replica_sets(dump)
+    samples = of_kind((*dump, *change), *SAMPLES)
+    dump, change = ([item for item in items if item["kind"] not in SAMPLES] for items in (dump, change))
     dump += fill_gaps(dump, change)
     names = tuple(dict.fromkeys((DEFAULT_SCHEDULER, *schedulers)))
-    scenario = Scenario(dump, change, loaded, _without_pauses(config), names, notes)
+    scenario = Scenario(dump, change, loaded, _without_pauses(config), names, notes, samples)
     if scenario.uses_gates:
         _gate_new_pods(change, {name_of(item) for item in dump})
     return scenario
@@ -158,9 +162,14 @@ def _require_replica_sets(dump: Sequence[Object]) -> None:
 
 
 def _without_pauses(config: Path | None) -> Object:
-    """Remove the two pauses from the settings. They only protect a live cluster, and change no outcome."""
+    """Remove the pauses from the settings. They only protect a live cluster, and change no outcome."""
     documents = read_documents(config) if config else []
     settings: Object = documents[0] if documents else {}
-    for section, changes in {"holds": {"settle": "0s"}, "spread": {"rebalanceInterval": "1s"}}.items():
+    shorter = {
+        "holds": {"settle": "0s"},
+        "spread": {"rebalanceInterval": "1s"},
+        "load": {"interval": "500ms"},
+    }
+    for section, changes in shorter.items():
         settings[section] = (settings.get(section) or {}) | changes
     return settings

@@ -12,6 +12,7 @@ import aiohttp
 import msgspec
 
 from moorage.cluster.kinds import SOURCE, SOURCE_KEY
+from moorage.cluster.sampling import fold_samples
 from moorage.cluster.source import SourceStatus
 from moorage.cluster.state import Cluster
 from moorage.errors import UserError
@@ -95,7 +96,7 @@ async def open_viewer(where: Where) -> AsyncIterator[Viewer | Console]:
 
 def load_cluster(files: Sequence[Path]) -> Cluster:
     cluster = Cluster()
-    for kind, records in read_records(files).items():
+    for kind, records in fold_samples(read_records(files)).items():
         for key, record in records.items():
             cluster.put(kind, key, record)
     now = time.time()

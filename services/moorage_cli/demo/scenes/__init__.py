@@ -3,11 +3,13 @@
 from moorage_cli.demo.scenes import (
     gates,
     limits,
+    load,
     local_storage,
     node_groups,
     numa,
     overcommit,
     queues,
+    racks,
     weighted_spread,
 )
 
@@ -20,4 +22,6 @@ SCENES = (
     local_storage,
     numa,
     overcommit,
+    load,
+    racks,
 )
