@@ -7,12 +7,12 @@ from pathlib import Path
 
 import uvloop
 
-from tests.bench import latency, plot, scale, throughput
+from tests.bench import latency, load, plot, scale, throughput
 from tests.bench.rig import run_rig
 
 SAMPLES = {100: 1000, 500: 5000}
 """Candidates, and the cluster's size. kube-scheduler samples at least 100 nodes, and 500 of 5,000."""
-PARTS = ("sampled", "latency", "scale", "throughput")
+PARTS = ("sampled", "latency", "scale", "throughput", "load")
 
 
 async def main(directory, parts=PARTS, nodes=5000, rounds=200, bursts=3, picture=None):
@@ -23,25 +23,31 @@ async def main(directory, parts=PARTS, nodes=5000, rounds=200, bursts=3, picture
     for candidates, size in SAMPLES.items() if "sampled" in parts else ():
         async with run_rig(place(f"sampled-{candidates}"), max(candidates, size * nodes // 5000)) as rig:
             await latency.report(rig, rounds, candidates=candidates)
-    if "scale" in parts:
-        async with run_rig(place("tenth"), nodes // 10) as rig:
-            tenth = await scale.costs(rig, rounds)
     if "latency" in parts or "scale" in parts:
-        async with run_rig(place("whole"), nodes) as rig:
-            if "latency" in parts:
-                rows = await latency.report(rig, rounds)
-                if picture:
-                    picture.write_text(plot.draw(rows))
-            if "scale" in parts:
-                scale.report_growth(tenth, await scale.costs(rig, rounds))
-                await scale.report_delay(rig, rounds)
-                await scale.report_pauses(rig)
+        await _whole_cluster(place, parts, nodes, rounds, picture)
     if "throughput" in parts:
         await throughput.report(place("bursts"), nodes // 5, nodes // 100 * 10, bursts)
+    if "load" in parts:
+        await load.report(place("load"))
     if "vc-scheduler" in parts:
         await throughput.report(
             place("volcano"), nodes // 50, nodes // 500 * 10, bursts, os.environ["VC_SCHEDULER"]
         )
+
+
+async def _whole_cluster(place, parts, nodes, rounds, picture):
+    if "scale" in parts:
+        async with run_rig(place("tenth"), nodes // 10) as rig:
+            tenth = await scale.costs(rig, rounds)
+    async with run_rig(place("whole"), nodes) as rig:
+        if "latency" in parts:
+            rows = await latency.report(rig, rounds)
+            if picture:
+                picture.write_text(plot.draw(rows))
+        if "scale" in parts:
+            scale.report_growth(tenth, await scale.costs(rig, rounds))
+            await scale.report_delay(rig, rounds)
+            await scale.report_pauses(rig)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 from xml.etree import ElementTree
 
-from tests.bench import latency, plot, scale, throughput, volcano
+from tests.bench import latency, load, plot, scale, throughput, volcano
 from tests.bench.rig import run_rig
 
 
@@ -26,3 +26,8 @@ async def test_latency_and_scale(tmp_path, capsys):
 async def test_throughput(tmp_path, capsys):
     await throughput.report(tmp_path, nodes=20, pods=10, rounds=1, kinds=["storage"])
     assert "| storage |" in capsys.readouterr().out
+
+
+async def test_load(tmp_path, capsys):
+    await load.report(tmp_path, nodes=4, seconds=2, seeds=1)
+    assert "| A ceiling of 65% |" in capsys.readouterr().out

@@ -8,6 +8,7 @@ from moorage_cli.scheduler_config import DEFAULT_SCHEDULER
 from moorage_cli.waiting import wait_until
 from tests.chaos.estate import JOBS, QUEUED_APPS, ROLE
 from tests.e2e.builders import pod, replicated
+from tests.load import ONE_OF_TWO, WATTS
 from tests.unit.storage.builders import new_claim, new_pod
 from tests.unit.topology.builders import fixed, pod_spec
 from tests.volcano import GPU
@@ -92,6 +93,8 @@ class Burst:
             [[self._job_pod(name)] for name in named("train", 5)],
             *([[self._gpu_job(app, name)] for name in named(app, 3)] for app in QUEUED_APPS),
             [[self._gpu_job("spent", f"spent-{self._name}")]],
+            [[pod(name, app="encoder", **ONE_OF_TWO, **on("loaded"))] for name in named("encoder", 6)],
+            [[self._powered_pod(name)] for name in named("powered", 8)],
             [with_claim(name) for name in named("db", 5)],
         ]
 
@@ -108,6 +111,11 @@ class Burst:
     def _job_pod(self, name):
         made = pod(name, app="train", **pod_spec({"resources": {"limits": {GPU: "1"}}}), **self._scheduler())
         made["metadata"]["annotations"] = {"scheduling.k8s.io/group-name": self._random.choice(JOBS)}
+        return made
+
+    def _powered_pod(self, name):
+        made = pod(name, app="powered", **self._scheduler())
+        made["metadata"]["annotations"] = {WATTS: str(self._random.choice((400, 500)))}
         return made
 
     def _scheduler(self):

@@ -1,6 +1,7 @@
 """The nodes and policies of every trial. Each limit is tighter than what the scheduler itself would allow."""
 
 import time
+from itertools import starmap
 
 from moorage.features.queues.budgets.history import usage_name, usage_spec
 from moorage.features.queues.budgets.periods import DAY_SECONDS, day_of
@@ -9,7 +10,9 @@ from moorage.features.topology import keys
 from moorage_cli.sandbox.nodes import made_up_node
 from moorage_cli.sandbox.storage import report_volume_groups
 from moorage_cli.waiting import wait_until
+from tests.chaos.audit.load import OTHER_USE
 from tests.e2e.builders import GROUP, five_three_two, group, manifest, pod, spread_policy
+from tests.load import RACK, load_policy, rack_limit
 from tests.queues import budget, selecting
 from tests.unit.storage.builders import GI, storage_class
 from tests.unit.topology.builders import config, cpus, report
@@ -22,12 +25,23 @@ SPARE_CRD = "noderesourcetopologies.topology.node.k8s.io"
 """Not installed, until a fault adds it."""
 QUEUED_APPS = {"batch": "Scheduling", "queued": "Admission"}
 JOBS = ("train-a", "train-b")
+LOADED_NODES = {"loaded-1": 8, "loaded-2": 5}
+"""Each has 16 CPUs, and uses so many beside its pods."""
+
+
+def _loaded(name, cpus):
+    made = made_up_node(name, {ROLE: "loaded"}, {"cpu": "16"})
+    made["metadata"]["annotations"] = {OTHER_USE: str(cpus)}
+    return made
+
 
 NODES = {
     node["metadata"]["name"]: node
     for node in (
         *(
-            made_up_node(f"{zone}-{disk}", {GROUP: zone, DISK: disk, ROLE: role, MODEL: "h100"}, {GPU: "8"})
+            made_up_node(
+                f"{zone}-{disk}", {GROUP: zone, DISK: disk, ROLE: role, MODEL: "h100", RACK: zone}, {GPU: "8"}
+            )
             for zone in "abc"
             for disk, role in (("fast", "general"), ("slow", "storage"))
         ),
@@ -36,6 +50,7 @@ NODES = {
             made_up_node(f"dense-{number}", {ROLE: "dense", keys.POOL: "dense"}, {"cpu": "8"})
             for number in (1, 2)
         ),
+        *starmap(_loaded, LOADED_NODES.items()),
         *(made_up_node(name, {}, {"pods": "0"}) for name in (AGENT_NODE, "metered")),
     )
 }
@@ -61,6 +76,8 @@ def _adjustable(extra):
     return (
         spread_policy(group("a", max=3 + extra), group("b", max=3), group("c", max=2), app="web"),
         spread_policy(group("a", max=2), group("b", max=2 + extra), app="capped", enforceAt="Admission"),
+        load_policy(app="encoder", nodes={ROLE: "loaded"}, cpu=65 + 10 * extra),
+        rack_limit(1000 + 400 * extra, app="powered"),
         queue_policy(class_limit("h100", 2 + extra)),
         *(
             _for_app(app, {"resources": {GPU: 3 + extra}}, enforceAt=path)
@@ -106,7 +123,7 @@ async def create(client):
 
 
 async def set_limits(client, extra):
-    """Allow so many more pods than at the start, under two groups' max and under the queues' limits."""
+    """Allow so many more pods than at the start, under each limit that a policy sets."""
     for policy in _adjustable(extra):
         await client.patch(policy["kind"], policy["metadata"]["name"], {"spec": policy["spec"]})
 

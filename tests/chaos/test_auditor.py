@@ -43,13 +43,26 @@ async def test_every_limit_is_passed_under_a_scheduler_without_moorage(rig, tria
             "pinned",
             "train",
             "db",
+            "encoder",
+            "powered",
         }
 
     await wait_until(waiting_apps, "the auditor to say of each app that it would fit")
 
     async def all_are_passed():
         found = {line.partition(":")[0] for line in breaches(await trial.listing())}
-        return found == {"spread", "rule", "quota", "jobs", "budget", "storage", "numa", "overcommit"}
+        return found == {
+            "spread",
+            "rule",
+            "quota",
+            "jobs",
+            "budget",
+            "storage",
+            "numa",
+            "overcommit",
+            "ceiling",
+            "rack",
+        }
 
     async with await kube_scheduler(rig.server, "heedless", rig.server.port, None):
         await wait_until(all_are_passed, "the auditor to find every limit passed", interval=0.25)

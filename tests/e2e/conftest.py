@@ -10,10 +10,14 @@ from moorage_cli.scheduler_config import SchedulerSettings
 from tests.e2e.deploy.accounts import install_chart
 from tests.e2e.site import open_site
 
+STALE_AFTER = 8
 SETTINGS = SandboxSettings(
     replicas=2,
     scheduler=SchedulerSettings(sampling=True),
-    config={"spread": {"overflowAfter": "2s", "rebalanceInterval": "1s"}},
+    config={
+        "spread": {"overflowAfter": "2s", "rebalanceInterval": "1s"},
+        "load": {"interval": "500ms", "staleAfter": f"{STALE_AFTER}s"},
+    },
     # So every scenario also shows that the chart's roles are enough.
     make_accounts=install_chart,
 )

@@ -12,6 +12,7 @@ from rich.console import Console
 
 from moorage_cli.demo.stage import DemoStage
 from moorage_cli.errors import CommandError
+from moorage_cli.sandbox.usage import MadeUpUsage
 from moorage_cli.waiting import wait_until
 from tests.e2e.builders import GROUP
 from tests.e2e.commands import CHECKOUT, launch, wait_until_gone
@@ -78,7 +79,7 @@ async def test_demo_that_is_cut_short_leaves_no_process(tmp_path, ending, exit_c
 
 
 async def test_scene_fails_if_pods_are_not_where_it_expects_them(site):
-    stage = DemoStage(site.client, Console(file=io.StringIO()), patience_seconds=0)
+    stage = DemoStage(site.client, Console(file=io.StringIO()), MadeUpUsage(site.client), patience_seconds=0)
 
     with pytest.raises(CommandError, match="the pods of absent should have ended as"):
         await stage.expect_pods("absent", GROUP, {"a": 1})

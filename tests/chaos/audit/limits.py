@@ -5,6 +5,7 @@ from collections import Counter
 from fractions import Fraction
 
 from tests.chaos.audit.listing import home_of, labels, node_of, number, pods_by_owner, requested, selects
+from tests.chaos.audit.load import ceiling, rack
 from tests.chaos.audit.queues import budget, jobs
 
 KATALYST = "katalyst.kubewharf.io/"
@@ -14,7 +15,7 @@ def breaches(listing):
     """One line for each, which begins with the policy's name."""
     nodes = listing["nodes"]
     placed = [(pod, nodes[node_of(pod)]) for pod in listing["pods"].values() if node_of(pod) in nodes]
-    checks = (spread, rule, quota, jobs, budget, storage, numa, overcommit)
+    checks = (spread, rule, quota, jobs, budget, storage, numa, overcommit, ceiling, rack)
     return [f"{check.__name__}: {line}" for check in checks for line in check(listing, placed)]
 
 
@@ -61,6 +62,8 @@ def _seats(groups, group, replicas):
 
 def rule(listing, placed):
     for name, each in listing["placementrules"].items():
+        if "require" not in each["spec"]:
+            continue
         label, value = re.fullmatch(r'node\.labels\["(.+)"\] == "(.+)"', each["spec"]["require"]).groups()
         for pod, node in placed:
             if selects(each["spec"]["podSelector"], pod) and labels(node).get(label) != value:

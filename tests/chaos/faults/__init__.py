@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from tests.chaos.faults import api_server, redis, scheduling, services
+from tests.chaos.faults import api_server, metrics, redis, scheduling, services
 
 SERVICES = (
     "gateway",
@@ -40,6 +40,9 @@ FAULTS = {
     "throttled": api_server.throttled,
     "token-rotated": api_server.token_rotated,
     "crd-added-and-removed": api_server.crd_added_and_removed,
+    "metrics-down": metrics.down,
+    "metrics-lagging": metrics.lagging,
+    "metrics-node-dropped": metrics.node_dropped,
     "scheduler-restarted": scheduling.restarted,
     "two-schedulers": scheduling.two_at_once,
     "pod-recreated": scheduling.pod_recreated,

@@ -16,6 +16,7 @@ from moorage_cli.sandbox.control_loops import run_controller_manager
 from moorage_cli.sandbox.kubelets import run_kubelets
 from moorage_cli.sandbox.provisioner import run_provisioner
 from moorage_cli.sandbox.run import install_crds
+from moorage_cli.sandbox.usage import MadeUpUsage, run_made_up_usage
 from moorage_cli.sandbox.webhook import webhook_configuration
 from moorage_cli.scheduler_config import DEFAULT_SCHEDULER
 from moorage_cli.waiting import wait_until
@@ -43,6 +44,7 @@ class Rig:
     services: list[Service]
     scheduler: Process
     scheduler_proxy: ApiProxy
+    usage: MadeUpUsage
 
     def replicas(self, *kinds):
         return [service for service in self.services if service.kind in kinds]
@@ -77,6 +79,9 @@ async def run_rig(directory):
         client = await start(connect(server))
         await install_crds(client)
         await estate.create(client)
+        usage = await start(run_made_up_usage(server, client))
+        usage.of_nodes = {name: {"cpu": cpus} for name, cpus in estate.LOADED_NODES.items()}
+        usage.of_apps = {"encoder": {"cpu": "1700m"}}
 
         kubelet = await start(
             Kubelet(cleanup.enter_context(short_directory()), captured("static-empty")).serving()
@@ -102,7 +107,9 @@ async def run_rig(directory):
         await start(run_kubelets(server))
         await start(run_provisioner(server, balancer.url))
 
-        rig = Rig(server, api_process, session, client, account, redis, balancer, services, scheduler, proxy)
+        rig = Rig(
+            server, api_process, session, client, account, redis, balancer, services, scheduler, proxy, usage
+        )
         await hook.wait_ready()
         await client.create(webhook_configuration(hook.url, server.certificate.read_bytes()))
         authority = base64.b64encode(server.certificate.read_bytes()).decode()

@@ -38,7 +38,8 @@ class Service(Process):
 
 
 def central_services(server, redis_url):
-    """With Moorage's default settings."""
+    """With Moorage's default settings, but for `load.interval`. A trial is over within one default poll."""
+    (server.directory / "moorage.yaml").write_text("load: {interval: 1s}")
     replicas = [
         PlannedProcess(service, f"{service.name}-{number}", free_port())
         for service in SERVICES
@@ -55,7 +56,9 @@ def _central_service(server, redis_url, replica, replicas):
         flags += [f"--webhook-configuration={REGISTRATION}"] * (kind == "controller")
     elif kind != "console":
         flags = [f"--drain={DRAIN_SECONDS}s"]
-    settings = StackSettings(log_directory=server.directory, extra_flags={kind: flags})
+    settings = StackSettings(
+        config=server.directory / "moorage.yaml", log_directory=server.directory, extra_flags={kind: flags}
+    )
     command, probe_port = command_for(replica, settings, replicas, redis_url), None
     if kind != "gateway":
         probe_port = free_port()
