@@ -104,6 +104,8 @@ async def test_a_policy_without_ceilings_prefers_the_node_that_is_really_idle(si
     usage.of_nodes[busy] = {"cpu": 30, "memory": "100Gi"}
     await site.add_policy(load_policy())
 
-    await site.create(deployment(4, **ONE_OF_TWO))
+    apps = [f"app-{number}" for number in range(6)]
+    await site.create(*(deployment(1, app=app, **ONE_OF_TWO) for app in apps))
 
-    await site.expect(idle=4)
+    for app in apps:
+        await site.expect(app, idle=1)

@@ -13,7 +13,7 @@ from moorage.features.registry import reduce_manifest
 from moorage.features.storage.settings import LocalStorageSettings, NodeAntiAffinity
 from moorage.features.topology.kinds import NODE_REPORTS
 from moorage.features.topology.numa.policy import Numa
-from moorage.features.topology.settings import NumaSettings
+from moorage.features.topology.numa.settings import NumaSettings
 from moorage.framework.engine import Engine
 from moorage.framework.holds import HOLDS
 from tests.e2e.builders import GROUP, five_three_two, manifest

@@ -8,7 +8,7 @@ from moorage.cluster.timestamp import timestamp
 from moorage.features.registry import BuiltInConfig as Config
 from moorage.features.registry import reduce_manifest
 from moorage.features.topology.keys import KATALYST
-from moorage.features.topology.settings import NumaSettings
+from moorage.features.topology.numa.settings import NumaSettings
 from moorage.framework.policy import NodeView
 from tests.e2e.builders import manifest
 from tests.world import World

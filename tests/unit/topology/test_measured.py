@@ -9,8 +9,8 @@ from moorage.cluster.source import SourceStatus
 from moorage.features.registry import FEATURES
 from moorage.features.topology import keys
 from moorage.features.topology.overcommit.measured import Measuring, measured_ratio
+from moorage.features.topology.overcommit.settings import OvercommitSettings
 from moorage.features.topology.overcommit.wanted import metadata_patch
-from moorage.features.topology.settings import OvercommitSettings
 from moorage.framework.views.explain import explain
 from tests.load import NOW, pod_metrics, sized
 from tests.unit.load.sampled import Sampled, server, sized_pod

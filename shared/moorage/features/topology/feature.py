@@ -7,10 +7,11 @@ from moorage.cluster.kinds import NODES
 from moorage.cluster.metrics import POD_TOTALS
 from moorage.cluster.state import Cluster
 from moorage.features.topology.kinds import NODE_REPORTS, OVERCOMMIT_CONFIGS
+from moorage.features.topology.numa.settings import NumaSettings
 from moorage.features.topology.overcommit.ratios import Ratios
+from moorage.features.topology.overcommit.settings import OvercommitSettings
 from moorage.features.topology.overcommit.views import OVERCOMMIT_TABLE, check_measuring, lowered_ratios
 from moorage.features.topology.reading.resources import TOPOLOGY_RESOURCES
-from moorage.features.topology.settings import NumaSettings, OvercommitSettings
 from moorage.features.topology.statuses import TopologyStatuses
 from moorage.features.topology.views import NUMA_TABLE, check_agents
 from moorage.framework.config import Config

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from moorage.cluster.state import Cluster
 from moorage.features.topology.kinds import NODE_REPORTS
 from moorage.features.topology.numa.ledger import current_ledger
-from moorage.features.topology.settings import NumaSettings
+from moorage.features.topology.numa.settings import NumaSettings
 from moorage.framework.engine import Engine
 from moorage.framework.policy import NodeView
 from moorage.framework.views.findings import Finding, Inspection, Level, or_ok, some

@@ -15,8 +15,8 @@ from moorage.cluster.state import Cluster
 from moorage.features.topology import keys
 from moorage.features.topology.kinds import OVERCOMMIT_CONFIGS
 from moorage.features.topology.overcommit.measured import Measuring
+from moorage.features.topology.overcommit.settings import OvercommitSettings
 from moorage.features.topology.overcommit.wanted import awaits_webhook, has_foreign_webhook, metadata_patch
-from moorage.features.topology.settings import OvercommitSettings
 from moorage.framework.config import MetricsSettings
 from moorage.framework.controller.reconciler import Reconciler
 from moorage.slices import in_slices

@@ -1,4 +1,4 @@
-"""Settings of NUMA-aware placement and overcommit."""
+"""Settings of NUMA-aware placement."""
 
 from typing import Annotated, Literal
 
@@ -8,16 +8,12 @@ from moorage.cluster.duration import Duration
 from moorage.cluster.selector import match_labels
 from moorage.features.topology.numa.policy import Numa, WhenStale
 from moorage.features.topology.numa.scores import Strategy
-from moorage.features.topology.overcommit.policy import Overcommit, OvercommitRatio
 from moorage.framework.config import Clocks, FeatureSettings
-from moorage.framework.quota import AnyPolicy
 from moorage.service.settings import Weight
-
-Mode = Literal["Enforce", "Audit", "Off"]
 
 
 class NumaSettings(FeatureSettings, frozen=True):
-    mode: Mode = "Enforce"
+    mode: Literal["Enforce", "Audit", "Off"] = "Enforce"
     weight: Weight = 1
     strategy: Strategy = "leastAllocated"
     resource_weights: dict[str, Annotated[int, msgspec.Meta(ge=1, le=100)]] = msgspec.field(
@@ -46,17 +42,3 @@ class NumaSettings(FeatureSettings, frozen=True):
             require_report_on=match_labels(self.require_report_on),
         )
         return [] if self.mode == "Off" else [policy]
-
-
-class OvercommitSettings(FeatureSettings, frozen=True):
-    mode: Mode = "Enforce"
-    measured: bool | Literal["Audit"] = False
-
-    @property
-    def lowers_ratios(self) -> bool:
-        """Under Audit, ratios are measured and shown, but not written."""
-        return self.measured is True and self.mode != "Audit"
-
-    def policies(self, clocks: Clocks | None) -> list[AnyPolicy]:
-        audit = self.mode == "Audit"
-        return [] if self.mode == "Off" else [OvercommitRatio(audit=audit), Overcommit(audit=audit)]
