@@ -4,12 +4,14 @@ import os
 
 import pytest
 
+from moorage_cli.main import tune_process
 from moorage_cli.processes import serving
 from moorage_cli.redis_server import PrivateRedis
 from moorage_cli.sandbox.api_server import run_api_server
 
 # Container images often set this. Each process that a test starts would then spend seconds compiling.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+tune_process()
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
 """The entry point. Commands import what they run when they run, so each service loads only its own code."""
 
+import gc
+import os
 import sys
 from collections.abc import Sequence
 from typing import Annotated, NoReturn
@@ -49,6 +51,7 @@ _FLAGS_WITH_MANY_VALUES = ("--cluster", "--apply")
 
 
 def main(name: str = "moorage") -> NoReturn:
+    tune_process()
     arguments = repeat_flags(sys.argv[1:]) or ["--help"]
     try:
         sys.exit(build_app()(arguments, prog_name=name, standalone_mode=False))
@@ -58,6 +61,13 @@ def main(name: str = "moorage") -> NoReturn:
         _fail(str(error), BAD_INPUT)
     except CommandError as error:
         _fail(str(error), FAILED)
+
+
+def tune_process() -> None:
+    # By default Python looks for reference cycles after every 700 new objects. Moorage makes few cycles.
+    gc.set_threshold(20_000)
+    # numpy would start a spinning thread per core, for linear algebra that Moorage never does.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 def kubectl_plugin() -> NoReturn:

@@ -85,6 +85,7 @@ async def component(name: str, directory: Path, flags: Mapping[str, object]) -> 
     """Return the command for one control-plane program."""
     # Nothing of the user's environment gets in, so that KUBECONFIG cannot lead to a real cluster.
     environment = {"ETCD_UNSUPPORTED_ARCH": "arm64"} if platform.machine() == "aarch64" else {}
+    environment["GOGC"] = "400"  # A sandbox is small and short-lived, so it trades memory for CPU.
     arguments = [f"--{flag}={value}" for flag, value in flags.items()]
     return Command(name, [await find_program(name), *arguments], environment, log=directory / f"{name}.log")
 
