@@ -124,14 +124,23 @@ class NodeKeys(Numbers):
     def __init__(self, index: NodeIndex) -> None:
         super().__init__(index)
         self._numbers: dict[Hashable, int] = {}
+        self._answers: dict[int, Hashable] = {}
+        """The reverse of `_numbers`, once it is needed."""
         self._next = count()
 
     def put(self, slots: Slots, answers: Sequence[Hashable], choices: Slots) -> None:
         numbers = [self._numbers.setdefault(answer, next(self._next)) for answer in answers]
         super().put(slots, numbers, choices)
+        self._answers = {}
         if len(self._numbers) > 2 * len(self.index):
             used = set(self.values.tolist())
             self._numbers = {answer: number for answer, number in self._numbers.items() if number in used}
+
+    def distinct(self, slots: Slots) -> tuple[list[Any], Slots]:
+        """The answers of these nodes, each once, and for each slot the place of its answer among them."""
+        numbers, places = np.unique(self.values[slots], return_inverse=True)
+        self._answers = self._answers or {number: answer for answer, number in self._numbers.items()}
+        return [self._answers[number] for number in numbers.tolist()], places
 
     def size(self) -> int:
         return super().size() + 300 * len(self._numbers)

@@ -6,7 +6,10 @@ count. Every limit is exact in a burst because it takes its numbers from here.
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Set
+from itertools import chain
 from typing import Any
+
+import numpy as np
 
 from moorage.cluster.caching import cached
 from moorage.cluster.pod import Pod
@@ -15,7 +18,7 @@ from moorage.framework.answers import NodesByGroup
 from moorage.framework.holds import Hold
 from moorage.framework.node_sets import NodeSet
 from moorage.framework.policy import NodePolicy, NodeView
-from moorage.framework.questions import Questions, Usage
+from moorage.framework.questions import Questions, Sums
 from moorage.framework.quota import GroupCounts
 
 Held = tuple[Any, ...]
@@ -54,7 +57,7 @@ class UsageCounter:
 
     def by_node(
         self, policy: NodePolicy[Any], demand: Any, nodes: NodeSet
-    ) -> Iterator[tuple[Held, Usage, NodeSet]]:
+    ) -> Iterator[tuple[Held, Sums, NodeSet]]:
         """Count for a node policy: yield `node.held`, `node.used`, and the nodes that have those values.
 
         Such nodes are judged together, so a burst of replicas still hits the cache.
@@ -80,24 +83,33 @@ class UsageCounter:
                     if (bits := nodes.index.of(sharing).bits) & self._cache.held(hold.widest).bits:
                         yield bits & not_held, charge
 
-    def _used(self, policy: NodePolicy[Any], demand: Any, nodes: NodeSet) -> list[tuple[Usage, int]]:
+    def _used(self, policy: NodePolicy[Any], demand: Any, nodes: NodeSet) -> list[tuple[Sums, int]]:
         """The sums for the keys that the pod would count under, each with the bits of its nodes."""
         cluster, gone = self._cluster, {self._pod.uid, *self.victims}
         others: Counter[Hashable] = Counter()
         for name in {self._pod.node, *(nodes if self.victims else ())} & cluster.nodes.keys():
             node = NodeView(cluster.nodes[name], cluster, policy)
             others.subtract(_usage_of(policy, (pod for pod in node.pods if pod.uid in gone), node))
-        for hold in self._in_flight:
-            if (charge := policy.charge(hold.pod, cluster)) is not None:
-                most: Counter[Hashable] = Counter()
-                for usage, _ in self._questions.usage(policy, charge, self._cache.held(hold.widest)):
-                    most |= Counter(dict(usage))
-                others.update(most)
-        bound = bound_usage(cluster, policy)
-        return [
-            (tuple((key, bound.get(key, 0) + others[key]) for key, _ in usage), members.bits)
-            for usage, members in self._questions.usage(policy, demand, nodes)
-        ]
+        everywhere = self._cache.everywhere()
+        alike = Counter(
+            (charge, self._cache.held(hold.widest).bits & everywhere.bits)
+            for hold in self._in_flight
+            if (charge := policy.charge(hold.pod, cluster)) is not None
+        )
+        for (charge, bits), holds in alike.items():
+            most: dict[Hashable, int] = {}
+            for key, amount in chain(*self._questions.usage(policy, charge, NodeSet(nodes.index, bits))[0]):
+                if amount > most.get(key, 0):
+                    most[key] = amount
+            for key, amount in most.items():
+                others[key] += amount * holds
+        bound, known = bound_usage(cluster, policy), nodes & everywhere
+        usages, places = self._questions.usage(policy, demand, known)
+        sums = [tuple(bound.get(key, 0) + others.get(key, 0) for key, _ in usage) for usage in usages]
+        slots: dict[Sums, list[int]] = {}
+        for slot, place in zip(known.slots().tolist(), places.tolist(), strict=True):
+            slots.setdefault(sums[place], []).append(slot)
+        return [(each, nodes.index.bits(np.array(own))) for each, own in slots.items()]
 
 
 class _BoundUsage:

@@ -1,6 +1,6 @@
 """Asks policies about nodes, through the cache."""
 
-from collections.abc import Hashable, Iterator, Set
+from collections.abc import Hashable, Iterable, Set
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -10,13 +10,15 @@ from moorage.cluster.rejection import Rejection
 from moorage.cluster.state import Cluster
 from moorage.framework.answers import Answers, NodeKeys, NodesByGroup, Numbers, Partition
 from moorage.framework.cache import Cache
-from moorage.framework.node_sets import FEW, NodeSet
+from moorage.framework.node_sets import FEW, NodeSet, Slots
 from moorage.framework.policy import NodePolicy, NodeView
 from moorage.framework.quota import AnyPolicy, QuotaPolicy
 
 T = TypeVar("T", bound=Answers)
 Usage = tuple[tuple[Hashable, int], ...]
-"""The items of a policy's `usage`, or of `node.used`."""
+"""The items of a policy's `usage`."""
+Sums = tuple[int, ...]
+"""The values of `node.used`. Without the keys, all racks that are equally full share one answer."""
 
 
 @dataclass(slots=True)
@@ -28,12 +30,16 @@ class Question:
     method: Any
     demand: Any
     held: tuple[Any, ...] = ()
-    used: Usage = ()
+    used: Sums = ()
     victims: Set[str] = frozenset()
     brief: bool = False
 
     def answer(self, node: Node) -> Any:
-        view = NodeView(node, self.cluster, self.policy, self.held, self.used, self.victims, self.brief)
+        used: Iterable[tuple[Hashable, int]] = ()
+        if self.used and isinstance(self.policy, NodePolicy):
+            keys = self.policy.usage(self.demand, NodeView(node, self.cluster, self.policy))
+            used = tuple(zip(keys, self.used, strict=True))
+        view = NodeView(node, self.cluster, self.policy, self.held, used, self.victims, self.brief)
         return self.method(self.demand, view)
 
 
@@ -52,7 +58,7 @@ class Questions:
         demand: Any,
         nodes: NodeSet,
         held: tuple[Any, ...],
-        used: Usage,
+        used: Sums,
         victims: Set[str],
     ) -> tuple[Partition[Rejection | None], Question]:
         """The table keeps only reasons. The question gives any node's numbers."""
@@ -64,7 +70,7 @@ class Questions:
         return self._ask(Partition, question, nodes), question
 
     def scores(
-        self, policy: NodePolicy[Any], demand: Any, nodes: NodeSet, held: tuple[Any, ...], used: Usage
+        self, policy: NodePolicy[Any], demand: Any, nodes: NodeSet, held: tuple[Any, ...], used: Sums
     ) -> Numbers:
         return self._ask(Numbers, Question(self.cluster, policy, policy.score, demand, held, used), nodes)
 
@@ -73,14 +79,15 @@ class Questions:
             NodesByGroup, Question(self.cluster, policy, policy.group, demand), self.cache.everywhere()
         )
 
-    def usage(self, policy: NodePolicy[Any], demand: Any, nodes: NodeSet) -> Iterator[tuple[Usage, NodeSet]]:
-        """Yield each `usage` that the demand has on some of these nodes, with those nodes."""
+    def usage(self, policy: NodePolicy[Any], demand: Any, nodes: NodeSet) -> tuple[list[Usage], Slots]:
+        """Each `usage` that the demand has on these nodes, and for each of their slots the place of its own."""
 
         def answer(node: Node) -> Usage:
             return tuple(policy.usage(demand, NodeView(node, self.cluster, policy)).items())
 
-        table: Partition[Usage] = self.cache.table(Partition, (policy.name, "usage", demand), nodes, answer)
-        return ((usage, some) for usage, members in table.items() if (some := members & nodes))
+        return self.cache.table(NodeKeys, (policy.name, "usage", demand), nodes, answer).distinct(
+            nodes.slots()
+        )
 
     def prepare(self, most: int) -> bool:
         index, everywhere = self.cache.index, self.cache.everywhere()
@@ -103,7 +110,7 @@ class Questions:
         return False
 
     def _ask(self, form: type[T], question: Question, nodes: NodeSet) -> T:
-        if not question.held:
+        if not (question.held or question.used):
             self._latest[question.policy.name, form] = question
         return self._table(form, question, nodes)
 

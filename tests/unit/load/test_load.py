@@ -323,3 +323,10 @@ def test_a_bad_sample_is_refused_with_its_cause(cause, fields):
 def test_units_are_those_of_metrics_server():
     sample = record(node_metrics("a", cpu="137264381n", memory="1843212Ki") | {"window": "1m0.043s"})
     assert (sample.usage, sample.window) == ({"cpu": 138, "memory": 1843212 * 1024}, pytest.approx(60.043))
+
+
+def test_a_poll_that_only_measured_overcommit_needed_does_not_open_a_new_ceiling():
+    world = Sampled(server("a"), load_policy(cpu=65))
+    world.cluster.put(SOURCE, SOURCE_KEY, SourceStatus("open", NOW, live=True))
+    world.cluster.put(METRICS_STATUS, STATUS_KEY, MetricsStatus(only_pods=True))
+    assert reasons(world.filter(NEW)) == {NOT_POLLED.reason}

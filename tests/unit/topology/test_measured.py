@@ -12,7 +12,7 @@ from moorage.features.topology.overcommit.measured import Measuring, measured_ra
 from moorage.features.topology.overcommit.settings import OvercommitSettings
 from moorage.features.topology.overcommit.wanted import metadata_patch
 from moorage.framework.views.explain import explain
-from tests.load import NOW, pod_metrics, sized
+from tests.load import NOW, node_metrics, pod_metrics, sized
 from tests.unit.load.sampled import Sampled, server, sized_pod
 from tests.unit.topology.builders import config, katalyst, report
 
@@ -60,7 +60,9 @@ def test_formula(resource, size, requests, usage, expected):
 
 
 @pytest.mark.parametrize("usage", [2, 10, 16], ids=["quiet", "near the target", "hot"])
-@pytest.mark.parametrize("newcomer", [{}, {"usage": 0, "age": 5}], ids=["no sample", "young and idle"])
+@pytest.mark.parametrize(
+    "newcomer", [{"age": 5}, {"usage": 0, "age": 5}], ids=["no sample", "young and idle"]
+)
 def test_a_burst_leaves_the_ratio_where_it_was(usage, newcomer):
     before = using("old", 20, usage)
     assert ratio(pool(*before, *using("new", 60, **newcomer))) == ratio(pool(*before))
@@ -68,6 +70,18 @@ def test_a_burst_leaves_the_ratio_where_it_was(usage, newcomer):
 
 def test_a_young_pod_that_is_busy_lowers_it_at_once():
     assert ratio(pool(*using("old", 20, 2), *using("new", 20, 18, age=5))) == 1.2
+
+
+@pytest.mark.parametrize(("requests", "usage"), [(8, 0), (60, 0), (60, 27)])
+def test_quieter_newcomers_do_not_hide_a_young_pod_that_is_busy(requests, usage):
+    busy = [*using("old", 20, 2), *using("busy", 20, 18, age=5)]
+    assert ratio(pool(*busy, *using("new", requests, usage, age=5))) == 1.2
+
+
+def test_a_pod_that_drops_out_of_the_list_counts_as_the_rest_of_the_nodes_use():
+    pods = [*using("quiet", 20, 2), *using("hot", 20)]
+    assert ratio(pool(*pods, node_metrics("a", cpu=20))) == 1.2
+    assert not pool(*pods).cluster.all(POD_TOTALS)
 
 
 def test_young_pods_alone_raise_nothing():
