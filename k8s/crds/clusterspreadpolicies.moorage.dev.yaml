@@ -37,9 +37,7 @@ spec:
             kind: {type: string}
             metadata: {type: object}
             spec:
-              description: >-
-                The wanted spread. Fields that contradict each other, such as a min above a max,
-                are reported in the Ready condition.
+              description: The wanted spread. What the API server cannot check is reported in the Ready condition.
               type: object
               required: [podSelector, groups]
               properties:
@@ -55,6 +53,9 @@ spec:
                       items:
                         type: object
                         required: [key, operator]
+                        x-kubernetes-validations:
+                          - rule: "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)"
+                            message: "In and NotIn need values, and Exists and DoesNotExist take none"
                         properties:
                           key: {type: string}
                           operator: {type: string, enum: [In, NotIn, Exists, DoesNotExist]}
@@ -68,9 +69,17 @@ spec:
                   type: array
                   minItems: 1
                   maxItems: 64
+                  x-kubernetes-validations:
+                    - rule: "self.all(one, self.exists_one(other, other.name == one.name))"
+                      message: "two groups have the same name"
+                    - rule: "self.exists(group, group.weight > 0)"
+                      message: "no group has a positive weight"
                   items:
                     type: object
                     required: [name, nodeSelector]
+                    x-kubernetes-validations:
+                      - rule: "!has(self.min) || !has(self.max) || self.min <= self.max"
+                        message: "min is above max"
                     properties:
                       name:
                         description: Names the group in the status. Unique within the policy.
@@ -103,6 +112,11 @@ spec:
                         maxItems: 16
                         items:
                           type: object
+                          x-kubernetes-validations:
+                            - rule: "!has(self.operator) || self.operator != 'Exists' || !has(self.value) || self.value == ''"
+                              message: "a toleration with operator Exists takes no value"
+                            - rule: "(has(self.operator) && self.operator == 'Exists') || (has(self.key) && self.key != '')"
+                              message: "a toleration without a key needs operator Exists"
                           properties:
                             key: {type: string}
                             operator: {type: string, enum: [Equal, Exists]}
@@ -114,7 +128,10 @@ spec:
                     Pod stands for the pods that have no owner.
                   type: array
                   maxItems: 32
-                  items: {type: string, pattern: "^[A-Z][A-Za-z0-9]{0,62}$"}
+                  x-kubernetes-validations:
+                    - rule: "!('CronJob' in self)"
+                      message: "a pod does not show its CronJob; name Job instead"
+                  items: {type: string, maxLength: 63, pattern: "^[A-Z][A-Za-z0-9]{0,62}$"}
                 enforceAt:
                   description: >-
                     Scheduling needs the extender. Admission needs the webhook, works with any scheduler,
@@ -154,8 +171,25 @@ spec:
               type: object
               properties:
                 observedGeneration: {type: integer, format: int64}
+                audit:
+                  description: Under mode Audit, how many bound pods enforcing would move to another node, or leave without one.
+                  type: object
+                  properties:
+                    move: {type: integer}
+                    strand: {type: integer}
+                    workloads:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          kind: {type: string}
+                          namespace: {type: string}
+                          name: {type: string}
+                          move: {type: integer}
+                          strand: {type: integer}
+                          reason: {type: string}
                 conditions:
-                  description: Ready says whether the policy is valid, Balanced whether pods are where it wants them.
+                  description: Ready says whether the policy is in effect, Balanced whether pods are where it wants them.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]

@@ -52,6 +52,9 @@ spec:
                       items:
                         type: object
                         required: [key, operator]
+                        x-kubernetes-validations:
+                          - rule: "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)"
+                            message: "In and NotIn need values, and Exists and DoesNotExist take none"
                         properties:
                           key: {type: string}
                           operator: {type: string, enum: [In, NotIn, Exists, DoesNotExist]}
@@ -68,6 +71,9 @@ spec:
                       items:
                         type: object
                         required: [key, operator]
+                        x-kubernetes-validations:
+                          - rule: "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)"
+                            message: "In and NotIn need values, and Exists and DoesNotExist take none"
                         properties:
                           key: {type: string}
                           operator: {type: string, enum: [In, NotIn, Exists, DoesNotExist]}
@@ -87,6 +93,23 @@ spec:
               type: object
               properties:
                 observedGeneration: {type: integer, format: int64}
+                audit:
+                  description: Under mode Audit, how many bound pods enforcing would move to another node, or leave without one.
+                  type: object
+                  properties:
+                    move: {type: integer}
+                    strand: {type: integer}
+                    workloads:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          kind: {type: string}
+                          namespace: {type: string}
+                          name: {type: string}
+                          move: {type: integer}
+                          strand: {type: integer}
+                          reason: {type: string}
                 nodes: {type: integer, description: The nodes that nodeSelector matches.}
                 sampledNodes: {type: integer, description: Those of them that have a sample.}
                 nodesOverCeiling: {type: integer, description: Those of them whose load is above a ceiling.}

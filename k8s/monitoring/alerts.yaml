@@ -99,6 +99,14 @@ groups:
           summary: Moorage cannot apply a {{ $labels.kind }}.
           description: The pods that it concerns may wait. moorage doctor names the object and the cause.
 
+      - alert: MooragePolicyNotEnforced
+        expr: max by (namespace, kind) (moorage_unenforced_policies) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: A valid {{ $labels.kind }} is not being enforced.
+          description: Its pods may go to a scheduler that does not call Moorage, as after an upgrade of the control plane, or it needs Volcano, the webhook or metrics. Its Ready condition and moorage doctor have the cause.
+
       - alert: MoorageNoMetrics
         expr: max by (namespace, resource) (moorage_metrics_api_up) == 0
         for: 3m

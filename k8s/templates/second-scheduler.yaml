@@ -45,7 +45,7 @@ spec:
   template:
     metadata:
       labels: {{ include "moorage.podLabels" $it }}
-      annotations: {{ merge (dict "moorage.dev/config-hash" (sha256sum $read)) .Values.pods.annotations | toJson }}
+      annotations: {{ merge (dict "moorage.dev/config-hash" (sha256sum $read) "moorage.dev/scheduler-name" $values.name) .Values.pods.annotations | toJson }}
     spec:
       {{- include "moorage.placement" $it | nindent 6 }}
       {{- include "moorage.schedulerPod" (list . $values.resources $secret "scheduler") | nindent 6 }}

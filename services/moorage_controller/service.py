@@ -12,6 +12,7 @@ from prometheus_client import REGISTRY
 from moorage.features.registry import FEATURES, KINDS, RESOURCES
 from moorage.framework.clocks import service_engine
 from moorage.framework.config import Config
+from moorage.framework.controller.enforcement import Enforcement
 from moorage.framework.controller.reconciler import Reconciler
 from moorage.framework.controller.writer import Writer
 from moorage.framework.gates.state import WebhookState
@@ -83,11 +84,12 @@ class Controller:
 
     async def _lead(self, term: Term) -> None:
         reconcilers: list[Callable[..., Reconciler]] = [*RECONCILERS, partial(GroupPinning, view=self.gates)]
+        enforcement = Enforcement(FEATURES.catalog, self._engine.config)
         async with asyncio.TaskGroup() as tasks:
             for new in reconcilers:
                 # A writer each, so that a thousand deletion costs never delay a wake.
                 writer = Writer(self._api, term, RESOURCES)
-                tasks.create_task(new(self.replica, self._engine, writer, self._webhook).run())
+                tasks.create_task(new(self.replica, self._engine, writer, self._webhook, enforcement).run())
 
 
 async def serve(

@@ -132,8 +132,7 @@ def _prospects(
         pod.uid if pod.nominated else "",
         attempt.refusal,
         tuple(demand for _, demand in attempt.demands),
-        attempt.needs,
-        pod.rules,
+        attempt.checks.key,
         # Overflow begins with time alone. To the second is close enough.
         (int(wait.since), int(wait.full_since or 0), wait.obstacle) if wait else None,
     )

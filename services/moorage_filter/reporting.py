@@ -9,6 +9,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from moorage.cluster.pod import Pod
+from moorage.features.registry import FEATURES
 from moorage.framework.attempt import SchedulingAttempt
 from moorage.framework.holds import WAITS, Obstacle
 from moorage.framework.pipeline import assess
@@ -54,17 +55,23 @@ class Waiting(Collector):
         yield gauge
 
 
-def report_audits(audits: Mapping[str, SchedulingAttempt], candidates: Set[str]) -> None:
+def report_audits(
+    audits: Mapping[str, SchedulingAttempt], candidates: Set[str], decisions: DecisionLog
+) -> None:
     for policy, attempt in audits.items():
-        result = assess(attempt, candidates, time.time())
+        result, pod = assess(attempt, candidates, time.time()), attempt.pod
         if reasons := count_rejections(result, AUDITED):
+            objects, left = FEATURES.catalog.auditing(policy, pod, attempt.cluster), len(result.nodes)
             log.info(
                 "audit: would have rejected nodes",
-                pod=attempt.pod.key,
+                pod=pod.key,
                 policy=policy,
-                left=len(result.nodes),
+                objects=objects,
+                left=left,
                 rejected=reasons,
             )
+            outcome = f"{' and '.join(objects) or policy} would leave {'some nodes' if left else 'no node'}"
+            decisions.note("audit", pod.key, outcome, reasons)
 
 
 def count_rejections(result: FilterResult, counter: Counter) -> dict[str, int]:

@@ -22,7 +22,7 @@ from moorage.protocol import (
     PreemptAnswer,
     PreemptRequest,
 )
-from moorage.service.server import Address
+from moorage.service.server import Address, Task
 from moorage.store.transaction import Transactions
 from moorage_filter.calls import Calls
 from moorage_filter.placer import Placer
@@ -48,7 +48,7 @@ class Verbs:
         if not audits and self._placer.ignores(attempt):
             return FilterAnswer()
         candidates = attempt.node_list(request.nodes)
-        report_audits(audits, candidates)
+        report_audits(audits, candidates, self._replica.decisions)
         if request.dry_run:
             result = assess(attempt, candidates, time.time())
         else:
@@ -84,6 +84,5 @@ async def serve(address: Address, redis_url: str, config: Config) -> None:
             PREEMPT: verb(replica, PreemptRequest, verbs.preempt),
             **Tasks(transactions, engine, calls).routes(),
         }
-        await run_worker(
-            address, worker, routes, [partial(keep_prepared, replica, engine), calls.keep_written]
-        )
+        tasks: list[Task] = [partial(keep_prepared, replica, engine), calls.keep_written]
+        await run_worker(address, worker, routes, tasks, calls.note_poll)

@@ -61,7 +61,7 @@ class Tasks:
             self._calls.note(pod, request.stamp)
         audits = {} if request.dry_run else self._engine.audits(pod, self._replica.cluster)
         if audits:
-            report_audits(audits, _nodes(request))
+            report_audits(audits, _nodes(request), self._replica.decisions)
 
         def foresee(
             attempt: SchedulingAttempt, result: FilterResult, changes: Changes, now: float

@@ -31,8 +31,15 @@ class Publisher:
         self._source = source
         self._opens_at = time.monotonic() + settle
         self._next_heartbeat = 0.0
+        self._opened_at = round(time.time(), 3)
 
     async def run(self, outbox: Outbox) -> NoReturn:
+        async for page in self._store.scan(SOURCE):  # The last leader's status.
+            for _, _, value in page:
+                with suppress(msgspec.DecodeError):
+                    self._opened_at = (
+                        msgspec.json.decode(value, type=SourceStatus).opened_at or self._opened_at
+                    )
         while True:
             outbox.filled.clear()
             # Read before the outbox is drained: the status must not promise more than has been written.
@@ -60,6 +67,7 @@ class Publisher:
             self._source.problem(),
             round(time.time(), 3),
             absent,
+            self._opened_at,
         )
         await self._publish([(SOURCE.name, SOURCE_KEY, msgspec.json.encode(status))], phase)
         if phase != self.phase:

@@ -64,7 +64,7 @@ def state(
     table: Annotated[
         str | None, typer.Argument(help="Such as waiting, groups or decisions. Without one, the top of each.")
     ] = None,
-    search: Annotated[str, typer.Option(help="Only rows that contain this text.")] = "",
+    search: Annotated[str, typer.Option(help="Only rows that contain this text, in any case.")] = "",
     limit: Annotated[
         int | None, typer.Option(min=0, help="Rows of each table; 0 for all, as JSON and CSV have.")
     ] = None,
@@ -75,7 +75,7 @@ def state(
     config: ConfigFile = None,
     output: Annotated[TableOutput, typer.Option("--output", "-o", help="How to print.")] = TableOutput.TEXT,
 ) -> None:
-    """Show what Moorage knows: groups, storage, queues, usage, holds, lag and decisions."""
+    """Show what Moorage knows: policies, groups, storage, queues, usage, holds, lag and decisions."""
     from moorage.features.registry import FEATURES
     from moorage_cli.signals import run_until_signal
     from moorage_cli.viewing.run import follow_decisions, run_state

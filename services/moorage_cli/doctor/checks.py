@@ -21,6 +21,7 @@ CHECKS: dict[str, Callable[[Evidence], list[Finding]]] = {
     "crds": reach.check_crds,
     "permissions": permissions.check_permissions,
     "policies": policies.check_policies,
+    "waiting": policies.check_waiting,
     "autoscalers": policies.check_autoscalers,
 }
 _OF_THE_EXTENDER = (

@@ -18,6 +18,7 @@ from moorage.cluster.state import Cluster
 from moorage.errors import UserError
 from moorage.features.registry import FEATURES, KINDS, load_config, read_records
 from moorage.framework.clocks import command_engine
+from moorage.framework.config import Config
 from moorage.framework.viewer import Viewer
 from moorage.service.logs import configure_logging
 from moorage.store.client import Store, StoreError
@@ -81,17 +82,24 @@ async def open_viewer(where: Where) -> AsyncIterator[Viewer | Console]:
         yield Viewer(FEATURES, command_engine(load_config(where.config)), lambda: cluster)
     elif where.redis_url and not where.console_url:
         config = load_config(where.config)
-        try:
-            async with Store(where.redis_url) as store:
-                replica = Replica(store, KINDS, config.max_state_age)
-                if not await replica.step():
-                    raise CommandError(f"Redis has no state yet: {replica.outage()}")
-                yield Viewer(FEATURES, command_engine(config), lambda: replica.cluster, replica.decisions)
-        except StoreError as error:
-            raise CommandError(str(error)) from None
+        async with open_replica(where.redis_url, config) as replica:
+            yield Viewer(FEATURES, command_engine(config), lambda: replica.cluster, replica.decisions)
     else:
         async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=60, connect=5)) as session:
             yield Console(where.console_url or DEFAULT_CONSOLE, session)
+
+
+@asynccontextmanager
+async def open_replica(redis_url: str, config: Config) -> AsyncIterator[Replica]:
+    """The state as it is now. It does not follow later changes."""
+    try:
+        async with Store(redis_url) as store:
+            replica = Replica(store, KINDS, config.max_state_age)
+            if not await replica.step():
+                raise CommandError(f"Redis has no state yet: {replica.outage()}")
+            yield replica
+    except StoreError as error:
+        raise CommandError(str(error)) from None
 
 
 def load_cluster(files: Sequence[Path]) -> Cluster:

@@ -26,14 +26,17 @@ def explanation_lines(found: Explanation) -> Iterator[str]:
     yield from _wrapped(f"{found.subject}: {found.summary}", "")
     scores = [{"node": each.node, "total": each.total, **each.policies} for each in found.scores]
     holds = [{"pod": each.pod, "seconds": each.seconds, "holds": each.holds} for each in found.holds]
+    is_placed = found.verdict == "placed"
     sections = {
-        f"Nodes rejected, of {found.nodes}": [
+        "Policies that it breaks" if is_placed else f"Nodes rejected, of {found.nodes}": [
             line for reason in found.reasons for line in _reason_lines(reason)
         ],
         "Audited policies would reject": [line for reason in found.audits for line in _reason_lines(reason)],
         "Holds in the way": [f"  {line}" for line in table_lines(holds)] if holds else [],
         "Best nodes": [f"  {line}" for line in table_lines(scores)] if scores else [],
-        "What would make it fit": [line for remedy in found.remedies for line in _wrapped(remedy, "  - ")],
+        "What to do" if is_placed else "What would make it fit": [
+            line for remedy in found.remedies for line in _wrapped(remedy, "  - ")
+        ],
         "The scheduler last said": _wrapped(found.scheduler_says, "  "),
         "Note": [line for note in found.notes for line in _wrapped(note, "  ")],
     }

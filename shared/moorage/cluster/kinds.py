@@ -45,8 +45,11 @@ BOUND_PODS_WITH_ANTI_AFFINITY = Index(
     ),
     many=True,
 )
+TERMINATING_PODS = Index(PODS, lambda pod: True if pod.deleting and pod.node and not pod.finished else None)
 NOMINATED_PODS = Index(PODS, lambda pod: True if pod.nominated and pod.pending else None)
 UNSCHEDULABLE_PODS = Index(PODS, lambda pod: True if pod.unschedulable and pod.pending else None)
+UNTRIED_PODS = Index(PODS, lambda pod: True if pod.pending and not (pod.unschedulable or pod.gates) else None)
+"""The pods that are a scheduler's to place, and on which none has reported yet."""
 GATED_PODS = Index(PODS, lambda pod: True if pod.gates and pod.pending else None)
 """The pods that have any scheduling gate."""
 REPLICA_SETS_OF_OWNER = Index(

@@ -12,6 +12,9 @@ class Taint(Record, frozen=True):
     value: str = ""
 
 
+CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
+
+
 class Node(Record, frozen=True):
     name: str
     labels: dict[str, str] = field(default_factory=dict)

@@ -16,12 +16,12 @@ class PodTerm(Record, frozen=True):
     """None selects no pod."""
     namespaces: tuple[str, ...] = ()
     namespace_selector: Selector | None = None
-    """It is matched against the namespace's name label alone."""
 
-    def covers(self, namespace: str) -> bool:
+    def covers(self, namespace: str, labels: Mapping[str, str] | None = None) -> bool:
+        """Without the namespace's `labels`, the selector is matched against its name label alone."""
         return namespace in self.namespaces or (
             self.namespace_selector is not None
-            and matches(self.namespace_selector, {"kubernetes.io/metadata.name": namespace})
+            and matches(self.namespace_selector, labels or {"kubernetes.io/metadata.name": namespace})
         )
 
     def index_keys(self) -> list[tuple[str, str, str]]:
@@ -31,8 +31,11 @@ class PodTerm(Record, frozen=True):
         labels = [(first.key, value) for value in first.values] if first else [("", "")]
         return [(namespace, *label) for namespace in namespaces for label in labels]
 
-    def selects(self, namespace: str, labels: Mapping[str, str]) -> bool:
-        return self.selector is not None and self.covers(namespace) and matches(self.selector, labels)
+    def selects(
+        self, namespace: str, labels: Mapping[str, str], namespace_labels: Mapping[str, str] | None = None
+    ) -> bool:
+        is_covered = self.covers(namespace, namespace_labels)
+        return self.selector is not None and is_covered and matches(self.selector, labels)
 
 
 def lookup_keys(namespace: str, labels: Mapping[str, str]) -> list[tuple[str, str, str]]:

@@ -11,6 +11,8 @@ class Rejection:
     """The names and numbers. A scheduler sees them only if the pod is rejected everywhere alike."""
     short_by: float = field(default=0, compare=False)
     """How far the node is from fitting, in any unit. `explain` shows the nearest nodes first."""
+    remedy: str = field(default="", compare=False)
+    """What would end this rejection, for `explain`. Without one, it gives the policy's."""
 
     def __str__(self) -> str:
         return f"{self.reason}: {self.detail}" if self.detail else self.reason

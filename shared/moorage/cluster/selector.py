@@ -81,3 +81,13 @@ def negation(requirement: Requirement) -> Requirement:
 
 def match_labels(labels: Mapping[str, str] | None) -> Selector:
     return tuple(Requirement(key, "In", (value,)) for key, value in sorted((labels or {}).items()))
+
+
+def show_requirement(requirement: Requirement) -> str:
+    """Such as `zone=a|b`, or `gpu Exists`."""
+    operator = "=" if requirement.operator == "In" else f" {requirement.operator} "
+    return f"{requirement.key}{operator}{'|'.join(requirement.values)}".strip()
+
+
+def show_selector(selector: Selector) -> str:
+    return ", ".join(map(show_requirement, selector))

@@ -19,3 +19,5 @@ class SourceStatus(Record, frozen=True):
     """When this was written, about once a second."""
     absent: tuple[str, ...] = ()
     """Moorage's own kinds whose CRD is not installed. Any other kind that is empty really has no objects."""
+    opened_at: float = 0
+    """When this epoch began. Nothing is known of the schedulers' calls before that."""

@@ -23,6 +23,8 @@ def _near_static_volumes(cluster: Cluster, name: str) -> frozenset[str]:
 
 NODES_OF_CLASS: list[Callable[[Cluster, str], frozenset[str]]] = [_near_static_volumes]
 """Each gives the nodes that can serve a storage class, or none if it cannot tell. A feature may add one."""
+NODES_WITH_CAPACITY: list[Callable[[Cluster, str, int], frozenset[str] | None]] = []
+"""Each gives the nodes where a class now has room for a volume of so many bytes, or None for all."""
 
 
 def nodes_for_new_volumes(pod: Pod, cluster: Cluster) -> Iterator[frozenset[str]]:

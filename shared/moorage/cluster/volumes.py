@@ -70,7 +70,7 @@ class Volume(Record, frozen=True):
     name: str
     size: int = 0
     node: str = ""
-    """The label value that its node affinity asks for, which is nearly always the node's name."""
+    """For a CSI volume, the label value that its node affinity asks for: nearly always the node's name."""
     storage_class: str = ""
     type: str = ""
     """open-local's volume type. Empty for other drivers."""

@@ -13,13 +13,13 @@ from moorage.framework.answers import NodesByGroup
 from moorage.framework.counter import UsageCounter
 from moorage.framework.holds import WAITS, Hold
 from moorage.framework.in_flight import InFlight
-from moorage.framework.neighbours import Neighbours
 from moorage.framework.node_sets import NodeList, NodeSet
 from moorage.framework.policy import MAX_SCORE, NodePolicy
 from moorage.framework.questions import Questions
 from moorage.framework.quota import AnyPolicy, Quota, QuotaPolicy
 from moorage.framework.result import ENGINE, FilterResult
-from moorage.framework.room import Needs, Room
+from moorage.framework.room import Room
+from moorage.framework.scheduler_checks import SchedulerChecks
 from moorage.framework.scores import Scores
 
 UNSEEN_NODE = Unseen("Moorage has not seen the node yet")
@@ -100,10 +100,9 @@ class SchedulingAttempt:
     def scores_held(self) -> bool:
         return any(policy.scores_held for policy in self._counting)
 
-    @property
-    def needs(self) -> Needs:
-        """What the scheduler's own checks ask of a node."""
-        return _ROOM.demand(self.pod, self.cluster)
+    @cached_property
+    def checks(self) -> SchedulerChecks:
+        return SchedulerChecks(self.pod, self.cluster)
 
     @property
     def holds(self) -> list[Hold]:
@@ -178,27 +177,17 @@ class SchedulingAttempt:
             if isinstance(policy, QuotaPolicy)
         }
 
-    def room(self, nodes: Set[str]) -> FilterResult:
-        """Estimate what the scheduler's own filters would say of these nodes."""
-        result = FilterResult(self.node_set(nodes))
-        self._filter_nodes(result, _ROOM, self.needs, self._bound_only)
-        if result.nodes and self._neighbours.restricts:
-            ruled_out: dict[Rejection, list[str]] = {}
-            for name in result.nodes:
-                if name in self.cluster.nodes and (
-                    why := self._neighbours.obstacle(self.cluster.nodes[name])
-                ):
-                    ruled_out.setdefault(why, []).append(name)
-            for why, names in ruled_out.items():
-                result.reject(_ROOM.name, why, self.node_set(names))
-        return result
-
-    @cached_property
-    def _neighbours(self) -> Neighbours:
-        return Neighbours(self.pod, self.cluster)
-
     def with_room(self, nodes: Set[str]) -> Set[str]:
-        return self.room(nodes).nodes
+        """Estimate which of these nodes would pass the scheduler's own filters."""
+        checks, known = self.checks, self.cluster.nodes
+        result = FilterResult(self.node_set(() if checks.unusable_claim else nodes))
+        self._filter_nodes(result, _ROOM, checks.needs, self._bound_only)
+        if not (result.nodes and checks.go_beyond_the_node):
+            return result.nodes
+        ruled_out = (
+            name for name in result.nodes if name in known and any(checks.beyond_the_node(known[name]))
+        )
+        return result.nodes - self.node_set(list(ruled_out))
 
     def _counter(self, holds: Sequence[Hold] | None = None, victims: Set[str] = frozenset()) -> UsageCounter:
         in_flight = [*(self.holds if holds is None else holds), *self._in_flight.decided]

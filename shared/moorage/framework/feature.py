@@ -12,6 +12,7 @@ from moorage.cluster.kinds import SOURCE
 from moorage.cluster.metrics import METRICS_KINDS, METRICS_STATUS
 from moorage.cluster.scopes import Summary
 from moorage.cluster.state import Cluster
+from moorage.framework.catalog import Catalog, PolicySource
 from moorage.framework.config import Config, FeatureSettings
 from moorage.framework.controller.reconciler import Reconciler
 from moorage.framework.engine import Engine
@@ -21,9 +22,10 @@ from moorage.framework.holds import ATTEMPT_KINDS, PINS
 from moorage.framework.quota import AnyPolicy, QuotaPolicy
 from moorage.framework.schedulers import SCHEDULER_CALLS
 from moorage.framework.verbs import Routes
-from moorage.framework.views.explain import Explainer, Notes
+from moorage.framework.views.explain import Explainer, Explaining, Notes
 from moorage.framework.views.findings import Check
-from moorage.framework.views.tables import HELD, NODE_USE, WAITING, Row, Rows, Table
+from moorage.framework.views.policies import policy_tables
+from moorage.framework.views.tables import GATED, HELD, NODE_USE, WAITING, Row, Rows, Table
 from moorage.kube.permission import Permission
 from moorage.kube.resource import Resource
 from moorage.kube.resources import NAMESPACE_RESOURCE, NODE_METRICS_RESOURCE, SHARED_RESOURCES
@@ -70,8 +72,8 @@ class Feature:
     explainers: Sequence[Explainer] = ()
     notes: Sequence[Notes] = ()
     checks: Sequence[Check] = ()
-    invalid: Callable[[Cluster], Mapping[str, str]] = lambda _: {}
-    """The objects that could be read but cannot be applied, each with the cause."""
+    policy_objects: PolicySource | None = None
+    """Its policy objects, for `state policies`, `validate`, audits and the Ready condition."""
 
 
 class FeatureSet:
@@ -80,8 +82,12 @@ class FeatureSet:
     def __init__(self, features: Sequence[Feature]) -> None:
         self.all = features
         self.resources = (*SHARED_RESOURCES, *(each for feature in features for each in feature.resources))
-        self.explainers = [each for feature in features for each in feature.explainers]
-        self.notes = [each for feature in features for each in feature.notes]
+        self.catalog = Catalog([feature.policy_objects for feature in features if feature.policy_objects])
+        self.explain = Explaining(
+            self.catalog,
+            [each for feature in features for each in feature.explainers],
+            [each for feature in features for each in feature.notes],
+        ).explain
         self.gatings = [feature.gating for feature in features if feature.gating]
         self.gate_resources = (
             GATED_RESOURCE,
@@ -105,11 +111,12 @@ class FeatureSet:
     def tables(self) -> dict[str, Table]:
         sources = [WAITING.rows, *(each for feature in self.all for each in feature.waiting)]
 
-        def waiting(engine: Engine, cluster: Cluster, now: float) -> Iterator[Row]:
+        def waiting(engine: Engine, cluster: Cluster, now: float) -> Iterator[Row | None]:
             return chain.from_iterable(rows(engine, cluster, now) for rows in sources)
 
         own = (each for feature in self.all for each in feature.tables)
-        return {table.name: table for table in (replace(WAITING, rows=waiting), *own, HELD, NODE_USE)}
+        tables = (replace(WAITING, rows=waiting), *policy_tables(self.catalog), *own, GATED, HELD, NODE_USE)
+        return {table.name: table for table in tables}
 
     @cached_property
     def permissions(self) -> dict[str, list[Permission]]:

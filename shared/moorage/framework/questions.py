@@ -80,7 +80,7 @@ class Questions:
         )
 
     def usage(self, policy: NodePolicy[Any], demand: Any, nodes: NodeSet) -> tuple[list[Usage], Slots]:
-        """Each `usage` that the demand has on these nodes, and for each of their slots the place of its own."""
+        """Each `usage` that the demand has on these nodes, and which of them each slot has."""
 
         def answer(node: Node) -> Usage:
             return tuple(policy.usage(demand, NodeView(node, self.cluster, policy)).items())

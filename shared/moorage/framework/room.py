@@ -1,28 +1,35 @@
 """An estimate of the scheduler's own checks of one node: resources, taints, node affinity and volumes.
 
 Moorage rejects no node by it. It tells a full group from one that the scheduler's sample missed or that
-a pod can never use, and whether waking or evicting a pod could help. `neighbours` has the checks that
-involve other pods. What neither models, such as DRA devices and attach limits, counts as room.
+a pod can never use, and whether waking or evicting a pod could help. `scheduler_checks` adds the checks
+that involve other pods and claims. What none of them models, such as DRA devices and attach limits,
+counts as room.
 """
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from moorage.cluster.devices import CLASSES_OF_RESOURCE, IMPLICIT_RESOURCE_PREFIX
-from moorage.cluster.node import Node, Taint
+from moorage.cluster.node import CORDON, Node, Taint
 from moorage.cluster.pod import NodeTerm, Pod, Toleration, suits
 from moorage.cluster.quantity import show_amount
 from moorage.cluster.rejection import Rejection
+from moorage.cluster.selector import show_selector
 from moorage.cluster.state import Cluster
 from moorage.cluster.volumes import CLAIMS, STORAGE_CLASSES, VOLUMES
 from moorage.framework.policy import NodePolicy, NodeView, cached_by_node
 
-NO_POD_SLOT = Rejection("node has no room for another pod")
-TOO_FULL = Rejection("node has too little free capacity")
+SCHEDULER = "scheduler"
+"""Takes the place of a policy's name in a rejection that comes from this estimate."""
+NO_POD_SLOT = "node has no room for another pod"
+TOO_FULL = "node has too little free capacity"
 TOO_SMALL = "node is too small for the pod"
+CORDONED = "node is cordoned"
 TAINTED = "node has a taint that the pod does not tolerate"
 NOT_SELECTED = Rejection("node does not match the pod's node selector or affinity")
 OUT_OF_VOLUMES_REACH = Rejection("node cannot reach one of the pod's volumes")
+SHORTAGES = (NO_POD_SLOT, TOO_FULL, TOO_SMALL)
+"""The reasons that are about room, and not about one of the scheduler's rules."""
 
 STARTING_TAINT_PREFIXES = (
     "node.kubernetes.io/not-ready",
@@ -98,6 +105,27 @@ class Needs:
             return OUT_OF_VOLUMES_REACH
         return None
 
+    def obstacles(self, node: NodeView["Needs"], added: Mapping[str, int]) -> Iterator[Rejection]:
+        """Everything that keeps the pod off the node now. `added` is taken beyond what its pods request."""
+        yield from map(_tainted, self.untolerated(node.taints))
+        if not suits(self.node_terms, node.name, node.labels):
+            unmet = "" if node.brief else _unmet(self.node_terms or (), node)
+            remedy = f"label it to match {unmet}, or take that out of the pod's node selector or affinity"
+            yield replace(NOT_SELECTED, detail=f"needs {unmet}", remedy=remedy)
+        for terms in self.volume_terms:
+            if not suits(terms, node.name, node.labels):
+                unmet = "" if node.brief else _unmet(terms, node)
+                remedy = "give the pod a new claim, without its data, for a volume that this node can reach"
+                yield replace(OUT_OF_VOLUMES_REACH, detail=f"needs {unmet}", short_by=1, remedy=remedy)
+        most, pods = node.allocatable.get("pods"), len(node.pods) + added.get("pods", 0)
+        if most is not None and pods >= most:
+            remedy = f"remove {pods - most + 1} of its pods" if most else "raise the kubelet's maxPods"
+            yield Rejection(NO_POD_SLOT, f"it has {pods} of {most}", remedy=remedy)
+        for resource, wanted in self.counted(node.allocatable):
+            free = _free(node, resource) - added.get(resource, 0)
+            if wanted > free:
+                yield _shortage(resource, wanted, free, node.allocatable.get(resource, 0))
+
     def lasting_obstacle(self, node: Node) -> Rejection | None:
         """Why the pod could not use the node even if it were empty, healthy and uncordoned."""
         if mismatch := self.mismatch(node.name, node.labels):
@@ -125,29 +153,44 @@ class Needs:
 
 
 class Room(NodePolicy[Needs]):
-    name = "scheduler"
+    name = SCHEDULER
 
     def demand(self, pod: Pod, cluster: Cluster) -> Needs:
         return Needs.of(pod, cluster)
 
     def filter(self, demand: Needs, node: NodeView[Needs]) -> Rejection | None:
-        if taints := demand.untolerated(node.taints):
-            return _tainted(taints[0])
-        if mismatch := demand.mismatch(node.name, node.labels):
-            return mismatch
-        if "pods" in node.allocatable and len(node.pods) >= node.allocatable["pods"]:
-            return NO_POD_SLOT
-        for resource, wanted in demand.counted(node.allocatable):
-            if wanted > (free := _free(node, resource)):
-                needs, left = show_amount(resource, wanted), show_amount(resource, free)
-                detail = f"needs {needs} of {resource}, free is {left}"
-                return Rejection(TOO_FULL.reason, detail, 1 - free / wanted)
-        return None
+        return next(demand.obstacles(node, {}), None)
 
 
 def _tainted(taint: Taint) -> Rejection:
-    value = f"={taint.value}" if taint.value else ""
-    return Rejection(TAINTED, f"{taint.key}{value}:{taint.effect}")
+    if taint == CORDON:
+        return Rejection(CORDONED, remedy="uncordon it")
+    shown = f"{taint.key}{f'={taint.value}' if taint.value else ''}:{taint.effect}"
+    remedy = "wait until it is ready again, or repair it" if is_passing(taint) else ""
+    return Rejection(TAINTED, shown, remedy=remedy or f"tolerate the taint {shown}, or remove it")
+
+
+def _unmet(terms: tuple[NodeTerm, ...], node: NodeView[Needs]) -> str:
+    """The requirements that the node fails, in the term that it is nearest to."""
+    failed = (
+        (
+            *(each for each in term.labels if not each.matches(node.labels)),
+            *(each for each in term.fields if not each.matches({"metadata.name": node.name})),
+        )
+        for term in terms
+    )
+    return show_selector(min(failed, key=len, default=())) or "an affinity term that is not empty"
+
+
+def _shortage(resource: str, wanted: int, free: int, size: int) -> Rejection:
+    needs, left, lacks = (show_amount(resource, each) for each in (wanted, max(0, free), wanted - free))
+    lower = f"lower the pod's request for {resource} to {left}"
+    if wanted > size:
+        detail = f"needs {needs} of {resource}, the node has {show_amount(resource, size)}"
+        remedy = f"{f'{lower}, or ' * (free > 0)}add a node like it that has {needs} of {resource}"
+        return Rejection(TOO_SMALL, detail, 1 - free / wanted, remedy)
+    remedy = f"remove pods that request {lacks} of {resource}{f', or {lower}' * (free > 0)}"
+    return Rejection(TOO_FULL, f"needs {needs} of {resource}, free is {left}", 1 - free / wanted, remedy)
 
 
 def _free(node: NodeView[Needs], resource: str) -> int:

@@ -13,8 +13,10 @@ from moorage.cluster.state import Cluster
 from moorage.errors import UserError
 from moorage.framework.engine import Engine
 from moorage.framework.feature import FeatureSet
-from moorage.framework.views.explain import explain
-from moorage.framework.views.tables import Row
+from moorage.framework.views.findings import some
+from moorage.framework.views.freshness import Freshness, freshness
+from moorage.framework.views.search import find
+from moorage.framework.views.tables import LINKS, Row
 from moorage.slices import in_slices
 from moorage.store.decisions import KEPT, DecisionLog
 
@@ -34,65 +36,76 @@ class Viewer:
         cluster: Callable[[], Cluster],
         decisions: DecisionLog | None = None,
         services: Callable[[], Awaitable[list[Row]]] | None = None,
+        redis_problem: Callable[[], Awaitable[str]] | None = None,
     ) -> None:
-        self._features = features
-        self._engine = engine
-        self._cluster = cluster
+        self.features = features
+        self.engine = engine
+        self.cluster = cluster
         self._decisions = decisions
         self._services = services
+        self._redis_problem = redis_problem
         self._tables: dict[str, tuple[float, list[Row]]] = {}
         self._turn = asyncio.Lock()
 
+    async def freshness(self) -> Freshness:
+        problem = await self._redis_problem() if self._redis_problem else ""
+        return freshness(self.cluster(), problem, self.engine.config.max_state_age, time.time())
+
     async def explain(self, key: str) -> dict[str, Any]:
-        cluster, now = self._cluster(), time.time()
-        found = explain(key, self._engine, cluster, now, self._features.explainers, self._features.notes)
+        state, cluster = await self.freshness(), self.cluster()
+        found = self.features.explain(key, self.engine, cluster, time.time())
         if found is None:
-            raise NotFoundError(f"Moorage has seen no pod or PodGroup {key}")
-        if cluster.source and (age := now - cluster.source.current_at) > self._engine.config.max_state_age:
-            found.notes.insert(
-                0, f"This is from state that is {age:.0f} s old, on which Moorage grants nothing."
-            )
+            alike = find(key.rpartition("/")[2], cluster, self.features.catalog)
+            others = [each.name for each in alike if each.kind == "pod" and each.is_exact]
+            hint = f"Did you mean {some(others, 3)}?" if others else "It may have been deleted."
+            raise NotFoundError(f"Moorage has seen no pod or PodGroup {key}. {hint}")
+        if state.part:
+            found.notes.insert(0, f"This is from state that is {state.age:.0f} s old: {state.problem}.")
         return dict(msgspec.to_builtins(found))
 
     async def table(self, name: str, *, search: str = "", limit: int = 0, after: str = "") -> dict[str, Any]:
         """`total` counts the rows that match `search`. `after` is the id of the last decision seen."""
-        rows = await (self._decision_rows(after) if name == "decisions" else self._rows(name))
-        if search:
+        found = await self.linked_table(name, search=search, limit=limit, after=after)
+        rows = [{column: cell for column, cell in row.items() if column != LINKS} for row in found["rows"]]
+        return found | {"rows": rows}
+
+    async def linked_table(
+        self, name: str, *, search: str = "", limit: int = 0, after: str = ""
+    ) -> dict[str, Any]:
+        rows = await (self._decision_rows(after) if name == "decisions" else self.rows(name))
+        if text := search.casefold():
             rows = [
-                row for row in rows if any(isinstance(cell, str) and search in cell for cell in row.values())
+                row
+                for row in rows
+                if any(isinstance(cell, str) and text in cell.casefold() for cell in row.values())
             ]
         return {"total": len(rows), "rows": (rows[-limit:] if name == "decisions" else rows[: limit or None])}
 
-    async def _rows(self, name: str) -> list[Row]:
+    async def rows(self, name: str) -> list[Row]:
         if name == "lag":
-            return [self._lag(), *(await self._services() if self._services else ())]
-        if name not in self._features.tables:
+            state = await self.freshness()
+            own = {
+                "service": "state",
+                "status": state.problem or "ready",
+                "seconds": state.age,
+                "entriesBehind": "",
+            }
+            return [own, *(await self._services() if self._services else ())]
+        if name not in self.features.tables:
             raise NotFoundError(f"there is no table {name}")
         async with self._turn:
             until, rows = self._tables.get(name, (0, []))
             if (started := time.monotonic()) >= until:
-                table = self._features.tables[name]
+                table = self.features.tables[name]
                 rows = [
-                    row async for row in in_slices(table.rows(self._engine, self._cluster(), time.time()))
+                    row
+                    async for row in in_slices(table.rows(self.engine, self.cluster(), time.time()))
+                    if row
                 ]
                 table.sort(rows)
                 # A table that is slow to work out is kept for longer.
                 self._tables[name] = (started + max(FRESH_SECONDS, 10 * (time.monotonic() - started)), rows)
             return rows
-
-    def _lag(self) -> Row:
-        source = self._cluster().source
-        age = max(0, time.time() - source.current_at) if source else 0
-        if source is None or age > self._engine.config.max_state_age:
-            problem = (source and source.problem) or "no watcher is publishing"
-        else:
-            problem = source.problem or ("" if source.phase == "open" else source.phase)
-        return {
-            "service": "state",
-            "status": problem or "ready",
-            "seconds": round(age, 1),
-            "entriesBehind": "",
-        }
 
     async def _decision_rows(self, after: str) -> list[Row]:
         if self._decisions is None:

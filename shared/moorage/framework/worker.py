@@ -1,7 +1,7 @@
 """What the workers share: a replica, an engine, the features' routes and the summary."""
 
 import time
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -50,9 +50,16 @@ async def open_worker(
 
 
 async def run_worker(
-    address: Address, worker: Worker, routes: dict[str, Handler], tasks: Iterable[Task] = ()
+    address: Address,
+    worker: Worker,
+    routes: dict[str, Handler],
+    tasks: Iterable[Task] = (),
+    on_poll: Callable[[], None] = lambda: None,
 ) -> None:
-    """Serve these routes, and those that the features have for this worker."""
+    """Serve these routes, and those that the features have for this worker.
+
+    `on_poll` is called whenever a gateway gets the summary.
+    """
     replica = worker.transactions.replica
     for feature in worker.features.all:
         if build := feature.routes.get(worker.name):
@@ -73,12 +80,12 @@ async def run_worker(
     Gauge("moorage_state_sequence", "The last stream entry applied.").set_function(lambda: replica.seq)
     Gauge("moorage_holds", "Open holds.").set_function(lambda: len(open_holds(replica.cluster)))
     guard = address.secret.check
-    probes = {"/metrics": metrics(), SUMMARY: guarded(guard, _summary(worker))}
+    probes = {"/metrics": metrics(), SUMMARY: guarded(guard, _summary(worker, on_poll))}
     listener = Listener(address.port, routes, guard, probes=probes)
     await run_listeners(address, [listener], replica.outage, [replica.follow, *tasks])
 
 
-def _summary(worker: Worker) -> Handler:
+def _summary(worker: Worker, on_poll: Callable[[], None]) -> Handler:
     replica = worker.transactions.replica
 
     @lru_cache(maxsize=1)
@@ -88,6 +95,7 @@ def _summary(worker: Worker) -> Handler:
     async def handle(request: web.Request) -> web.Response:
         if not replica.loaded:
             raise web.HTTPServiceUnavailable(text=replica.outage())
+        on_poll()
         return cacheable_response(request, encoded(replica.epoch, replica.seq))
 
     return handle

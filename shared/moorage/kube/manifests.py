@@ -23,7 +23,7 @@ def read_manifests(path: Path) -> list[Manifest]:
         manifests = [
             manifest
             for number, document in enumerate(read_documents(path), 1)
-            for manifest in _flatten(document, f"{path}: document {number}")
+            for manifest in flatten(document, f"{path}: document {number}")
         ]
     except RecursionError:
         raise UserError(f"{path}: nested too deeply") from None
@@ -31,7 +31,8 @@ def read_manifests(path: Path) -> list[Manifest]:
     return manifests
 
 
-def _flatten(document: Any, place: str) -> Iterator[Manifest]:
+def flatten(document: Any, place: str) -> Iterator[Manifest]:
+    """The objects in one document, which may be a List. Raises UserError, naming the `place`."""
     if isinstance(document, list):
         document = {"kind": "List", "items": document}
     if not isinstance(document, dict):
@@ -41,7 +42,7 @@ def _flatten(document: Any, place: str) -> Iterator[Manifest]:
         # The API server leaves the type off the items of a PodList.
         implied = {"apiVersion": document.get("apiVersion"), "kind": kind[:-4]} if kind != "List" else {}
         for number, item in enumerate(document.get("items") or (), 1):
-            yield from _flatten(implied | item if isinstance(item, dict) else item, f"{place}, item {number}")
+            yield from flatten(implied | item if isinstance(item, dict) else item, f"{place}, item {number}")
         return
     for field in ("kind", "apiVersion"):
         if not isinstance(document.get(field), str) or not document[field]:

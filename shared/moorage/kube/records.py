@@ -15,9 +15,9 @@ from moorage.cluster.reading.meta import MALFORMED, Identified, api_group
 from moorage.cluster.record import Record, object_key
 from moorage.documents import describe
 from moorage.errors import UserError
+from moorage.fields import FieldCheck
 from moorage.kube.manifests import Manifest, read_manifests
 from moorage.kube.resource import Resource
-from moorage.kube.unknown_keys import unknown_keys
 
 Records = dict[Kind[Any], dict[str, Record]]
 OWN_GROUP = "moorage.dev"
@@ -40,7 +40,7 @@ def records_of(resources: tuple[Resource, ...], paths: Iterable[Path]) -> Record
 
 def record_of(resources: tuple[Resource, ...], manifest: Manifest) -> tuple[Kind[Any], str, Record] | None:
     """The kind, key and record. None for a kind that Moorage does not read."""
-    resource = _find_resource(resources, manifest["apiVersion"], manifest["kind"])
+    resource = find_resource(resources, manifest["apiVersion"], manifest["kind"])
     if resource is None:
         return None
     metadata = manifest.get("metadata", {})
@@ -51,13 +51,16 @@ def record_of(resources: tuple[Resource, ...], manifest: Manifest) -> tuple[Kind
     record = resource.reduce(
         msgspec.json.encode(manifest | {"metadata": metadata | {"namespace": namespace}})
     )
-    if resource.spec and (unknown := next(unknown_keys(manifest.get("spec"), resource.spec, "spec"), None)):
-        raise ValueError(f"unknown key {unknown}")
+    if resource.spec:
+        fields = FieldCheck()
+        fields.check(manifest.get("spec"), resource.spec, "spec")
+        if fields.unknown_keys:
+            raise ValueError(f"unknown key {fields.unknown_keys[0]}")
     return resource.records, object_key(namespace, named.name), record
 
 
 @lru_cache(maxsize=256)
-def _find_resource(resources: tuple[Resource, ...], api_version: str, kind: str) -> Resource | None:
+def find_resource(resources: tuple[Resource, ...], api_version: str, kind: str) -> Resource | None:
     """A misspelt kind is refused, since skipping it would be as if the policy or the node were not there."""
     for resource in resources:
         if (resource.group, resource.kind) == (api_group(api_version), kind):

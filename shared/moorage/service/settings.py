@@ -10,6 +10,7 @@ from moorage.cluster.duration import Duration
 from moorage.cluster.pod import Pod
 from moorage.documents import describe, read_documents
 from moorage.errors import UserError
+from moorage.fields import FieldCheck
 
 Weight = Annotated[float, msgspec.Meta(gt=0, le=1000)]
 
@@ -123,3 +124,10 @@ def _decode(wanted: type, value: object) -> Duration:
     if wanted is not Duration:
         raise NotImplementedError(wanted)
     return Duration.parse(value)
+
+
+def check_settings(document: Any, shape: type[S]) -> tuple[S | None, list[str]]:
+    """The settings as far as they are valid, and every fault."""
+    fields = FieldCheck(_decode)
+    sound = fields.check(_section(document, shape), shape)
+    return None if sound is None else msgspec.convert(sound, shape, dec_hook=_decode), fields.faults

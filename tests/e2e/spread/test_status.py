@@ -1,7 +1,5 @@
 """What a SpreadPolicy says about itself, and what an invalid or audited one leaves alone."""
 
-import pytest
-
 from moorage_cli.sandbox.placements import DELETION_COST
 from tests.e2e.builders import GROUP, condition, deployment, group, spread_policy
 
@@ -36,30 +34,24 @@ async def test_status_shows_wanted_and_actual_pods_per_group(site):
     await site.eventually(headline, ("a 3/3, b 7/7", "True", "True"))
 
 
-INVALID = {
-    "min above max": ([group("a", min=3, max=2), group("b")], "min"),
-    "one name twice": ([group("twin"), group("twin")], "twin"),
-    "no positive weight": ([group("a", 0), group("b", 0)], "weight"),
-}
-
-
-@pytest.mark.parametrize(("groups", "cause"), INVALID.values(), ids=INVALID.keys())
-async def test_invalid_policy_says_why_and_affects_only_its_own_pods(site, groups, cause):
+async def test_invalid_policy_says_why_and_affects_only_its_own_pods(site):
     await site.add_nodes(a=1, b=1)
     await site.add_policy(spread_policy(group("a", 1), group("b", 3), app="governed"))
 
-    ready = condition(await site.add_policy(spread_policy(*groups)), "Ready")
+    ready = condition(await site.add_policy(spread_policy(group("a"), overflowAfter="9" * 30 + "h")), "Ready")
     await site.create(
         deployment(2), deployment(4, app="governed"), deployment(2, app="free", nodeSelector={GROUP: "a"})
     )
 
     assert (ready["status"], ready["reason"]) == ("False", "Invalid")
-    assert cause in ready["message"]
+    assert "overflowAfter" in ready["message"]
     await site.expect("governed", a=1, b=3)
     await site.expect("free", a=2)
     assert all("invalid" in message for message in (await site.rejected_pods(2)).values())
 
-    await site.patch("SpreadPolicy", "web", {"spec": {"groups": [group("a"), group("b")]}})
+    await site.patch(
+        "SpreadPolicy", "web", {"spec": {"groups": [group("a"), group("b")], "overflowAfter": None}}
+    )
     await site.expect(a=1, b=1)
 
 
@@ -70,11 +62,17 @@ async def test_audit_reports_and_changes_nothing(site):
     async def summary():
         return (await site.get("SpreadPolicy", "web"))["status"].get("summary")
 
+    async def audit():
+        found = (await site.get("SpreadPolicy", "web"))["status"]["audit"]
+        return found["move"], found["strand"], [each["name"] for each in found["workloads"]]
+
     await site.create(deployment(4))
 
     await site.expect(b=4)
+    await site.eventually(audit, (0, 4, ["web"]))
     await site.add_nodes(a=1)
     await site.eventually(summary, "a 0/4, b 4/0")
+    await site.eventually(audit, (4, 0, ["web"]))
     # By the time Moorage has ranked and moved a later, enforced workload, it would have done so to this one.
     await site.add_policy(spread_policy(group("b"), app="enforced", rebalance=True))
     await site.create(deployment(2, app="enforced"))

@@ -47,7 +47,7 @@ async def test_explain_through_the_console_and_through_redis(contended):
     missing = await command("explain", "default/absent", source)
     assert (missing.returncode, missing.stderr) == (
         2,
-        "moorage: Moorage has seen no pod or PodGroup default/absent\n",
+        "moorage: Moorage has seen no pod or PodGroup default/absent. It may have been deleted.\n",
     )
 
 
@@ -98,7 +98,7 @@ async def test_health_of_a_service_that_is_found_by_its_name(moorage):
     services = parse_services([f"filter={url}"])
 
     async def status():
-        rows = await health(services, moorage.session, Replica(store, KINDS, 30))
+        rows = await health(services, moorage.session, store, Replica(store, KINDS, 30))
         return [row["status"] for row in rows if row["service"] == "filter"]
 
     async def is_ready():

@@ -16,7 +16,6 @@ from moorage.features.topology import keys
 from moorage.framework.holds import Obstacle
 from moorage.framework.pipeline import preemptible
 from moorage.framework.policy import NodeView
-from moorage.framework.views.explain import explain
 from moorage.framework.volcano.tasks import choose
 from moorage.protocol import NodeSnapshot
 from tests.e2e.builders import condition
@@ -191,10 +190,7 @@ def test_with_no_metrics_pods_are_placed_and_scored_by_their_requests():
     assert not world.attempt(NEW).needs_hold
     assert dict(world.scores(NEW)) == {"a": pytest.approx(9.375), "b": pytest.approx(7.5)}
     world.put(NEW)
-    assert (
-        "placed by their requests"
-        in explain(NEW.key, world.engine, world.cluster, 0, (), FEATURES.notes).notes[0]
-    )
+    assert "placed by their requests" in FEATURES.explain(NEW.key, world.engine, world.cluster, 0).notes[0]
 
 
 def test_pods_under_a_ceiling_wait_for_the_first_poll_and_no_longer():

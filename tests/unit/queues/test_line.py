@@ -8,7 +8,6 @@ from moorage.features.queues.admission.turn import BEHIND
 from moorage.features.queues.admission.vote import awaits_its_turn
 from moorage.features.queues.limits import NEVER_FITS
 from moorage.features.registry import FEATURES, reduce_manifest
-from moorage.framework.views.explain import explain
 from tests.queues import PATHS, per_model, per_user, selecting, training
 from tests.unit.queues.queueing import Queueing, gpu_node
 from tests.volcano import GPU, USER, pod_group
@@ -211,7 +210,7 @@ def test_explain_names_the_limit_who_uses_it_and_the_place_in_line(limited):
         world.submit(name, 6)
     world.settle()
     for key in ("default/third", world.pods("third")[0].key):
-        found = explain(key, world.engine, world.cluster, world.now, FEATURES.explainers)
+        found = FEATURES.explain(key, world.engine, world.cluster, world.now)
         assert found.verdict == "held"
         assert "allows example.com/user ana 8 of nvidia.com/gpu; 6 is taken" in found.summary
         assert found.summary.endswith("It is number 2 in line.")

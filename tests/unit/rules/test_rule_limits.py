@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from moorage.cluster.kinds import PODS
 from moorage.features.registry import FEATURES
-from moorage.features.rules.compiled import invalid_rules
+from moorage.features.rules.compiled import compiled_rules
 from moorage.features.rules.views import fullest, sums_by_rule
 from moorage.framework.holds import Obstacle
 from moorage.framework.pipeline import preemptible
@@ -168,7 +168,7 @@ INVALID = {
 @pytest.mark.parametrize(("amount", "cause"), INVALID.items())
 def test_an_invalid_amount_makes_the_rule_invalid_and_its_pods_wait(amount, cause):
     world = racks(rack_limit(1000, amount))
-    assert invalid_rules(world.cluster) == {"PlacementRule power": f"spec.limit.amount: {cause}"}
+    assert [each.error for each in compiled_rules(world.cluster)] == [f"spec.limit.amount: {cause}"]
     assert not world.fits(drawing(1))
 
 

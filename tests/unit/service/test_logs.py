@@ -42,4 +42,6 @@ def test_an_error_of_the_command_escapes_control_characters(tmp_path):
         [MOORAGE, "explain", NAME, f"--cluster={tmp_path}/empty.yaml"], capture_output=True
     )
 
-    assert output.stderr.decode().endswith("default/web\\x1b[2J\\x07\\x9b\\u202e\n")
+    assert output.stderr.decode().endswith(
+        "default/web\\x1b[2J\\x07\\x9b\\u202e. It may have been deleted.\n"
+    )

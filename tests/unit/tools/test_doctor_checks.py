@@ -320,3 +320,20 @@ def test_a_key_with_no_value_is_absent_as_it_is_to_the_scheduler(tmp_path):
     file.write_text("kind: KubeSchedulerConfiguration\nextenders:\n- urlPrefix: http://a\n  bindVerb:\n")
 
     assert [each.bind_verb for each in read_scheduler_file(file).extenders] == [""]
+
+
+def test_pods_that_have_long_waited_on_a_policy_are_reported():
+    def waiting(name, minutes, **labels):
+        made = pod_manifest(name, owner=None, **labels)
+        made["metadata"]["creationTimestamp"] = timestamp(NOW - 60 * minutes)
+        return made
+
+    huge = waiting("huge", 30, app="other")
+    huge["spec"]["containers"][0]["resources"] = {"requests": {"cpu": 500}}
+    objects = node("b1"), spread_policy(group("a")), waiting("old", 30), waiting("new", 1), huge
+
+    (finding,) = examine(evidence(*objects))["waiting"]
+
+    assert finding.message.startswith(
+        "Waiting for 30 minutes on SpreadPolicy default/web: default/old. Moorage"
+    )

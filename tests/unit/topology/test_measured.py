@@ -11,7 +11,6 @@ from moorage.features.topology import keys
 from moorage.features.topology.overcommit.measured import Measuring, measured_ratio
 from moorage.features.topology.overcommit.settings import OvercommitSettings
 from moorage.features.topology.overcommit.wanted import metadata_patch
-from moorage.framework.views.explain import explain
 from tests.load import NOW, node_metrics, pod_metrics, sized
 from tests.unit.load.sampled import Sampled, server, sized_pod
 from tests.unit.topology.builders import config, katalyst, report
@@ -152,5 +151,5 @@ def test_the_table_and_explain_show_a_lowered_ratio():
     row, _ = FEATURES.tables["overcommit"].rows(world.engine, world.cluster, NOW)
     assert [row[each] for each in ("configured", "measured", "applied")] == ["2.00", "1.20", "1.20"]
     assert (row["requested"]["used"], row["requested"]["of"]) == (60_000, 48_000)
-    (note,) = explain("default/new", world.engine, world.cluster, NOW, (), FEATURES.notes).notes
+    (note,) = FEATURES.explain("default/new", world.engine, world.cluster, NOW).notes
     assert "a (1.2 of 2)" in note

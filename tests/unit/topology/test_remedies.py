@@ -2,7 +2,7 @@
 
 import pytest
 
-from moorage.framework.views.explain import explain_pod
+from moorage.features.registry import FEATURES
 from tests.unit.topology.builders import NOW, Topology, cpus, fixed, machine, pod, report
 
 CASES = {
@@ -22,6 +22,6 @@ CASES = {
 def test_rejected_pod_gets_the_policys_remedy(manifests, advice):
     world = Topology(*manifests)
 
-    (remedy,) = explain_pod(pod(fixed(9)), world.engine, world.cluster, NOW).remedies
+    (remedy,) = FEATURES.explain(world.put(pod(fixed(9))).key, world.engine, world.cluster, NOW).remedies
 
     assert advice in remedy

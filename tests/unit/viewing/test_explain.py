@@ -1,6 +1,6 @@
 from moorage.features.registry import FEATURES
 from moorage.framework.holds import HOLDS
-from moorage.framework.views.explain import AUTOSCALERS, explain
+from moorage.framework.views.verdict import AUTOSCALERS
 from moorage_cli.viewing.text import explanation_lines, table_lines
 from tests.e2e.builders import five_three_two, group, manifest, spread_policy
 from tests.volcano import member, pod_group, queue_policy
@@ -8,7 +8,7 @@ from tests.world import Slots, World, deployment, node, pod, pod_manifest
 
 
 def explained(world, name="new"):
-    return explain(f"default/{name}", world.engine, world.cluster, world.now, FEATURES.explainers)
+    return FEATURES.explain(f"default/{name}", world.engine, world.cluster, world.now)
 
 
 def test_a_pod_that_no_policy_concerns():
@@ -17,14 +17,6 @@ def test_a_pod_that_no_policy_concerns():
         "not-moorage",
         "Moorage is not the cause: no policy applies to the pod.",
     )
-
-
-def test_a_pod_that_no_node_has_room_for():
-    world = World(node("a1"), *deployment(1), five_three_two())
-    world.put(pod(fields={"requests": {"cpu": 77_000}}))
-    found = explained(world)
-    assert found.summary == "Moorage is not the cause: no node passes the scheduler's own checks."
-    assert found.reasons[0].examples[0].detail == "needs 77 of cpu, free is 64"
 
 
 def test_a_pod_that_fits_gets_scores_per_policy_and_no_hold():
@@ -40,7 +32,8 @@ def test_a_pod_that_fits_gets_scores_per_policy_and_no_hold():
 
 def test_a_full_group_says_where_room_is_needed_and_that_autoscalers_will_not_help():
     world = World(
-        node("a1", room=0),
+        node("a1", room=1),
+        pod_manifest("other", on="a1", owner=None, app="other"),
         node("a2") | {"spec": {"unschedulable": True}},
         node("b1"),
         *deployment(2),
@@ -52,7 +45,7 @@ def test_a_full_group_says_where_room_is_needed_and_that_autoscalers_will_not_he
     assert found.verdict == "blocked"
     assert found.reasons[0].examples[0].detail == "SpreadPolicy web: b has 1, and its share is 1"
     assert (found.remedies[0], found.notes) == (
-        "Make room on a node that Moorage accepts: a1.",
+        "To use a1, remove 1 of its pods.",
         [AUTOSCALERS],
     )
 

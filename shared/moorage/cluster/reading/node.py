@@ -2,11 +2,9 @@
 
 import msgspec
 
-from moorage.cluster.node import Node, Taint
+from moorage.cluster.node import CORDON, Node, Taint
 from moorage.cluster.quantity import Quantity, parse_resources
 from moorage.cluster.reading.meta import Metadata, Part
-
-CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
 
 
 class NodeSpec(Part, frozen=True):

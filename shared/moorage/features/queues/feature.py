@@ -13,6 +13,7 @@ from moorage.features.queues.admission.views import explain_selected_job, held_s
 from moorage.features.queues.budgets.history import QUEUE_USAGES, USAGE_RESOURCE
 from moorage.features.queues.budgets.runs import budgeted_limits
 from moorage.features.queues.budgets.saving import UsageSaving
+from moorage.features.queues.catalog import QUEUE_SOURCE
 from moorage.features.queues.cycle_verbs import CycleVerbs
 from moorage.features.queues.job_verbs import JobVerbs
 from moorage.features.queues.limits import with_limited_queues
@@ -81,6 +82,7 @@ FEATURE = Feature(
         ),
         Permission("create", "pods/eviction", is_needed=lambda cluster: any(gate_scopes(cluster))),
     ],
+    policy_objects=QUEUE_SOURCE,
     tables=[QUEUES_TABLE, USAGE_TABLE],
     waiting=[waiting_jobs, held_selected_jobs],
     explainers=[explain_selected_job, explain_job],

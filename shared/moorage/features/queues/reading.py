@@ -9,10 +9,9 @@ from moorage.cluster.jobs import POD_GROUPS, QUEUES
 from moorage.cluster.labels import check_selector
 from moorage.cluster.quantity import Quantity, parse_resources, thousandths
 from moorage.cluster.reading.jobs import reduce_pod_group, reduce_queue
-from moorage.cluster.reading.meta import LabelSelector, Metadata, Part
-from moorage.cluster.reading.policy_object import Mode, WithSpec, read_spec
+from moorage.cluster.reading.meta import LabelSelector, Part
+from moorage.cluster.reading.policy_object import Mode, WithSpec, read_policy, read_spec
 from moorage.cluster.reading.workload import Count
-from moorage.cluster.timestamp import unix_time
 from moorage.features.queues.records import QUEUE_POLICIES, Budget, Limit, Period, Preemption, QueuePolicy
 from moorage.kube.resource import Resource
 
@@ -94,6 +93,7 @@ class QueueScope(Part, frozen=True):
 
 
 class QueuePolicySpec(QueueScope, frozen=True):
+    queues: tuple[Annotated[str, msgspec.Meta(min_length=1)], ...] = ()
     limits: Annotated[tuple[LimitSpec, ...], msgspec.Meta(max_length=64)] = ()
     preemption: PreemptionSpec = PreemptionSpec()
     enforce_at: Literal["Scheduling", "Admission"] = "Scheduling"
@@ -111,12 +111,8 @@ class QueuePolicySpec(QueueScope, frozen=True):
             raise ValueError("preemption is for Volcano's queues, so beside a selector it needs `queues`")
 
 
-class Dated(Part, frozen=True):
-    metadata: Metadata
-
-
 def reduce_queue_policy(raw: bytes | msgspec.Raw) -> QueuePolicy:
-    spec, common = read_spec(raw, WithSpec[QueuePolicySpec])
+    spec, common = read_policy(raw, WithSpec[QueuePolicySpec])
     scope, _ = read_spec(raw, WithSpec[QueueScope])
     common |= scope.reduce() if scope else {}
     if spec is None:
@@ -125,7 +121,6 @@ def reduce_queue_policy(raw: bytes | msgspec.Raw) -> QueuePolicy:
         **common,
         limits=tuple(limit.reduce() for limit in spec.limits),
         preemption=spec.preemption.reduce(),
-        created=unix_time(msgspec.json.decode(raw, type=Dated).metadata.creation_timestamp),
     )
 
 

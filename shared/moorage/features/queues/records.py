@@ -15,7 +15,7 @@ from moorage.cluster.jobs import (
 )
 from moorage.cluster.kind import Index, Kind
 from moorage.cluster.pod import Pod
-from moorage.cluster.policy_object import PolicyObject
+from moorage.cluster.policy_object import PodPolicy
 from moorage.cluster.quantity import Resources
 from moorage.cluster.record import Record
 from moorage.cluster.selector import Selector
@@ -46,7 +46,7 @@ class Preemption(Record, frozen=True):
     window: float = 3600
 
 
-class QueuePolicy(PolicyObject, frozen=True):
+class QueuePolicy(PodPolicy, frozen=True):
     queues: tuple[str, ...] | None = None
     """None if the list could not be read."""
     limits: tuple[Limit, ...] = ()
@@ -56,7 +56,6 @@ class QueuePolicy(PolicyObject, frozen=True):
     """None if the policy has neither selector, and so is only for Volcano's queues."""
     namespace_selector: Selector = ()
     enforce_at: Literal["Scheduling", "Admission"] = "Scheduling"
-    created: int = 0
 
     @property
     def selects_pods(self) -> bool:

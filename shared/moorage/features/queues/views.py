@@ -1,10 +1,12 @@
 """What `state`, the console, `explain` and `doctor` show of queue limits."""
 
+import time
 from collections.abc import Iterator
 
 from moorage.cluster.jobs import POD_GROUPS
 from moorage.cluster.pod import Pod
 from moorage.cluster.state import Cluster
+from moorage.cluster.timestamp import timestamp
 from moorage.features.queues.account_report import AccountReport
 from moorage.features.queues.budgets.balance import why_unknown
 from moorage.features.queues.budgets.periods import first_day, last_period, midnight, next_period
@@ -14,11 +16,12 @@ from moorage.features.queues.limits import QueueLimit, queue_limits
 from moorage.features.queues.policy import QueueQuota
 from moorage.features.queues.records import QUEUE_POLICIES
 from moorage.features.queues.usage import Usage
+from moorage.framework.catalog import address_of
 from moorage.framework.engine import Engine
-from moorage.framework.views.explain import NOT_MOORAGE
 from moorage.framework.views.explanation import Explanation
 from moorage.framework.views.findings import Finding, Inspection, Level, some
-from moorage.framework.views.tables import Row, Table, fullness, gauge
+from moorage.framework.views.tables import LINKS, Concern, Row, Table, fullness, gauge
+from moorage.framework.views.verdict import NOT_MOORAGE
 
 
 def _queues(engine: Engine, cluster: Cluster, now: float) -> Iterator[Row]:
@@ -41,7 +44,8 @@ def _usage(engine: Engine, cluster: Cluster, now: float) -> Iterator[Row]:
 
 def _about(limit: QueueLimit, subject: str) -> Row:
     per = limit.spec.label or limit.spec.per
-    return {"policy": limit.policy.name, "entry": f"limits[{limit.index}]", "per": per, "subject": subject}
+    about = {"policy": limit.policy.name, "entry": f"limits[{limit.index}]", "per": per, "subject": subject}
+    return about | {LINKS: {"policy": address_of(limit.policy)}}
 
 
 def _against_limits(limit: QueueLimit, usage: Usage) -> Iterator[Row]:
@@ -67,9 +71,25 @@ def _against_budget(limit: QueueLimit, subject: str, accounts: AccountReport) ->
             yield {"of": f"hours of {name}", "usage": hours} | period
 
 
-QUEUES_TABLE = Table("queues", "Queues", "No queue is limited.", _queues, lambda row: -fullness(row))
+def _is_spent(row: Row) -> bool:
+    return bool(row["until"] > timestamp(time.time()) and fullness(row) >= 1)
+
+
+QUEUES_TABLE = Table(
+    "queues",
+    "Queues",
+    "No queue is limited.",
+    _queues,
+    lambda row: -fullness(row),
+    concern=Concern("Queue limits that are reached", lambda row: fullness(row) >= 1),
+)
 USAGE_TABLE = Table(
-    "usage", "Usage", "No account has used anything.", _usage, lambda row: (row["policy"], row["subject"])
+    "usage",
+    "Usage and budgets",
+    "No account has used anything.",
+    _usage,
+    lambda row: (row["policy"], row["subject"]),
+    concern=Concern("Budgets that are spent", _is_spent),
 )
 
 

@@ -1,6 +1,6 @@
 """The parts of this feature."""
 
-from moorage.features.rules.compiled import invalid_rules
+from moorage.features.rules.catalog import RULE_SOURCE
 from moorage.features.rules.reading import RULE_RESOURCE
 from moorage.features.rules.reporting import RuleReporting
 from moorage.features.rules.settings import RuleSettings
@@ -12,5 +12,5 @@ FEATURE = Feature(
     settings={"rules": RuleSettings},
     reconcilers=[RuleReporting],
     tables=[LIMITS_TABLE],
-    invalid=invalid_rules,
+    policy_objects=RULE_SOURCE,
 )

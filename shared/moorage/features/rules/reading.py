@@ -6,7 +6,7 @@ import msgspec
 
 from moorage.cluster.quantity import LARGEST
 from moorage.cluster.reading.meta import LabelSelector, Part
-from moorage.cluster.reading.policy_object import Mode, SelectedPods, WithSpec, read_spec
+from moorage.cluster.reading.policy_object import Mode, SelectedPods, WithSpec, read_policy
 from moorage.features.rules.records import PLACEMENT_RULES, Limit, PlacementRule
 from moorage.kube.resource import Resource
 
@@ -31,7 +31,7 @@ class RuleSpec(Part, frozen=True):
 
 
 def reduce_rule(raw: bytes | msgspec.Raw) -> PlacementRule:
-    spec, common = read_spec(raw, WithSpec[RuleSpec])
+    spec, common = read_policy(raw, WithSpec[RuleSpec])
     if spec is None:
         return PlacementRule(**common, **SelectedPods.of(raw))
     selector = spec.pod_selector.reduce()

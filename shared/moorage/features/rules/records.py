@@ -3,7 +3,7 @@
 from typing import Literal
 
 from moorage.cluster.kind import Kind
-from moorage.cluster.policy_object import PolicyObject
+from moorage.cluster.policy_object import PodPolicy
 from moorage.cluster.record import Record
 from moorage.cluster.selector import Selector
 
@@ -14,7 +14,7 @@ class Limit(Record, frozen=True):
     amount: str = ""
 
 
-class PlacementRule(PolicyObject, frozen=True):
+class PlacementRule(PodPolicy, frozen=True):
     pod_selector: Selector | None = None
     require: str = ""
     reason: str = ""

@@ -2,6 +2,7 @@
 
 from moorage.cluster.kinds import NODES
 from moorage.cluster.state import Cluster
+from moorage.features.spread.catalog import SPREAD_SOURCE
 from moorage.features.spread.deletion_costs import DeletionCosts
 from moorage.features.spread.gating import gate_scope_of, gate_scopes
 from moorage.features.spread.reading import OWN_RESOURCES, SPREAD_RESOURCES
@@ -10,7 +11,7 @@ from moorage.features.spread.records import AVOIDED_GROUPS, CLUSTER_SPREAD_POLIC
 from moorage.features.spread.replacing import Replacing
 from moorage.features.spread.reporting import SpreadReporting
 from moorage.features.spread.settings import SpreadSettings
-from moorage.features.spread.views import GROUPS_TABLE, check_idle_policies, invalid_plans
+from moorage.features.spread.views import GROUPS_TABLE, check_idle_policies
 from moorage.framework.feature import Feature
 from moorage.framework.gates.scopes import Gating
 from moorage.framework.views.findings import Check
@@ -31,5 +32,5 @@ FEATURE = Feature(
     permissions=[Permission("create", "pods/eviction", is_needed=_evicts)],
     tables=[GROUPS_TABLE],
     checks=[Check("policies", check_idle_policies, needs=(NODES,))],
-    invalid=invalid_plans,
+    policy_objects=SPREAD_SOURCE,
 )

@@ -1,9 +1,10 @@
 """One validated form for both kinds of spread policy."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from moorage.cluster.labels import check_selector
@@ -16,12 +17,13 @@ from moorage.features.spread.records import (
     NodeGroup,
     PropagationPolicy,
     SpreadPolicy,
-    StaticWeight,
 )
 from moorage.features.spread.webster import Division, Share
 
 AnySpreadPolicy = SpreadPolicy | PropagationPolicy
 
+MAX_FAULTS = 5
+"""How many faults a condition's message names."""
 ADMISSION_OVERFLOW_SECONDS = 360
 """A little longer than a node autoscaler normally takes to bring a node."""
 
@@ -128,17 +130,10 @@ def _divide(shares: tuple[Share, ...], replicas: int) -> Mapping[str, int]:
 
 
 def compile_spread(policy: SpreadPolicy) -> Plan:
-    shares = tuple(Share(group.name, group.weight, group.min, group.max) for group in policy.groups)
-    if error := policy.error or _check(shares):
+    if error := "; ".join(islice(spread_faults(policy), MAX_FAULTS)):
         return Plan(policy, error=error)
-    affinities: tuple[Selector, ...] = ()
-    try:
-        if policy.enforce_at == "Admission":
-            check_selector(policy.pod_selector or (), "podSelector")
-            check_selector(policy.namespace_selector, "namespaceSelector")
-            affinities = group_affinities(policy.groups)
-    except ValueError as error:
-        return Plan(policy, error=str(error))
+    shares = _shares(policy)
+    affinities = group_affinities(policy.groups) if policy.enforce_at == "Admission" else ()
     members = tuple(Members((group.node_selector,)) for group in policy.groups)
     return Plan(
         policy, shares, members, "", dict(zip((each.name for each in shares), affinities, strict=False))
@@ -147,8 +142,7 @@ def compile_spread(policy: SpreadPolicy) -> Plan:
 
 def compile_propagation(policy: PropagationPolicy, cluster: Cluster) -> Plan:
     """The names of one entry share one quota."""
-    shares = tuple(Share("+".join(entry.node_groups), entry.weight) for entry in policy.weights)
-    if error := policy.error or _check_entries(policy.weights) or _check(shares):
+    if error := "; ".join(islice(weight_faults(policy), MAX_FAULTS)):
         return Plan(policy, error=error)
     members = []
     for entry in policy.weights:
@@ -162,7 +156,7 @@ def compile_propagation(policy: PropagationPolicy, cluster: Cluster) -> Plan:
                 )
             groups.append(group)
         members.append(Members.of(*groups))
-    return Plan(policy, shares, tuple(members))
+    return Plan(policy, _shares(policy), tuple(members))
 
 
 def _node_group(name: str, namespace: str, cluster: Cluster) -> NodeGroup | None:
@@ -171,22 +165,45 @@ def _node_group(name: str, namespace: str, cluster: Cluster) -> NodeGroup | None
     return next(filter(None, found), None)
 
 
-def _check_entries(entries: tuple[StaticWeight, ...]) -> str:
-    if not entries:
-        return "placement.staticWeightList is empty"
-    if not all(entry.node_groups for entry in entries):
-        return "an entry has no nodeGroupNames"
-    return _repeated(name for entry in entries for name in entry.node_groups)
+def spread_faults(policy: SpreadPolicy) -> Iterator[str]:
+    if policy.error:
+        yield policy.error
+        return
+    yield from _share_faults(_shares(policy))
+    yield from _repeated(group.name for group in policy.groups)
+    try:
+        if policy.enforce_at == "Admission":
+            check_selector(policy.pod_selector or (), "podSelector")
+            check_selector(policy.namespace_selector, "namespaceSelector")
+            group_affinities(policy.groups)
+    except ValueError as error:
+        yield str(error)
 
 
-def _check(shares: tuple[Share, ...]) -> str:
+def weight_faults(policy: PropagationPolicy) -> Iterator[str]:
+    if policy.error or not policy.weights:
+        yield policy.error or "placement.staticWeightList is empty"
+        return
+    if not all(entry.node_groups for entry in policy.weights):
+        yield "an entry has no nodeGroupNames"
+    yield from _repeated(name for entry in policy.weights for name in entry.node_groups)
+    yield from _repeated(share.name for share in _shares(policy) if "+" in share.name)
+    yield from _share_faults(_shares(policy))
+
+
+def _shares(policy: AnySpreadPolicy) -> tuple[Share, ...]:
+    if isinstance(policy, SpreadPolicy):
+        return tuple(Share(group.name, group.weight, group.min, group.max) for group in policy.groups)
+    return tuple(Share("+".join(entry.node_groups), entry.weight) for entry in policy.weights)
+
+
+def _share_faults(shares: tuple[Share, ...]) -> Iterator[str]:
     for share in shares:
         if share.max is not None and share.min > share.max:
-            return f"group {share.name} has a min above its max"
+            yield f"group {share.name} has a min above its max"
     if not any(share.weight > 0 for share in shares):
-        return "no group has a positive weight"
-    return _repeated(share.name for share in shares)
+        yield "no group has a positive weight"
 
 
-def _repeated(names: Iterable[str]) -> str:
-    return next((f"group {name} is listed twice" for name, count in Counter(names).items() if count > 1), "")
+def _repeated(names: Iterable[str]) -> Iterator[str]:
+    return (f"group {name} is listed twice" for name, count in Counter(names).items() if count > 1)

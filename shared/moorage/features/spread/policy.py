@@ -25,7 +25,7 @@ class Spread(QuotaPolicy[SpreadDemand]):
     overflow_after: float = 10
 
     handles_gates = True
-    remedy = "Add nodes to the group that lacks pods, raise a max, or set `whenFull: Overflow`."
+    remedy = "Add nodes to the group that lacks pods, change the weights, or set `whenFull: Overflow`."
 
     def demand(self, pod: Pod, cluster: Cluster) -> SpreadDemand | Rejection | None:
         found = governing(pod, cluster, audit=self.audit)

@@ -17,11 +17,15 @@ from moorage.framework.neighbours import Neighbours
 from moorage.framework.policy import MAX_SCORE
 from moorage.framework.quota import GroupCounts, Quota
 
-IN_NO_GROUP = Rejection("node is in none of the spread policy's groups")
+IN_NO_GROUP = Rejection(
+    "node is in none of the spread policy's groups",
+    remedy="Add a group for the other nodes to the spread policy, or label one for a group that lacks pods.",
+)
 HAS_ITS_SHARE = "node's group has its share of the workload's pods"
 AT_ITS_MAX = "node's group is at its max"
 CANNOT_USE = "node's group is one that the pod can never use"
 KEPT_FOR_OTHER_ZONES = "node's group keeps its share for other zones"
+_RAISE_THE_MAX = "Raise the group's max in the spread policy, or let one of the workload's pods there end."
 
 
 class GroupChoice:
@@ -180,7 +184,9 @@ class GroupChoice:
         whose, own = f"{self._plan.title}: {share.name}", self._tally.revision[share.name]
         if not self._is_below_max(share):
             overall = self._tally.overall[share.name]
-            return Rejection(AT_ITS_MAX, f"{whose} has {overall}, and its max is {share.max}")
+            return Rejection(
+                AT_ITS_MAX, f"{whose} has {overall}, and its max is {share.max}", 0, _RAISE_THE_MAX
+            )
         if why := self._usability.unusable.get(share.name):
             return Rejection(CANNOT_USE, f"{whose}: {why}")
         reason = KEPT_FOR_OTHER_ZONES if own < wanted else HAS_ITS_SHARE

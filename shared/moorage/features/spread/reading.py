@@ -12,7 +12,7 @@ import msgspec
 from moorage.cluster.duration import Duration
 from moorage.cluster.pod import Toleration
 from moorage.cluster.reading.meta import LabelSelector, Part, api_group
-from moorage.cluster.reading.policy_object import Mode, WithSpec, read_spec
+from moorage.cluster.reading.policy_object import Mode, WithSpec, read_policy, read_spec
 from moorage.cluster.reading.workload import Count
 from moorage.cluster.selector import match_labels
 from moorage.features.spread.records import (
@@ -32,6 +32,7 @@ from moorage.kube.resource import Resource
 MAX_GROUPS = 64
 
 Weight = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
+OwnerKind = Annotated[str, msgspec.Meta(pattern="^[A-Z][A-Za-z0-9]{0,62}$")]
 
 
 class TolerationSpec(Part, frozen=True):
@@ -51,12 +52,12 @@ class TolerationSpec(Part, frozen=True):
 
 
 class GroupSpec(Part, frozen=True):
-    name: Annotated[str, msgspec.Meta(min_length=1)]
+    name: Annotated[str, msgspec.Meta(min_length=1, max_length=253)]
     node_selector: LabelSelector
-    weight: Weight = 1
+    weight: Count = 1
     min: Count = 0
     max: Count | None = None
-    tolerations: list[TolerationSpec] | None = None
+    tolerations: Annotated[list[TolerationSpec], msgspec.Meta(max_length=16)] | None = None
 
     def reduce(self) -> SpreadGroup:
         tolerations = tuple(each.reduce() for each in self.tolerations or ())
@@ -87,7 +88,7 @@ class SpreadScope(Part, frozen=True):
 class SpreadSpec(Part, frozen=True):
     pod_selector: LabelSelector
     groups: Annotated[list[GroupSpec], msgspec.Meta(min_length=1, max_length=MAX_GROUPS)]
-    excluded_owner_kinds: list[Annotated[str, msgspec.Meta(pattern="^[A-Z][A-Za-z0-9]{0,62}$")]] | None = None
+    excluded_owner_kinds: Annotated[list[OwnerKind], msgspec.Meta(max_length=32)] | None = None
     enforce_at: Literal["Scheduling", "Admission"] = "Scheduling"
     rounding: Literal["PerWorkload", "AcrossWorkloads"] = "PerWorkload"
     when_full: Literal["Wait", "Overflow"] = "Wait"
@@ -148,7 +149,7 @@ class PropagationSpec(Part, frozen=True):
 def reduce_spread_policy(shape: type[SpreadPolicy], raw: bytes | msgspec.Raw) -> SpreadPolicy:
     is_namespaced = shape is SpreadPolicy
     wanted: type[WithSpec[Any]] = WithSpec[SpreadSpec] if is_namespaced else WithSpec[ClusterSpreadSpec]
-    spec, common = read_spec(raw, wanted)
+    spec, common = read_policy(raw, wanted)
     scope, _ = read_spec(raw, WithSpec[SpreadScope])
     common |= scope.reduce(is_namespaced=is_namespaced) if scope else {}
     if not isinstance(spec, SpreadSpec):
@@ -173,7 +174,7 @@ def reduce_node_group(raw: bytes | msgspec.Raw) -> NodeGroup:
 
 
 def reduce_propagation_policy(raw: bytes | msgspec.Raw) -> PropagationPolicy:
-    spec, common = read_spec(raw, WithSpec[PropagationSpec])
+    spec, common = read_policy(raw, WithSpec[PropagationSpec])
     scope, _ = read_spec(raw, WithSpec[PropagationScope])
     entries = (spec.placement.static_weight_list if spec else None) or ()
     return PropagationPolicy(

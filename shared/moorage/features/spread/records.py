@@ -6,7 +6,7 @@ from moorage.cluster.grant import Grant
 from moorage.cluster.kind import Index, Kind
 from moorage.cluster.kinds import PODS
 from moorage.cluster.pod import Toleration
-from moorage.cluster.policy_object import PolicyObject
+from moorage.cluster.policy_object import PodPolicy, PolicyObject
 from moorage.cluster.record import Record
 from moorage.cluster.selector import Selector
 from moorage.cluster.state import Cluster
@@ -24,7 +24,7 @@ class SpreadGroup(Record, frozen=True):
     tolerations: tuple[Toleration, ...] = ()
 
 
-class SpreadPolicy(PolicyObject, frozen=True):
+class SpreadPolicy(PodPolicy, frozen=True):
     pod_selector: Selector | None = None
     groups: tuple[SpreadGroup, ...] = ()
     when_full: Literal["Wait", "Overflow"] = "Wait"
@@ -70,7 +70,7 @@ class StaticWeight(Record, frozen=True):
     weight: int
 
 
-class PropagationPolicy(PolicyObject, frozen=True):
+class PropagationPolicy(PodPolicy, frozen=True):
     resources: tuple[ResourceSelector, ...] = ()
     weights: tuple[StaticWeight, ...] = ()
 

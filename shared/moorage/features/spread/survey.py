@@ -61,7 +61,8 @@ class WorkloadSpread:
 def survey(cluster: Cluster, exempt_namespaces: Set[str], *, audit: bool = False) -> Iterator[WorkloadSpread]:
     """Every cohort that has pods. The cluster may change between one item and the next."""
     fleets: dict[Plan, list[WorkloadSpread]] = {}
-    for spread in _each_alone(cluster, exempt_namespaces, audit=audit):
+    cohorts = governed_cohorts(cluster, exempt_namespaces, audit=audit)
+    for spread in (spread_of(each, cluster) for each in cohorts if not each.plan.error):
         if spread.plan.rounds_across_workloads:
             fleets.setdefault(spread.plan, []).append(spread)
         else:
@@ -72,19 +73,23 @@ def survey(cluster: Cluster, exempt_namespaces: Set[str], *, audit: bool = False
         yield from (replace(each, rounded=own) for each, own in zip(spreads, rounded, strict=True))
 
 
-def _each_alone(cluster: Cluster, exempt_namespaces: Set[str], *, audit: bool) -> Iterator[WorkloadSpread]:
+def governed_cohorts(cluster: Cluster, exempt_namespaces: Set[str], *, audit: bool) -> Iterator[Governed]:
+    """Each cohort once, also if its policy is invalid."""
     seen, compiled = set(), plans(cluster)
     keys = (
         (key for key in cluster.grouped(PODS_OF_OWNER) if key[0] not in exempt_namespaces) if compiled else ()
     )
     for key in [key for key in keys if key[0] in compiled or EVERY_NAMESPACE in compiled]:
-        found = [governing(pod, cluster, audit=audit) for pod in _representatives(cluster, key)]
-        for each in found:
-            if isinstance(each, Governed) and not each.plan.error and each not in seen:
+        for each in [governing(pod, cluster, audit=audit) for pod in _representatives(cluster, key)]:
+            if isinstance(each, Governed) and each not in seen:
                 seen.add(each)
-                active = [pod for pod in each.cohort.pods(cluster) if pod.active]
-                spread = WorkloadSpread(each.plan, each.cohort, active, grouping(each.plan, cluster).by_node)
-                yield _with_limits(spread, cluster) if active else spread
+                yield each
+
+
+def spread_of(governed: Governed, cluster: Cluster) -> WorkloadSpread:
+    active = [pod for pod in governed.cohort.pods(cluster) if pod.active]
+    spread = WorkloadSpread(governed.plan, governed.cohort, active, grouping(governed.plan, cluster).by_node)
+    return _with_limits(spread, cluster) if active else spread
 
 
 def _with_limits(spread: WorkloadSpread, cluster: Cluster) -> WorkloadSpread:

@@ -1,7 +1,7 @@
 """The parts of this feature."""
 
 from moorage.cluster.state import Cluster
-from moorage.cluster.volume_reach import NODES_OF_CLASS
+from moorage.cluster.volume_reach import NODES_OF_CLASS, NODES_WITH_CAPACITY
 from moorage.features.storage.baseline_recorder import record_baselines
 from moorage.features.storage.freeing import Freeing
 from moorage.features.storage.grants import ALLOCATIONS, BASELINES
@@ -9,7 +9,7 @@ from moorage.features.storage.provisioning import Provisioning
 from moorage.features.storage.reading.resources import STORAGE_RESOURCES
 from moorage.features.storage.recording import Recording
 from moorage.features.storage.records import CAPACITIES, REPORTS
-from moorage.features.storage.segments import nodes_of_class
+from moorage.features.storage.segments import nodes_of_class, nodes_with_capacity
 from moorage.features.storage.settings import LocalStorageSettings
 from moorage.features.storage.verbs import volume_routes
 from moorage.features.storage.views import STORAGE_TABLE, check_open_local_crd
@@ -23,6 +23,7 @@ def _has_local_storage(cluster: Cluster) -> bool:
 
 
 NODES_OF_CLASS.append(nodes_of_class)
+NODES_WITH_CAPACITY.append(nodes_with_capacity)
 
 FEATURE = Feature(
     resources=STORAGE_RESOURCES,

@@ -6,7 +6,7 @@ from moorage.cluster.caching import cached
 from moorage.cluster.kinds import NODES
 from moorage.cluster.node import Node
 from moorage.cluster.node_lookup import nodes_matching
-from moorage.cluster.selector import Requirement, Selector
+from moorage.cluster.selector import Selector, show_requirement
 from moorage.cluster.state import Cluster
 from moorage.cluster.volumes import STORAGE_CLASSES, StorageClass
 from moorage.features.storage.demand import type_of
@@ -34,7 +34,7 @@ def shared_pool_name(capacity: Capacity, storage_class: StorageClass, cluster: C
     segment = segment_of(capacity, storage_class)
     if len(nodes_matching(cluster, segment)) < 2:
         return ""
-    return f"{storage_class.backing}@{','.join(map(_show, segment)) or 'all nodes'}"
+    return f"{storage_class.backing}@{','.join(map(show_requirement, segment)) or 'all nodes'}"
 
 
 def identifies_node(capacity: Capacity, value: str, node: Node, cluster: Cluster) -> bool:
@@ -88,10 +88,19 @@ def nodes_of_class(cluster: Cluster, name: str) -> frozenset[str]:
     return frozenset[str]().union(*(nodes_matching(cluster, each) for each in topologies))
 
 
+@cached(CAPACITIES, NODES, STORAGE_CLASSES, CSI_DRIVERS)
+def nodes_with_capacity(cluster: Cluster, name: str, size: int) -> frozenset[str] | None:
+    """Where the scheduler finds enough published capacity for a new volume. None if it does not look."""
+    driver = cluster.all(CSI_DRIVERS).get(cluster.all(STORAGE_CLASSES)[name].provisioner)
+    if not (driver and driver.publishes_capacity):
+        return None
+    enough = (
+        nodes_matching(cluster, each.topology)
+        for each in cluster.find(CAPACITIES_OF_CLASS, name)
+        if each.topology is not None and each.limit is not None and each.limit >= size
+    )
+    return frozenset[str]().union(*enough)
+
+
 def _has_a_nodes_name(capacity: Capacity, cluster: Cluster) -> bool:
     return capacity.per_node and capacity.anchors[0] in cluster.nodes
-
-
-def _show(requirement: Requirement) -> str:
-    operator = "=" if requirement.operator == "In" else f" {requirement.operator} "
-    return f"{requirement.key}{operator}{'|'.join(requirement.values)}".strip()

@@ -8,7 +8,7 @@ from moorage.features.storage.records import OPEN_LOCAL_DRIVERS, REPORTS
 from moorage.features.storage.settings import LocalStorageSettings
 from moorage.framework.engine import Engine
 from moorage.framework.views.findings import Finding, Inspection, Level, some
-from moorage.framework.views.tables import Row, Table, fullest_node_first, gauge
+from moorage.framework.views.tables import Concern, Row, Table, fullest_node_first, fullness, gauge
 
 
 def _storage(engine: Engine, cluster: Cluster, now: float) -> Iterator[Row]:
@@ -25,7 +25,12 @@ def _storage(engine: Engine, cluster: Cluster, now: float) -> Iterator[Row]:
 
 
 STORAGE_TABLE = Table(
-    "storage", "Local storage", "No node reports local storage.", _storage, fullest_node_first
+    "storage",
+    "Local storage",
+    "No node reports local storage.",
+    _storage,
+    fullest_node_first,
+    concern=Concern("Storage pools that are over 90% taken", lambda row: fullness(row) > 0.9),
 )
 
 

@@ -14,6 +14,7 @@ from moorage.features.topology.overcommit.views import OVERCOMMIT_TABLE, check_m
 from moorage.features.topology.reading.resources import TOPOLOGY_RESOURCES
 from moorage.features.topology.statuses import TopologyStatuses
 from moorage.features.topology.views import NUMA_TABLE, check_agents
+from moorage.framework.catalog import PolicyInfo, PolicySource
 from moorage.framework.config import Config
 from moorage.framework.feature import Feature
 from moorage.framework.views.findings import Check
@@ -28,6 +29,11 @@ def _needed_metrics(cluster: Cluster, config: Config) -> list[Kind[Any]]:
     )
 
 
+def _configs(cluster: Cluster) -> list[PolicyInfo]:
+    configs = cluster.all(OVERCOMMIT_CONFIGS).values()
+    return [PolicyInfo(each, each.error, "", "", kind="NodeOvercommitConfig") for each in configs]
+
+
 FEATURE = Feature(
     resources=TOPOLOGY_RESOURCES,
     metrics=_needed_metrics,
@@ -37,6 +43,7 @@ FEATURE = Feature(
         Permission("patch", each, is_needed=lambda cluster: cluster.all(OVERCOMMIT_CONFIGS))
         for each in ("nodes", "nodes/status")
     ],
+    policy_objects=PolicySource([OVERCOMMIT_CONFIGS], _configs),
     tables=[NUMA_TABLE, OVERCOMMIT_TABLE],
     notes=[lowered_ratios],
     checks=[

@@ -7,6 +7,9 @@ from dataclasses import dataclass, field
 from typing import ClassVar, NoReturn
 
 from moorage.cluster.state import Cluster
+from moorage.framework.catalog import Catalog
+from moorage.framework.config import Config
+from moorage.framework.controller.enforcement import Enforcement
 from moorage.framework.controller.writer import Writer
 from moorage.framework.engine import Engine
 from moorage.framework.gates.state import WebhookState
@@ -26,6 +29,7 @@ class Reconciler(ABC):
     engine: Engine
     writer: Writer
     webhook: WebhookState = field(default_factory=WebhookState)
+    enforcement: Enforcement = field(default_factory=lambda: Enforcement(Catalog(), Config()))
 
     @abstractmethod
     async def act(self, cluster: Cluster) -> None: ...

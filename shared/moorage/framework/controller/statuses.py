@@ -3,7 +3,7 @@
 import asyncio
 from abc import abstractmethod
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 from prometheus_client import Gauge
@@ -11,9 +11,11 @@ from prometheus_client import Gauge
 from moorage.cluster.kind import Kind
 from moorage.cluster.policy_object import PolicyObject
 from moorage.cluster.state import Cluster
+from moorage.framework.controller.conditions import Condition
 from moorage.framework.controller.reconciler import Reconciler
 
 INVALID = Gauge("moorage_invalid_policies", "Policy objects that cannot be applied.", ["kind"])
+UNENFORCED = Gauge("moorage_unenforced_policies", "Valid policy objects that are not Ready.", ["kind"])
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,22 @@ class StatusUpdate:
     target: PolicyObject
     status: dict[str, Any]
     error: str
+
+    @property
+    def is_ready(self) -> bool:
+        return all(
+            each["status"] == "True" for each in self.status.get("conditions", ()) if each["type"] == "Ready"
+        )
+
+    def amended(self, shortfall: Condition | None, audit: dict[str, Any] | None) -> "StatusUpdate":
+        """A feature says `Enforcing` of any valid policy. `shortfall` is what stands against that."""
+        if "conditions" not in self.status:
+            return self
+        conditions = [
+            each | shortfall._asdict() if shortfall and each["reason"] == "Enforcing" else each
+            for each in self.status["conditions"]
+        ]
+        return replace(self, status=self.status | {"conditions": conditions, "audit": audit})
 
 
 @dataclass
@@ -39,9 +57,19 @@ class Reporting(Reconciler):
         reports = await self.reports(cluster)
         if reports is None:
             return
+        if reports:
+            shortfalls, audits = (
+                await self.enforcement.shortfalls(cluster),
+                await self.enforcement.audits(cluster),
+            )
+            reports = [
+                each.amended(shortfalls.get(each.target.uid), audits.get(each.target.uid)) for each in reports
+            ]
         invalid = Counter(report.kind for report in reports if report.error)
+        unenforced = Counter(report.kind for report in reports if not (report.error or report.is_ready))
         for kind in self.kinds:
             INVALID.labels(self.writer.resources[kind].kind).set(invalid[kind])
+            UNENFORCED.labels(self.writer.resources[kind].kind).set(unenforced[kind])
         existing = {report.target.uid for report in reports}
         self._written = {uid: report for uid, report in self._written.items() if uid in existing}
         await asyncio.gather(

@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-Verdict = Literal["placed", "ended", "not-moorage", "blocked", "held", "gated"]
+Verdict = Literal["placed", "ended", "not-moorage", "blocked", "held", "gated", "scheduler"]
 
 
 class ExplanationPart(msgspec.Struct, rename="camel", kw_only=True):
@@ -46,6 +46,9 @@ class Explanation(ExplanationPart):
     summary: str
     scheduler_says: str = ""
     policies: list[str] = []
+    objects: list[str] = []
+    """The policy objects that select the pod, such as `SpreadPolicy/default/web`."""
+    node: str = ""
     nodes: int = 0
     fitting: int = 0
     reasons: list[Reason] = []

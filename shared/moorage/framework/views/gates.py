@@ -49,4 +49,5 @@ def explain_pin(found: Explanation, pod: Pod) -> None:
         found.remedies = [
             f"Add a node to {group}. A node autoscaler sees the pod's affinity, and may be adding one.",
             "With `whenFull: Overflow`, the pod is replaced by one in another group after `overflowAfter`.",
+            *found.remedies,
         ]

@@ -52,6 +52,9 @@ spec:
                       items:
                         type: object
                         required: [key, operator]
+                        x-kubernetes-validations:
+                          - rule: "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)"
+                            message: "In and NotIn need values, and Exists and DoesNotExist take none"
                         properties:
                           key: {type: string}
                           operator: {type: string, enum: [In, NotIn, Exists, DoesNotExist]}
@@ -72,6 +75,11 @@ spec:
                   maxItems: 64
                   items:
                     type: object
+                    x-kubernetes-validations:
+                      - rule: "(self.per == 'Label') == (has(self.label) && self.label != '')"
+                        message: "per: Label needs a label, and no other takes one"
+                      - rule: "has(self.maxRunningJobs) || (has(self.resources) && size(self.resources) > 0) || has(self.budget)"
+                        message: "it needs maxRunningJobs, resources or a budget"
                     properties:
                       per:
                         description: Each queue, namespace or value of the label gets this limit to itself.
@@ -92,6 +100,8 @@ spec:
                         additionalProperties: &quantity
                           x-kubernetes-int-or-string: true
                           anyOf: [{type: integer}, {type: string}]
+                          minimum: 0
+                          pattern: '^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$'
                       budget:
                         description: Once it is spent, no new job is admitted until the next period.
                         type: object
@@ -125,6 +135,23 @@ spec:
               type: object
               properties:
                 observedGeneration: {type: integer, format: int64}
+                audit:
+                  description: Under mode Audit, how many bound pods enforcing would move to another node, or leave without one.
+                  type: object
+                  properties:
+                    move: {type: integer}
+                    strand: {type: integer}
+                    workloads:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          kind: {type: string}
+                          namespace: {type: string}
+                          name: {type: string}
+                          move: {type: integer}
+                          strand: {type: integer}
+                          reason: {type: string}
                 conditions:
                   description: Ready says whether the policy is valid.
                   type: array

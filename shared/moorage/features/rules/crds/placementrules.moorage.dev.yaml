@@ -36,7 +36,9 @@ spec:
             spec:
               type: object
               required: [podSelector]
-              anyOf: [{required: [require]}, {required: [score]}, {required: [limit]}]
+              x-kubernetes-validations:
+                - rule: "(has(self.require) && self.require != '') || (has(self.score) && self.score != '') || has(self.limit)"
+                  message: "it needs require, score or limit"
               properties:
                 podSelector:
                   description: The pods, of any namespace, that the rule governs. Empty matches all.
@@ -50,6 +52,9 @@ spec:
                       items:
                         type: object
                         required: [key, operator]
+                        x-kubernetes-validations:
+                          - rule: "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)"
+                            message: "In and NotIn need values, and Exists and DoesNotExist take none"
                         properties:
                           key: {type: string}
                           operator: {type: string, enum: [In, NotIn, Exists, DoesNotExist]}
@@ -74,6 +79,23 @@ spec:
               type: object
               properties:
                 observedGeneration: {type: integer, format: int64}
+                audit:
+                  description: Under mode Audit, how many bound pods enforcing would move to another node, or leave without one.
+                  type: object
+                  properties:
+                    move: {type: integer}
+                    strand: {type: integer}
+                    workloads:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          kind: {type: string}
+                          namespace: {type: string}
+                          name: {type: string}
+                          move: {type: integer}
+                          strand: {type: integer}
+                          reason: {type: string}
                 fullest:
                   description: The values of the limit's label under which bound pods add up to the most.
                   type: array
@@ -83,7 +105,7 @@ spec:
                       value: {type: string}
                       used: {type: number}
                 conditions:
-                  description: Ready says whether the rule compiles.
+                  description: Ready says whether the rule compiles and is in effect.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]

@@ -66,12 +66,11 @@ def reduce_volume(raw: bytes | msgspec.Raw) -> Volume:
     volume = _decode(raw)
     meta, spec = volume.metadata, volume.spec
     terms = spec.node_affinity.required.node_selector_terms
-    where = narrowest(terms[0].match_expressions or ()) if terms else None
-    if spec.csi is None:
-        return Volume(meta.name, storage_class=spec.storage_class_name, node_terms=volume.node_terms())
-    of_driver = spec.csi.volume_attributes or {}
-    attributes = of_driver if spec.csi.driver in OPEN_LOCAL_DRIVERS else {}
-    allocated = _allocated((meta.annotations or {}).get(_ALLOCATED))
+    where = narrowest(terms[0].match_expressions or ()) if terms and spec.csi else None
+    csi = spec.csi or CsiSource("")
+    of_driver = csi.volume_attributes or {}
+    attributes = of_driver if csi.driver in OPEN_LOCAL_DRIVERS else {}
+    allocated = _allocated((meta.annotations or {}).get(_ALLOCATED) if spec.csi else None)
     volume_type = attributes.get("volumeType") or allocated.volume_type
     pools = {
         "LVM": allocated.vg_name or attributes.get("vgName"),
@@ -85,7 +84,7 @@ def reduce_volume(raw: bytes | msgspec.Raw) -> Volume:
         node=where.values[0] if where else "",
         storage_class=spec.storage_class_name,
         type=volume_type,
-        pool=pools.get(volume_type) or of_driver.get(driver_of(spec.csi.driver).pool_attribute, ""),
+        pool=pools.get(volume_type) or of_driver.get(driver_of(csi.driver).pool_attribute, ""),
         read_only=attributes.get(READ_ONLY) == "true",
         modes=modes(spec.volume_mode, spec.access_modes),
         claim=object_key(claim.namespace or "default", claim.name) if claim else "",
