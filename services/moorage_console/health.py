@@ -10,6 +10,7 @@ import aiohttp
 from moorage.errors import UserError
 from moorage.framework.views.tables import Row
 from moorage.service.discovery import Discovery
+from moorage.store.client import Store, StoreError
 from moorage.store.replica import Replica
 
 TIMEOUT = aiohttp.ClientTimeout(total=1.5)
@@ -38,7 +39,18 @@ async def follow_services(services: Sequence[Service]) -> None:
     await asyncio.gather(*(follow(replicas) for _, replicas in services), asyncio.Event().wait())
 
 
-async def health(services: Sequence[Service], session: aiohttp.ClientSession, replica: Replica) -> list[Row]:
+async def redis_problem(store: Store) -> str:
+    try:
+        async with asyncio.timeout(TIMEOUT.total):
+            await store.position()
+    except (StoreError, TimeoutError) as error:
+        return str(error) or "Redis is unreachable: timed out"
+    return ""
+
+
+async def health(
+    services: Sequence[Service], session: aiohttp.ClientSession, store: Store, replica: Replica
+) -> list[Row]:
     async def ask_all(name: str, replicas: Discovery) -> list[Row]:
         urls = replicas.urls()
         titles = [f"{name} {urlsplit(url).hostname}" if len(urls) > 1 else name for url in urls]
@@ -61,7 +73,10 @@ async def health(services: Sequence[Service], session: aiohttp.ClientSession, re
             row["status"] = f"not answering: {str(error) or 'timed out'}"
         return row
 
-    asked = await asyncio.gather(*(ask_all(*each) for each in services))
+    async def ask_redis() -> list[Row]:
+        return [_row("redis", await redis_problem(store) or "ready")]
+
+    asked = await asyncio.gather(ask_redis(), *(ask_all(*each) for each in services))
     return [*(row for rows in asked for row in rows), _row("console", replica.outage() or "ready")]
 
 

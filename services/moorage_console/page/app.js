@@ -1,160 +1,201 @@
-// Everything from the cluster goes in through `element`, as text. Nothing is ever parsed as HTML.
-// This is not a module, because a browser would fetch one with an Origin header, which is refused.
+// Loads the cards and the open panel again and again, and says how old they are when that fails.
 "use strict";
 
 const REFRESH_MS = 2000;
+const SILENCE_MS = 8000;
 const FIRST_ROWS = 8;
-const BYTES = /^(memory|storage|ephemeral-storage|hugepages-.*)$/;
-const HEADINGS = { entriesBehind: "entries behind", seconds: "age (s)" };
+const MAX_NAME = 600;
+const NO_ANSWER = "The console does not answer. Moorage has stopped, or cannot be reached from here.";
 
-const byId = (id) => document.getElementById(id);
+const panel = byId("panel");
+const bodyOf = (card) => card.querySelector(":scope > div");
 const limits = new Map();
-const shown = new WeakMap();
-let latest = 0;
+const turns = new Map();
+const loadedAt = new Map();
+const failures = new Map();
+let overview = null;
+let stateAt = 0; // The time up to which the state was last known to be current.
+let opener = null;
 
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children.flat().filter((child) => child || child === 0));
-  return made;
-}
+class Refusal extends Error {}
 
-async function get(path) {
+async function get(path, query) {
   // The origin, so that credentials in the page's own address stay out of the request's.
-  const base = new URL(location.pathname, location.origin);
-  const response = await fetch(new URL(path, base), { signal: AbortSignal.timeout(15000) });
-  if (!response.ok) throw new Error((await response.text()).trim());
-  return response.json();
+  const url = new URL(`page/${path}?${new URLSearchParams(query)}`, new URL(location.pathname, location.origin));
+  const response = await fetch(url, { signal: AbortSignal.timeout(30000) });
+  if (response.ok) return response.json();
+  // The console's own refusals are plain text. Anything else comes from a proxy in front of it.
+  const isOurs = response.headers.has("Content-Security-Policy") || [401, 403].includes(response.status);
+  throw isOurs ? new Refusal((await response.text()).trim()) : new Error();
 }
 
-// Redrawing what has not changed would lose the reader's selection and focus.
-function draw(parent, data, render) {
-  const text = JSON.stringify(data);
-  if (shown.get(parent) !== text) {
-    shown.set(parent, text);
-    render();
+// An answer that a newer request has overtaken is dropped.
+async function load(card, path, query, show) {
+  const turn = Symbol();
+  turns.set(card, turn);
+  const [data, failure] = await get(path, query).then((found) => [found], (error) => [null, error]);
+  if (turns.get(card) !== turn) return;
+  if (failure) failures.set(card, failure);
+  else {
+    failures.delete(card);
+    loadedAt.set(card, Date.now());
+    show(data);
+  }
+  showHealth();
+  return failure;
+}
+
+function loadOverview() {
+  const choice = byId("map-by");
+  return load(byId("lag"), "overview", { by: localStorage.mapBy ?? "" }, (found) => {
+    overview = found;
+    stateAt = Date.now() - 1000 * found.age;
+    if (!found.map) return;
+    draw(bodyOf(byId("counts")), counts(found.counts));
+    draw(bodyOf(byId("map")), nodeMap(found.map));
+    draw(choice, found.map.choices.map(({ value, title }) => element("option", { value }, title)));
+    choice.hidden = !found.map.choices.length;
+    if (choice.value !== found.map.by) choice.value = found.map.by;
+  });
+}
+
+async function loadTable(card) {
+  const search = byId("search").value.trim();
+  const query = { limit: limits.get(card.id) ?? FIRST_ROWS * (card.id === "groups" ? 2 : 1), search };
+  const failure = await load(card, `table/${card.id}`, query, ({ total, rows }) => {
+    const more = element("button", { type: "button", "data-shown": rows.length }, `Show more (${rows.length} of ${total})`);
+    const shown = card.id === "decisions" ? rows.toReversed() : rows;
+    const nothing = quiet(search ? "Nothing matches." : card.dataset.empty);
+    draw(bodyOf(card), rows.length ? rowsOf(card.id, shown) : nothing, total > rows.length && more);
+    card.classList.toggle("empty", !rows.length);
+    card.classList.toggle("wide", Boolean(card.querySelector("td.prose, th:nth-child(6)")));
+  });
+  if (failure && !loadedAt.has(card)) draw(bodyOf(card), quiet("Not loaded yet."));
+}
+
+async function loadPanel() {
+  const { kind, name } = parseAddress(location.hash) ?? {};
+  if (!PANELS.has(kind) || !name || name.length > MAX_NAME) return;
+  const failure = await load(panel, kind, { name }, (found) => draw(bodyOf(panel), PANELS.get(kind).render(found, name)));
+  if (failure instanceof Refusal) {
+    failures.delete(panel);
+    loadedAt.set(panel, Date.now());
+    draw(bodyOf(panel), element("p", {}, failure.message));
+    showHealth();
+  } else if (failure && !loadedAt.has(panel)) draw(bodyOf(panel), element("p", {}, NO_ANSWER));
+}
+
+const loadTables = () => Promise.all([...document.querySelectorAll(".card.table")].map(loadTable));
+
+function duration(milliseconds) {
+  const seconds = Math.max(0, Math.round(milliseconds / 1000));
+  return seconds < 120 ? `${seconds} s` : seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${Math.round(seconds / 3600)} h`;
+}
+
+function showHealth() {
+  const now = Date.now();
+  const services = byId("lag");
+  const failure = failures.get(services);
+  if (!overview && !failure) return;
+  const isSilent = Boolean(failure) || now - loadedAt.get(services) > SILENCE_MS;
+  const isStale = isSilent || Boolean(overview.part);
+  const [status, problem] = isSilent
+    ? ["No connection", failure instanceof Refusal ? failure.message : NO_ANSWER]
+    : overview.part
+      ? [`Stale: ${overview.part}`, `This page is not current, because ${overview.problem}.`]
+      : [overview.down.length ? `Not ready: ${overview.down.join(", ")}` : "Live", ""];
+  draw(byId("status"), status);
+  byId("status").className = `pill ${status === "Live" ? "good" : "bad"}`;
+  draw(byId("banner"), problem);
+  byId("banner").hidden = !problem;
+  document.body.classList.toggle("stale", isStale);
+  if (overview) {
+    const unknown = ({ service }) => ({ service, status: "unknown" });
+    draw(bodyOf(services), table(isSilent ? overview.services.map(unknown) : overview.services));
+    draw(bodyOf(byId("attention")), attention(overview.attention, !isStale));
+  }
+  for (const card of [...document.querySelectorAll(".card"), panel]) {
+    const own = card === panel || card.classList.contains("table") ? card : services;
+    const at = Math.min(loadedAt.get(own), card === services ? now : stateAt);
+    const isOld = isStale || failures.has(own);
+    draw(card.querySelector(".age"), isOld && at > 0 && `${duration(now - at)} old`);
   }
 }
 
-function amount(value, resource) {
-  if (resource === "cpu") return String(value / 1000);
-  const power = BYTES.test(resource) && value ? Math.min(5, Math.floor(Math.log2(Math.abs(value)) / 10)) : 0;
-  return +(value / 1024 ** power).toFixed(1) + ["", "Ki", "Mi", "Gi", "Ti", "Pi"][power];
+function follow() {
+  const target = parseAddress(location.hash);
+  const card = target?.kind === "card" && [...document.querySelectorAll(".card")].find(({ id }) => id === target.name);
+  const wasOpen = !panel.hidden;
+  turns.delete(panel);
+  loadedAt.delete(panel);
+  failures.delete(panel);
+  panel.hidden = !target || Boolean(card);
+  if (card) {
+    card.focus({ preventScroll: true });
+    card.scrollIntoView();
+  } else if (target) {
+    const isValid = PANELS.has(target.kind) && target.name && target.name.length <= MAX_NAME;
+    if (!wasOpen) opener = { element: document.activeElement, address: location.hash };
+    draw(byId("panel-title"), isValid ? PANELS.get(target.kind).title(target.name) : "Unknown address");
+    const invalid = "This address names no pod, node or policy. Close this panel, or use the search.";
+    draw(bodyOf(panel), element("p", {}, isValid ? "Loading" : invalid));
+    panel.scrollTop = 0;
+    panel.focus();
+    loadPanel();
+  } else if (wasOpen) returnFocus();
 }
 
-// Against a target, bars share a scale and a tick marks what is wanted. Otherwise a bar is a fill.
-function gauge({ used, of, resource }, scale) {
-  const percent = (value) => `${Math.max(0, Math.min(100, (100 * value) / (scale || of || 1)))}%`;
-  const isOff = scale ? used !== of : used >= 0.9 * of && used > 0;
-  const fill = element("i", { className: used > of ? "over" : isOff ? "off" : "" });
-  fill.style.width = percent(used);
-  const tick = scale && element("b", {});
-  if (tick) tick.style.left = percent(of);
-  const bar = element("span", { className: "bar" }, fill, tick || null);
-  return element("span", { className: "gauge" }, bar, `${amount(used, resource)} / ${amount(of, resource)}`);
+// The link that opened the panel may have moved to another row since.
+function returnFocus() {
+  const { element: from, address } = opener;
+  const isInPlace = from.isConnected && (!from.matches("a") || from.getAttribute("href") === address);
+  const moved = [...document.querySelectorAll("main a")].find((each) => each.getAttribute("href") === address);
+  (isInPlace ? from : moved)?.focus({ preventScroll: true });
 }
 
-function cell(column, value, scale) {
-  if (typeof value === "object") return gauge(value, scale);
-  if (column === "pod") return element("a", { href: `#${encodeURIComponent(value)}` }, value);
-  if (column === "status") return element("span", { className: value === "ready" ? "good" : "bad" }, value);
-  return String(value);
+// Enter opens the one thing that has this very name, and otherwise lists what has it in its name.
+async function search(text) {
+  const { matches } = await get("search", { name: text }).catch(() => ({ matches: [] }));
+  const exact = matches.filter((each) => each.is_exact);
+  location.hash = exact.length === 1 ? addressOf(exact[0].kind, exact[0].name) : addressOf("search", text);
 }
 
-function table(rows, scaleOf = () => 0) {
-  const columns = Object.keys(rows[0]);
-  const head = element("tr", {}, columns.map((name) => element("th", {}, HEADINGS[name] ?? name)));
-  const line = (row) => element("tr", {}, columns.map((name) => element("td", {}, cell(name, row[name], scaleOf(row)))));
-  return element("table", {}, element("thead", {}, head), element("tbody", {}, rows.map(line)));
-}
+const close = () => (location.hash = "#/");
 
-function drawSection(section, { total, rows }) {
-  const siblings = (row) => rows.filter((other) => other.workload === row.workload);
-  const scaleOf = (row) => Math.max(1, ...siblings(row).flatMap(({ pods }) => [pods.used, pods.of]));
-  const more = element("button", { type: "button" }, `Show more (${rows.length} of ${total})`);
-  more.onclick = () => {
-    limits.set(section.id, 5 * rows.length);
-    refresh();
-  };
-  const nothing = element("p", { className: "quiet" }, byId("search").value ? "Nothing matches." : section.dataset.empty);
-  const body = rows.length ? table(rows, section.id === "groups" ? scaleOf : undefined) : nothing;
-  section.replaceChildren(section.firstElementChild, body, ...(total > rows.length ? [more] : []));
-}
-
-function reasonRows(reasons) {
-  const names = ({ count, nodes }) => nodes.join(", ") + (count > nodes.length ? ` and ${count - nodes.length} more` : "");
-  const example = (each) => (each.detail ? `${each.detail} (${names(each)})` : names(each));
-  return reasons.map(({ count, policy, reason, examples }) => ({ nodes: count, by: policy, reason, where: examples.map(example).join("; ") }));
-}
-
-function drawExplanation(subject, found) {
-  const titled = (title, items, render) => (items?.length ? [element("h3", {}, title), render(items)] : []);
-  const list = (items) => element("ul", {}, items.map((item) => element("li", {}, item)));
-  const aside = byId("explanation");
-  aside.className = found.verdict ?? "";
-  aside.replaceChildren(
-    element("button", { type: "button", onclick: () => (location.hash = "") }, "Close"),
-    element("h2", {}, subject),
-    element("p", {}, element("strong", {}, found.summary)),
-    ...titled("Nodes rejected", found.reasons, (reasons) => table(reasonRows(reasons))),
-    ...titled("Audited policies would reject", found.audits, (reasons) => table(reasonRows(reasons))),
-    ...titled("Holds in the way", found.holds, table),
-    ...titled("Best nodes", found.scores, (scores) => table(scores.map(({ policies, ...rest }) => ({ ...rest, ...policies })))),
-    ...titled("What would make it fit", found.remedies, list),
-    ...titled("The scheduler last said", found.schedulerSays, (text) => element("p", {}, text)),
-    ...(found.notes ?? []).map((note) => element("p", { className: "quiet" }, note)),
-  );
-}
-
-function subjectInAddress() {
-  try {
-    return decodeURIComponent(location.hash.slice(1));
-  } catch {
-    return "";
-  }
-}
-
-async function explain() {
-  const subject = subjectInAddress();
-  if (subject) {
-    const path = `api/explain/${subject.split("/", 2).map(encodeURIComponent).join("/")}`;
-    const found = await get(path).catch((error) => ({ summary: error.message }));
-    if (subject !== subjectInAddress()) return;
-    draw(byId("explanation"), [subject, found], () => drawExplanation(subject, found));
-  }
-  byId("explanation").hidden = !subject;
-}
-
-async function refresh() {
-  const turn = ++latest;
-  const load = async (section) => {
-    const isHealth = section.id === "lag";
-    const query = isHealth ? {} : { limit: limits.get(section.id) ?? FIRST_ROWS, search: byId("search").value.trim() };
-    const data = await get(`api/state/${section.id}?${new URLSearchParams(query)}`);
-    if (turn === latest) draw(section, [query, data], () => drawSection(section, data));
-    return isHealth ? data.rows.filter((row) => row.status !== "ready").map((row) => `${row.service} is not ready`) : [];
-  };
-  const results = await Promise.allSettled([...[...document.querySelectorAll("section")].map(load), explain()]);
-  const [problem] = results.flatMap((each) => (each.reason ? [`not updating: ${each.reason.message}`] : (each.value ?? [])));
-  Object.assign(byId("status"), { textContent: problem ?? "live", className: `pill ${problem ? "bad" : "good"}` });
-}
-
-byId("search").oninput = refresh;
+byId("close").onclick = close;
+byId("search").oninput = loadTables;
 byId("search").onkeydown = ({ key, target }) => {
-  if (key === "Enter" && target.value.includes("/")) location.hash = encodeURIComponent(target.value.trim());
+  if (key === "Enter" && target.value.trim()) search(target.value.trim());
+};
+byId("map-by").onchange = ({ target }) => {
+  localStorage.mapBy = target.value;
+  loadOverview();
 };
 byId("theme").onclick = () => {
   const root = document.documentElement.dataset;
   const isDark = root.theme ? root.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   localStorage.theme = root.theme = isDark ? "light" : "dark";
 };
-addEventListener("hashchange", () => explain().then(() => byId("explanation").scrollIntoView()));
+addEventListener("click", ({ target }) => {
+  if (target.closest("a")?.getAttribute("href") === location.hash) follow();
+  if (!target.dataset.shown) return;
+  limits.set(target.closest(".card").id, 5 * target.dataset.shown);
+  loadTable(target.closest(".card"));
+});
+addEventListener("keydown", ({ key }) => {
+  if (key === "Escape" && !panel.hidden) close();
+});
+addEventListener("hashchange", follow);
 if (localStorage.theme) document.documentElement.dataset.theme = localStorage.theme;
 
-async function keepRefreshing() {
+// Each part has its own loop, so that a slow table does not make the others old.
+async function keepLoading(loadPart) {
   for (;;) {
-    if (!document.hidden) await refresh();
+    if (!document.hidden) await loadPart();
     await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
   }
 }
 
-keepRefreshing();
+follow();
+[loadOverview, loadTables, loadPanel].forEach(keepLoading);
+setInterval(showHealth, 1000);
