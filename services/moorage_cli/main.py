@@ -23,6 +23,7 @@ from moorage_cli.commands import (
     simulate,
     uninstall,
     up,
+    validate,
     viewing,
     webhook,
 )
@@ -31,6 +32,7 @@ from moorage_cli.errors import BAD_INPUT, FAILED, CommandError
 # In the order of --help.
 _COMMANDS = (
     demo,
+    validate,
     simulate,
     up,
     viewing,

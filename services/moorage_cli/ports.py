@@ -11,12 +11,12 @@ LOOPBACK = "127.0.0.1"
 _handed_out: set[int] = set()
 
 
-def free_port() -> int:
-    """Return an unused port that this process has not been given before."""
+def free_port(*reserved: int) -> int:
+    """Return an unused port that this process has not been given before, and that is none of `reserved`."""
     while True:
         with socket.create_server((LOOPBACK, 0)) as probe:
             port: int = probe.getsockname()[1]
-        if port not in _handed_out:
+        if port not in _handed_out and port not in reserved:
             _handed_out.add(port)
             return port
 
@@ -33,5 +33,5 @@ def usual_or_free(port: int, *, avoid: int) -> int:
     try:
         require_free(port)
     except UserError:
-        return free_port()
-    return free_port() if port == avoid else port
+        return free_port(avoid)
+    return free_port(avoid) if port == avoid else port

@@ -19,12 +19,16 @@ def simulate(
     apply: Annotated[list[Path], typer.Option(help="The change: files for `kubectl apply`.")],
     config: ConfigFile = None,
     scheduler_name: Annotated[
-        list[str] | None, typer.Option(help="Run a kube-scheduler under this name too. Repeatable.")
+        list[str] | None,
+        typer.Option(help="Run a kube-scheduler that calls Moorage under this name. Repeatable."),
+    ] = None,
+    stock_scheduler: Annotated[
+        list[str] | None, typer.Option(help="Run one without the extender under this name. Repeatable.")
     ] = None,
     timeout: Annotated[str, typer.Option(help="How long the pods get to settle, after start-up.")] = "2m",
     output: Annotated[Output, typer.Option("--output", "-o", help="The report's format.")] = Output.TEXT,
 ) -> None:
-    """Try a change on a dump of your cluster, in a sandbox. Exits with 1 if pods stay Pending."""
+    """Try a change on a dump of your cluster, in a sandbox. Exits with 1 if it would leave pods Pending."""
     from moorage.printable import printable
     from moorage_cli.simulate.run import run_simulation
     from moorage_cli.simulate.scenario import read_scenario
@@ -33,7 +37,7 @@ def simulate(
     if overflow_after <= 0:
         raise UserError("--timeout must be above zero")
     try:
-        scenario = read_scenario(cluster, apply, config, scheduler_name or ())
+        scenario = read_scenario(cluster, apply, config, scheduler_name or (), stock_scheduler or ())
         raise typer.Exit(run_simulation(scenario, overflow_after, as_json=output is Output.JSON))
     except UserError as error:  # It quotes the files.
         raise UserError(printable(str(error))) from None

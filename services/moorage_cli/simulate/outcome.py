@@ -2,21 +2,24 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 
 import msgspec
 
 from moorage.cluster.kinds import PODS
 from moorage.cluster.record import object_key
 from moorage.cluster.state import Cluster
+from moorage.features.registry import FEATURES
 from moorage.features.spread.survey import survey
 from moorage.framework.clocks import command_engine
 from moorage.framework.config import Config
+from moorage.framework.impact import audit_impacts
 from moorage.framework.views.gates import explain_gates
 from moorage_cli.sandbox.client import Object
 from moorage_cli.sandbox.placements import is_active
 from moorage_cli.simulate.objects import Name, controller_of, name_of, of_kind
 from moorage_cli.simulate.settling import refusal
+from moorage_cli.simulate.wiring import Wiring
 
 
 class PlacedPod(msgspec.Struct, order=True):
@@ -37,6 +40,17 @@ class GroupCount(msgspec.Struct):
     actual: int
 
 
+class Stranding(msgspec.Struct):
+    pods: int
+    """How many new pods wait. A rolling update stops there, so more may be left."""
+    reason: str
+
+
+class InvalidPolicy(msgspec.Struct):
+    policy: str
+    cause: str
+
+
 class WorkloadResult(msgspec.Struct):
     kind: str
     namespace: str
@@ -49,6 +63,8 @@ class WorkloadResult(msgspec.Struct):
     """All of its pods, old ones included, under `policy`."""
     error: str = ""
     """Why its controller cannot create pods."""
+    stranded: Stranding | None = None
+    """What Moorage keeps waiting at its next rollout."""
 
 
 class SimulationResult(msgspec.Struct):
@@ -60,6 +76,7 @@ class SimulationResult(msgspec.Struct):
     """What was still happening at the timeout."""
     workloads: list[WorkloadResult]
     notes: list[str]
+    invalid: list[InvalidPolicy]
 
 
 def compare(
@@ -117,16 +134,37 @@ def add_gate_reasons(workloads: Iterable[WorkloadResult], cluster: Cluster, conf
             pending.reason = explain_gates(pod, engine, cluster, time.time()).summary
 
 
-def sum_up(workloads: Collection[WorkloadResult], unsettled: str, notes: list[str]) -> SimulationResult:
+def policy_notes(cluster: Cluster, config: Config, wiring: Wiring) -> Iterator[str]:
+    """The policies that have no effect on some of their pods, and what the audited ones would do."""
+    idle: dict[str, str] = {}
+    for policies, pods in FEATURES.catalog.selections(cluster, config):
+        for each in (each for each in policies if each.mode == "Enforce"):
+            if each.enforce_at == "Admission" and not wiring.has_webhook:
+                idle[each.title] = "the dump has Moorage without its webhook"
+            elif each.enforce_at == "Scheduling" and wiring.schedulers.get(pods[0].scheduler) is False:
+                idle[each.title] = f"its pods go to {pods[0].scheduler}, which does not call Moorage"
+    yield from (f"{title} is not enforced: {why}." for title, why in sorted(idle.items()))
+    for found in filter(None, audit_impacts(FEATURES.catalog, cluster, config)):
+        what = f"would move {found.move} and strand {found.strand} pods of {found.workload}"
+        yield f"Enforcing {found.policy.title} {what}: {found.reason}."
+
+
+def sum_up(
+    workloads: Collection[WorkloadResult],
+    unsettled: str,
+    notes: list[str],
+    invalid: Sequence[InvalidPolicy] = (),
+) -> SimulationResult:
     pending = sum(len(each.pending) for each in workloads)
     return SimulationResult(
-        ok=not (pending or unsettled or any(each.error for each in workloads)),
+        ok=not (pending or unsettled or invalid or any(each.error or each.stranded for each in workloads)),
         placed=sum(len(each.placed) for each in workloads),
         removed=sum(len(each.removed) for each in workloads),
         pending=pending,
         unsettled=unsettled,
         workloads=list(workloads),
         notes=notes,
+        invalid=list(invalid),
     )
 
 
@@ -139,6 +177,8 @@ def _reason(pod: Object, schedulers: Collection[str]) -> str:
     if scheduler in schedulers:
         return str(refusal(pod).get("message", "The scheduler has not finished with it."))
     hint = (
-        "" if "volcano" in scheduler else f" If that is a kube-scheduler, add --scheduler-name {scheduler}."
+        ""
+        if "volcano" in scheduler
+        else f" If that is a kube-scheduler, add --scheduler-name {scheduler} or --stock-scheduler."
     )
     return f"Not simulated: it asks for the scheduler {scheduler}, which the sandbox does not run.{hint}"

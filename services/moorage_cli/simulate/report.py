@@ -14,9 +14,12 @@ _AFTERTHOUGHTS = re.compile(r" (no new claims to deallocate|preemption: ).*")
 
 def report_lines(outcome: SimulationResult) -> Iterator[str]:
     yield f"{outcome.placed} placed, {outcome.removed} removed, {outcome.pending} Pending."
+    yield from (f"{each.policy} is invalid: {each.cause}" for each in outcome.invalid)
     if outcome.unsettled:
         yield f"Not settled at the timeout: {outcome.unsettled}. A longer --timeout may change the result."
-    for workload in sorted(outcome.workloads, key=lambda each: not (each.pending or each.error)):
+    for workload in sorted(
+        outcome.workloads, key=lambda each: not (each.pending or each.error or each.stranded)
+    ):
         yield ""
         yield f"{workload.kind} {object_key(workload.namespace, workload.name)}"
         yield from (f"  {title:<8} {text}" for title, text in _rows(workload))
@@ -36,6 +39,8 @@ def _rows(workload: WorkloadResult) -> Iterator[tuple[str, str]]:
     reasons = Counter((_AFTERTHOUGHTS.sub("", each.reason), each.in_dump) for each in workload.pending)
     for (reason, in_dump), count in reasons.most_common():
         yield "Pending", f"{count}{', as in the dump' if in_dump else ''}: {reason}"
+    if workload.stranded:
+        yield "stranded", f"{workload.stranded.pods} at its next rollout. {workload.stranded.reason}"
     if workload.error:
         yield "failed", workload.error
 

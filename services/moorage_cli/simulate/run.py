@@ -15,7 +15,7 @@ import msgspec
 from moorage.cluster.kind import Kind
 from moorage.cluster.record import object_key
 from moorage.cluster.state import Cluster
-from moorage.features.registry import RESOURCES
+from moorage.features.registry import FEATURES, RESOURCES
 from moorage.features.spread.lookup import PLAN_KINDS
 from moorage.features.topology.keys import MANAGED, POOL
 from moorage.printable import printable
@@ -25,7 +25,7 @@ from moorage_cli.doctor.policies import invalid_objects
 from moorage_cli.errors import FAILED
 from moorage_cli.sandbox.api_server import ApiServer, run_api_server
 from moorage_cli.sandbox.client import Client, connect
-from moorage_cli.sandbox.control_loops import run_controller_manager, run_scheduler
+from moorage_cli.sandbox.control_loops import run_controller_manager, run_scheduler, run_stock_scheduler
 from moorage_cli.sandbox.kubelets import run_kubelets
 from moorage_cli.sandbox.metrics_server import run_metrics_server
 from moorage_cli.sandbox.provisioner import run_provisioner
@@ -37,9 +37,19 @@ from moorage_cli.simulate.applying import apply_change
 from moorage_cli.simulate.loading import Loader, stand_in_crds
 from moorage_cli.simulate.metrics import DumpedMetrics, missing_samples
 from moorage_cli.simulate.mirror import Mirror, run_mirror
-from moorage_cli.simulate.outcome import SimulationResult, add_gate_reasons, add_groups, compare, sum_up
+from moorage_cli.simulate.outcome import (
+    InvalidPolicy,
+    SimulationResult,
+    WorkloadResult,
+    add_gate_reasons,
+    add_groups,
+    compare,
+    policy_notes,
+    sum_up,
+)
 from moorage_cli.simulate.progress import Progress
 from moorage_cli.simulate.report import report_lines
+from moorage_cli.simulate.rollouts import affected_workloads, roll_out, strandings
 from moorage_cli.simulate.scenario import Scenario
 from moorage_cli.simulate.settling import (
     QUIET_SECONDS,
@@ -50,7 +60,8 @@ from moorage_cli.simulate.settling import (
 )
 from moorage_cli.simulate.volumes import provide_volumes
 from moorage_cli.stack.plan import StackSettings
-from moorage_cli.stack.run import run_stack
+from moorage_cli.stack.run import Stack, run_stack
+from moorage_cli.viewing.sources import open_replica
 from moorage_cli.waiting import wait_until
 from moorage_cli.workspace import workspace
 
@@ -100,33 +111,58 @@ async def _play(scenario: Scenario, directory: Path, timeout: float) -> Simulati
         if scenario.samples:
             metrics = DumpedMetrics(scenario.samples, loader.created, mirror)
             await start(run_metrics_server(server, client, metrics.samples))
-        gateway_url = await _start_moorage(cleanup, server, client, mirror, scenario)
+        stack = await _start_moorage(cleanup, server, client, mirror, scenario)
+        gateway_url = stack.gateway_url
 
         progress.step("Placing pods")
         await start(run_kubelets(server))
         await start(run_provisioner(server, gateway_url))
         await start(run_controller_manager(server))
-        for name in scenario.schedulers:
+        for name, calls_moorage in scenario.wiring.schedulers.items():
             # A failed call or an unlucky sample must not pass for a decision.
             settings = SchedulerSettings(name=name, ignorable=False, sampling=False)
-            await start(run_scheduler(server, gateway_url, settings))
+            await start(
+                run_scheduler(server, gateway_url, settings)
+                if calls_moorage
+                else run_stock_scheduler(server, name)
+            )
         unsettled = await _settle(client, mirror, scenario, timeout, progress, overflows=overflows)
 
         after = mirror.all("Pod", "ReplicaSet")
         workloads = compare(loader.created.values(), after, mirror.failures(), scenario.schedulers)
-        cluster = await _as_moorage_sees_it(client, RESOURCES)
-        add_groups(workloads, cluster, scenario.config.exempt_namespaces)
+        cluster = await _state_of(stack, scenario)
         add_gate_reasons(workloads.values(), cluster, scenario.config)
-        invalid = [f"{title} is invalid: {error}" for title, error in invalid_objects(cluster)]
-        return sum_up(
-            workloads.values(), unsettled, [*invalid, *missing_samples(scenario, cluster), *scenario.notes]
-        )
+        invalid = [
+            InvalidPolicy(each.title, each.error)
+            for each in FEATURES.catalog.all(cluster).values()
+            if each.error
+        ]
+        notes = [
+            *(
+                f"{title} is invalid: {error}"
+                for title, error in invalid_objects(cluster)
+                if InvalidPolicy(title, error) not in invalid
+            ),
+            *policy_notes(cluster, scenario.config, scenario.wiring),
+            *missing_samples(scenario, cluster),
+            *scenario.notes,
+        ]
+
+        if not unsettled and (affected := affected_workloads(scenario.change, cluster, scenario.config)):
+            progress.step("Trying the next rollout")
+            await roll_out(client, mirror, affected)
+            unsettled = await _settle(client, mirror, scenario, timeout, progress, overflows=overflows)
+            rolled = await _state_of(stack, scenario)
+            for workload, stranding in strandings(affected, rolled, scenario.config).items():
+                workloads.setdefault(workload, WorkloadResult(*workload)).stranded = stranding
+        add_groups(workloads, cluster, scenario.config.exempt_namespaces)
+        return sum_up([each for _, each in sorted(workloads.items())], unsettled, notes, invalid)
 
 
 async def _start_moorage(
     cleanup: AsyncExitStack, server: ApiServer, client: Client, mirror: Mirror, scenario: Scenario
-) -> str:
-    """Return the gateway's URL, once the controller has set deletion costs and overcommit ratios."""
+) -> Stack:
+    """Return once the controller has set deletion costs and overcommit ratios."""
     if any({MANAGED, POOL} & node["metadata"].get("labels", {}).keys() for node in mirror.all("Node")):
         await cleanup.enter_async_context(run_webhook(server, client))
     config = server.directory / "moorage.json"
@@ -146,7 +182,7 @@ async def _start_moorage(
         return mirror.quiet_seconds() >= QUIET_SECONDS
 
     await wait_until(is_quiet, "Moorage's controller to finish its first pass", timeout=_READY_SECONDS)
-    return stack.gateway_url
+    return stack
 
 
 async def _settle(
@@ -164,6 +200,11 @@ async def _settle(
             return left or "pods were still changing"
         progress.detail(f"{len(waiting_pods(mirror.all('Pod')))} waiting")
         await asyncio.sleep(_POLL_SECONDS)
+
+
+async def _state_of(stack: Stack, scenario: Scenario) -> Cluster:
+    async with open_replica(stack.redis_url, scenario.config) as replica:
+        return replica.cluster
 
 
 async def _as_moorage_sees_it(client: Client, kinds: Iterable[Kind[Any]]) -> Cluster:

@@ -16,10 +16,10 @@ from moorage.features.registry import load_config, reduce_manifest
 from moorage.framework.config import Config
 from moorage.kube.manifests import read_manifests
 from moorage_cli.sandbox.client import Object
-from moorage_cli.scheduler_config import DEFAULT_SCHEDULER
 from moorage_cli.simulate.cleaning import cleaned, is_over
 from moorage_cli.simulate.gaps import fill_gaps
 from moorage_cli.simulate.objects import SAMPLES, Name, controller_of, is_misspelt, is_taken, name_of, of_kind
+from moorage_cli.simulate.wiring import Wiring
 
 _DNS_NAME = re.compile(r"[a-z0-9]([-.a-z0-9]{0,61}[a-z0-9])?")
 
@@ -31,15 +31,19 @@ class Scenario:
     config: Config
     settings: Object
     """The content of Moorage's --config file."""
-    schedulers: tuple[str, ...]
+    wiring: Wiring
     notes: list[str]
     """How the sandbox will differ from the files."""
     samples: list[Object]
     """The NodeMetrics and PodMetrics of the dump, then those of the change."""
 
     @property
+    def schedulers(self) -> tuple[str, ...]:
+        return tuple(self.wiring.schedulers)
+
+    @property
     def uses_gates(self) -> bool:
-        return any(
+        return self.wiring.has_webhook and any(
             (each.get("spec") or {}).get("enforceAt") == "Admission" for each in (*self.dump, *self.change)
         )
 
@@ -83,12 +87,18 @@ class _Shape(msgspec.Struct):
 
 
 def read_scenario(
-    cluster: Sequence[Path], apply: Sequence[Path], config: Path | None, schedulers: Sequence[str] = ()
+    cluster: Sequence[Path],
+    apply: Sequence[Path],
+    config: Path | None,
+    schedulers: Sequence[str] = (),
+    stock_schedulers: Sequence[str] = (),
 ) -> Scenario:
     """Raises UserError."""
-    for name in schedulers:
-        if not _DNS_NAME.fullmatch(name):
-            raise UserError(f"--scheduler-name: {name!r} must consist of a-z, digits, '-' and '.'")
+    for flag, names in (("--scheduler-name", schedulers), ("--stock-scheduler", stock_schedulers)):
+        if bad := [name for name in names if not _DNS_NAME.fullmatch(name)]:
+            raise UserError(f"{flag}: {bad[0]!r} must consist of a-z, digits, '-' and '.'")
+    if both := set(schedulers) & set(stock_schedulers):
+        raise UserError(f"{min(both)} is given to both --scheduler-name and --stock-scheduler")
     loaded = load_config(config)
     notes: list[str] = []
     dump, change = _read(cluster, "the dump", notes), _read(apply, "the change", notes)
@@ -105,8 +115,11 @@ def read_scenario(
     samples = of_kind((*dump, *change), *SAMPLES)
     dump, change = ([item for item in items if item["kind"] not in SAMPLES] for items in (dump, change))
     dump += fill_gaps(dump, change)
-    names = tuple(dict.fromkeys((DEFAULT_SCHEDULER, *schedulers)))
-    scenario = Scenario(dump, change, loaded, _without_pauses(config), names, notes, samples)
+    wiring = Wiring.of([*dump, *change], schedulers, stock_schedulers)
+    if bad := [name for name in wiring.schedulers if not _DNS_NAME.fullmatch(str(name))]:
+        raise UserError(f"--cluster: {bad[0]!r} cannot be the name of Moorage's scheduler")
+    notes += wiring.notes()
+    scenario = Scenario(dump, change, loaded, _without_pauses(config), wiring, notes, samples)
     if scenario.uses_gates:
         _gate_new_pods(change, {name_of(item) for item in dump})
     return scenario

@@ -94,7 +94,8 @@ def plan_replicas(settings: StackSettings) -> list[PlannedProcess]:
         count = settings.replicas if service.is_worker else 1
         for number in range(1, count + 1):
             name = f"{service.name}-{number}" if count > 1 else service.name
-            replicas.append(PlannedProcess(service, name, settings.ports.get(service.name) or free_port()))
+            port = settings.ports.get(service.name) or free_port(*settings.ports.values())
+            replicas.append(PlannedProcess(service, name, port))
     return replicas
 
 

@@ -103,6 +103,7 @@ async def test_a_policy_without_ceilings_prefers_the_node_that_is_really_idle(si
     busy, _ = await site.add_nodes(busy=1, idle=1)
     usage.of_nodes[busy] = {"cpu": 30, "memory": "100Gi"}
     await site.add_policy(load_policy())
+    await expect_conditions(site, "Enforcing", "Polled")
 
     apps = [f"app-{number}" for number in range(6)]
     await site.create(*(deployment(1, app=app, **ONE_OF_TWO) for app in apps))

@@ -1,8 +1,10 @@
 """The real programs accept what Moorage generates."""
 
+import json
 import subprocess
 import sys
 from asyncio import to_thread
+from contextlib import suppress
 
 import pytest
 from ruamel.yaml import YAML
@@ -14,8 +16,13 @@ from moorage_cli.sandbox.api_server import run_api_server
 from moorage_cli.sandbox.client import connect
 from moorage_cli.sandbox.run import install_crds
 from moorage_cli.shipped import EXAMPLES
-from tests.e2e.builders import group, spread_policy
+from moorage_cli.validate.run import validate
+from moorage_cli.waiting import wait_until
+from tests.e2e.builders import group, manifest, spread_policy
+from tests.load import load_policy, rack_limit
+from tests.volcano import queue_policy
 
+OURS = "moorage.dev/v1alpha1"
 POLICIES = "/apis/moorage.dev/v1alpha1/namespaces/default/spreadpolicies"
 
 
@@ -60,21 +67,72 @@ async def test_spread_policy_gets_its_defaults(client):
     assert spec["groups"][0]["weight"] == 1
 
 
+def tolerating(**toleration):
+    return spread_policy(group("a", tolerations=[toleration]))
+
+
+IN_NOTHING = {"matchExpressions": [{"key": "app", "operator": "In"}]}
 REFUSED = {
-    "spec.groups": spread_policy(),
-    "spec.groups[0].weight": spread_policy(group("a", -1)),
-    "spec.groups[0].max": spread_policy(group("a", max="many")),
-    "spec.whenFull": spread_policy(group("a"), whenFull="Panic"),
-    "spec.podSelector": spread_policy(group("a"), podSelector=None),
+    "spec.groups: Invalid value: 0": spread_policy(),
+    "spec.groups[0].weight:": spread_policy(group("a", -1)),
+    "spec.groups[0].max:": spread_policy(group("a", max="many")),
+    "spec.groups[0].name: Too long": spread_policy(group("a") | {"name": "a" * 254}),
+    "spec.whenFull:": spread_policy(group("a"), whenFull="Panic"),
+    "spec.podSelector:": spread_policy(group("a"), podSelector=None),
+    "two groups have the same name": spread_policy(group("a"), group("a")),
+    "no group has a positive weight": spread_policy(group("a", 0)) | {"kind": "ClusterSpreadPolicy"},
+    "min is above max": spread_policy(group("a", min=2, max=1)),
+    "takes no value": tolerating(key="spot", operator="Exists", value="true"),
+    "needs operator Exists": tolerating(effect="NoSchedule"),
+    "name Job instead": spread_policy(group("a"), excludedOwnerKinds=["CronJob"]),
+    "In and NotIn need values": spread_policy(group("a") | {"nodeSelector": IN_NOTHING}),
+    "per: Label needs a label": queue_policy({"per": "Label", "maxRunningJobs": 1}),
+    "it needs maxRunningJobs": queue_policy({"per": "Namespace"}),
+    "resources.cpu": queue_policy({"resources": {"cpu": "lots"}}),
+    "resources.memory": queue_policy({"resources": {"memory": -1}}),
+    "spec.queues[0]": queue_policy(queues=[""]),
+    "it needs require, score or limit": manifest(OURS, "PlacementRule", "empty", spec={"podSelector": {}}),
+    "spec.require: Too long": rack_limit(1, require="true" + " " * 2048),
+    "spec.ceilings.cpu": load_policy(cpu=101),
 }
 
 
-@pytest.mark.parametrize(("field", "policy"), REFUSED.items(), ids=REFUSED.keys())
-async def test_schema_refuses_a_bad_field(client, field, policy):
+@pytest.mark.parametrize(("cause", "policy"), REFUSED.items(), ids=REFUSED.keys())
+async def test_the_api_server_and_validate_both_refuse(client, tmp_path, cause, policy):
     with pytest.raises(ApiError) as refusal:
         await client.create(policy)
 
-    assert f"{field}:" in str(refusal.value)
+    assert cause in str(refusal.value)
+    (tmp_path / "policy.json").write_text(json.dumps(policy))
+    assert validate([tmp_path / "policy.json"]).faults
+
+
+async def test_a_policy_from_before_a_schema_rule_can_still_get_its_status_and_be_corrected(client):
+    name = "spreadpolicies.moorage.dev"
+    versions = (await client.get("CustomResourceDefinition", name))["spec"]["versions"]
+    lenient = versions[0] | {
+        "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    }
+    twins = spread_policy(group("a"), group("a"), app="twins", mode="Enforce")
+
+    async def is_accepted():
+        with suppress(ApiError):
+            return await client.request("POST", POLICIES, json=twins, params={"dryRun": "All"})
+
+    async def is_refused():
+        twins["metadata"]["name"] = "others"
+        return not await is_accepted()
+
+    await client.patch("CustomResourceDefinition", name, {"spec": {"versions": [lenient]}})
+    await wait_until(is_accepted, "the schema without rules")
+    await client.create(twins)
+    await client.patch("CustomResourceDefinition", name, {"spec": {"versions": versions}})
+    await wait_until(is_refused, "the schema with rules")
+
+    written = await client.patch("SpreadPolicy", "twins/status", {"status": {"summary": "invalid"}})
+
+    assert (written["status"], len(written["spec"]["groups"])) == ({"summary": "invalid"}, 2)
+    await client.patch("SpreadPolicy", "twins", {"spec": {"groups": [group("a"), group("b")]}})
 
 
 async def test_kube_scheduler_reads_every_flag_back_from_the_config(server, tmp_path):

@@ -151,3 +151,35 @@ def test_kubectls_complaint_comes_without_the_rest_of_its_output():
     output = 'pod/a created\nWarning: no annotation\nError: error when creating "/x/change.json": bad field\n'
 
     assert complaints(output, "/x/change.json") == "Error: error when creating: bad field"
+
+
+def own(component, **annotations):
+    made = pod(component, nodeName="a1")
+    labels = {"app.kubernetes.io/name": "moorage", "app.kubernetes.io/component": component}
+    made["metadata"] |= {"labels": labels, "annotations": annotations}
+    return made
+
+
+SECOND = own("scheduler", **{"moorage.dev/scheduler-name": "second"})
+INSTALLS = {
+    "not installed": ([], {"default-scheduler": True}, True),
+    "the extender alone": ([own("controller"), own("gateway")], {"default-scheduler": True}, False),
+    "gates alone": ([own("controller"), own("webhook")], {"default-scheduler": False}, True),
+    "a second scheduler": (
+        [own("controller"), own("gateway"), SECOND],
+        {"default-scheduler": False, "second": True},
+        False,
+    ),
+    "and the static pod": (
+        [own("controller"), own("relay"), SECOND],
+        {"default-scheduler": True, "second": True},
+        False,
+    ),
+}
+
+
+@pytest.mark.parametrize(("pods", "schedulers", "has_webhook"), INSTALLS.values(), ids=INSTALLS)
+def test_the_dump_shows_which_schedulers_call_and_whether_pods_are_gated(read, pods, schedulers, has_webhook):
+    wiring = read(*pods).wiring
+
+    assert (wiring.schedulers, wiring.has_webhook) == (schedulers, has_webhook)
