@@ -56,11 +56,13 @@ async def running(command: Command) -> AsyncIterator[asyncio.subprocess.Process]
 
 
 @asynccontextmanager
-async def serving(command: Command, is_ready: Callable[[], Awaitable[bool]]) -> AsyncIterator[None]:
+async def serving(
+    command: Command, is_ready: Callable[[], Awaitable[bool]]
+) -> AsyncIterator[asyncio.subprocess.Process]:
     """Run a server for the length of the block, which begins once the server is ready."""
     async with running(command) as process:
         await wait_until_ready(command, process, is_ready)
-        yield
+        yield process
 
 
 async def wait_until_ready(

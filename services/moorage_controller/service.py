@@ -15,6 +15,7 @@ from moorage.framework.config import Config
 from moorage.framework.controller.enforcement import Enforcement
 from moorage.framework.controller.reconciler import Reconciler
 from moorage.framework.controller.writer import Writer
+from moorage.framework.gates.pods import GATED
 from moorage.framework.gates.state import WebhookState
 from moorage.framework.watching.direct import DirectWatch
 from moorage.kube.api import Api, ApiError
@@ -37,7 +38,8 @@ RECONCILERS: tuple[type[Reconciler], ...] = (
     Resuming,
     *(each for feature in FEATURES.all for each in feature.reconcilers),
 )
-PROBE_SECONDS = 3
+PROBE_TIMEOUT_SECONDS = 3
+PROBE_SECONDS = 10
 NO_WEBHOOK = (
     "no webhook is registered: set gates.enabled in the chart, or pass --register-webhook to `moorage up`"
 )
@@ -51,7 +53,7 @@ class Controller:
         self._leadership = Leadership(store, "controller")
         self._api_problem = "starting"
         registered = [registration_resource(registration)] if registration else []
-        watch = DirectWatch(api, [*FEATURES.gate_resources, *registered])
+        watch = DirectWatch(api, [*FEATURES.gate_resources, *registered], urgent=GATED)
         self.gates = GateView(watch)
         self._deadline = Deadline(self.gates, Writer(api, None, RESOURCES), config, self.replica.outage)
         self._webhook = WebhookState("" if registration else NO_WEBHOOK)
@@ -72,7 +74,7 @@ class Controller:
         """A controller can go hours without a write, and should not find out only then."""
         while True:
             try:
-                async with asyncio.timeout(PROBE_SECONDS):
+                async with asyncio.timeout(PROBE_TIMEOUT_SECONDS):
                     await self._api.get("/api")
                 problem = ""
             except (ApiError, TimeoutError) as error:
@@ -80,7 +82,7 @@ class Controller:
             if problem and problem != self._api_problem:
                 log.warning(problem)
             self._api_problem = problem
-            await asyncio.sleep(PROBE_SECONDS)
+            await asyncio.sleep(PROBE_TIMEOUT_SECONDS if problem else PROBE_SECONDS)
 
     async def _lead(self, term: Term) -> None:
         reconcilers: list[Callable[..., Reconciler]] = [*RECONCILERS, partial(GroupPinning, view=self.gates)]

@@ -9,6 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Hashable, Set
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from moorage.cluster.kinds import UNSCHEDULABLE_PODS
 from moorage.cluster.pod import Pod
@@ -16,7 +17,7 @@ from moorage.cluster.state import Cluster
 from moorage.framework.attempt import SchedulingAttempt
 from moorage.framework.controller.reconciler import Reconciler
 from moorage.framework.controller.writer import woken_now
-from moorage.framework.holds import HOLDS, WAITS, Obstacle, Wait
+from moorage.framework.holds import HOLDS, WAITS, Obstacle
 from moorage.framework.pipeline import filter_some
 from moorage.protocol import NO_WORKER
 from moorage.slices import in_slices
@@ -31,6 +32,12 @@ LONGEST_DELAY_SECONDS = 10
 EAGER_TRIES = 20
 """After this many wakes, or once the scheduler stops asking Moorage, the delay grows to five minutes."""
 SCHEDULER_DELAY_SECONDS = 300
+
+
+class Prospects(NamedTuple):
+    acceptable: Set[str]
+    """The nodes that Moorage would take."""
+    has_room: bool
 
 
 @dataclass
@@ -51,6 +58,10 @@ class Waking(Reconciler):
     _sleepers: dict[str, Sleeper] = field(default_factory=dict)
     _owed: set[str] = field(default_factory=set)
     """Pods whose wait may have been lost with Redis, or whose wake with the last leader."""
+    _shapes: dict[str, int] = field(default_factory=dict)
+    """By UID, a number that pods with the same prospects share. It holds until the cluster changes."""
+    _numbers: dict[Hashable, int] = field(default_factory=dict)
+    _version: object = None
 
     async def act(self, cluster: Cluster) -> None:
         waiting = {
@@ -64,7 +75,9 @@ class Waking(Reconciler):
         self._owed.intersection_update(waiting)
         due: list[tuple[Pod, Set[str]]] = []
         batch: Counter[Hashable] = Counter()
-        known: dict[Hashable, tuple[Set[str], bool]] = {}
+        known: dict[int, Prospects] = {}
+        if self._version != (version := self.replica.version):
+            self._version, self._shapes, self._numbers = version, {}, {}
         async for pod in in_slices(sorted(waiting.values(), key=lambda pod: (-pod.priority, pod.created))):
             if (
                 batch[pod.owner] < BATCH
@@ -74,20 +87,23 @@ class Waking(Reconciler):
                 due.append((pod, acceptable))
         await asyncio.gather(*(self._wake(pod, acceptable, cluster) for pod, acceptable in due))
 
-    def _reason_to_wake(
-        self, pod: Pod, cluster: Cluster, known: dict[Hashable, tuple[Set[str], bool]]
-    ) -> Set[str] | None:
+    def _reason_to_wake(self, pod: Pod, cluster: Cluster, known: dict[int, Prospects]) -> Set[str] | None:
         """The nodes that Moorage would take now, if the pod should try again."""
         wait = cluster.all(WAITS).get(pod.uid)
         # A rejection during an outage has no wait on record, but its reason names Moorage.
         in_outage = wait is None and "Moorage" in pod.unschedulable
         if pod.uid in cluster.all(HOLDS) or not (wait or in_outage or pod.uid in self._owed):
             return None
-        attempt = self.engine.attempt(pod, cluster)
-        if not (wait or in_outage or attempt.concerned):
-            self._owed.discard(pod.uid)
-            return None
-        acceptable, has_room = _prospects(attempt, wait, known)
+        if (shape := self._shapes.get(pod.uid, -1)) not in known:
+            attempt = self.engine.attempt(pod, cluster)
+            if not (wait or in_outage or attempt.concerned):
+                self._owed.discard(pod.uid)
+                return None
+            shape = self._shapes[pod.uid] = self._numbers.setdefault(_shape(attempt), len(self._numbers))
+            if shape not in known:
+                nodes = filter_some(attempt, cluster.nodes.keys(), time.time()).nodes
+                known[shape] = Prospects(nodes, bool(attempt.with_room(nodes)))
+        acceptable, has_room = known[shape]
         sleeper = self._sleepers.setdefault(pod.uid, Sleeper())
         if sleeper.acceptable is None:
             # Such a rejection says nothing about room, and the pod has not had its chance to preempt.
@@ -118,12 +134,10 @@ def is_parked(pod: Pod) -> bool:
     return not pod.job or KUBE_SCHEDULER_WORDS in pod.unschedulable
 
 
-def _prospects(
-    attempt: SchedulingAttempt, wait: Wait | None, known: dict[Hashable, tuple[Set[str], bool]]
-) -> tuple[Set[str], bool]:
-    """The nodes that Moorage would take, and whether one seems to have room. Siblings share the work."""
-    pod, nodes, now = attempt.pod, attempt.cluster.nodes.keys(), time.time()
-    shape = (
+def _shape(attempt: SchedulingAttempt) -> Hashable:
+    """What decides a pod's prospects. Siblings have it in common, and so share the work."""
+    pod, wait = attempt.pod, attempt.wait
+    return (
         pod.namespace,
         pod.owner,
         pod.job,
@@ -136,7 +150,3 @@ def _prospects(
         # Overflow begins with time alone. To the second is close enough.
         (int(wait.since), int(wait.full_since or 0), wait.obstacle) if wait else None,
     )
-    if shape not in known:
-        acceptable = filter_some(attempt, nodes, now).nodes
-        known[shape] = acceptable, bool(attempt.with_room(acceptable))
-    return known[shape]

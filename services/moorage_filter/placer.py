@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Mapping, Set
 from functools import partial
 
+from msgspec.structs import replace
 from prometheus_client import Counter
 
 from moorage.cluster.pod import Pod
@@ -11,7 +12,7 @@ from moorage.cluster.rejection import Rejection
 from moorage.cluster.state import Cluster
 from moorage.framework.attempt import SchedulingAttempt
 from moorage.framework.engine import Engine
-from moorage.framework.holds import ATTEMPT_KINDS, HOLDS, Hold, Obstacle, attempt_changes
+from moorage.framework.holds import ATTEMPT_KINDS, HOLDS, AttemptRecord, Hold, Obstacle, Wait, attempt_changes
 from moorage.framework.pipeline import decide, preemptible
 from moorage.framework.result import FilterResult
 from moorage.store.transaction import SUPERSEDED, Transactions, Write
@@ -81,11 +82,10 @@ class Placer:
         shortlist = self._settings.shortlist if now < self._shortlist_until else None
         result = decide(attempt, candidates, stamp, now, shortlist)
         is_final = not (may_wait and result.worth_waiting)
+        is_news = not _repeats(result.record, attempt.wait) if result.record else self._is_on_record(pod)
         return Write(
             result,
-            attempt_changes(pod.uid, result.record)
-            if is_final and (result.record or self._is_on_record(pod))
-            else (),
+            attempt_changes(pod.uid, result.record) if is_final and is_news else (),
             takes_room=isinstance(result.record, Hold),
             unchecked=lambda: FilterResult(candidates),
             is_optional=not attempt.is_limited and result.obstacle is not Obstacle.UNSEEN,
@@ -103,6 +103,17 @@ class Placer:
 
     def _is_on_record(self, pod: Pod) -> bool:
         return any(pod.uid in self._replica.cluster.all(kind) for kind in ATTEMPT_KINDS)
+
+
+def _repeats(record: AttemptRecord, last: Wait | None) -> bool:
+    """Whether a pod that was not woken waits for the same cause as before.
+
+    A scheduler retries its whole backlog whenever a node changes, and every service would read each wait.
+    """
+    if not (isinstance(record, Wait) and last and last.obstacle in (Obstacle.FULL, Obstacle.INVALID)):
+        return False
+    pod = replace(record.pod, version=last.pod.version, unschedulable=last.pod.unschedulable)
+    return replace(record, stamp=last.stamp, at=last.at, pod=pod) == last
 
 
 def is_one_too_many(attempt: SchedulingAttempt, max_open: int) -> bool:

@@ -8,7 +8,6 @@ from prometheus_client import Counter
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from moorage.cluster.pod import Pod
 from moorage.features.registry import FEATURES
 from moorage.framework.attempt import SchedulingAttempt
 from moorage.framework.holds import WAITS, Obstacle
@@ -27,12 +26,15 @@ AUDITED = Counter(
 )
 
 
-def report(pod: Pod, result: FilterResult, decisions: DecisionLog) -> None:
-    reasons, offered = count_rejections(result, REJECTIONS), len(result.nodes)
+def report(attempt: SchedulingAttempt, result: FilterResult, decisions: DecisionLog) -> None:
+    pod, reasons, offered = attempt.pod, count_rejections(result, REJECTIONS), len(result.nodes)
     if offered:
         log.debug("offered nodes", pod=pod.key, nodes=offered, groups=result.groups, rejected=reasons)
     else:
-        log.info("pod has to wait", pod=pod.key, obstacle=result.obstacle, rejected=reasons)
+        is_news = attempt.wait is None or attempt.wait.obstacle is not result.obstacle
+        (log.info if is_news else log.debug)(
+            "pod has to wait", pod=pod.key, obstacle=result.obstacle, rejected=reasons
+        )
     decisions.note(
         "filter",
         pod.key,

@@ -53,7 +53,7 @@ class Verbs:
             result = assess(attempt, candidates, time.time())
         else:
             result = await self._placer.place(attempt, candidates, request.stamp)
-            report(pod, result, self._replica.decisions)
+            report(attempt, result, self._replica.decisions)
         scored = attempt.scored or bool(attempt.refusal)  # What was unseen may have come during the call.
         even = (
             bool(result.groups)

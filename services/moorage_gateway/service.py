@@ -14,7 +14,9 @@ from moorage_gateway.fallback import Fallback
 from moorage_gateway.kube_scheduler.relay import Relay
 from moorage_gateway.kube_scheduler.routes import KubeScheduler
 from moorage_gateway.open_local import OpenLocalRoutes
+from moorage_gateway.passing import Passing
 from moorage_gateway.replicas import WorkerReplicas
+from moorage_gateway.summaries import Summaries
 from moorage_gateway.upstream import Upstream
 from moorage_gateway.volcano.placement import PlacementRoutes
 from moorage_gateway.volcano.votes import Votes
@@ -38,8 +40,9 @@ async def serve(
             )
             for kind, urls in worker_urls.items()
         }
-        fallback = Fallback(list(pools.values()), session, config)
-        workers = Workers(pools["filter"], pools["prioritize"], fallback, config)
+        summaries = Summaries([pools[kind] for kind in ("filter", "prioritize", "queue-policy")], session)
+        fallback = Fallback(summaries, config)
+        workers = Workers(pools["filter"], pools["prioritize"], fallback, Passing(summaries), config)
         open_local = OpenLocalRoutes(pools["filter"])
         with Bodies() as bodies:
             volcano = (
@@ -47,28 +50,29 @@ async def serve(
                 | Votes(pools["queue-policy"], bodies, fallback, config).routes()
             )
             routes = KubeScheduler(workers, bodies).routes() | volcano | open_local.routes()
-            listeners = [_main_listener(address, access, routes, fallback, open_local.metrics)]
+            listeners = [_main_listener(address, access, routes, summaries, open_local.metrics)]
             if access.volcano_port is not None:
                 guard = access.volcano_secret.check
                 listeners.append(Listener(access.volcano_port, volcano, guard, error_body=_hide_status))
             if access.open_local_port is not None:
                 listeners.append(Listener(access.open_local_port, open_local.routes()))
-            await _run(address, access, listeners, list(pools.values()), [fallback.follow])
+            await _run(address, access, listeners, list(pools.values()), [summaries.follow])
 
 
 async def relay(address: Address, upstream: Upstream, config: Settings, access: Access) -> None:
     async with upstream.session() as session:
         pool = WorkerReplicas("upstream", [upstream.url], session, SLACK_SECONDS, role="gateway")
-        fallback = Fallback([pool], session, config)
-        listener = _main_listener(address, access, Relay(pool, session, fallback).routes(), fallback)
-        await _run(address, access, [listener], [pool], [fallback.follow])
+        summaries = Summaries([pool], session)
+        routes = Relay(pool, session, Fallback(summaries, config)).routes()
+        listener = _main_listener(address, access, routes, summaries)
+        await _run(address, access, [listener], [pool], [summaries.follow])
 
 
 def _main_listener(
     address: Address,
     access: Access,
     routes: Mapping[str, Handler],
-    fallback: Fallback,
+    summaries: Summaries,
     more_metrics: Callable[[], Awaitable[bytes]] | None = None,
 ) -> Listener:
     return Listener(
@@ -79,7 +83,7 @@ def _main_listener(
         error_body=lambda route, _: NEUTRAL_ANSWERS.get(route),
         probes={
             "/metrics": metrics(access.check_scraper, more_metrics),
-            SUMMARY: guarded(access.check_reader, fallback.serve_summary),
+            SUMMARY: guarded(access.check_reader, summaries.serve),
         },
     )
 

@@ -27,6 +27,7 @@ from moorage.protocol import (
 )
 from moorage.service.settings import Settings
 from moorage_gateway.fallback import Fallback
+from moorage_gateway.passing import Passing
 from moorage_gateway.replicas import NoWorkerError, WorkerReplicas
 from moorage_gateway.stamps import Stamps
 
@@ -36,27 +37,37 @@ A = TypeVar("A")
 class Workers:
     """Exempt pods never reach a worker, so the cluster can always repair itself.
 
-    If no replica answers, the verbs that can reject a pod fall back, and the others raise NoWorkerError.
+    Most calls about pods that no policy concerns do not either. If no replica answers, the verbs that can
+    reject a pod fall back, and the others raise NoWorkerError.
     """
 
     def __init__(
-        self, filters: WorkerReplicas, prioritizers: WorkerReplicas, fallback: Fallback, config: Settings
+        self,
+        filters: WorkerReplicas,
+        prioritizers: WorkerReplicas,
+        fallback: Fallback,
+        passing: Passing,
+        config: Settings,
     ) -> None:
         self._filters = filters
         self._prioritizers = prioritizers
         self._fallback = fallback
+        self._passing = passing
         self._exempts = config.exempts
         self._stamps = Stamps()
 
     async def filter(self, pod: Pod, nodes: msgspec.Raw, *, dry_run: bool) -> FilterAnswer:
-        if self._exempts(pod):
+        if self._exempts(pod) or (not dry_run and self._passing.skips_filter(pod)):
             return FilterAnswer()
         try:
-            return await self._filters.call(
+            answer = await self._filters.call(
                 protocol.FILTER, lambda: FilterRequest(pod, nodes, self._stamps.next(), dry_run), FilterAnswer
             )
         except NoWorkerError:
             return await self._fallback.filter(pod, nodes)
+        if not dry_run:
+            self._passing.note_forwarded(pod)
+        return answer
 
     async def rank(self, pod: Pod, nodes: msgspec.Raw) -> Mapping[int, msgspec.Raw]:
         if self._exempts(pod):
@@ -82,25 +93,28 @@ class Workers:
     async def judge(
         self, pod: Pod, snapshots: list[NodeSnapshot], informed: bool = False, *, dry_run: bool = False
     ) -> JudgeAnswer:
-        if self._exempts(pod):
+        if self._exempts(pod) or (not dry_run and self._passing.skips_filter(pod)):
             return JudgeAnswer({}, advance=AdvanceAnswers())
         request = partial(TaskRequest, pod, snapshots, dry_run=dry_run, informed=informed)
         try:
-            return await self._in_cycle(protocol.JUDGE, request, JudgeAnswer)
+            answer = await self._in_cycle(protocol.JUDGE, request, JudgeAnswer)
         except NoWorkerError:
             if await self._fallback.rejects_pod(pod):
                 return JudgeAnswer({each.node: protocol.NO_WORKER for each in snapshots}, concerned=True)
             return JudgeAnswer({}, advance=AdvanceAnswers())
+        if not dry_run:
+            self._passing.note_forwarded(pod)
+        return answer
 
     async def choose(self, pod: Pod, snapshots: list[NodeSnapshot], *, dry_run: bool) -> ChooseAnswer:
-        if self._exempts(pod):
+        if self._exempts(pod) or (not dry_run and self._passing.is_unconcerned(pod)):
             return ChooseAnswer()
         return await self._in_cycle(
             protocol.CHOOSE, partial(TaskRequest, pod, snapshots, dry_run=dry_run), ChooseAnswer
         )
 
     async def track(self, pod: Pod, node: str, *, placed: bool) -> None:
-        if not self._exempts(pod):
+        if not (self._exempts(pod) or self._passing.is_unconcerned(pod)):
             await self._in_cycle(protocol.TRACK, partial(TrackRequest, pod, node, placed), Vote)
 
     async def _in_cycle(self, route: str, request: Callable[[int], object], shape: type[A]) -> A:

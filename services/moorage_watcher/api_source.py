@@ -1,14 +1,16 @@
 """A live cluster as the source."""
 
 import asyncio
+from functools import partial
 
-from moorage.cluster.kinds import PODS
+from moorage.cluster.kinds import NODES, PODS
 from moorage.cluster.pod import Pod
 from moorage.cluster.reading.meta import MALFORMED
 from moorage.cluster.reading.pod import reduce_pod
 from moorage.cluster.volumes import CLAIMS, Claim
 from moorage.features.registry import FEATURES, RESOURCES
 from moorage.framework.config import Config, MetricsSettings
+from moorage.framework.watching.discovery import Discovery
 from moorage.framework.watching.metrics import MetricsPoller
 from moorage.framework.watching.outbox import Outbox
 from moorage.framework.watching.reflector import Reflector
@@ -26,8 +28,17 @@ class ApiSource:
     def __init__(self, api: Api) -> None:
         self._api = api
         self._restored = asyncio.Event()
+        discovery = Discovery(api)
+        # Pods and nodes are never watched at rest, so some watch always tells whether the server is alive.
         self._reflectors = [
-            Reflector(api, each, on_restore=self._restored.set) for each in RESOURCES.values()
+            Reflector(
+                api,
+                each,
+                discovery,
+                on_restore=self._restored.set,
+                may_rest=partial(bool, each.records not in (NODES, PODS)),
+            )
+            for each in RESOURCES.values()
         ]
 
     async def run(self, outbox: Outbox) -> None:
@@ -45,7 +56,7 @@ class ApiSource:
         await poller.run(outbox, replica, lambda cluster: FEATURES.needed_metrics(cluster, config))
 
     def current_at(self) -> float | None:
-        return min(reflector.current_at or 0 for reflector in self._reflectors) or None
+        return min(reflector.alive_at or 0 for reflector in self._reflectors) or None
 
     def problem(self) -> str:
         return next((reflector.problem for reflector in self._reflectors if reflector.problem), "")

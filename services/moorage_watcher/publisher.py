@@ -19,6 +19,8 @@ log = structlog.get_logger()
 
 HEARTBEAT_SECONDS = 1
 STARTING_POLL_SECONDS = 0.05
+GAP_SECONDS = 0.01
+"""The least time between writes. In a burst it gathers changes, since each write wakes every service."""
 
 
 class Publisher:
@@ -49,6 +51,7 @@ class Publisher:
                 owed -= len(changes)
             if current_at is not None:
                 await self._announce(current_at, absent)
+            await asyncio.sleep(GAP_SECONDS)
             with suppress(TimeoutError):
                 async with asyncio.timeout(
                     HEARTBEAT_SECONDS if self.phase == "open" else STARTING_POLL_SECONDS

@@ -16,6 +16,7 @@ from moorage.cluster.volumes import CLAIMS
 from moorage.features.registry import FEATURES, GRANT_KINDS
 from moorage.framework.holds import ATTEMPT_KINDS, AttemptRecord, Hold
 from moorage.store.client import MAX_CHANGES, Store, StoreError
+from moorage.store.pacing import repeat
 from moorage.store.replica import Replica
 from moorage_watcher.source import WatchedClaim
 
@@ -96,7 +97,8 @@ class Reaper:
         return await self._confirms(pod, cluster.watched(pod), *claims)
 
     async def _repeat(self, step: Callable[[float], Awaitable[None]], pause: float) -> NoReturn:
-        while True:
-            await asyncio.sleep(pause)
+        async def once() -> None:
             with suppress(StoreError):  # The publisher reports it, and the next round finds the same holds.
                 await step(time.time())
+
+        await repeat(self._replica, once, pause)

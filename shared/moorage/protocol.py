@@ -17,6 +17,16 @@ REQUEST_ID = "X-Request-Id"
 
 SUMMARY = "/v1/summary"
 """A GET route on every worker and on the gateway. It answers with a `Summary`."""
+SUMMARY_WATCH = "watch"
+"""With this in the query, a worker catches up, then holds its answer until the summary changes."""
+SUMMARY_HOLD_SECONDS = 0.15
+SUMMARY_CURRENT = "X-Summary-Current"
+"""The header by which the worker then says that it has every change from before the call."""
+SUMMARY_VALID_SECONDS = 0.4
+"""For so long after that call, the gateway passes the pods that the summary does not concern.
+
+The controller waits as long before a policy's status shows a new generation.
+"""
 NO_WORKER = "Moorage's filter is unreachable, and a policy may apply to this pod"
 """The gateway's own reason for a rejection. The controller finds the pods to wake by it."""
 

@@ -16,6 +16,7 @@ from moorage_cli.stack.plan import StackSettings
 from moorage_cli.stack.run import Stack, run_stack
 from tests.bench.caller import caller
 from tests.bench.cluster import Machine, machines
+from tests.bench.meter import Meter
 
 
 @dataclass
@@ -35,6 +36,12 @@ class Rig:
 @asynccontextmanager
 async def run_program(module, *arguments):
     """One of this package's servers. Gives its URL."""
+    async with run_metered(module, *arguments) as (url, _):
+        yield url
+
+
+@asynccontextmanager
+async def run_metered(module, *arguments):
     port = free_port()
     url = f"http://127.0.0.1:{port}"
 
@@ -47,8 +54,8 @@ async def run_program(module, *arguments):
 
     environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[2])}
     command = [sys.executable, "-m", f"tests.bench.{module}", *map(str, (port, *arguments))]
-    async with serving(Command(module, command, environment), listens):
-        yield url
+    async with serving(Command(module, command, environment), listens) as process:
+        yield url, Meter({module: process.pid})
 
 
 @asynccontextmanager

@@ -2,7 +2,7 @@
 
 from xml.etree import ElementTree
 
-from tests.bench import latency, load, plot, scale, throughput, volcano
+from tests.bench import everyday, latency, load, plot, scale, volcano
 from tests.bench.rig import run_rig
 
 
@@ -23,9 +23,10 @@ async def test_latency_and_scale(tmp_path, capsys):
     assert "Peak MB" in capsys.readouterr().out
 
 
-async def test_throughput(tmp_path, capsys):
-    await throughput.report(tmp_path, nodes=20, pods=10, rounds=1, kinds=["storage"])
-    assert "| storage |" in capsys.readouterr().out
+async def test_everyday(tmp_path, capsys):
+    sizes = everyday.Sizes(nodes=9, pods=10, rounds=1, backlog=5, policies=10, calls=2, quiet_seconds=0.1)
+    await everyday.report(tmp_path, sizes, ["bursts", "many_policies"])
+    assert capsys.readouterr().out.count("| Burst, ") == 4
 
 
 async def test_load(tmp_path, capsys):

@@ -1,11 +1,10 @@
-"""Pods per second under a real scheduler: with no extender, one that does nothing, and Moorage.
+"""Pods per second under a real vc-scheduler: with no extender, one that does nothing, and Moorage.
 
 The pods of a burst exist before the scheduler starts. The rate is taken from its first binding to its last.
 """
 
 import asyncio
 import itertools
-import json
 import random
 import statistics
 import time
@@ -14,10 +13,8 @@ from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 
 from moorage_cli.sandbox.api_server import run_api_server
 from moorage_cli.sandbox.client import connect
-from moorage_cli.sandbox.control_loops import run_scheduler_with
 from moorage_cli.sandbox.nodes import made_up_node
 from moorage_cli.sandbox.run import install_crds
-from moorage_cli.scheduler_config import SchedulerSettings, kube_scheduler_config
 from moorage_cli.stack.plan import StackSettings
 from moorage_cli.stack.run import run_stack
 from moorage_cli.volcano_config import volcano_config
@@ -29,7 +26,6 @@ from tests.volcano import pod_group
 
 VOLUME_GIBIBYTES = 100
 KINDS = ("spread", "storage", "unconcerned")
-REQUESTS_PER_SECOND = 5000
 
 
 class Bursts:
@@ -49,7 +45,7 @@ class Bursts:
         )
         await self.client.create(five_three_two(app="spread"))
 
-    async def create(self, kind, for_volcano_too):
+    async def create(self, kind):
         name = f"burst-{next(self.numbers)}"
         owner = await self.client.create(replicated("ReplicaSet", self.pods, app=name))
         reference = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": name, "controller": True}
@@ -57,14 +53,12 @@ class Bursts:
         pods = [pod(f"{name}-{number}", app=kind, volumes=volumes) for number in range(self.pods)]
         for each in pods:
             each["metadata"]["ownerReferences"] = [reference | {"uid": owner["metadata"]["uid"]}]
-        if for_volcano_too:
-            await self.client.create(pod_group(name, gpus=None))
-            pods = [for_volcano(each, name, {"cpu": "100m"}) for each in pods]
-        await self.client.create_all(pods)
+        await self.client.create(pod_group(name, gpus=None))
+        await self.client.create_all(for_volcano(each, name, {"cpu": "100m"}) for each in pods)
 
-    async def run(self, kind, scheduler, *, is_volcano):
+    async def run(self, kind, scheduler):
         """Pods per second, and how many each node got."""
-        await self.create(kind, is_volcano)
+        await self.create(kind)
         bound, times = {}, []
 
         async def follow():
@@ -91,14 +85,6 @@ class Bursts:
             assert all(count <= self.room[name] for name, count in placed.items()), "a node is overfilled"
 
 
-def kube_scheduler(server, url):
-    settings = SchedulerSettings(ignorable=False, sampling=False)
-    config = kube_scheduler_config(url, str(server.kubeconfig), settings) | ({} if url else {"extenders": []})
-    config["clientConnection"] |= {"qps": REQUESTS_PER_SECOND, "burst": REQUESTS_PER_SECOND}
-    (server.directory / "scheduler.json").write_text(json.dumps(config))
-    return run_scheduler_with(server, {"config": server.directory / "scheduler.json"}, "kube-scheduler")
-
-
 @asynccontextmanager
 async def run_cluster(directory, nodes, pods):
     async with AsyncExitStack() as cleanup:
@@ -112,30 +98,26 @@ async def run_cluster(directory, nodes, pods):
         yield bursts, stack.gateway_url
 
 
-async def report(directory, nodes, pods, rounds, vc_scheduler=None, kinds=KINDS):
-    """Under kube-scheduler, unless `vc_scheduler` is the path of one."""
+async def report(directory, nodes, pods, rounds, vc_scheduler):
     async with (
         run_cluster(directory, nodes, pods) as (bursts, moorage_url),
-        run_program("reader" if vc_scheduler else "bare_extender") as baseline_url,
+        run_program("reader") as baseline_url,
     ):
 
         def scheduler(url):
-            if not vc_scheduler:
-                return kube_scheduler(bursts.server, url)
             config = volcano_config(url, ignorable=False)
             plugins = config["tiers"][0]["plugins"]
             plugins[:] = [each for each in plugins if url or each["name"] != "extender"]
             return run_volcano(vc_scheduler, bursts.server, config, "vc-scheduler", verbosity=0)
 
-        if vc_scheduler:
-            await prepare_for_volcano(bursts.client)
-        print(f"Pods a second, {'vc' if vc_scheduler else 'kube'}-scheduler, {nodes} nodes, {pods} pods:\n")
+        await prepare_for_volcano(bursts.client)
+        print(f"Pods a second, vc-scheduler, {nodes} nodes, {pods} pods:\n")
         print("| Burst | No extender | Baseline | Moorage | Over the baseline | Over none |")
         print("|---|---|---|---|---|---|")
-        for kind in kinds:
+        for kind in KINDS:
             rates = {"": [], baseline_url: [], moorage_url: []}
             for _, url in itertools.product(range(rounds), rates):
-                rate, placed = await bursts.run(kind, scheduler(url), is_volcano=bool(vc_scheduler))
+                rate, placed = await bursts.run(kind, scheduler(url))
                 rates[url].append(rate)
                 if url == moorage_url:
                     bursts.check(kind, placed)

@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import os
 import shutil
 import statistics
 import sys
@@ -76,6 +77,7 @@ async def main(options, directory):
     if not options.soak:
         return not failed
     (logs := directory / "soak").mkdir()
+    os.environ["SMALL_CACHES"] = "true"
     async with run_rig(logs) as rig:
         return await soak(rig, options.soak, options.seed) and not failed
 

@@ -2,38 +2,50 @@
 
 import statistics
 import time
-from itertools import count
+from itertools import combinations, count
 
+import numpy as np
 import psutil
 
 from tests.chaos.faults import no_fault
 from tests.chaos.trial import Trial
 
 MIB = 2**20
-MAX_GROWTH = 0.05
-"""From the run's third quarter to its last. Before that, capped streams and caches are still filling."""
+FILLING_SECONDS = 60
+"""The services run with small caches, which are full by then."""
+MAX_MIB_AN_HOUR = 10
+"""An allocator takes memory in steps, which over a few minutes can look like a slope of nearly this."""
+MAX_REDIS_GROWTH = 0.05
+"""From the run's third quarter to its last. Before that, the capped stream of changes is still filling."""
 
 
 async def soak(rig, seconds, first_seed):
-    """Print each quarter's median, and tell whether everything stayed flat."""
-    started, quarters = time.monotonic(), [[], [], [], []]
+    """Print each quarter's median and the slope, and tell whether everything stayed flat."""
+    started, samples = time.monotonic(), {}
     for seed in count(first_seed):
         await Trial(rig, seed).run(no_fault)
-        quarter = int(4 * (time.monotonic() - started) / seconds)
-        quarters[min(quarter, 3)].append(await _sample(rig))
-        if quarter > 3:
+        if (now := time.monotonic() - started) > FILLING_SECONDS:
+            samples[now / 3600] = await _sample(rig)
+        if now > seconds and len(samples) >= 4:
             break
-    print(
-        f"\nSoak: {sum(map(len, quarters))} bursts in {time.monotonic() - started:.0f} s. Medians by quarter:"
-    )
+    print(f"\nSoak: {seed - first_seed + 1} bursts in {now:.0f} s. Medians by quarter, and growth an hour:")
     grown = []
-    for name in quarters[3][0]:
-        medians = [statistics.median(sample[name] for sample in each) for each in quarters if each]
-        print(f"{name:<28}" + "".join(f"{median:10.1f}" for median in medians))
-        if medians[-1] > (1 + MAX_GROWTH) * medians[-2]:
+    for name in next(iter(samples.values())):
+        values = [sample[name] for sample in samples.values()]
+        medians = [statistics.median(each) for each in np.array_split(values, 4)]
+        slope = slope_of(list(samples), values)
+        print(f"{name:<28}" + "".join(f"{each:10.1f}" for each in (*medians, slope)))
+        is_redis = name.startswith("Redis")
+        if medians[3] > (1 + MAX_REDIS_GROWTH) * medians[2] if is_redis else slope > MAX_MIB_AN_HOUR:
             grown.append(name)
-    print(f"Grew by over {MAX_GROWTH:.0%} in the last quarter: {', '.join(grown) or 'nothing'}.")
+    print(f"Kept growing: {', '.join(grown) or 'nothing'}.")
     return not grown
+
+
+def slope_of(times, values):
+    """The median of the slopes between all pairs of samples (Theil-Sen), which one step does not sway."""
+    pairs = combinations(zip(times, values, strict=True), 2)
+    return statistics.median((later - earlier) / (end - start) for (start, earlier), (end, later) in pairs)
 
 
 async def _sample(rig):

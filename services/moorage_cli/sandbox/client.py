@@ -8,14 +8,14 @@ from typing import Any
 
 import msgspec
 
-from moorage.kube.api import LISTING_TIMEOUT, MERGE_PATCH, Api, ApiError
+from moorage.kube.api import AGGREGATED_DISCOVERY, LISTING_TIMEOUT, MERGE_PATCH, Api, ApiError
 from moorage.kube.names import api_path
 from moorage_cli.sandbox.api_server import ApiServer
 from moorage_cli.waiting import wait_until
 
 Object = dict[str, Any]
 
-_DISCOVERY = {"Accept": "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"}
+_DISCOVERY = {"Accept": AGGREGATED_DISCOVERY}
 _WATCH_SECONDS = 300
 
 

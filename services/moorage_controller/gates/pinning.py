@@ -29,6 +29,7 @@ MAX_EVENTS = 16
 @dataclass
 class GroupPinning(Reconciler):
     pause = 0.02
+    rest_factor = 1
 
     view: GateView = field(kw_only=True)
     _lifted: set[str] = field(default_factory=set)

@@ -36,8 +36,8 @@ class Index(Generic[R]):
     def __post_init__(self) -> None:
         self.kind.indexes.append(self)
 
-    def keys(self, record: R | None) -> Collection[Hashable]:
-        key = None if record is None else self.key(record)
+    def listed(self, key: Any) -> Collection[Hashable]:
+        """The keys in a result of `key`."""
         if key is None:
             return ()
         return set(key) if self.many else (key,)

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 
 from msgspec import field
 
+from moorage.cluster.caching import cached
 from moorage.cluster.kind import Kind
 from moorage.cluster.record import Record
 from moorage.cluster.rejection import Unseen
+from moorage.cluster.selector import Selector, matches
 from moorage.cluster.state import Cluster
 
 NAME_LABEL = "kubernetes.io/metadata.name"
@@ -27,3 +29,12 @@ def namespace_labels(cluster: Cluster, name: str) -> Mapping[str, str] | None:
     if found is None and cluster.source and cluster.source.live:
         return None
     return (found.labels if found else {}) | {NAME_LABEL: name}
+
+
+@cached(NAMESPACES)
+def namespaces_outside(cluster: Cluster, selector: Selector) -> tuple[str, ...]:
+    """The namespaces that are known not to match. One that the watch has yet to show may."""
+    names = cluster.all(NAMESPACES) if selector else ()
+    return tuple(
+        sorted(name for name in names if not matches(selector, namespace_labels(cluster, name) or {}))
+    )

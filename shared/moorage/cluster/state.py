@@ -1,7 +1,9 @@
 """The cluster's state in memory: every record, with its indexes."""
 
-from collections import OrderedDict, defaultdict
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Collection, Hashable, Mapping
+from functools import partial
+from itertools import islice
 from typing import Any, ClassVar, TypeVar, cast
 
 from moorage.cluster.jobs import PodGroup
@@ -17,6 +19,8 @@ from moorage.cluster.workload import Workload
 K = TypeVar("K", bound="Tracker")
 
 REMEMBERED_DELETIONS = 10_000
+REMEMBERED_CHANGES = 1024
+"""For each kind."""
 
 
 class Tracker:
@@ -47,6 +51,9 @@ class Cluster:
         self._indexes: dict[Index[Any], dict[Hashable, dict[str, Any]]] = {}
         self._trackers: dict[type[Tracker], Any] = {}
         self._versions: defaultdict[Kind[Any], int] = defaultdict(int)
+        self._changed: defaultdict[Kind[Any], deque[str]] = defaultdict(
+            partial(deque, maxlen=REMEMBERED_CHANGES)
+        )
         # A pod that is absent may not have been seen yet. Only one that was seen to go is gone.
         self._deleted: OrderedDict[str, None] = OrderedDict()
         self.cached: dict[Callable[..., Any], tuple[int, dict[Hashable, Any]]] = {}
@@ -80,6 +87,11 @@ class Cluster:
     def version(self, *kinds: Kind[Any]) -> int:
         """A number that grows whenever a record of these kinds changes."""
         return sum(map(self._versions.__getitem__, kinds))
+
+    def changed_keys(self, kind: Kind[Any], since: int) -> set[str] | None:
+        """The keys that changed after this version of the kind, or None if that was too long ago."""
+        count, recent = self._versions[kind] - since, self._changed[kind]
+        return set(islice(reversed(recent), count)) if count <= len(recent) else None
 
     @property
     def source(self) -> SourceStatus | None:
@@ -121,13 +133,13 @@ class Cluster:
             record = tracker.adjust(old, record, self)
         if old == record:
             return
-        for index in kind.indexes:
-            self._reindex(index, key, old, record)
+        self._reindex(kind, key, old, record)
         if record is None:
             del table[key]
         else:
             table[key] = record
         self._versions[kind] += 1
+        self._changed[kind].append(key)
         self.changes += 1
         if kind.per_node:
             self._touch(key)
@@ -144,21 +156,24 @@ class Cluster:
         if index not in self._indexes:
             buckets = self._indexes[index] = {}
             for key, record in self._tables[index.kind].items():
-                for bucket in index.keys(record):
+                for bucket in index.listed(index.key(record)):
                     buckets.setdefault(bucket, {})[key] = record
         return self._indexes[index]
 
-    def _reindex(self, index: Index[R], key: str, old: R | None, new: R | None) -> None:
-        buckets, was, now = self._buckets(index), index.keys(old), index.keys(new)
-        for bucket in was:
-            if bucket not in now:
-                del buckets[bucket][key]
-                if not buckets[bucket]:
-                    del buckets[bucket]
-        for bucket in now:
-            buckets.setdefault(bucket, {})[key] = cast(R, new)
-        if index.by_node:
-            for node in {*was, *now}:
+    def _reindex(self, kind: Kind[R], key: str, old: R | None, new: R | None) -> None:
+        for index in kind.indexes:
+            before, after = old and index.key(old), new and index.key(new)
+            if before is None and after is None:
+                continue
+            buckets, was, now = self._buckets(index), index.listed(before), index.listed(after)
+            for bucket in was:
+                if bucket not in now:
+                    del buckets[bucket][key]
+                    if not buckets[bucket]:
+                        del buckets[bucket]
+            for bucket in now:
+                buckets.setdefault(bucket, {})[key] = cast(R, new)
+            for node in {*was, *now} if index.by_node else ():
                 self._touch(cast(str, node))
 
     def _touch(self, node: str) -> None:

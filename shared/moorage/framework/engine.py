@@ -36,10 +36,12 @@ class Engine:
 
     def apart(self, pod: Pod, cluster: Cluster, *, audit: bool = False) -> dict[str, SchedulingAttempt]:
         """An attempt for each policy on its own."""
-        attempts = {
-            each.name: self._attempt(pod, cluster, [each]) for each in self.policies if each.audit == audit
+        policies = () if self.config.exempts(pod) else self.policies
+        return {
+            each.name: self._attempt(pod, cluster, [each])
+            for each in policies
+            if each.audit == audit and each.demand(pod, cluster) is not None
         }
-        return {name: attempt for name, attempt in attempts.items() if attempt.concerned}
 
     def prepare(self, cluster: Cluster, most: int) -> bool:
         """Look again at so many changed nodes, so that no call has to. False if fewer are left."""

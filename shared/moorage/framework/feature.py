@@ -152,11 +152,18 @@ class FeatureSet:
         return {kind for feature in self.all for kind in feature.metrics(cluster, config)}
 
     def summarize(self, policies: Sequence[AnyPolicy], cluster: Cluster) -> Summary:
-        """Policies that only audit or only score reject nothing, so they are left out."""
+        """Policies that only audit or only score reject nothing, so their pods are only concerned."""
         rejecting = (
             each for each in policies if not each.audit and (isinstance(each, QuotaPolicy) or each.filters)
         )
-        summary = Summary(tuple(dict.fromkeys(scope for each in rejecting for scope in each.scopes(cluster))))
+        # A policy from a file has no status that could say from when it applies.
+        is_live = cluster.source is not None and cluster.source.live
+        summary = Summary(
+            tuple(chain.from_iterable(each.scopes(cluster) for each in rejecting)),
+            concerned=tuple(chain.from_iterable(each.concerns(cluster) for each in policies))
+            if is_live
+            else None,
+        )
         for feature in self.all:
             summary = feature.summarize(summary, cluster)
         return summary

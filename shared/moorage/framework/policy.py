@@ -57,6 +57,13 @@ class Policy(ABC, Generic[D]):
         """
         return (PodScope(),)
 
+    def concerns(self, cluster: Cluster) -> Iterable[PodScope]:
+        """The gateway passes the pods outside these by itself.
+
+        Override it if `scopes` leaves out pods that have a demand, but need not wait during an outage.
+        """
+        return self.scopes(cluster)
+
     def assumed_pods(self, cluster: Cluster) -> Iterable[tuple[Pod, str]]:
         """Unbound pods whose node is decided already. Every policy charges them there, hold or no hold."""
         return ()

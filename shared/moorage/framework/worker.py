@@ -4,18 +4,18 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 
-import msgspec
-from aiohttp import web
 from prometheus_client import Gauge
 
+from moorage.cluster.state import Cluster
 from moorage.errors import UserError
 from moorage.framework.clocks import service_engine
 from moorage.framework.config import Config
 from moorage.framework.engine import Engine
 from moorage.framework.feature import FeatureSet
 from moorage.framework.holds import open_holds
+from moorage.framework.summaries import Summaries
 from moorage.protocol import SUMMARY
 from moorage.service.door import Handler, guarded
 from moorage.service.secret import VARIABLE, is_loopback
@@ -23,7 +23,6 @@ from moorage.service.server import (
     Address,
     Listener,
     Task,
-    cacheable_response,
     metrics,
     run_listeners,
 )
@@ -42,10 +41,15 @@ class Worker:
 
 @asynccontextmanager
 async def open_worker(
-    name: str, features: FeatureSet, redis_url: str, config: Config, pace: float = 0
+    name: str,
+    features: FeatureSet,
+    redis_url: str,
+    config: Config,
+    pace: float = 0,
+    needs_pods: Callable[[Cluster], bool] | None = None,
 ) -> AsyncIterator[Worker]:
     async with Store(redis_url) as store:
-        replica = Replica(store, features.kinds, config.max_state_age, pace)
+        replica = Replica(store, features.kinds, config.max_state_age, pace, needs_pods)
         yield Worker(name, features, Transactions(replica, config.on_failure), service_engine(config))
 
 
@@ -80,22 +84,7 @@ async def run_worker(
     Gauge("moorage_state_sequence", "The last stream entry applied.").set_function(lambda: replica.seq)
     Gauge("moorage_holds", "Open holds.").set_function(lambda: len(open_holds(replica.cluster)))
     guard = address.secret.check
-    probes = {"/metrics": metrics(), SUMMARY: guarded(guard, _summary(worker, on_poll))}
+    summaries = Summaries(replica, partial(worker.features.summarize, worker.engine.policies), on_poll)
+    probes = {"/metrics": metrics(), SUMMARY: guarded(guard, summaries.handle)}
     listener = Listener(address.port, routes, guard, probes=probes)
     await run_listeners(address, [listener], replica.outage, [replica.follow, *tasks])
-
-
-def _summary(worker: Worker, on_poll: Callable[[], None]) -> Handler:
-    replica = worker.transactions.replica
-
-    @lru_cache(maxsize=1)
-    def encoded(_epoch: str, _seq: int) -> bytes:
-        return msgspec.json.encode(worker.features.summarize(worker.engine.policies, replica.cluster))
-
-    async def handle(request: web.Request) -> web.Response:
-        if not replica.loaded:
-            raise web.HTTPServiceUnavailable(text=replica.outage())
-        on_poll()
-        return cacheable_response(request, encoded(replica.epoch, replica.seq))
-
-    return handle

@@ -30,6 +30,7 @@ LISTING_TIMEOUT = aiohttp.ClientTimeout(total=65, connect=5)
 CALL_TIMEOUT = aiohttp.ClientTimeout(total=10, connect=5)
 """The timeout for one object. Every wake or expiry of a hold can be waiting behind a call that hangs."""
 RENEWAL_GAP_SECONDS = 1
+AGGREGATED_DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json"
 
 
 _DENIAL = re.compile(r"(?:ValidatingAdmissionPolicy|admission webhook) .* denied (?:the )?request")
@@ -114,6 +115,14 @@ class Api:
     async def get(self, path: str, query: Mapping[str, str] | None = None) -> bytes:
         return await self.call("GET", path, query)
 
+    async def get_if_changed(self, path: str, accept: str, etag: str) -> tuple[bytes | None, str]:
+        """The body and its ETag. The body is None if it still has this one."""
+        headers = {"Accept": accept, "If-None-Match": etag}
+        async with self._response("GET", path, None, None, headers, CALL_TIMEOUT) as response:
+            if response.status == HTTPStatus.NOT_MODIFIED:
+                return None, etag
+            return await response.read(), response.headers.get("ETag", "")
+
     async def post(self, path: str, body: Any) -> bytes:
         return await self.call("POST", path, body=body)
 
@@ -180,7 +189,7 @@ class Api:
                     _request_timeout=timeout,
                 )
                 async with response:
-                    if response.status < 300:
+                    if response.status < 300 or response.status == HTTPStatus.NOT_MODIFIED:
                         yield response
                         return
                     if response.status == 401 and client is self._clients[-1]:

@@ -22,8 +22,6 @@ class Resource:
     namespaced: bool = True
     optional: bool = False
     """A CRD. While it is not installed it is simply empty."""
-    absent_poll: float = 1
-    """The seconds between looks for a CRD that is not installed."""
     has_status: bool = False
     """Whether the controller writes its status."""
     spec: type[msgspec.Struct] | None = None

@@ -3,7 +3,7 @@
 import asyncio
 import gc
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NoReturn
 
@@ -13,6 +13,7 @@ import structlog
 from moorage.backoff import Backoff
 from moorage.cluster.grant import Grant, GrantChange
 from moorage.cluster.kind import Kind
+from moorage.cluster.kinds import PODS, SOURCE
 from moorage.cluster.pod import Pod
 from moorage.cluster.state import Cluster
 from moorage.store.client import MAX_ENTRIES, NULL, Change, Entry, Outcome, Store, StoreError
@@ -22,13 +23,23 @@ from moorage.store.sharing import with_shared_values
 log = structlog.get_logger()
 
 RESTORED_AT_ONCE = 16
+PACE_WITHOUT_PODS = 0.1
+LOADING_PODS = "loading the pods, which it did not need until now"
 
 
 class Replica:
-    def __init__(self, store: Store, kinds: Mapping[str, Kind[Any]], max_age: float, pace: float = 0) -> None:
+    def __init__(
+        self,
+        store: Store,
+        kinds: Mapping[str, Kind[Any]],
+        max_age: float,
+        pace: float = 0,
+        needs_pods: Callable[[Cluster], bool] | None = None,
+    ) -> None:
         """`kinds` are by name, and their grants are written back to a new Redis in that order.
 
         `pace` is a rest between reads, in seconds. It saves CPU where a little more lag does no harm.
+        With `needs_pods`, it keeps no pods until that first holds, and then reloads.
         """
         self._kinds = kinds
         self.cluster = Cluster()
@@ -39,6 +50,8 @@ class Replica:
         self._store = store
         self._max_age = max_age
         self._pace = pace
+        self._needs_pods = needs_pods
+        self._kept = {name: kind for name, kind in kinds.items() if not (needs_pods and kind is PODS)}
         self._in_step = False
         self._written_back = ""
         self._trouble = "starting"
@@ -47,7 +60,12 @@ class Replica:
     @property
     def loaded(self) -> bool:
         """Whether it has ever held a complete listing. From then on it answers, however old that is."""
-        return bool(self.epoch)
+        return bool(self.epoch) and not self._lacks_pods()
+
+    @property
+    def version(self) -> tuple[int, int]:
+        """It changes with the cluster, but not with the watcher's heartbeat."""
+        return id(self.cluster), self.cluster.changes - self.cluster.version(SOURCE)
 
     def outage(self) -> str:
         """Why the state cannot be trusted with a new hold. Empty if it can."""
@@ -82,8 +100,9 @@ class Replica:
         """Read on, reloading if need be. False if there is no complete state to read."""
         if self._in_step and not self._trouble and (entries := await self._store.read(self.seq, block=block)):
             self._apply(entries)
-            if block and self._pace and len(entries) < MAX_ENTRIES:
-                await asyncio.sleep(self._pace)
+            pace = self._pace if PODS.name in self._kept else PACE_WITHOUT_PODS
+            if block and pace and self._in_step and len(entries) < MAX_ENTRIES:
+                await asyncio.sleep(pace)
             return True
         # Silence proves nothing: a new stream starts below the number that we are waiting for.
         position = await self._store.position()
@@ -130,19 +149,28 @@ class Replica:
 
     async def _load(self, epoch: str, seq: int) -> None:
         """The scan is not atomic. Replaying the stream from before it began makes it whole."""
-        fresh = Replica(self._store, self._kinds, self._max_age)
+        kinds = self._kinds if self._lacks_pods() else self._kept
+        fresh = Replica(self._store, kinds, self._max_age)
         fresh.epoch, fresh.seq, fresh._in_step = epoch, seq, True
-        for kind in self._kinds.values():
+        for kind in kinds.values():
             async for page in self._store.scan(kind):
-                apply_changes(fresh.cluster, self._kinds, page, self.cluster)
+                apply_changes(fresh.cluster, kinds, page, self.cluster)
         end = await self._store.position()
         if end is not None and end.epoch == epoch:
             await fresh._read_up_to(end.seq)
             if fresh._in_step:
                 self.cluster, self.epoch, self.seq, self._in_step = fresh.cluster, epoch, fresh.seq, True
+                self._kept = dict(kinds)
                 log.info("loaded the cluster's state", epoch=epoch, nodes=len(self.cluster.nodes))
                 self._announce()
                 gc.freeze()  # A full collection would walk all of this, in the middle of some call.
+                if self._lacks_pods():
+                    self._in_step = False
+                    self._set_trouble(LOADING_PODS)
+                    await self._load(epoch, self.seq)
+
+    def _lacks_pods(self) -> bool:
+        return PODS.name not in self._kept and self._needs_pods is not None and self._needs_pods(self.cluster)
 
     async def _read_up_to(self, seq: int) -> None:
         while self._in_step and self.seq < seq:
@@ -158,9 +186,13 @@ class Replica:
                 self._lose_step()
                 return
             if entry.seq > self.seq:
-                apply_changes(self.cluster, self._kinds, entry.changes)
+                apply_changes(self.cluster, self._kept, entry.changes)
                 self.seq = entry.seq
                 self._announce()
+                if self._lacks_pods():
+                    self._in_step = False
+                    self._set_trouble(LOADING_PODS)
+                    return
 
     def _lose_step(self) -> None:
         self._in_step = False
@@ -185,7 +217,7 @@ def apply_changes(
     """Records that `earlier` has too are shared with it, so that a reload does not double the memory."""
     for name, key, value in changes:
         if (kind := kinds.get(name)) is None:
-            continue  # From a later release, during an upgrade.
+            continue  # Not needed here, or from a later release.
         try:
             record = None if value == NULL else msgspec.json.decode(value, type=kind.type)
         except (msgspec.DecodeError, RecursionError) as error:

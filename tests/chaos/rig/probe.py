@@ -1,31 +1,65 @@
 """`moorage SERVICE`, which also writes its replica's records to whoever connects to PROBE_PORT.
 
 No route shows a worker's memory, and none should: it would hold up the scheduler's calls.
+With SMALL_CACHES set, every bounded cache is so small that a soak fills it within a minute.
 """
 
 import asyncio
+import functools
 import os
+import pkgutil
 from contextlib import closing
 
 import msgspec
 
-from moorage.features.registry import KINDS
-from moorage.store.replica import Replica
-from moorage_cli.main import main
-from moorage_cli.ports import LOOPBACK
+SMALL_LRU = 16
+SMALL_BOUNDS = {
+    "moorage.cluster.caching:MAX_RESULTS": 128,
+    "moorage.cluster.state:REMEMBERED_CHANGES": 64,
+    "moorage.cluster.state:REMEMBERED_DELETIONS": 300,
+    "moorage.features.queues.budgets.runs:REMEMBERED_PODS": 300,
+    "moorage.features.spread.tally:MAX_COHORTS": 4,
+    "moorage.framework.cache:MAX_TABLES": 64,
+    "moorage.store.decisions:KEPT": 100,
+}
 
-_follow = Replica.follow
+
+def shrink_caches():
+    """Libraries' caches too, such as those of parsed URLs. So this comes before the imports."""
+    lru_cache = functools.lru_cache
+
+    def small(maxsize=128, typed=False):
+        return lru_cache(min(maxsize, SMALL_LRU) if isinstance(maxsize, int) else maxsize, typed)
+
+    functools.lru_cache = small
+    for name, bound in SMALL_BOUNDS.items():
+        module, _, constant = name.partition(":")
+        assert pkgutil.resolve_name(name) > bound
+        setattr(pkgutil.resolve_name(module), constant, bound)
 
 
-async def _follow_and_show(replica):
-    def show(_, writer):
-        writer.write(msgspec.json.encode({name: replica.cluster.all(kind) for name, kind in KINDS.items()}))
-        writer.close()
+def serve():
+    from moorage.features.registry import KINDS
+    from moorage.store.replica import Replica
+    from moorage_cli.main import main
+    from moorage_cli.ports import LOOPBACK
 
-    with closing(await asyncio.start_server(show, LOOPBACK, int(os.environ["PROBE_PORT"]))):
-        await _follow(replica)
+    follow = Replica.follow
+
+    async def follow_and_show(replica):
+        def show(_, writer):
+            records = {name: replica.cluster.all(kind) for name, kind in KINDS.items()}
+            writer.write(msgspec.json.encode(records))
+            writer.close()
+
+        with closing(await asyncio.start_server(show, LOOPBACK, int(os.environ["PROBE_PORT"]))):
+            await follow(replica)
+
+    Replica.follow = follow_and_show
+    main()
 
 
 if __name__ == "__main__":
-    Replica.follow = _follow_and_show
-    main()
+    if "SMALL_CACHES" in os.environ:
+        shrink_caches()
+    serve()

@@ -7,8 +7,9 @@ from moorage.cluster.duration import Duration
 from moorage.cluster.kinds import SOURCE, SOURCE_KEY
 from moorage.cluster.source import SourceStatus
 from moorage.features.registry import BuiltInConfig as Config
+from moorage.framework.controller.writer import woken_now
 from moorage.framework.engine import Engine
-from moorage.framework.holds import HOLDS
+from moorage.framework.holds import HOLDS, WAITS
 from moorage.service.settings import HoldSettings
 from moorage.store.transaction import SUPERSEDED, UNAVAILABLE, Transactions
 from moorage_cli.waiting import wait_until
@@ -37,6 +38,16 @@ async def test_a_replica_that_has_not_seen_a_hold_catches_up_and_decides_again(f
     (_, first), (_, second) = await worker(feed), await worker(feed)
     await first.place(pod("one", slots=1), {"n0"}, 1)
     assert (await second.place(pod("two", slots=1), {"n0", "n1"}, 2)).nodes == {"n1"}
+
+
+async def test_a_retry_rewrites_a_wait_only_if_the_pod_was_woken_or_has_changed(feed):
+    replica, placer = await worker(feed)
+    retried = {"version": "2", "unschedulable": "no node"}
+    stamps = []
+    for stamp, fields in enumerate([{}, retried, retried | {"annotations": woken_now()}], 1):
+        assert not (await placer.place(pod(slots=2, fields=fields), NODES, stamp)).nodes
+        stamps.append(replica.cluster.all(WAITS)["new"].stamp)
+    assert stamps == [1, 1, 3]
 
 
 async def test_a_stalled_replica_cannot_overwrite_the_answer_that_was_given(feed):

@@ -7,7 +7,7 @@ import weakref
 import pytest
 
 from moorage.cluster.kinds import PODS
-from moorage.features.registry import KINDS
+from moorage.features.registry import KINDS, reduce_manifest
 from moorage.store.client import STREAM, DeposedError
 from moorage.store.leadership import Leadership
 from moorage.store.replica import Replica
@@ -33,6 +33,27 @@ async def test_reloads_when_the_stream_was_trimmed_past_it(store, redis):
     await redis.xtrim(STREAM, maxlen=1, approximate=False)
     await catch_up(replica)
     assert set(replica.cluster.all(PODS)) == {"default/missed", "default/kept"}
+
+
+@pytest.mark.parametrize("is_loaded_before", [True, False])
+async def test_keeps_no_pods_until_it_needs_them_and_gives_no_answer_without(store, is_loaded_before):
+    feed, replica = (
+        await Feed(store).open(),
+        Replica(store, KINDS, 3600, needs_pods=lambda cluster: bool(cluster.nodes)),
+    )
+    await feed.show(pod("before"))
+    if is_loaded_before:
+        await catch_up(replica)
+    await feed.show(pod("after"))
+    if is_loaded_before:
+        await catch_up(replica)
+        assert (replica.loaded, dict(replica.cluster.all(PODS))) == (True, {})
+    await feed.publish(reduce_manifest(node("n1")))
+    await replica.catch_up()
+    assert not replica.loaded
+    await catch_up(replica)
+    assert (replica.loaded, replica.outage()) == (True, "")
+    assert set(replica.cluster.all(PODS)) == {"default/before", "default/after"}
 
 
 async def test_a_snapshot_taken_during_changes_ends_up_whole(store):

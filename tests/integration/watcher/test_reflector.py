@@ -11,11 +11,12 @@ import pytest
 from kubernetes_asyncio.config import incluster_config
 
 from moorage.cluster.kind import Kind
-from moorage.cluster.kinds import NODES
+from moorage.cluster.kinds import DEPLOYMENTS, NODES
 from moorage.cluster.node import Node
 from moorage.cluster.reading.pod import reduce_pod
 from moorage.features.registry import RESOURCES
 from moorage.framework.watching import reflector as reflector_module
+from moorage.framework.watching.discovery import Discovery
 from moorage.framework.watching.outbox import Outbox
 from moorage.framework.watching.reflector import LISTINGS, Reflector
 from moorage.kube.api import Api, ApiError
@@ -65,7 +66,7 @@ class Watching:
 @asynccontextmanager
 async def watching(kubeconfig, resource=RESOURCES[NODES], **options):
     async with Api(kubeconfig and str(kubeconfig)) as api:
-        watch = Watching(Reflector(api, resource, **options))
+        watch = Watching(Reflector(api, resource, Discovery(api), **options))
         task = asyncio.create_task(watch.reflector.run(watch.outbox))
         try:
             yield watch
@@ -168,6 +169,37 @@ async def test_a_crd_is_empty_until_it_appears_and_again_once_it_goes(api_server
         await watch.shows("g")
         await client.delete("CustomResourceDefinition", crd["metadata"]["name"])
         await watch.shows()
+
+
+async def test_a_watch_rests_only_while_its_kind_has_no_objects(api_server, client, monkeypatch):
+    monkeypatch.setattr(reflector_module, "WATCH_SECONDS", (1, 1))
+    async with watching(api_server.kubeconfig, may_rest=lambda: True) as watch:
+        reflector = watch.reflector
+
+        async def rests():
+            return reflector.current_at and reflector.alive_at > reflector.current_at + 1.5
+
+        await wait_until(rests, "the watch to outlast a short one")
+        await client.create(node("first"))
+        await watch.shows("first")
+        shown_at = reflector.current_at
+
+        async def has_ended_since():
+            return reflector.current_at > shown_at
+
+        await wait_until(
+            has_ended_since, "a short watch to end", timeout=reflector_module.RESTING_WATCH_SECONDS[0] / 2
+        )
+
+
+async def test_discovery_tells_which_kinds_are_missing(api_server):
+    async with Api(str(api_server.kubeconfig)) as api:
+        discovery = Discovery(api)
+        for _ in ("in full", "not modified"):
+            lacking = await asyncio.gather(
+                *map(discovery.lacks, (custom("Gizmo")[0], RESOURCES[DEPLOYMENTS]))
+            )
+            assert lacking == [True, False]
 
 
 async def test_an_exec_plugin_is_run_again_once_its_token_is_refused(api_server, client, tmp_path):

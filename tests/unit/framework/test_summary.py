@@ -4,12 +4,22 @@ from random import Random
 
 import pytest
 
+from moorage.cluster.kinds import SOURCE, SOURCE_KEY
+from moorage.cluster.scopes import ScopeIndex
+from moorage.cluster.source import SourceStatus
 from moorage.features.registry import FEATURES, reduce_manifest
 from tests import every_kind
-from tests.e2e.builders import five_three_two
+from tests.e2e.builders import five_three_two, manifest
 from tests.world import World, node, pod
 
+VERSION = "moorage.dev/v1alpha1"
 PODS = [reduce_manifest(each)[2] for each in every_kind.waiting_pods()]
+
+
+def live_world(*manifests):
+    world = World(*manifests)
+    world.cluster.put(SOURCE, SOURCE_KEY, SourceStatus("open", 0, live=True))
+    return world
 
 
 def summary_of(world):
@@ -28,6 +38,51 @@ def test_a_pod_that_is_not_covered_passes_every_node_and_takes_no_hold(seed):
         if not summary.covers_pod(each):
             assert world.fits(each) == set(every_kind.NAMES), each.name
             assert not world.attempt(each).needs_hold, each.name
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_a_pod_that_is_not_concerned_is_neither_filtered_nor_scored_nor_audited(seed):
+    random = Random(seed)
+    kept = [each for each in every_kind.cluster() if each["kind"] == "Node" or random.random() < 0.6]
+    selecting = {"podSelector": {"matchLabels": {"app": "web"}}}
+    more = [
+        manifest(
+            VERSION, "LoadPolicy", "load", spec=selecting | random.choice([{}, {"ceilings": {"cpu": 50}}])
+        ),
+        manifest(VERSION, "PlacementRule", "scoring", spec=selecting | {"score": "1"}),
+        manifest(
+            VERSION, "PlacementRule", "limit", spec=selecting | {"limit": {"topologyKey": "rack", "max": 1}}
+        ),
+        manifest(
+            VERSION,
+            "QueuePolicy",
+            "gating",
+            spec=selecting
+            | {"enforceAt": "Admission", "limits": [{"per": "Namespace", "maxRunningJobs": 1}]},
+        ),
+    ]
+    objects = [*kept, *random.sample(more, 1)]
+    audited = [each for each in objects if each["apiVersion"] == VERSION and random.random() < 0.5]
+    world = live_world(*objects, *(each | {"spec": each["spec"] | {"mode": "Audit"}} for each in audited))
+    concerned = ScopeIndex(summary_of(world).concerned)
+    for each in PODS:
+        if not concerned.covers(each):
+            assert not world.attempt(each).concerned, each.name
+            assert not world.engine.audits(each, world.cluster), each.name
+
+
+def test_a_namespace_that_the_watch_has_not_shown_is_covered():
+    policy = five_three_two(namespaceSelector={"matchLabels": {"tier": "web"}}) | {
+        "kind": "ClusterSpreadPolicy"
+    }
+    summary = summary_of(live_world(policy, manifest("v1", "Namespace", "other")))
+    assert summary.covers_pod(pod(fields={"namespace": "new"}))
+    assert not summary.covers_pod(pod(fields={"namespace": "other"}))
+
+
+def test_the_gateway_passes_a_plain_pod_by_itself_only_in_a_live_cluster():
+    assert summary_of(World(node("a1"))).concerned is None
+    assert not ScopeIndex(summary_of(live_world(node("a1"))).concerned).covers(pod())
 
 
 def test_a_cluster_without_policies_covers_no_plain_pod():

@@ -189,4 +189,4 @@ def with_limited_queues(summary: Summary, cluster: Cluster) -> Summary:
         or each.preemption.max_evictions is not None
         for each in policies
     )
-    return Summary(summary.pods, tuple(sorted(limited)), protects)
+    return Summary(summary.pods, tuple(sorted(limited)), protects, summary.concerned)

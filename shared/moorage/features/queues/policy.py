@@ -63,7 +63,7 @@ class QueueQuota(QuotaPolicy[Classes]):
         """A pod does not name its queue. Its PodGroup does, so any pod of a PodGroup could be limited."""
         policies = cluster.all(QUEUE_POLICIES).values()
         has_limits = any(
-            each.mode == "Enforce" and (each.limits or each.error) and not each.selects_pods
+            (each.mode == "Audit") == self.audit and (each.limits or each.error) and not each.selects_pods
             for each in policies
         )
         return [PodScope(in_pod_group=True)] if has_limits else []

@@ -1,12 +1,14 @@
 """Each PlacementRule, compiled once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Literal
 
 from moorage.cluster.caching import cached
 from moorage.cluster.pod import Pod
-from moorage.cluster.selector import matches
+from moorage.cluster.scopes import PodScope
+from moorage.cluster.selector_index import SelectorIndex
 from moorage.cluster.state import Cluster
 from moorage.features.rules.expression import Expression
 from moorage.features.rules.records import PLACEMENT_RULES, PlacementRule
@@ -53,8 +55,22 @@ def _compile(_uid: str, field: str, source: str) -> Expression | str:
     return expression
 
 
-def selecting(pod: Pod, cluster: Cluster, *, audit: bool) -> Iterator[CompiledRule]:
-    for each in compiled_rules(cluster):
-        selector = each.rule.pod_selector
-        if (each.rule.mode == "Audit") == audit and selector is not None and matches(selector, pod.labels):
-            yield each
+def selecting(pod: Pod, cluster: Cluster, *, audit: bool) -> list[CompiledRule]:
+    return _index(cluster, audit).matching(pod.labels)
+
+
+@cached(PLACEMENT_RULES)
+def _index(cluster: Cluster, audit: bool) -> SelectorIndex[CompiledRule]:
+    rules = (each for each in compiled_rules(cluster) if (each.rule.mode == "Audit") == audit)
+    return SelectorIndex((each.rule.pod_selector, each) for each in rules)
+
+
+@cached(PLACEMENT_RULES)
+def scopes_with(cluster: Cluster, audit: bool, part: Literal["require", "score", "limit"]) -> list[PodScope]:
+    """The pods of the rules that have this part. An invalid rule rejects its pods as a requirement does."""
+    return [
+        PodScope(selector=each.rule.pod_selector)
+        for each in compiled_rules(cluster)
+        if (each.rule.mode == "Audit") == audit and each.rule.pod_selector is not None
+        if getattr(each.rule, part) or (each.error and part == "require")
+    ]

@@ -11,7 +11,7 @@ from moorage.cluster.rejection import Postponed, Rejection
 from moorage.cluster.scopes import PodScope
 from moorage.cluster.state import Cluster
 from moorage.features.rules.budget import TimeBudget
-from moorage.features.rules.compiled import CompiledRule, compiled_rules, selecting
+from moorage.features.rules.compiled import CompiledRule, compiled_rules, scopes_with, selecting
 from moorage.features.rules.expression import Expression, Input, decode_input
 from moorage.framework.policy import MAX_SCORE, NodeKey, NodePolicy, NodeView
 
@@ -76,19 +76,13 @@ class RuleRequirements(_ByInputs):
     remedy = "Change the labels or annotations that the PlacementRule reads, or the rule."
 
     def demand(self, pod: Pod, cluster: Cluster) -> RuleDemand | Rejection | None:
-        rules = list(selecting(pod, cluster, audit=self.audit))
+        rules = selecting(pod, cluster, audit=self.audit)
         if broken := next((each for each in rules if each.error), None):
             return Rejection("a PlacementRule of the pod is invalid", f"{broken.rule.name}: {broken.error}")
         return self._demand(pod, [(each, each.require) for each in rules if each.require])
 
     def scopes(self, cluster: Cluster) -> list[PodScope]:
-        return [
-            PodScope(selector=each.rule.pod_selector)
-            for each in compiled_rules(cluster)
-            if each.rule.mode == "Enforce"
-            and each.rule.pod_selector is not None
-            and (each.require or each.error)
-        ]
+        return scopes_with(cluster, self.audit, "require")
 
     def filter(self, demand: RuleDemand, node: NodeView[RuleDemand]) -> Rejection | None:
         for check in demand.checks:
@@ -113,6 +107,9 @@ class RuleScores(_ByInputs):
     def demand(self, pod: Pod, cluster: Cluster) -> RuleDemand | None:
         rules = selecting(pod, cluster, audit=False)
         return self._demand(pod, [(each, each.score) for each in rules if each.score])
+
+    def scopes(self, cluster: Cluster) -> list[PodScope]:
+        return scopes_with(cluster, False, "score")
 
     def score(self, demand: RuleDemand, node: NodeView[RuleDemand]) -> float:
         """The mean. An expression that fails, or gives NaN, counts as 0."""

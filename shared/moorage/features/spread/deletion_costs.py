@@ -1,6 +1,7 @@
 """Keeps pod deletion costs in step with the spread policies, and takes them off when a policy goes."""
 
 import asyncio
+import time
 from collections import Counter
 
 from moorage.cluster.pod import Pod
@@ -13,6 +14,8 @@ from moorage.features.spread.records import OUR_COST, PRICED_PODS
 from moorage.features.spread.survey import WorkloadSpread, survey
 from moorage.framework.controller.reconciler import Reconciler
 from moorage.slices import in_slices
+
+SHOWING_SECONDS = 1
 
 
 class DeletionCosts(Reconciler):
@@ -39,9 +42,17 @@ class DeletionCosts(Reconciler):
             for pod in priced.values()
         ]
         # Exact, so that a cost which the user has set a moment ago is not overwritten.
-        await asyncio.gather(
+        written = await asyncio.gather(
             *(self.writer.annotate("cost", pod, change, exact=True) for pod, change in changes)
         )
+        await self._until_shown([pod for (pod, _), is_done in zip(changes, written, strict=True) if is_done])
+
+    async def _until_shown(self, written: list[Pod]) -> None:
+        """A pass over the old versions would send the same patches again, only to have them refused."""
+        deadline = time.monotonic() + SHOWING_SECONDS
+        for pod in written:
+            while self.replica.cluster.watched(pod) == pod and time.monotonic() < deadline:
+                await self.replica.changed(deadline - time.monotonic())
 
     def _full_groups(self, spread: WorkloadSpread, cluster: Cluster) -> set[str]:
         """The groups with no room for a rollout's new pod. If all are full, none is returned."""

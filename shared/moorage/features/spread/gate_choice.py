@@ -57,7 +57,7 @@ class GateChoice(GroupChoice):
         """Zones are planned as if all could grow. Of equally good ones, those that have room come first."""
         if not self._neighbours().restricts:
             return None
-        now = self._within_pod_rules(Openings(self._demand, self._pod, self._counts, self._neighbours()))
+        now = self._within_pod_rules(Openings(self._demand, self._pod, self._with_pinned, self._neighbours()))
         later = self._within_pod_rules(self._after_scale_up) if self._demand.zone_key else None
         if later is None or now is None:
             return later or now
@@ -79,7 +79,7 @@ class GateChoice(GroupChoice):
 
     @cached_property
     def _after_scale_up(self) -> Openings:
-        return OpeningsAfterScaleUp(self._demand, self._pod, self._counts, self._neighbours())
+        return OpeningsAfterScaleUp(self._demand, self._pod, self._with_pinned, self._neighbours())
 
     def _neighbours(self) -> Neighbours:
         """`Openings` adds the pods in flight to it, so each needs its own."""

@@ -6,11 +6,12 @@ from itertools import chain
 
 from moorage.cluster.caching import cached
 from moorage.cluster.kinds import DEPLOYMENTS
-from moorage.cluster.namespaces import NAMESPACES, UNSEEN_NAMESPACE, namespace_labels
+from moorage.cluster.namespaces import NAMESPACES, UNSEEN_NAMESPACE, namespace_labels, namespaces_outside
 from moorage.cluster.pod import PER_NODE_OWNERS, Pod
 from moorage.cluster.rejection import Unseen
 from moorage.cluster.scopes import PodScope
 from moorage.cluster.selector import matches
+from moorage.cluster.selector_index import SelectorIndex
 from moorage.cluster.state import Cluster
 from moorage.cluster.workload import Workload
 from moorage.features.spread.cohort import Cohort, lineage
@@ -60,24 +61,23 @@ def selecting(pod: Pod, cluster: Cluster, *, audit: bool = False) -> Plan | Unse
 
 
 @cached(*PLAN_KINDS, NAMESPACES)
-def governed_scopes(cluster: Cluster) -> list[PodScope]:
+def governed_scopes(cluster: Cluster, audit: bool) -> list[PodScope]:
     """A PropagationPolicy selects workloads, which a pod does not show, so it covers its whole namespace."""
     scopes = []
-    for plan in chain.from_iterable(plans(cluster).values()):
+    for plan in (each for each in chain.from_iterable(plans(cluster).values()) if each.audit == audit):
         policy = plan.policy
         if not isinstance(policy, SpreadPolicy):
             scopes.append(PodScope(policy.namespace, except_owners=PER_NODE_OWNERS))
-        elif not plan.audit and (plan.has_limit or not plan.at_admission) and policy.pod_selector is not None:
-            names = [policy.namespace]
-            if policy.namespace_selector:
-                names = [
-                    name for name in cluster.all(NAMESPACES) if _selects_namespace(policy, name, cluster)
-                ]
-            excluded = (*PER_NODE_OWNERS, *policy.excluded_owner_kinds)
-            pinned = GROUP_ANNOTATION if plan.at_admission else ""
-            scopes += [
-                PodScope(name, policy.pod_selector, excluded, unless_annotated=pinned) for name in names
-            ]
+        elif (plan.has_limit or not plan.pins_pods) and policy.pod_selector is not None:
+            scopes.append(
+                PodScope(
+                    policy.namespace,
+                    policy.pod_selector,
+                    (*PER_NODE_OWNERS, *policy.excluded_owner_kinds),
+                    unless_annotated=GROUP_ANNOTATION if plan.pins_pods else "",
+                    except_namespaces=namespaces_outside(cluster, policy.namespace_selector),
+                )
+            )
     return scopes
 
 
@@ -99,13 +99,21 @@ def _candidates(pod: Pod, cluster: Cluster, *, audit: bool) -> list[Plan]:
     compiled = plans(cluster)
     if not compiled or (pod.owner and pod.owner.kind in PER_NODE_OWNERS):
         return []
-    found = (*compiled.get(pod.namespace, ()), *compiled.get(EVERY_NAMESPACE, ()))
-    return [plan for plan in found if plan.audit == audit]
+    namespaces = (each for each in (pod.namespace, EVERY_NAMESPACE) if each in compiled)
+    return [plan for each in namespaces for plan in _index(cluster, each, audit).matching(pod.labels)]
+
+
+@cached(*PLAN_KINDS)
+def _index(cluster: Cluster, namespace: str, audit: bool) -> SelectorIndex[Plan]:
+    return SelectorIndex(
+        (plan.policy.pod_selector if isinstance(plan.policy, SpreadPolicy) else (), plan)
+        for plan in plans(cluster)[namespace]
+        if plan.audit == audit
+    )
 
 
 def _selects_pod(policy: SpreadPolicy, pod: Pod, cluster: Cluster) -> bool | Unseen:
-    if policy.pod_selector is None or not matches(policy.pod_selector, pod.labels):
-        return False
+    """For a policy whose `podSelector` matches."""
     if policy.excluded_owner_kinds and not owner_kinds(pod).isdisjoint(policy.excluded_owner_kinds):
         return False
     return not policy.namespace_selector or _selects_namespace(policy, pod.namespace, cluster)

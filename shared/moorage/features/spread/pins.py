@@ -8,10 +8,13 @@ from msgspec.structs import replace
 
 from moorage.cluster.pod import GATE, NodeTerm, Pod
 from moorage.cluster.selector import Selector, is_satisfiable
+from moorage.cluster.state import Cluster
 from moorage.features.spread.cohort import Cohort
 from moorage.features.spread.demand import SpreadDemand
 from moorage.features.spread.plan import Plan
 from moorage.framework.quota import AFFINITY_ANNOTATION, GROUP_ANNOTATION, GroupCounts
+
+_decode_selector = msgspec.json.Decoder(Selector).decode
 
 
 def pinned_group(pod: Pod) -> str:
@@ -21,7 +24,7 @@ def pinned_group(pod: Pod) -> str:
 
 def added_affinity(pod: Pod) -> Selector:
     try:
-        return msgspec.json.decode(pod.annotations.get(AFFINITY_ANNOTATION, "[]"), type=Selector)
+        return _decode_selector(pod.annotations.get(AFFINITY_ANNOTATION, "[]"))
     except (msgspec.DecodeError, RecursionError):
         return ()
 
@@ -39,16 +42,17 @@ def reachable_groups(plan: Plan, affinity: Selector) -> list[str]:
     return [name for name, own in plan.affinities.items() if is_satisfiable((*affinity, *own))]
 
 
+def awaits_its_node(pod: Pod, cluster: Cluster) -> bool:
+    """Whether a pod is pinned and has no node yet. The watch may show a pod before it shows its new node."""
+    return pod.active and pod.node not in cluster.nodes and bool(pinned_group(pod))
+
+
 def with_pinned_pods(counts: GroupCounts, demand: SpreadDemand, pod: Pod, cohort: Cohort) -> GroupCounts:
     """Count the cohort's pinned pods that have no node yet, as if they were held."""
     pinned = [
         (each, pinned_subgroups(each, demand))
-        for each in cohort.pods(counts.cluster)
-        # The watch may show a pod on a new node before it shows that node.
-        if each.active
-        and each.node not in counts.cluster.nodes
-        and each.uid != pod.uid
-        and pinned_group(each)
+        for each in (cohort.pods(counts.cluster) if demand.plan.pins_pods else ())
+        if each.uid != pod.uid and awaits_its_node(each, counts.cluster)
     ]
     return dataclasses.replace(counts, in_flight=[*pinned, *counts.in_flight])
 

@@ -66,6 +66,10 @@ class Plan:
         return isinstance(self.policy, SpreadPolicy) and self.policy.enforce_at == "Admission"
 
     @property
+    def pins_pods(self) -> bool:
+        return self.at_admission and not self.audit
+
+    @property
     def has_limit(self) -> bool:
         """A policy whose groups could not be read may have had a `max`."""
         groups = self.policy.groups if isinstance(self.policy, SpreadPolicy) else ()
@@ -129,6 +133,7 @@ def _divide(shares: tuple[Share, ...], replicas: int) -> Mapping[str, int]:
     return Division(shares).divide(replicas)
 
 
+@lru_cache(maxsize=4096)  # A change to one policy leaves the others' plans, and their cached answers.
 def compile_spread(policy: SpreadPolicy) -> Plan:
     if error := "; ".join(islice(spread_faults(policy), MAX_FAULTS)):
         return Plan(policy, error=error)

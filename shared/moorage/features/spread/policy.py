@@ -10,7 +10,7 @@ from moorage.cluster.state import Cluster
 from moorage.features.spread.demand import SpreadDemand
 from moorage.features.spread.gate_choice import GateChoice, unknown_volume
 from moorage.features.spread.lookup import Governed, governed_scopes, governing, selecting
-from moorage.features.spread.pins import pinned_group, with_pinned_pods
+from moorage.features.spread.pins import pinned_group
 from moorage.features.spread.plan import Plan, Reads
 from moorage.features.spread.quota import GroupChoice
 from moorage.framework.policy import NodeKey, NodeView
@@ -42,12 +42,12 @@ class Spread(QuotaPolicy[SpreadDemand]):
 
     def _decides(self, pod: Pod, plan: Plan) -> bool:
         """A pod is given its group once. An extender still holds one that missed the gate to a `max`."""
-        if not plan.at_admission or self.audit:
+        if not plan.pins_pods:
             return not pod.gated
         return pod.gated or (plan.has_limit and not pinned_group(pod))
 
     def scopes(self, cluster: Cluster) -> list[PodScope]:
-        return governed_scopes(cluster)
+        return governed_scopes(cluster, self.audit)
 
     def group(self, demand: SpreadDemand, node: NodeView[SpreadDemand]) -> str:
         return demand.subgroup(
@@ -61,8 +61,6 @@ class Spread(QuotaPolicy[SpreadDemand]):
     def quota(self, demand: SpreadDemand, pod: Pod, counts: GroupCounts) -> Quota:
         found = governing(pod, counts.cluster, audit=self.audit)
         assert isinstance(found, Governed)
-        if demand.plan.at_admission and not self.audit:
-            counts = with_pinned_pods(counts, demand, pod, found.cohort)
         choice = (GateChoice if pod.gated else GroupChoice)(demand, pod, found.cohort, counts)
         return choice.quota(demand.plan.overflow_after(self.overflow_after))
 

@@ -8,6 +8,7 @@ from moorage.cluster.rejection import Rejection
 from moorage.features.spread.cohort import Cohort
 from moorage.features.spread.demand import OUTSIDE, SpreadDemand
 from moorage.features.spread.openings import Openings
+from moorage.features.spread.pins import with_pinned_pods
 from moorage.features.spread.records import PropagationPolicy
 from moorage.features.spread.rounding import bounds, pods_elsewhere, wanted_across
 from moorage.features.spread.tally import Tally
@@ -51,7 +52,7 @@ class GroupChoice:
         subgroups, is_obstructed = self._subgroups_of(self._short(wanted)), False
         neighbours = Neighbours(self._pod, self._counts.cluster, self._counts.without)
         openings = (
-            Openings(self._demand, self._pod, self._counts, neighbours) if neighbours.restricts else None
+            Openings(self._demand, self._pod, self._with_pinned, neighbours) if neighbours.restricts else None
         )
         found = self._within_pod_rules(openings) if openings else None
         if found:
@@ -122,6 +123,10 @@ class GroupChoice:
         if not self._plan.rounds_across_workloads:
             return self._plan.wanted(self._seats, limits)
         return wanted_across(self._plan, self._seats, limits, self._tally.revision, lambda: self._elsewhere)
+
+    @cached_property
+    def _with_pinned(self) -> GroupCounts:
+        return with_pinned_pods(self._counts, self._demand, self._pod, self._cohort)
 
     @cached_property
     def _elsewhere(self) -> Mapping[str, int]:

@@ -2,12 +2,17 @@
 
 import time
 from dataclasses import dataclass, field
+from itertools import chain
 
 import structlog
 
+from moorage.cluster.caching import cached
 from moorage.cluster.kinds import PODS
 from moorage.cluster.pod import Pod
 from moorage.cluster.state import Cluster
+from moorage.features.spread.lookup import PLAN_KINDS, plans
+from moorage.features.spread.plan import Plan
+from moorage.features.spread.records import SpreadPolicy
 from moorage.features.spread.replacing import room_for_replacement
 from moorage.features.spread.settings import SpreadSettings
 from moorage.features.spread.surplus import misplaced, surplus_pods
@@ -40,7 +45,10 @@ class Rebalancing(Reconciler):
 
     async def act(self, cluster: Cluster) -> None:
         before, self._progress = self._progress, {}
-        async for spread in in_slices(survey(cluster, self.engine.config.exempt_namespaces)):
+        asking = _rebalancing_plans(cluster)
+        async for spread in in_slices(
+            survey(cluster, self.engine.config.exempt_namespaces, among=asking) if asking else ()
+        ):
             if not spread.balanced:
                 policy = spread.plan.policy
                 key = (
@@ -93,3 +101,9 @@ class Rebalancing(Reconciler):
             offered = attempt.filter(cluster.nodes.keys()).nodes
             with_room = attempt.with_room(offered)
         return bool(with_room) and pod.node not in offered
+
+
+@cached(*PLAN_KINDS)
+def _rebalancing_plans(cluster: Cluster) -> set[Plan]:
+    compiled = chain.from_iterable(plans(cluster).values())
+    return {plan for plan in compiled if isinstance(plan.policy, SpreadPolicy) and plan.policy.rebalance}

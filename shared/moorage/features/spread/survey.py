@@ -58,10 +58,16 @@ class WorkloadSpread:
         return self.actual == Counter(self.wanted)
 
 
-def survey(cluster: Cluster, exempt_namespaces: Set[str], *, audit: bool = False) -> Iterator[WorkloadSpread]:
-    """Every cohort that has pods. The cluster may change between one item and the next."""
+def survey(
+    cluster: Cluster, exempt_namespaces: Set[str], *, audit: bool = False, among: Set[Plan] | None = None
+) -> Iterator[WorkloadSpread]:
+    """The cohorts that have pods. The cluster may change between one item and the next."""
     fleets: dict[Plan, list[WorkloadSpread]] = {}
-    cohorts = governed_cohorts(cluster, exempt_namespaces, audit=audit)
+    cohorts = (
+        each
+        for each in governed_cohorts(cluster, exempt_namespaces, audit=audit)
+        if among is None or each.plan in among
+    )
     for spread in (spread_of(each, cluster) for each in cohorts if not each.plan.error):
         if spread.plan.rounds_across_workloads:
             fleets.setdefault(spread.plan, []).append(spread)
@@ -75,7 +81,7 @@ def survey(cluster: Cluster, exempt_namespaces: Set[str], *, audit: bool = False
 
 def governed_cohorts(cluster: Cluster, exempt_namespaces: Set[str], *, audit: bool) -> Iterator[Governed]:
     """Each cohort once, also if its policy is invalid."""
-    seen, compiled = set(), plans(cluster)
+    seen, compiled = set(), _namespaces_with_plans(cluster, audit)
     keys = (
         (key for key in cluster.grouped(PODS_OF_OWNER) if key[0] not in exempt_namespaces) if compiled else ()
     )
@@ -84,6 +90,11 @@ def governed_cohorts(cluster: Cluster, exempt_namespaces: Set[str], *, audit: bo
             if isinstance(each, Governed) and each not in seen:
                 seen.add(each)
                 yield each
+
+
+@cached(*PLAN_KINDS)
+def _namespaces_with_plans(cluster: Cluster, audit: bool) -> Set[str]:
+    return {name for name, own in plans(cluster).items() if any(plan.audit == audit for plan in own)}
 
 
 def spread_of(governed: Governed, cluster: Cluster) -> WorkloadSpread:

@@ -1,7 +1,5 @@
 """The loop that each of the controller's reconcilers runs in."""
 
-import asyncio
-import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import ClassVar, NoReturn
@@ -13,9 +11,8 @@ from moorage.framework.controller.enforcement import Enforcement
 from moorage.framework.controller.writer import Writer
 from moorage.framework.engine import Engine
 from moorage.framework.gates.state import WebhookState
+from moorage.store.pacing import REST_FACTOR, repeat
 from moorage.store.replica import Replica
-
-IDLE_SECONDS = 0.5
 
 
 @dataclass
@@ -24,6 +21,8 @@ class Reconciler(ABC):
 
     pause: ClassVar[float]
     """The least time between passes."""
+    rest_factor: ClassVar[float] = REST_FACTOR
+    """Lower it if a pass's time goes into work that someone waits for, and not into looking for work."""
 
     replica: Replica
     engine: Engine
@@ -35,11 +34,8 @@ class Reconciler(ABC):
     async def act(self, cluster: Cluster) -> None: ...
 
     async def run(self) -> NoReturn:
-        while True:
-            seen, started = self.replica.seq, time.process_time()
-            if not self.replica.outage():
-                await self.act(self.replica.cluster)
-            # In a large cluster, rest for as long as the pass took.
-            await asyncio.sleep(max(self.pause, time.process_time() - started))
-            if self.replica.seq == seen:
-                await self.replica.changed(IDLE_SECONDS)
+        await repeat(self.replica, self._pass, self.pause, self.rest_factor)
+
+    async def _pass(self) -> None:
+        if not self.replica.outage():
+            await self.act(self.replica.cluster)

@@ -13,6 +13,7 @@ from moorage.cluster.policy_object import PolicyObject
 from moorage.cluster.state import Cluster
 from moorage.framework.controller.conditions import Condition
 from moorage.framework.controller.reconciler import Reconciler
+from moorage.protocol import SUMMARY_VALID_SECONDS
 
 INVALID = Gauge("moorage_invalid_policies", "Policy objects that cannot be applied.", ["kind"])
 UNENFORCED = Gauge("moorage_unenforced_policies", "Valid policy objects that are not Ready.", ["kind"])
@@ -72,9 +73,14 @@ class Reporting(Reconciler):
             UNENFORCED.labels(self.writer.resources[kind].kind).set(unenforced[kind])
         existing = {report.target.uid for report in reports}
         self._written = {uid: report for uid, report in self._written.items() if uid in existing}
-        await asyncio.gather(
-            *(self._write(each) for each in reports if self._written.get(each.target.uid) != each)
-        )
+        due = [each for each in reports if self._written.get(each.target.uid) != each]
+        if any(map(self._is_new_generation, due)):
+            await asyncio.sleep(SUMMARY_VALID_SECONDS)  # By then no gateway passes the policy's pods.
+        await asyncio.gather(*map(self._write, due))
+
+    def _is_new_generation(self, report: StatusUpdate) -> bool:
+        last = self._written.get(report.target.uid)
+        return last is None or last.target.generation != report.target.generation
 
     async def _write(self, report: StatusUpdate) -> None:
         last = self._written.get(report.target.uid)

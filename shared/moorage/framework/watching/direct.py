@@ -4,11 +4,13 @@ import asyncio
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import NoReturn
+from typing import Any, NoReturn
 
+from moorage.cluster.kind import Kind
 from moorage.cluster.kinds import SOURCE, SOURCE_KEY
 from moorage.cluster.source import SourceStatus
 from moorage.cluster.state import Cluster
+from moorage.framework.watching.discovery import Discovery
 from moorage.framework.watching.outbox import Outbox
 from moorage.framework.watching.reflector import Reflector
 from moorage.kube.api import Api
@@ -17,10 +19,15 @@ from moorage.store.replica import apply_changes
 
 
 class DirectWatch:
-    def __init__(self, api: Api, resources: Iterable[Resource]) -> None:
+    def __init__(self, api: Api, resources: Iterable[Resource], urgent: Kind[Any]) -> None:
+        """While there is a record of the kind `urgent`, no watch rests."""
         self.cluster = Cluster()
         self.cluster.put(SOURCE, SOURCE_KEY, SourceStatus("open", 0, live=True))
-        self._reflectors = {each.records: Reflector(api, each) for each in resources}
+        discovery, self._urgent = Discovery(api), self.cluster.all(urgent)
+        self._reflectors = {
+            each.records: Reflector(api, each, discovery, may_rest=lambda: not self._urgent)
+            for each in resources
+        }
         self._kinds = {kind.name: kind for kind in self._reflectors}
         self._outbox = Outbox()
         self._changed = asyncio.Event()
@@ -31,7 +38,8 @@ class DirectWatch:
         return min(each.current_at or 0 for each in self._reflectors.values())
 
     def is_fresh(self, max_age: float) -> bool:
-        return time.time() - self.current_at() <= max_age
+        self._apply()
+        return all(time.time() - (each.alive_at or 0) <= max_age for each in self._reflectors.values())
 
     def problem(self) -> str:
         return next((each.problem for each in self._reflectors.values() if each.problem), "")
@@ -54,5 +62,7 @@ class DirectWatch:
     def _apply(self) -> None:
         if changes := self._outbox.take(len(self._outbox)):
             apply_changes(self.cluster, self._kinds, changes)
+            for each in self._reflectors.values() if self._urgent else ():
+                each.hurry()
             self._changed.set()
             self._changed = asyncio.Event()

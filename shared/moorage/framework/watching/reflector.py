@@ -4,7 +4,7 @@ import asyncio
 import random
 import time
 from collections.abc import Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Any, NoReturn
 
 import msgspec
@@ -17,6 +17,7 @@ from moorage.cluster.policy_object import PolicyObject
 from moorage.cluster.reading.meta import MALFORMED, Identified, Identity
 from moorage.cluster.record import Record, object_key
 from moorage.documents import describe
+from moorage.framework.watching.discovery import Discovery
 from moorage.framework.watching.outbox import Outbox
 from moorage.kube.api import Api, ApiError, Status
 from moorage.kube.resource import Resource
@@ -28,6 +29,8 @@ PAGE_SIZE = 500
 # A quiet watch and a hung one look alike until the server ends it, so watches are short.
 # Resuming costs the API server little, and it sends a bookmark just before the end.
 WATCH_SECONDS = (7, 10)
+RESTING_WATCH_SECONDS = (45, 60)
+"""For a kind that has no objects. If such a watch hangs, only the first of them is seen late."""
 WATCH_GRACE_SECONDS = 3
 MAX_RESUMED_OUTAGE_SECONDS = 2
 """A longer outage may have been a restore of etcd. If new writes have taken the API server past our
@@ -63,11 +66,17 @@ class Reflector:
         self,
         api: Api,
         resource: Resource,
+        discovery: Discovery,
         page_size: int = PAGE_SIZE,
         on_restore: Callable[[], None] = lambda: None,
+        may_rest: Callable[[], bool] = lambda: False,
     ) -> None:
-        """`on_restore` is called when the API server's version has gone back, which concerns every kind."""
+        """`on_restore` is called when the API server's version has gone back, which concerns every kind.
+
+        While `may_rest` holds and the kind has no objects, the watch rests: it is a long one.
+        """
         self.current_at: float | None = None
+        """The Unix time up to which it surely has every change."""
         self.problem = ""
         self.is_absent = False
         self._api = api
@@ -75,11 +84,25 @@ class Reflector:
         self._kind = resource.records
         self._page_size = page_size
         self._selector = {"fieldSelector": resource.fields} if resource.fields else {}
+        self._discovery = discovery
         self._on_restore = on_restore
+        self._may_rest = may_rest
+        self._rest: asyncio.Timeout | None = None
+        self._rested_at = 0.0
         self._version = ""
         self._is_version_confirmed = False
         """Whether the server has just shown that it has reached `_version`."""
         self._failing_since: float | None = None
+
+    @property
+    def alive_at(self) -> float | None:
+        """Like `current_at`, but a resting watch counts as alive for as long as it is connected."""
+        return time.time() if self._rest else max(self.current_at or 0, self._rested_at) or None
+
+    def hurry(self) -> None:
+        """End the watch if it rests."""
+        if self._rest and not self._rest.expired():
+            self._rest.reschedule(0)
 
     async def run(self, outbox: Outbox) -> NoReturn:
         """List the kind, then follow its changes."""
@@ -129,7 +152,9 @@ class Reflector:
             self._version, self.is_absent = "", True
             outbox.replace(self._kind, {})
             self._alive()
-            await asyncio.sleep(self._resource.absent_poll)
+            with suppress(ApiError, msgspec.DecodeError):  # The listing that follows tells more.
+                while await self._discovery.lacks(self._resource):
+                    self._alive()
             return True
         # 504 is how some API servers say that they never reached our version.
         if error.status in (410, 504):
@@ -162,7 +187,17 @@ class Reflector:
         self._alive()
 
     async def _watch(self, outbox: Outbox) -> None:
-        seconds = random.randint(*WATCH_SECONDS)
+        if not (self._may_rest() and outbox.is_blank(self._kind)):
+            return await self._watch_for(random.randint(*WATCH_SECONDS), outbox)
+        try:
+            async with asyncio.timeout(None) as rest:
+                await self._watch_for(random.randint(*RESTING_WATCH_SECONDS), outbox, rest)
+        except TimeoutError:
+            pass
+        finally:
+            self._rested_at, self._rest = self.alive_at or 0, None
+
+    async def _watch_for(self, seconds: int, outbox: Outbox, rest: asyncio.Timeout | None = None) -> None:
         query = {
             "watch": "true",
             "allowWatchBookmarks": "true",
@@ -181,7 +216,9 @@ class Reflector:
                 if lines:
                     has_heard = True
                     self._alive()
-                self.problem = ""
+                self.problem, self._rest = "", rest
+                if not (self._may_rest() and outbox.is_blank(self._kind)):
+                    self.hurry()
         self._alive()
         # A server that ends a watch early may be shutting down.
         self._is_version_confirmed = has_heard and time.monotonic() - started > seconds - 1

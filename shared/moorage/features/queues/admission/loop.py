@@ -1,6 +1,5 @@
 """The queue-policy worker's loop. Each replica runs it, and the transaction makes them agree."""
 
-import asyncio
 import time
 from dataclasses import dataclass, field
 from itertools import islice
@@ -22,6 +21,7 @@ from moorage.framework.engine import Engine
 from moorage.framework.holds import HOLDS, PINS
 from moorage.store.client import MAX_CHANGES
 from moorage.store.decisions import DecisionLog
+from moorage.store.pacing import repeat
 from moorage.store.transaction import Transactions, Write
 
 log = structlog.get_logger()
@@ -33,16 +33,16 @@ JOBS = Counter("moorage_queue_jobs", "Selected jobs that were admitted, or had t
 
 async def admit_jobs(transactions: Transactions, engine: Engine) -> NoReturn:
     replica = transactions.replica
-    while True:
-        seen, started, cluster = replica.seq, time.process_time(), replica.cluster
-        if not replica.outage() and (selecting_policies(cluster) or cluster.all(RESERVATIONS)):
+
+    async def once() -> None:
+        if not replica.outage() and (
+            selecting_policies(replica.cluster) or replica.cluster.all(RESERVATIONS)
+        ):
             attempt = _Pass(engine.config, time.time_ns() // 1000)
             if await transactions.transact(attempt.stamp, attempt.decide, lambda _: False):
                 attempt.report(replica.decisions)
-        # In a large cluster, rest for as long as the pass took.
-        await asyncio.sleep(max(PAUSE_SECONDS, time.process_time() - started))
-        if replica.seq == seen:
-            await replica.changed(1)
+
+    await repeat(replica, once, PAUSE_SECONDS, rest_factor=1)
 
 
 @dataclass

@@ -24,7 +24,7 @@ _KUBEFLOW_KINDS = ("PyTorchJob", "TFJob", "XGBoostJob", "PaddleJob", "JAXJob")
 def _resource(api_version: str, kind: str, roles: Roles) -> Resource:
     reduce = partial(reduce_owner, api_group(api_version), kind, roles)
     records = Kind(f"{kind.lower()}s", Workload)
-    return Resource(records, api_version, kind, reduce, optional=True, absent_poll=7)
+    return Resource(records, api_version, kind, reduce, optional=True)
 
 
 OWNER_RESOURCES = (

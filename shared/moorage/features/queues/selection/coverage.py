@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from moorage.cluster.caching import cached
 from moorage.cluster.jobs import POD_GROUPS, job_labels
-from moorage.cluster.namespaces import NAMESPACES, UNSEEN_NAMESPACE, namespace_labels
+from moorage.cluster.namespaces import NAMESPACES, UNSEEN_NAMESPACE, namespace_labels, namespaces_outside
 from moorage.cluster.pod import PER_NODE_OWNERS, Owner, Pod
 from moorage.cluster.rejection import Unseen
 from moorage.cluster.scopes import PodScope
 from moorage.cluster.selector import matches
+from moorage.cluster.selector_index import SelectorIndex
 from moorage.cluster.state import Cluster
 from moorage.features.queues.limits import QueueLimit
 from moorage.features.queues.owners.chain import VOLCANO, watched_owner
@@ -65,15 +66,19 @@ def policies_of_pod(pod: Pod, cluster: Cluster) -> list[QueuePolicy] | Unseen:
     if not selecting_policies(cluster) or (pod.owner and pod.owner.kind in PER_NODE_OWNERS):
         return []
     found, queue = [], queue_of(pod, cluster)
-    for policy in selecting_policies(cluster):
-        selected = matches(policy.pod_selector or (), pod.labels) and _has_namespace(
-            cluster, policy.name, pod.namespace
-        )
+    by_labels = _by_pod_selector(cluster).matching(pod.labels)
+    for policy in selecting_policies(cluster) if queue else by_labels:
+        selected = policy in by_labels and _has_namespace(cluster, policy.name, pod.namespace)
         if isinstance(selected, Unseen):
             return selected
         if selected or policy.covers(queue):
             found.append(policy)
     return found
+
+
+@cached(QUEUE_POLICIES)
+def _by_pod_selector(cluster: Cluster) -> SelectorIndex[QueuePolicy]:
+    return SelectorIndex((each.pod_selector or (), each) for each in selecting_policies(cluster))
 
 
 def will_check(policies: Iterable[QueuePolicy], pod: Pod, *, now: bool = False) -> bool:
@@ -84,17 +89,16 @@ def will_check(policies: Iterable[QueuePolicy], pod: Pod, *, now: bool = False) 
     return "Scheduling" in paths
 
 
-def extender_scopes(cluster: Cluster) -> Iterator[PodScope]:
+@cached(QUEUE_POLICIES, NAMESPACES)
+def extender_scopes(cluster: Cluster, *enforced_at: str) -> list[PodScope]:
+    scopes = []
     for policy in selecting_policies(cluster):
-        if (policy.mode, policy.enforce_at) == ("Enforce", "Scheduling"):
-            names = [""]
-            if policy.namespace_selector:
-                names = [
-                    name for name in cluster.all(NAMESPACES) if _has_namespace(cluster, policy.name, name)
-                ]
-            yield from (PodScope(name, policy.pod_selector or (), PER_NODE_OWNERS) for name in names)
+        if policy.mode == "Enforce" and policy.enforce_at in enforced_at:
+            outside = namespaces_outside(cluster, policy.namespace_selector)
+            scopes.append(PodScope("", policy.pod_selector or (), PER_NODE_OWNERS, except_namespaces=outside))
             if policy.queues:
-                yield PodScope(in_pod_group=True)
+                scopes.append(PodScope(in_pod_group=True))
+    return scopes
 
 
 def gate_scopes(cluster: Cluster) -> Iterator[GateScope]:

@@ -50,7 +50,11 @@ class AdmittedPods(QuotaPolicy[PodAdmission]):
         return PodAdmission(held=Rejection(job.reason, job.detail)) if job and job.reason else NOT_YET
 
     def scopes(self, cluster: Cluster) -> list[PodScope]:
-        return list(extender_scopes(cluster))
+        return extender_scopes(cluster, "Scheduling")
+
+    def concerns(self, cluster: Cluster) -> list[PodScope]:
+        """A pod may have missed the gate."""
+        return extender_scopes(cluster, "Scheduling", "Admission")
 
     def confines(self, demand: PodAdmission) -> Selector:
         return demand.affinity

@@ -64,6 +64,10 @@ class Numa(NodePolicy[Alignment]):
             enforced = {ANY}
         return [PodScope(pinning=tuple(sorted(enforced)))] if enforced else []
 
+    def concerns(self, cluster: Cluster) -> list[PodScope]:
+        """`fewestZones` also scores nodes whose kubelets reject nothing."""
+        return [PodScope(pinning=(ANY,))] if self.strategy == "fewestZones" else self.scopes(cluster)
+
     def charge(self, pod: Pod, cluster: Cluster) -> Alignment | None:
         containers = pins_of(pod)
         return Alignment(containers) if containers else None
