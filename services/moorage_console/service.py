@@ -116,7 +116,7 @@ async def serve(
 ) -> None:
     services, engine = parse_services(service_urls), service_engine(config)
     async with Store(redis_url) as store, aiohttp.ClientSession() as session:
-        replica = Replica(store, KINDS, config.max_state_age, pace=0.1)
+        replica = Replica(store, KINDS, config.max_state_age, pace=0.25)
         viewer = Viewer(
             FEATURES,
             engine,

@@ -58,6 +58,7 @@ class Placer:
                 paused = True
             if result.obstacle is Obstacle.HOLDS:
                 self._shortlist_until = self._clock() + SHORTLIST_SECONDS
+            self._replica.hurry()
             await self._replica.changed(deadline - time.monotonic())
 
     async def preempt(self, pod: Pod, victims: Mapping[str, Set[str]]) -> list[str]:

@@ -30,6 +30,8 @@ from moorage_filter.reporting import Waiting, report, report_audits
 from moorage_filter.volcano import Tasks
 
 LARGE_OFFER = 100
+PACE_SECONDS = 0.02
+"""Each hold's write brings the latest changes with it, so the stream need not be read as often."""
 
 
 class Verbs:
@@ -74,7 +76,7 @@ class Verbs:
 
 
 async def serve(address: Address, redis_url: str, config: Config) -> None:
-    async with open_worker("filter", FEATURES, redis_url, config) as worker:
+    async with open_worker("filter", FEATURES, redis_url, config, pace=PACE_SECONDS) as worker:
         transactions, engine, replica = worker.transactions, worker.engine, worker.transactions.replica
         REGISTRY.register(Waiting(replica))
         calls = Calls(transactions)

@@ -21,8 +21,7 @@ class Passing:
 
     def is_unconcerned(self, pod: Pod) -> bool:
         """A pod that has failed before goes to a worker, which may have a record of it to end."""
-        concerned = self._summaries.concerned()
-        if concerned is None or pod.unschedulable or concerned.covers(pod):
+        if pod.unschedulable or self._summaries.may_concern(pod):
             return False
         PASSED.inc()
         return True

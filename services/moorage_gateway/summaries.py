@@ -10,6 +10,7 @@ import aiohttp
 import msgspec
 from aiohttp import hdrs, web
 
+from moorage.cluster.pod import Pod
 from moorage.cluster.scopes import ScopeIndex, Summary
 from moorage.protocol import SUMMARY, SUMMARY_CURRENT, SUMMARY_VALID_SECONDS, SUMMARY_WATCH
 from moorage.service.server import cacheable_response
@@ -19,7 +20,7 @@ POLL_SECONDS = 0.25
 REFRESH_SECONDS = 0.25
 """How long a call waits for a current summary. The scheduler's timeout must cover it and `CALL_SECONDS`."""
 WATCH_SECONDS = 2
-"""How long after its last use the summary is still watched, and not only polled."""
+"""How long after the last unconcerned pod the summary is still watched, and not only polled."""
 
 
 class Summaries:
@@ -46,11 +47,13 @@ class Summaries:
         await asyncio.wait([self._refresh()], timeout=REFRESH_SECONDS)
         return self._summary
 
-    def concerned(self) -> ScopeIndex | None:
-        """The pods that any policy may concern, or None unless a filter worker has just confirmed them."""
+    def may_concern(self, pod: Pod) -> bool:
+        """False only if a filter worker has just confirmed that no policy concerns such a pod."""
+        if self._concerned is None or self._concerned.covers(pod):
+            return True
         now = time.monotonic()
         self._watched_until = now + WATCH_SECONDS
-        return self._concerned if now < self._current_until else None
+        return now >= self._current_until
 
     async def follow(self) -> NoReturn:
         while True:

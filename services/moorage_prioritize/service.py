@@ -19,10 +19,11 @@ from moorage.service.server import Address
 
 
 async def serve(address: Address, redis_url: str, config: Config) -> None:
-    async with open_worker("prioritize", FEATURES, redis_url, config, pace=0.02) as worker:
+    async with open_worker("prioritize", FEATURES, redis_url, config, pace=0.1) as worker:
         replica, engine = worker.transactions.replica, worker.engine
 
         def scores(request: PrioritizeRequest) -> Scores:
+            replica.hurry(0.02)
             attempt = engine.attempt(request.pod, replica.cluster)
             return attempt.scores(attempt.node_list(request.nodes))
 

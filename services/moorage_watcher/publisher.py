@@ -19,7 +19,7 @@ log = structlog.get_logger()
 
 HEARTBEAT_SECONDS = 1
 STARTING_POLL_SECONDS = 0.05
-GAP_SECONDS = 0.01
+GAP_SECONDS = 0.02
 """The least time between writes. In a burst it gathers changes, since each write wakes every service."""
 
 

@@ -22,8 +22,9 @@ from moorage_watcher.source import WatchedClaim
 
 log = structlog.get_logger()
 
-PAUSE_SECONDS = 0.1
+PAUSE_SECONDS = 0.2
 """A bound pod's hold has stopped counting already, so nobody waits for this."""
+EXPIRY_PAUSE_SECONDS = 0.5
 MISSING_SECONDS = 2
 """How long the watch gets to show a filtered pod, before the API server is asked whether it has gone."""
 
@@ -52,7 +53,7 @@ class Reaper:
         # Apart, so that a slow API server delays only the expiries.
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._repeat(self.reap, PAUSE_SECONDS))
-            tasks.create_task(self._repeat(self.expire, 5 * PAUSE_SECONDS))
+            tasks.create_task(self._repeat(self.expire, EXPIRY_PAUSE_SECONDS))
 
     async def reap(self, now: float) -> None:
         cluster = self._replica.cluster

@@ -58,7 +58,7 @@ class Watcher:
                 outbox.assume(page)
         source = self._new_source()
         publisher = Publisher(store, term.token, position, source, holds.settle)
-        replica = Replica(store, KINDS, self._config.max_state_age, pace=0.05)
+        replica = Replica(store, KINDS, self._config.max_state_age, pace=0.1)
         self._leading = source, publisher
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(source.run(outbox))

@@ -67,6 +67,8 @@ async def bursts(cluster, sizes):
         rate, cpu = middle(found[kind])
         row(f"Burst, {kind}", rate, bare_rate, "pods/s")
         row(f"Burst, {kind}: CPU", cpu.total(), bare_cpu.total(), "ms a pod", cpu)
+    patches = statistics.median(each.patches for each in found["spread"])
+    row("Burst, spread: patches of deletion costs", patches, sizes.pods, "patches, pods")
 
 
 async def gates(cluster, sizes):

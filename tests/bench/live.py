@@ -6,7 +6,7 @@ import json
 import time
 from collections import Counter
 from contextlib import aclosing, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from moorage.features.registry import crd_files
 from moorage.kube.api import Api
@@ -22,6 +22,7 @@ from moorage_cli.waiting import wait_until
 from tests.bench.meter import Meter
 from tests.bench.rig import run_metered
 from tests.e2e.builders import GROUP, pod, replicated
+from tests.metrics import metric
 
 REQUESTS_PER_SECOND = 5000
 AT_ONCE = 100
@@ -35,6 +36,11 @@ class Extender:
     urls: dict | None = None
     """Moorage's services, by name."""
 
+    async def cost_patches(self):
+        """How many deletion costs it has sent, refused ones included."""
+        name = "moorage_controller_writes_total"
+        return sum(await metric(self.urls["controller"], name, action="cost")) if self.urls else 0
+
 
 @dataclass
 class Burst:
@@ -43,6 +49,7 @@ class Burst:
     cpu: Counter
     """The extender's seconds per pod, by process."""
     groups: Counter
+    patches: float = 0
 
 
 class LiveCluster:
@@ -120,6 +127,7 @@ class LiveCluster:
         CPU is counted while the pods are created, and from the first binding until all have deletion costs.
         """
         pods, cpu = await self.replica_set(app, count), Counter()
+        patches = await extender.cost_patches()
         with extender.meter.adding_to(cpu):
             await self.create(pods)
         binding = asyncio.create_task(self.until_all(count, bool, "spec.nodeName!="))
@@ -130,8 +138,9 @@ class LiveCluster:
                 bound = await binding
                 if has_costs:
                     await self.until_all(count, lambda each: COST in each["metadata"].get("annotations", ()))
+        patches = await extender.cost_patches() - patches
         await self.delete_pods()
-        return _outcome(bound, count - 1, bound[0][1], cpu)
+        return replace(_outcome(bound, count - 1, bound[0][1], cpu), patches=patches)
 
     async def arrivals(self, app, count):
         """Under a scheduler that runs already. The rate is from the first creation to the last binding."""

@@ -7,15 +7,9 @@ from tests.chaos.trial import Trial
 
 SHORT_SET = (
     "filter-killed",
-    "controller-deposed",
+    "controller-killed",
     "watcher-deposed",
     "redis-failed-over",
-    "pod-recreated",
-    "every-filter-down",
-    "webhook-killed",
-    "controller-killed",
-    "redis-restarted",
-    "queue-policy-killed",
 )
 
 

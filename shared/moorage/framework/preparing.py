@@ -6,7 +6,7 @@ from typing import NoReturn
 from moorage.framework.engine import Engine
 from moorage.store.replica import Replica
 
-GATHER_SECONDS = 0.03
+GATHER_SECONDS = 0.05
 GAP_SECONDS = 0.002
 """A call needs several turns of the loop, and should not wait before each."""
 NODES_AT_ONCE = 16

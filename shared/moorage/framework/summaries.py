@@ -13,7 +13,7 @@ from moorage.protocol import SUMMARY_CURRENT, SUMMARY_HOLD_SECONDS, SUMMARY_WATC
 from moorage.service.server import cacheable_response
 from moorage.store.replica import Replica
 
-MIN_GAP_SECONDS = 0.01
+MIN_GAP_SECONDS = 0.02
 """The least time between two looks at whether the summary has changed."""
 
 

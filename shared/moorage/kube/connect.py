@@ -5,6 +5,8 @@ import os
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 from msgspec import to_builtins
 from msgspec.structs import replace
@@ -58,6 +60,9 @@ async def open_client(kubeconfig: str | None) -> "ApiClient":
             await config.load_kube_config_from_dict(
                 _for_library(user, found.cluster), client_configuration=configuration
             )
+    # Otherwise aiohttp looks for a proxy in a thread, on every call.
+    host = urlsplit(configuration.host).hostname or ""
+    configuration.trust_env = bool(getproxies().keys() - {"no"}) and not proxy_bypass(host)
     opened = client.ApiClient(configuration)
     opened.user_agent = "moorage"
     # On the session, because the library's own headers cannot repeat a name.

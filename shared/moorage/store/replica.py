@@ -23,7 +23,8 @@ from moorage.store.sharing import with_shared_values
 log = structlog.get_logger()
 
 RESTORED_AT_ONCE = 16
-PACE_WITHOUT_PODS = 0.1
+PACE_WITHOUT_PODS = 0.2
+HURRY_SECONDS = 2
 LOADING_PODS = "loading the pods, which it did not need until now"
 
 
@@ -50,6 +51,7 @@ class Replica:
         self._store = store
         self._max_age = max_age
         self._pace = pace
+        self._hurried_pace = self._hurried_until = 0.0
         self._needs_pods = needs_pods
         self._kept = {name: kind for name, kind in kinds.items() if not (needs_pods and kind is PODS)}
         self._in_step = False
@@ -85,6 +87,10 @@ class Replica:
             async with asyncio.timeout(timeout):
                 await changed.wait()
 
+    def hurry(self, pace: float = 0) -> None:
+        """Read at this pace for a while, since calls depend on the latest changes."""
+        self._hurried_pace, self._hurried_until = pace, time.monotonic() + HURRY_SECONDS
+
     async def follow(self) -> NoReturn:
         backoff = Backoff(0.05, 0.5)  # Short, because holds must be written back while Redis settles.
         while True:
@@ -101,6 +107,7 @@ class Replica:
         if self._in_step and not self._trouble and (entries := await self._store.read(self.seq, block=block)):
             self._apply(entries)
             pace = self._pace if PODS.name in self._kept else PACE_WITHOUT_PODS
+            pace = self._hurried_pace if time.monotonic() < self._hurried_until else pace
             if block and pace and self._in_step and len(entries) < MAX_ENTRIES:
                 await asyncio.sleep(pace)
             return True

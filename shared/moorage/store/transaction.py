@@ -81,6 +81,7 @@ class Transactions:
                         return self._during_outage(write, refuse)
                     case Outcome.CONFLICT:
                         CONFLICTS.inc()
+                        self.replica.hurry()
         return refuse(_reported(CONTENDED))
 
     async def _record(self, stamp: int, write: Write[A]) -> Outcome:

@@ -102,7 +102,7 @@ async def test_a_cluster_without_metrics_server_is_told_to_install_it(site):
 async def test_a_policy_without_ceilings_prefers_the_node_that_is_really_idle(site, usage):
     busy, _ = await site.add_nodes(busy=1, idle=1)
     usage.of_nodes[busy] = {"cpu": 30, "memory": "100Gi"}
-    await site.add_policy(load_policy())
+    await site.add_policy(load_policy() | {"spec": {"podSelector": {}}})
     await expect_conditions(site, "Enforcing", "Polled")
 
     apps = [f"app-{number}" for number in range(6)]

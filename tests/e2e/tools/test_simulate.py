@@ -29,6 +29,7 @@ async def test_change_is_played_on_a_dump_and_the_real_cluster_stays_as_it_was(s
         f" spec: {{replicas: 4}}}}\n---\n{made_up_node('added', {'capacity': 'spot'}, {'pods': '0'})}"
     )
     more = f"down.yaml {HERE}/awkward_change.yaml --cluster dump.json {HERE}/awkward_dump.yaml"
+    more += " --scheduler-name default-scheduler"  # It is wired by hand, which no dump shows.
 
     result = await run(f"{example} {more}", tmp_path, sandbox)
 

@@ -129,7 +129,7 @@ async def test_it_polls_only_for_a_policy_and_publishes_only_what_matters(metere
 
 
 async def test_a_ratio_follows_use_and_missing_metrics_never_raise_it(metered):
-    metered.usage.of_apps = {"x": {"cpu": 4}, "y": {"cpu": 4}}
+    metered.usage.of_nodes, metered.usage.of_apps = {}, {"x": {"cpu": 4}, "y": {"cpu": 4}}
     await metered.client.create(config("dense", cpu=2))
     await metered.expect_node("2.00", "80")
     await metered.client.create(pod("z", app="z", nodeName="a", **sized({"cpu": "20"})))

@@ -12,9 +12,11 @@ from moorage.cluster.pod import GATE
 from moorage.cluster.selector import Requirement, matches
 from moorage.features.registry import FEATURES
 from moorage.features.spread.affinity import group_affinities
+from moorage.features.spread.costs import wanted_costs
 from moorage.features.spread.gating import gate_scopes
 from moorage.features.spread.lookup import plans
 from moorage.features.spread.records import SpreadGroup
+from moorage.features.spread.survey import survey
 from moorage.framework.gates.registration import MAX_ENTRIES, wanted_entries
 from moorage.framework.holds import PINS, Obstacle
 from moorage.framework.pipeline import decide_at_gate
@@ -190,6 +192,21 @@ def test_rounding_across_workloads_keeps_each_within_one_pod_of_its_share(seed):
     counts = across(sizes, order)
     assert all(abs(each["a"] - 0.3 * size) < 1 for each, size in zip(counts, sizes, strict=True))
     assert abs(sum(each["a"] for each in counts) - 0.3 * sum(sizes)) <= 2
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_pods_that_outlast_a_scale_down_even_out_whichever_workloads_have_a_choice(seed):
+    world = World(
+        node("a1"), node("b1"), cluster_policy(group("a", 3), group("b", 7), rounding="AcrossWorkloads")
+    )
+    for number, has_both in enumerate(random.Random(seed).sample([True] * 6 + [False] * 4, 10)):
+        world.add(workload("ReplicaSet", f"w{number}", replicas=2))
+        world.run(options={"owner": f"ReplicaSet/w{number}"}, a1=has_both, b1=2 - has_both)
+    fleet, last = {}, Counter()
+    for spread in survey(world.cluster, set()):
+        costs = wanted_costs(spread, fleet=fleet)
+        last.update(each.node for each in spread.pods if costs[each.uid] == -1)
+    assert last == {"a1": 3, "b1": 7}
 
 
 def test_a_cluster_policy_selects_by_the_namespaces_labels_and_leaves_out_kinds_of_owner():

@@ -19,7 +19,7 @@ SHOWING_SECONDS = 1
 
 
 class DeletionCosts(Reconciler):
-    pause = 0.05
+    pause = 0.1
 
     async def act(self, cluster: Cluster) -> None:
         # Taken first: a pod that is bound during the pass is in no survey, and must not look ungoverned.

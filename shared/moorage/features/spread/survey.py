@@ -76,7 +76,9 @@ def survey(
     for plan, spreads in fleets.items():
         spreads.sort(key=lambda each: (each.cohort.namespace, each.cohort.kind, each.cohort.name))
         rounded = evened_out(plan, [(each.replicas, each.limits, each.wanted) for each in spreads])
-        yield from (replace(each, rounded=own) for each, own in zip(spreads, rounded, strict=True))
+        # Those in few groups have no choice of which pods outlast a scale-down, so the others even that out.
+        for each, own in sorted(zip(spreads, rounded, strict=True), key=lambda pair: len(pair[0].actual)):
+            yield replace(each, rounded=own)
 
 
 def governed_cohorts(cluster: Cluster, exempt_namespaces: Set[str], *, audit: bool) -> Iterator[Governed]:

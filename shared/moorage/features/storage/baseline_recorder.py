@@ -22,6 +22,7 @@ from moorage.features.storage.settings import LocalStorageSettings
 from moorage.features.storage.shared_pools import shared_baselines, shared_pools_version
 from moorage.framework.config import Config
 from moorage.store.client import NULL, Change, Store, StoreError
+from moorage.store.pacing import repeat
 from moorage.store.replica import Replica
 
 PAUSE_SECONDS = 0.1
@@ -41,12 +42,13 @@ class BaselineKeeper:
         """When each node is to be looked at, though nothing more changes. `NO_NODE` has the shared pools."""
 
     async def run(self) -> NoReturn:
-        while True:
-            await asyncio.sleep(PAUSE_SECONDS)
-            # A write names the epoch's phase, and workers must have written back the baselines they know.
-            if self._replica.epoch == self._epoch and not self._replica.outage():
-                with suppress(StoreError):  # The publisher reports it, and the nodes stay due.
-                    await self.update(time.time())
+        await repeat(self._replica, self._pass, PAUSE_SECONDS, rest_factor=1)
+
+    async def _pass(self) -> None:
+        # A write names the epoch's phase, and workers must have written back the baselines they know.
+        if self._replica.epoch == self._epoch and not self._replica.outage():
+            with suppress(StoreError):  # The publisher reports it, and the nodes stay due.
+                await self.update(time.time())
 
     async def update(self, now: float) -> None:
         cluster = self._replica.cluster
