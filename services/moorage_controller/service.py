@@ -53,7 +53,9 @@ class Controller:
         self._leadership = Leadership(store, "controller")
         self._api_problem = "starting"
         registered = [registration_resource(registration)] if registration else []
-        watch = DirectWatch(api, [*FEATURES.gate_resources, *registered], urgent=GATED)
+        watch = DirectWatch(
+            api, [*FEATURES.gate_resources, *registered], urgent=GATED, may_rest=not registration
+        )
         self.gates = GateView(watch)
         self._deadline = Deadline(self.gates, Writer(api, None, RESOURCES), config, self.replica.outage)
         self._webhook = WebhookState("" if registration else NO_WEBHOOK)

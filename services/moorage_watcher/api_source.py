@@ -3,7 +3,7 @@
 import asyncio
 from functools import partial
 
-from moorage.cluster.kinds import NODES, PODS
+from moorage.cluster.kinds import PODS
 from moorage.cluster.pod import Pod
 from moorage.cluster.reading.meta import MALFORMED
 from moorage.cluster.reading.pod import reduce_pod
@@ -29,14 +29,14 @@ class ApiSource:
         self._api = api
         self._restored = asyncio.Event()
         discovery = Discovery(api)
-        # Pods and nodes are never watched at rest, so some watch always tells whether the server is alive.
+        # Only CRDs are watched at rest. A pod may be waiting for the first claim or the first Job.
         self._reflectors = [
             Reflector(
                 api,
                 each,
                 discovery,
                 on_restore=self._restored.set,
-                may_rest=partial(bool, each.records not in (NODES, PODS)),
+                may_rest=partial(bool, each.optional),
             )
             for each in RESOURCES.values()
         ]

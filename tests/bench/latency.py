@@ -86,14 +86,9 @@ class Scheduler:
         return Figure(statistics.median(ours), sorted(ours)[int(0.99 * len(ours))], statistics.median(bare))
 
     async def end(self, pod):
-        """End its hold, and leave the cluster as it was.
-
-        The filter learns of that after Redis, and until then would send the next pod to another group.
-        """
+        """End its hold. Until the filter has seen that, it would send the next pod to another group."""
 
         async def is_released():
-            if await self.rig.redis.exists("moorage:v1:holds"):
-                return False
             return await metric(self.rig.stack.urls["filter"], "moorage_holds") == [0]
 
         ended = pod | {"status": {"phase": "Succeeded"}}

@@ -47,6 +47,10 @@ class Engine:
         """Look again at so many changed nodes, so that no call has to. False if fewer are left."""
         return self._about(cluster).prepare(most)
 
+    def prepare_nodes(self, cluster: Cluster, most: int) -> bool:
+        """Let the policies read so many new or changed nodes, so that a first call need not read them all."""
+        return self._about(cluster).prepare_nodes(self.policies, most)
+
     def _attempt(self, pod: Pod, cluster: Cluster, policies: Sequence[AnyPolicy]) -> SchedulingAttempt:
         return SchedulingAttempt(pod, () if self.config.exempts(pod) else policies, self._about(cluster))
 

@@ -76,6 +76,10 @@ class Policy(ABC, Generic[D]):
         """A number that changes when bound pods count differently although their nodes have not changed."""
         return 0
 
+    def prepare(self, node: "NodeView[D]") -> None:
+        """Optional, for speed: fill this node's `@cached_by_node` results between calls."""
+        return
+
     def is_current(self, demand: D, cluster: Cluster) -> bool:
         """Whether cached answers for this demand are still worth refreshing in the background."""
         return True

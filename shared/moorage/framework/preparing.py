@@ -15,7 +15,8 @@ NODES_AT_ONCE = 16
 
 async def keep_prepared(replica: Replica, engine: Engine) -> NoReturn:
     while True:
-        if engine.prepare(replica.cluster, NODES_AT_ONCE):
+        cluster = replica.cluster
+        if engine.prepare(cluster, NODES_AT_ONCE) or engine.prepare_nodes(cluster, NODES_AT_ONCE // 2):
             await asyncio.sleep(GAP_SECONDS)
         else:
             await replica.changed(timeout=1)

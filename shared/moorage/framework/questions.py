@@ -1,6 +1,6 @@
 """Asks policies about nodes, through the cache."""
 
-from collections.abc import Hashable, Iterable, Set
+from collections.abc import Hashable, Iterable, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -19,6 +19,9 @@ Usage = tuple[tuple[Hashable, int], ...]
 """The items of a policy's `usage`."""
 Sums = tuple[int, ...]
 """The values of `node.used`. Without the keys, all racks that are equally full share one answer."""
+
+FEW_UNPREPARED = 500
+"""A call can read so many nodes itself in good time. Preparing those too would repeat at every binding."""
 
 
 @dataclass(slots=True)
@@ -51,6 +54,8 @@ class Questions:
             key: replace(each, cluster=cluster) for key, each in (earlier._latest if earlier else {}).items()
         }
         """The last question to each policy, by form of answer. The next pod will probably ask the same."""
+        self._unprepared: set[str] = set()
+        self._prepared_tick = -1
 
     def rejections(
         self,
@@ -108,6 +113,18 @@ class Questions:
                 self._table(form, question, NodeSet(index, some.bits & table.asked))
                 return True
         return False
+
+    def prepare_nodes(self, policies: Sequence[AnyPolicy], most: int) -> bool:
+        cluster = self.cluster
+        changed = cluster.journal.changed_since(self._prepared_tick)
+        self._unprepared.update(cluster.nodes if changed is None else changed)
+        self._prepared_tick = cluster.journal.tick
+        if len(self._unprepared) < max(most, FEW_UNPREPARED):
+            return False
+        for name in [self._unprepared.pop() for _ in range(most)]:
+            for policy in policies if name in cluster.nodes else ():
+                policy.prepare(NodeView(cluster.nodes[name], cluster, policy))
+        return True
 
     def _ask(self, form: type[T], question: Question, nodes: NodeSet) -> T:
         if not (question.held or question.used):

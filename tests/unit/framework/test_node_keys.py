@@ -12,8 +12,10 @@ from moorage.features.registry import BuiltInConfig as Config
 from moorage.features.registry import reduce_manifest
 from moorage.features.storage.settings import LocalStorageSettings, NodeAntiAffinity
 from moorage.features.topology.kinds import NODE_REPORTS
+from moorage.features.topology.numa import ledger
 from moorage.features.topology.numa.policy import Numa
 from moorage.features.topology.numa.settings import NumaSettings
+from moorage.framework import questions
 from moorage.framework.engine import Engine
 from moorage.framework.holds import HOLDS
 from tests.e2e.builders import GROUP, five_three_two, manifest
@@ -147,3 +149,15 @@ def test_changed_nodes_are_looked_at_between_calls():
     with patch.object(Numa, "_zones_read") as looked, patch.object(Numa, "filter") as asked:
         assert world.fits(topology.pod(topology.fixed(4))) == set(NAMES[20:])
     assert (looked.called, asked.called) == (False, False)
+
+
+def test_nodes_are_read_before_the_first_call(monkeypatch):
+    monkeypatch.setattr(questions, "FEW_UNPREPARED", 1)
+    world = topology.Topology(
+        *(topology.machine(name) for name in NAMES),
+        *(topology.report(*topology.cpus(8), name=name) for name in NAMES),
+    )
+    assert [world.engine.prepare_nodes(world.cluster, 30) for _ in range(3)] == [True, True, False]
+    with patch.object(ledger, "usage_by_name") as read:
+        assert world.fits(topology.pod(topology.fixed(4))) == set(NAMES)
+    assert not read.called

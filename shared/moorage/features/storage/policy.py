@@ -20,7 +20,12 @@ from moorage.features.storage.grants import BASELINES
 from moorage.features.storage.inventory import Version, shared_version, storage_of
 from moorage.features.storage.node_storage import NodeStorage, read_node_storage
 from moorage.features.storage.placement import Strategy, place
-from moorage.features.storage.records import CLAIMS_IN_FLIGHT, OPEN_LOCAL_DRIVERS, PENDING_PODS_OF_CLAIM
+from moorage.features.storage.records import (
+    CLAIMS_IN_FLIGHT,
+    OPEN_LOCAL_DRIVERS,
+    PENDING_PODS_OF_CLAIM,
+    REPORTS,
+)
 from moorage.features.storage.scores import suitability
 from moorage.features.storage.shared_pools import SharedPool, segments, shared_pool
 from moorage.features.storage.shortage import show_bytes
@@ -135,6 +140,10 @@ class LocalStorage(NodePolicy[StorageDemand]):
             return node.name
         spdk = storage.report.spdk if storage.report else None
         return storage.pools, spdk, tuple(storage.routes.items())
+
+    def prepare(self, node: NodeView[StorageDemand]) -> None:
+        if node.name in node.cluster.all(REPORTS) or has_local_class(node.cluster):
+            storage_of(node.name, node.cluster, self.capacity_lag)
 
     def is_current(self, demand: StorageDemand, cluster: Cluster) -> bool:
         return demand.version == shared_version(cluster)

@@ -19,13 +19,13 @@ from moorage.store.replica import apply_changes
 
 
 class DirectWatch:
-    def __init__(self, api: Api, resources: Iterable[Resource], urgent: Kind[Any]) -> None:
+    def __init__(self, api: Api, resources: Iterable[Resource], urgent: Kind[Any], *, may_rest: bool) -> None:
         """While there is a record of the kind `urgent`, no watch rests."""
         self.cluster = Cluster()
         self.cluster.put(SOURCE, SOURCE_KEY, SourceStatus("open", 0, live=True))
         discovery, self._urgent = Discovery(api), self.cluster.all(urgent)
         self._reflectors = {
-            each.records: Reflector(api, each, discovery, may_rest=lambda: not self._urgent)
+            each.records: Reflector(api, each, discovery, may_rest=lambda: may_rest and not self._urgent)
             for each in resources
         }
         self._kinds = {kind.name: kind for kind in self._reflectors}

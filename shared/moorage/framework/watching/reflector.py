@@ -28,7 +28,7 @@ log = structlog.get_logger()
 PAGE_SIZE = 500
 # A quiet watch and a hung one look alike until the server ends it, so watches are short.
 # Resuming costs the API server little, and it sends a bookmark just before the end.
-WATCH_SECONDS = (7, 10)
+WATCH_SECONDS = (8, 11)
 RESTING_WATCH_SECONDS = (45, 60)
 """For a kind that has no objects. If such a watch hangs, only the first of them is seen late."""
 WATCH_GRACE_SECONDS = 3

@@ -14,7 +14,7 @@ from moorage.features.topology import kinds
 from moorage.features.topology.numa import reasons
 from moorage.features.topology.numa.admission import admits
 from moorage.features.topology.numa.failures import recent_failures
-from moorage.features.topology.numa.ledger import NumaUsage, current_ledger, exporter_period
+from moorage.features.topology.numa.ledger import NumaUsage, current_ledger, exporter_period, report_of
 from moorage.features.topology.numa.machine import Machine
 from moorage.features.topology.numa.plan import AdmissionPlan, plan_of
 from moorage.features.topology.numa.scores import FULL_MARKS, Strategy, score
@@ -105,6 +105,10 @@ class Numa(NodePolicy[Alignment]):
             * MAX_SCORE
             / FULL_MARKS
         )
+
+    def prepare(self, node: NodeView[Alignment]) -> None:
+        if report_of(node.cluster, node.name):
+            current_ledger(node)
 
     def node_key(self, demand: Alignment, held: Sequence[Alignment]) -> NodeKey:
         return NodeKey(self._zones_read, demand._replace(containers=()))

@@ -33,6 +33,10 @@ class _ByLedger(NodePolicy[PodUsage]):
     def node_key(self, demand: PodUsage, held: Sequence[PodUsage]) -> NodeKey:
         return _LEDGER
 
+    def prepare(self, node: NodeView[PodUsage]) -> None:
+        if node.cluster.grouped(OVERCOMMITTED_NODES):
+            ledger_of(node)
+
 
 @dataclass(frozen=True)
 class Overcommit(_ByLedger):
