@@ -61,7 +61,7 @@ async def open_client(kubeconfig: str | None) -> "ApiClient":
                 _for_library(user, found.cluster), client_configuration=configuration
             )
     # Otherwise aiohttp looks for a proxy in a thread, on every call.
-    host = urlsplit(configuration.host).hostname or ""
+    host = urlsplit(str(configuration.host)).hostname or ""
     configuration.trust_env = bool(getproxies().keys() - {"no"}) and not proxy_bypass(host)
     opened = client.ApiClient(configuration)
     opened.user_agent = "moorage"
