@@ -10,11 +10,7 @@ from tests.metrics import metric
 
 
 async def test_a_policy_applies_from_the_moment_that_it_has_a_status(sandbox, site):
-    await site.add_nodes(a=1, b=1)
-    url, names = (
-        sandbox.moorage.gateway_url,
-        [each["metadata"]["name"] for each in await site.client.list("Node")],
-    )
+    url, names = sandbox.moorage.gateway_url, await site.add_nodes(a=1, b=1)
     asking = await site.client.create(pod("asking", schedulerName="nobody"), site.namespace)
     (before,) = await metric(url, "moorage_unconcerned_calls_total")
 
@@ -35,4 +31,4 @@ async def test_a_policy_applies_from_the_moment_that_it_has_a_status(sandbox, si
         while not adding.done():
             await offered()
         await adding
-        assert [name[0] for name in await offered()] == ["a"]
+        assert await offered() == names[:1]
