@@ -4,6 +4,7 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
+from io import TextIOWrapper
 from typing import Annotated, NoReturn
 
 import typer
@@ -54,6 +55,10 @@ _FLAGS_WITH_MANY_VALUES = ("--cluster", "--apply")
 
 def main(name: str = "moorage") -> NoReturn:
     tune_process()
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(
+            errors="backslashreplace"
+        )  # As stderr does, in a locale that lacks a character.
     arguments = repeat_flags(sys.argv[1:]) or ["--help"]
     try:
         sys.exit(build_app()(arguments, prog_name=name, standalone_mode=False))

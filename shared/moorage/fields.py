@@ -42,9 +42,8 @@ class FieldCheck:
         try:
             self.inspect(msgspec.convert(value, shape, dec_hook=self.dec_hook))
         except ValueError as error:
-            if (
-                len(self.faults) - len(self.unknown_keys) == known
-            ):  # Else it only follows from a part's fault.
+            # After a fault in a part, this one may only follow from that part's absence. The root needs none.
+            if not path or len(self.faults) - len(self.unknown_keys) == known:
                 self._note(path, _cause(error, value))
             return _FAULTY
         return value

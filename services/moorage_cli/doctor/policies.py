@@ -26,6 +26,8 @@ _FIXES = {
     "NoExtender": "Set extender.enabled in the chart, or enforceAt: Admission in the policy.",
     "NoVolcano": "Give it a podSelector or a namespaceSelector, or install Volcano.",
     "NoWebhook": "See the check `gates`.",
+    "NoMetrics": "See the check `metrics`.",
+    "ExemptNamespace": "Move it and its pods to another namespace, or take this one out of exemptNamespaces.",
 }
 
 
@@ -57,10 +59,14 @@ def _unenforced(cluster: Cluster) -> Iterator[Finding]:
     """Only the controller knows which schedulers call, so this goes by the conditions that it writes."""
     titles: dict[tuple[str, str], list[str]] = {}
     for each in FEATURES.catalog.all(cluster).values():
-        if each.state[0] in _FIXES:
+        if each.is_amiss and not each.error:
             titles.setdefault(each.state, []).append(each.title)
     for (reason, message), policies in titles.items():
-        yield Finding(Level.ERROR, f"Not enforced ({reason}): {some(policies)}. {message}.", _FIXES[reason])
+        yield Finding(
+            Level.ERROR,
+            f"Not enforced ({reason}): {some(policies)}. {message}.",
+            _FIXES.get(reason, "See its Ready condition."),
+        )
 
 
 def check_waiting(evidence: Evidence) -> list[Finding]:

@@ -3,20 +3,22 @@
 A policy applies only when a pod is placed, so one that no node can meet does no harm until then.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from moorage.cluster.kinds import PODS
 from moorage.cluster.record import object_key
 from moorage.cluster.state import Cluster
 from moorage.features.registry import FEATURES, RESOURCES
+from moorage.framework.catalog import PolicyInfo
 from moorage.framework.clocks import command_engine
 from moorage.framework.config import Config
-from moorage.framework.impact import WorkloadName
+from moorage.framework.impact import WorkloadName, impacts_of
 from moorage.framework.room import SCHEDULER
 from moorage_cli.sandbox.client import Client, Object
 from moorage_cli.simulate.mirror import Mirror
 from moorage_cli.simulate.objects import Name, name_of
 from moorage_cli.simulate.outcome import Stranding
+from moorage_cli.simulate.scenario import Scenario
 
 _SEEN_BY_ANY_POLICY = ("Node", "Namespace", "NodeGroup")
 _POLICY_KINDS = [RESOURCES[kind].kind for kind in FEATURES.catalog.kinds]
@@ -28,19 +30,43 @@ _PATCHES = {
     "DaemonSet": _RESTART | _ROLLING,
 }
 _REPLACED_POD_BY_POD = ("ReplicaSet", "Rollout")
+_NEVER_ROLLED_OUT = ("Job", "Pod")
+
+
+def _touched_by(change: Sequence[Object]) -> Callable[[PolicyInfo], bool]:
+    names = (name_of(item) for item in change if item["kind"] in _POLICY_KINDS)
+    changed = {f"{each.kind}/{object_key(each.namespace, each.name)}" for each in names}
+    touches_all = any(item["kind"] in _SEEN_BY_ANY_POLICY for item in change)
+    return lambda each: each.mode == "Enforce" and each.rejects and (touches_all or each.address in changed)
+
+
+def estimated_strandings(scenario: Scenario, cluster: Cluster) -> dict[Name, Stranding]:
+    """For the workloads of operators, which the sandbox does not run. They are judged as an audit would."""
+    wired = {name for name, calls in scenario.wiring.schedulers.items() if calls}
+    asked_about = {
+        WorkloadName.of(pod, cluster) for pod in cluster.all(PODS).values() if pod.scheduler in wired
+    }
+    return {
+        Name(*each.workload): Stranding(
+            each.strand, f"By an estimate, {each.policy.title} leaves no node: {each.reason}."
+        )
+        for each in impacts_of(FEATURES.catalog, cluster, scenario.config, _touched_by(scenario.change))
+        if each
+        and each.strand
+        and each.workload.kind not in (*_PATCHES, *_REPLACED_POD_BY_POD, *_NEVER_ROLLED_OUT)
+        if (
+            scenario.wiring.has_webhook
+            if each.policy.enforce_at == "Admission"
+            else each.workload in asked_about
+        )
+    }
 
 
 def affected_workloads(change: Sequence[Object], cluster: Cluster, config: Config) -> dict[Name, list[str]]:
     """Each workload that can be rolled out and has no waiting pod, with the keys of its pods."""
-    names = (name_of(item) for item in change if item["kind"] in _POLICY_KINDS)
-    changed = {f"{each.kind}/{object_key(each.namespace, each.name)}" for each in names}
-    touches_all = any(item["kind"] in _SEEN_BY_ANY_POLICY for item in change)
-    found: dict[Name, list[str]] = {}
+    is_touched, found = _touched_by(change), dict[Name, list[str]]()
     for policies, pods in FEATURES.catalog.selections(cluster, config):
-        if any(
-            each.mode == "Enforce" and each.rejects and (touches_all or each.address in changed)
-            for each in policies
-        ):
+        if any(map(is_touched, policies)):
             found.setdefault(Name(*WorkloadName.of(pods[0], cluster)), []).extend(pod.key for pod in pods)
     return {
         name: keys

@@ -49,7 +49,7 @@ from moorage_cli.simulate.outcome import (
 )
 from moorage_cli.simulate.progress import Progress
 from moorage_cli.simulate.report import report_lines
-from moorage_cli.simulate.rollouts import affected_workloads, roll_out, strandings
+from moorage_cli.simulate.rollouts import affected_workloads, estimated_strandings, roll_out, strandings
 from moorage_cli.simulate.scenario import Scenario
 from moorage_cli.simulate.settling import (
     QUIET_SECONDS,
@@ -148,13 +148,14 @@ async def _play(scenario: Scenario, directory: Path, timeout: float) -> Simulati
             *scenario.notes,
         ]
 
+        stranded = estimated_strandings(scenario, cluster)
         if not unsettled and (affected := affected_workloads(scenario.change, cluster, scenario.config)):
             progress.step("Trying the next rollout")
             await roll_out(client, mirror, affected)
             unsettled = await _settle(client, mirror, scenario, timeout, progress, overflows=overflows)
-            rolled = await _state_of(stack, scenario)
-            for workload, stranding in strandings(affected, rolled, scenario.config).items():
-                workloads.setdefault(workload, WorkloadResult(*workload)).stranded = stranding
+            stranded |= strandings(affected, await _state_of(stack, scenario), scenario.config)
+        for workload, stranding in stranded.items():
+            workloads.setdefault(workload, WorkloadResult(*workload)).stranded = stranding
         add_groups(workloads, cluster, scenario.config.exempt_namespaces)
         return sum_up([each for _, each in sorted(workloads.items())], unsettled, notes, invalid)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from moorage.cluster.labels import check_selector
+from moorage.cluster.labels import check_selector, invalid_label
 from moorage.cluster.reading.meta import MALFORMED, LabelSelector, Metadata
 from moorage.documents import describe
 from moorage.features.registry import FEATURES, RESOURCES
@@ -19,6 +19,10 @@ _LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _NAME = re.compile(rf"(?=.{{1,253}}$){_LABEL}(\.{_LABEL})*")
 _NAMESPACE = re.compile(rf"(?=.{{1,63}}$){_LABEL}")
 _TOP_KEYS = ("apiVersion", "kind", "metadata", "spec", "status")
+_METADATA_KEYS = (
+    *Metadata.__struct_encode_fields__,
+    *("generateName", "finalizers", "managedFields", "selfLink", "deletionGracePeriodSeconds"),
+)
 
 
 def policy_faults(manifest: Manifest, resource: Resource) -> Iterator[str]:
@@ -46,6 +50,10 @@ def _metadata_faults(metadata: Any, resource: Resource) -> Iterator[str]:
     except msgspec.ValidationError as error:
         yield f"metadata: {describe(error, metadata)}"
         return
+    yield from (f"metadata.{key}: unknown key" for key in metadata if key not in _METADATA_KEYS)
+    for key, value in (found.labels or {}).items():
+        if (text := invalid_label(key, [value])) is not None:
+            yield f"metadata.labels: {text[:80]!r} is not a valid label key or value"
     if not (found.name or metadata.get("generateName")):
         yield "metadata.name: is missing"
     elif found.name and not _NAME.fullmatch(found.name):

@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -35,12 +36,16 @@ class Fault(msgspec.Struct):
         return printable(": ".join(filter(None, (self.file, self.object, self.cause))))
 
 
-class Validation(msgspec.Struct):
+@dataclass
+class Validation:
     checked: int = 0
     skipped: int = 0
-    faults: list[Fault] = []
+    faults: list[Fault] = field(default_factory=list)
+    _seen: set[str] = field(default_factory=set)
+    """The titles of the objects in the file that is being read."""
 
     def add_file(self, path: Path, *, may_be_settings: bool) -> None:
+        self._seen.clear()
         try:
             documents = (
                 parse_documents(path, decode_text(path, sys.stdin.buffer.read()))
@@ -93,7 +98,10 @@ class Validation(msgspec.Struct):
             self._add(path, f"{manifest['kind']} {key}", [str(error)])
             return
         if resource in SOURCES:
-            self._add(path, f"{manifest['kind']} {key}", list(policy_faults(manifest, resource)))
+            title = f"{manifest['kind']} {key}"
+            again = ["is in this file twice, so one would replace the other"] * (title in self._seen)
+            self._seen.add(title)
+            self._add(path, title, [*again, *policy_faults(manifest, resource)])
         else:
             self._skip()
 
@@ -149,7 +157,9 @@ def validate(paths: Sequence[Path]) -> Validation:
     """A directory can hold anything, so only a file that is named itself is taken for the settings."""
     found = Validation()
     for path in paths:
-        for file in _files_in(path) if path.is_dir() else [path]:
+        if not (files := list(_files_in(path)) if path.is_dir() else [path]):
+            found.faults.append(Fault(str(path), "", "the directory has no .yaml, .yml or .json file"))
+        for file in files:
             found.add_file(file, may_be_settings=file == path)
     return found
 
@@ -158,7 +168,8 @@ def run_validate(paths: Sequence[Path], *, as_json: bool) -> int:
     """Return the exit code."""
     found = validate(paths)
     if as_json:
-        print(json.dumps({"ok": not found.faults, **msgspec.to_builtins(found)}, indent=2))
+        report = {"ok": not found.faults, "checked": found.checked, "skipped": found.skipped}
+        print(json.dumps(report | {"faults": msgspec.to_builtins(found.faults)}, indent=2))
     else:
         counts = f"Faults: {len(found.faults)}. Checked: {found.checked}. Other kinds: {found.skipped}."
         print(*found.faults, counts, sep="\n")

@@ -1,6 +1,7 @@
 """An estimate of the scheduler's checks of a pod's claims. A claim's own label selector is not known."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from moorage.cluster.caching import cached
@@ -32,7 +33,9 @@ _RESERVED = Index(VOLUMES, lambda volume: volume.claim if volume.claim and _is_a
 
 def unusable_claim(pod: Pod, cluster: Cluster) -> Rejection | None:
     """Why the scheduler gives up on the pod before it looks at any node."""
-    return next(filter(None, (_fault(name, pod, cluster) for name in pod.claims)), None)
+    faults = list(filter(None, (_fault(name, pod, cluster) for name in pod.claims)))
+    remedy = " Also: ".join(dict.fromkeys(each.remedy for each in faults))
+    return replace(faults[0], remedy=remedy) if faults else None
 
 
 def _fault(name: str, pod: Pod, cluster: Cluster) -> Rejection | None:
@@ -41,7 +44,7 @@ def _fault(name: str, pod: Pod, cluster: Cluster) -> Rejection | None:
 
     claim = cluster.get(CLAIMS, pod.namespace, name)
     if claim is None:
-        return fault("does not exist", f"Create the PersistentVolumeClaim {name} in {pod.namespace}.")
+        return fault("does not exist", _how_to_create(name, pod))
     if claim.deleting:
         return fault("is being deleted", f"Create the claim {name} again once it is gone.")
     if claim.phase == "Lost" or (claim.volume and claim.volume not in cluster.all(VOLUMES)):
@@ -61,6 +64,13 @@ def _fault(name: str, pod: Pod, cluster: Cluster) -> Rejection | None:
             if other.namespace == pod.namespace and name in other.claims and other.uid != pod.uid:
                 return fault("is ReadWriteOncePod, and in use", f"Remove the pod {other.key}, which has it.")
     return None
+
+
+def _how_to_create(name: str, pod: Pod) -> str:
+    remedy = f"Create the PersistentVolumeClaim {name} in {pod.namespace}."
+    if name.startswith(f"{pod.name}-"):
+        return f"{remedy} But for an ephemeral volume Kubernetes does that, and the pod's Events say why not."
+    return remedy
 
 
 class NewVolume(NamedTuple):

@@ -5,7 +5,7 @@ node that has room takes them. A policy is judged alone, as if no other existed.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
@@ -58,12 +58,17 @@ class Impact:
 
 def audit_impacts(catalog: Catalog, cluster: Cluster, config: Config) -> Iterator[Impact | None]:
     """The workloads that each audited policy would change. The cluster may change at each None."""
+    if any(each.mode == "Audit" for each in catalog.all(cluster).values()):
+        yield from impacts_of(catalog, cluster, config, lambda policy: policy.mode == "Audit")
+
+
+def impacts_of(
+    catalog: Catalog, cluster: Cluster, config: Config, is_judged: Callable[[PolicyInfo], bool]
+) -> Iterator[Impact | None]:
     selected: dict[str, tuple[PolicyInfo, list[Pod]]] = {}
-    has_audits = any(each.mode == "Audit" for each in catalog.all(cluster).values())
-    for policies, pods in catalog.selections(cluster, config) if has_audits else ():
-        for each in policies:
-            if each.mode == "Audit":
-                selected.setdefault(each.address, (each, []))[1].extend(pod for pod in pods if pod.node)
+    for policies, pods in catalog.selections(cluster, config):
+        for each in filter(is_judged, policies):
+            selected.setdefault(each.address, (each, []))[1].extend(pod for pod in pods if pod.node)
         yield None
     for policy, pods in selected.values():
         yield from _impacts(policy, pods, cluster, config)

@@ -14,7 +14,7 @@ from moorage.cluster.node import CORDON, Node, Taint
 from moorage.cluster.pod import NodeTerm, Pod, Toleration, suits
 from moorage.cluster.quantity import show_amount
 from moorage.cluster.rejection import Rejection
-from moorage.cluster.selector import show_selector
+from moorage.cluster.selector import Selector, show_selector
 from moorage.cluster.state import Cluster
 from moorage.cluster.volumes import CLAIMS, STORAGE_CLASSES, VOLUMES
 from moorage.framework.policy import NodePolicy, NodeView, cached_by_node
@@ -109,12 +109,10 @@ class Needs:
         """Everything that keeps the pod off the node now. `added` is taken beyond what its pods request."""
         yield from map(_tainted, self.untolerated(node.taints))
         if not suits(self.node_terms, node.name, node.labels):
-            unmet = "" if node.brief else _unmet(self.node_terms or (), node)
-            remedy = f"label it to match {unmet}, or take that out of the pod's node selector or affinity"
-            yield replace(NOT_SELECTED, detail=f"needs {unmet}", remedy=remedy)
+            yield NOT_SELECTED if node.brief else _not_selected(self.node_terms or (), node)
         for terms in self.volume_terms:
             if not suits(terms, node.name, node.labels):
-                unmet = "" if node.brief else _unmet(terms, node)
+                unmet = "" if node.brief else show_selector(_unmet(terms, node))
                 remedy = "give the pod a new claim, without its data, for a volume that this node can reach"
                 yield replace(OUT_OF_VOLUMES_REACH, detail=f"needs {unmet}", short_by=1, remedy=remedy)
         most, pods = node.allocatable.get("pods"), len(node.pods) + added.get("pods", 0)
@@ -170,7 +168,18 @@ def _tainted(taint: Taint) -> Rejection:
     return Rejection(TAINTED, shown, remedy=remedy or f"tolerate the taint {shown}, or remove it")
 
 
-def _unmet(terms: tuple[NodeTerm, ...], node: NodeView[Needs]) -> str:
+def _not_selected(terms: tuple[NodeTerm, ...], node: NodeView[Needs]) -> Rejection:
+    """To change a label that the node has, such as its zone, is no remedy: other rules go by it too."""
+    unmet = _unmet(terms, node)
+    shown = show_selector(unmet) or "an affinity term that is not empty"
+    if any(each.key in node.labels or each.key == "metadata.name" for each in unmet):
+        remedy = f"take {shown} out of the pod's node selector or affinity"
+    else:
+        remedy = f"label it to match {shown}, or take that out of the pod's node selector or affinity"
+    return replace(NOT_SELECTED, detail=f"needs {shown}", remedy=remedy)
+
+
+def _unmet(terms: tuple[NodeTerm, ...], node: NodeView[Needs]) -> Selector:
     """The requirements that the node fails, in the term that it is nearest to."""
     failed = (
         (
@@ -179,7 +188,7 @@ def _unmet(terms: tuple[NodeTerm, ...], node: NodeView[Needs]) -> str:
         )
         for term in terms
     )
-    return show_selector(min(failed, key=len, default=())) or "an affinity term that is not empty"
+    return min(failed, key=len, default=())
 
 
 def _shortage(resource: str, wanted: int, free: int, size: int) -> Rejection:

@@ -69,7 +69,7 @@ def find_resource(resources: tuple[Resource, ...], api_version: str, kind: str) 
     for resource in resources:
         match = SequenceMatcher(None, resource.kind.lower(), normalize("NFKC", kind[:100]).lower())
         is_a_slip = match.ratio() > 0.85 and abs(len(kind) - len(resource.kind)) < 2
-        if is_a_slip and group in ("", resource.group, OWN_GROUP):
+        if is_a_slip and (group in ("", resource.group) or "moorage" in group):
             raise ValueError(f"write kind: {resource.kind} and apiVersion: {resource.api_version}")
     if group == OWN_GROUP or not re.fullmatch(r"[A-Za-z][-A-Za-z0-9]*", kind):
         raise ValueError(f"there is no such kind in {api_version}")

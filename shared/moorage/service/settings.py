@@ -76,7 +76,7 @@ class Settings(Section, frozen=True, forbid_unknown_fields=False):
         msgspec.structs.force_setattr(self, "exempt_namespaces", self.exempt_namespaces | built_in)
         if self.max_state_age < 15:
             raise ValueError(
-                "maxStateAge must be at least 15s, since a quiet watch confirms itself every 10s"
+                "maxStateAge must be at least 15s, since a quiet watch confirms itself every 11s"
             )
 
 

@@ -337,3 +337,14 @@ def test_pods_that_have_long_waited_on_a_policy_are_reported():
     assert finding.message.startswith(
         "Waiting for 30 minutes on SpreadPolicy default/web: default/old. Moorage"
     )
+
+
+@pytest.mark.parametrize("reason", ["ExemptNamespace", "SchedulerNotWired", "OfALaterRelease"])
+def test_a_policy_that_is_not_enforced_is_an_error_whatever_the_reason(reason):
+    condition = {"type": "Ready", "status": "False", "reason": reason, "message": "Why"}
+    policy = spread_policy(group("a")) | {"status": {"conditions": [condition]}}
+    (finding,) = examine(evidence(node("a1"), policy))["policies"][:1]
+    assert (finding.level, finding.message) == (
+        "error",
+        f"Not enforced ({reason}): SpreadPolicy default/web. Why.",
+    )

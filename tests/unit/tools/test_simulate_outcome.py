@@ -1,5 +1,7 @@
 """When a simulation is over, and what it reports."""
 
+from types import SimpleNamespace
+
 import msgspec
 import pytest
 
@@ -7,8 +9,12 @@ from moorage.features.registry import BuiltInConfig as Config
 from moorage_cli.simulate.mirror import Mirror
 from moorage_cli.simulate.outcome import compare, sum_up
 from moorage_cli.simulate.report import report_lines
+from moorage_cli.simulate.rollouts import estimated_strandings
 from moorage_cli.simulate.settling import quiet_needed, unfinished
+from moorage_cli.simulate.wiring import Wiring
+from tests import world as made
 from tests.e2e.builders import manifest
+from tests.unit.rules.test_rules import rule
 from tests.world import owned, pod_manifest, workload
 
 SCHEDULERS = ("default-scheduler",)
@@ -107,3 +113,16 @@ def test_report_stays_short_for_many_pods():
 
     assert placed.endswith("1 on n0007, 992 on 992 more")
     assert pending == f"  Pending  1000: {FULL}"
+
+
+@pytest.mark.parametrize(
+    ("calls_moorage", "stranded"), [(True, [("CloneSet", "default", "web")]), (False, [])]
+)
+def test_an_operators_workload_is_stranded_by_a_policy_that_no_node_meets(calls_moorage, stranded):
+    nowhere = rule("nowhere", require='node.name == ""')
+    world = made.World(made.node("a1"), nowhere)
+    world.put(made.pod("cloned", owner="CloneSet/web", api_version="apps.kruise.io/v1alpha1", on="a1"))
+    world.put(made.pod("bare", owner=None, on="a1"))
+    wiring = Wiring({"default-scheduler": calls_moorage}, has_webhook=False)
+    scenario = SimpleNamespace(wiring=wiring, config=world.engine.config, change=[nowhere])
+    assert list(estimated_strandings(scenario, world.cluster)) == stranded

@@ -60,6 +60,15 @@ FAULTY = {
             "spec: is missing",
         ],
     ),
+    "a misspelt group": (load_policy() | {"apiVersion": "moorage.io/v1alpha1"}, ["write kind: LoadPolicy"]),
+    "metadata": (
+        load_policy() | {"metadata": {"name": "calm", "namepsace": "shop", "labels": {"bad key!": "x"}}},
+        ["metadata.namepsace: unknown key", "metadata.labels: 'bad key!' is not a valid"],
+    ),
+    "settings in a section and beside it": (
+        {"holds": {"maxWait": "10s"}, "maxStateAge": "1s"},
+        ["holds: maxWait must be", "maxStateAge must be"],
+    ),
     "a misspelt kind": (manifest(OURS, "SpreadPolcy", "web"), ["write kind: SpreadPolicy"]),
     "another project's policy": (
         propagation_policy((0, "a"), (0, "a")),
@@ -125,3 +134,20 @@ def test_the_command_goes_through_every_file_and_names_file_object_and_cause(tmp
     assert lines[4] == "Faults: 4. Checked: 2. Other kinds: 1."
     passed = run("-", "-o", "json", given=json.dumps(load_policy()))
     assert (passed.returncode, json.loads(passed.stdout)["ok"]) == (0, True)
+
+
+def test_two_objects_of_one_name_and_an_empty_directory_are_faults(causes, tmp_path):
+    assert [each.cause for each in validate([tmp_path]).faults] == [
+        "the directory has no .yaml, .yml or .json file"
+    ]
+    assert causes(load_policy(), load_policy()) == ["is in this file twice, so one would replace the other"]
+
+
+def test_a_fault_is_printed_in_a_locale_that_lacks_its_characters(tmp_path):
+    (tmp_path / "file.yaml").write_text(json.dumps(load_policy(app="größe")))
+    environment = {"PYTHONIOENCODING": "ascii"}
+    result = subprocess.run(
+        [MOORAGE, "validate", tmp_path], capture_output=True, env=environment, check=False
+    )
+    assert (result.returncode, result.stderr) == (1, b"")
+    assert rb"gr\xf6\xdfe" in result.stdout

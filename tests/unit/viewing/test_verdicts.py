@@ -1,12 +1,25 @@
 """Whom `explain` blames, and whether what it advises would work."""
 
+import msgspec
 import pytest
 from msgspec.structs import replace
 
 from moorage.cluster.kinds import PODS, SOURCE, SOURCE_KEY
+from moorage.cluster.pod import NodeTerm
+from moorage.cluster.selector import Requirement, match_labels
 from moorage.cluster.source import SourceStatus
 from moorage.cluster.timestamp import timestamp
-from tests.e2e.builders import ZONE, anti_affinity, group, manifest, pod_affinity, spread_over, spread_policy
+from moorage.framework.quota import AFFINITY_ANNOTATION, GROUP_ANNOTATION
+from tests.e2e.builders import (
+    GROUP,
+    ZONE,
+    anti_affinity,
+    group,
+    manifest,
+    pod_affinity,
+    spread_over,
+    spread_policy,
+)
 from tests.load import RACK, rack_limit, sized
 from tests.unit.rules.test_rules import rule
 from tests.unit.viewing.test_explain import explained
@@ -205,3 +218,50 @@ def test_a_placed_pod_that_has_overflowed_or_is_only_audited_breaks_nothing():
     world.add(pod_manifest("new", on="b1"), pod_manifest("other", on="b1"))
     found = explained(world)
     assert (found.reasons, [each.policy for each in found.audits]) == ([], ["PlacementRule only-a"])
+
+
+@pytest.mark.parametrize(("cpus", "verdict"), [("1", "blocked"), ("500", "not-moorage")])
+def test_a_pin_is_blamed_only_if_the_pod_suits_some_node(cpus, verdict):
+    affinity = match_labels({GROUP: "a"})
+    annotations = {GROUP_ANNOTATION: "a", AFFINITY_ANNOTATION: msgspec.json.encode(affinity).decode()}
+    world = World(node("a1", room=0), node("b1"))
+    fields = {
+        "annotations": annotations,
+        "node_terms": (NodeTerm(affinity),),
+        "requests": {"cpu": 1000 * int(cpus)},
+    }
+    world.put(pod(owner=None, fields=fields))
+    assert explained(world).verdict == verdict
+
+
+def test_no_remedy_changes_a_label_that_the_node_has():
+    world = World(zoned("a1"), zoned("b1"), ONLY_A, with_spec({"nodeSelector": {ZONE: "b"}}))
+    assert (
+        explained(world).remedies[0]
+        == f"To use a1, take {ZONE}=b out of the pod's node selector or affinity."
+    )
+
+
+def test_a_pod_that_names_its_node_gets_remedies_for_that_node_alone():
+    world = World(node("a1"), node("b1", room=0))
+    term = NodeTerm(fields=(Requirement("metadata.name", "In", ("b1",)),))
+    world.put(pod(owner="DaemonSet/agent", fields={"node_terms": (term,)}))
+    assert explained(world).remedies == ["To use b1, raise the kubelet's maxPods."]
+
+
+def test_the_remedy_for_a_missing_claim_names_all_else_that_is_needed():
+    world = World(node("a1") | TAINT)
+    world.put(pod(owner=None, fields={"claims": ("one", "two")}))
+    (remedy,) = explained(world).remedies
+    assert [each.split()[:4] for each in remedy.split(" Also: ")[:2]] == [
+        ["Create", "the", "PersistentVolumeClaim", name] for name in ("one", "two")
+    ]
+    assert remedy.split(" Also: ")[2].startswith("To use a1, ")
+
+
+@pytest.mark.parametrize("fields", [{"deleting": True}, {"phase": "Failed", "reason": "Evicted"}])
+@pytest.mark.parametrize("on", ["", "a1"])
+def test_a_pod_that_has_ended_or_is_being_deleted_says_so(fields, on):
+    world = World(node("a1"))
+    world.put(pod(on=on, fields=fields))
+    assert explained(world).verdict == "ended"

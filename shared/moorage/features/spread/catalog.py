@@ -13,7 +13,6 @@ from moorage.cluster.rejection import Rejection
 from moorage.cluster.state import Cluster
 from moorage.features.spread.cohort import Cohort
 from moorage.features.spread.lookup import PLAN_KINDS, Governed, governing, plans
-from moorage.features.spread.pins import unpinned
 from moorage.features.spread.plan import Plan, spread_faults, weight_faults
 from moorage.features.spread.quota import AT_ITS_MAX, HAS_ITS_SHARE, IN_NO_GROUP
 from moorage.features.spread.records import NODE_GROUPS, PropagationPolicy, SpreadPolicy
@@ -21,6 +20,7 @@ from moorage.features.spread.survey import WorkloadSpread, grouping, spread_of, 
 from moorage.features.spread.usable import usability
 from moorage.framework.catalog import PolicyInfo, PolicySource
 from moorage.framework.config import Config
+from moorage.framework.pinned import unpinned
 from moorage.framework.replay import Replay
 
 _MOVE_IT = "Delete the pod or roll its workload out, or set `rebalance: true` in the policy."

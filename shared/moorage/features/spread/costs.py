@@ -11,12 +11,12 @@ from functools import lru_cache
 
 from moorage.cluster.pod import Pod
 from moorage.features.spread.cohort import revision
-from moorage.features.spread.pins import pinned_group
 from moorage.features.spread.plan import Plan
 from moorage.features.spread.records import OUR_COST
 from moorage.features.spread.rounding import seat_order
 from moorage.features.spread.survey import WorkloadSpread
 from moorage.features.spread.webster import Division, Share
+from moorage.framework.pinned import pinned_group
 
 COST = "controller.kubernetes.io/pod-deletion-cost"
 

@@ -8,11 +8,12 @@ from moorage.cluster.pod import Pod
 from moorage.cluster.state import Cluster
 from moorage.features.spread.cohort import ROLLING_KINDS, revision
 from moorage.features.spread.costs import COST, is_in_rollout, is_users, wanted_costs
-from moorage.features.spread.pins import tolerating_all, unpinned
+from moorage.features.spread.pins import tolerating_all
 from moorage.features.spread.plan import Plan
 from moorage.features.spread.records import OUR_COST, PRICED_PODS
 from moorage.features.spread.survey import WorkloadSpread, survey
 from moorage.framework.controller.reconciler import Reconciler
+from moorage.framework.pinned import unpinned
 from moorage.slices import in_slices
 
 SHOWING_SECONDS = 1

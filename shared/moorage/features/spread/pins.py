@@ -1,32 +1,18 @@
-"""What a pinned pod's annotations say. They are the record of its group, so it survives Redis."""
+"""Where a pinned pod counts under a spread policy, and what its replacement would be."""
 
 import dataclasses
 from functools import lru_cache
 
-import msgspec
 from msgspec.structs import replace
 
-from moorage.cluster.pod import GATE, NodeTerm, Pod
+from moorage.cluster.pod import GATE, Pod
 from moorage.cluster.selector import Selector, is_satisfiable
 from moorage.cluster.state import Cluster
 from moorage.features.spread.cohort import Cohort
 from moorage.features.spread.demand import SpreadDemand
 from moorage.features.spread.plan import Plan
-from moorage.framework.quota import AFFINITY_ANNOTATION, GROUP_ANNOTATION, GroupCounts
-
-_decode_selector = msgspec.json.Decoder(Selector).decode
-
-
-def pinned_group(pod: Pod) -> str:
-    """Empty if the pod is not pinned. A gated pod may have copied the annotation from another."""
-    return "" if pod.gated else pod.annotations.get(GROUP_ANNOTATION, "")
-
-
-def added_affinity(pod: Pod) -> Selector:
-    try:
-        return _decode_selector(pod.annotations.get(AFFINITY_ANNOTATION, "[]"))
-    except (msgspec.DecodeError, RecursionError):
-        return ()
+from moorage.framework.pinned import added_affinity, pinned_group, unpinned
+from moorage.framework.quota import GroupCounts
 
 
 def pinned_subgroups(pod: Pod, demand: SpreadDemand) -> list[str]:
@@ -55,15 +41,6 @@ def with_pinned_pods(counts: GroupCounts, demand: SpreadDemand, pod: Pod, cohort
         if each.uid != pod.uid and awaits_its_node(each, counts.cluster)
     ]
     return dataclasses.replace(counts, in_flight=[*pinned, *counts.in_flight])
-
-
-def unpinned(pod: Pod) -> Pod:
-    """The pod with only its own node affinity, as its replacement will have it."""
-    added = added_affinity(pod) if pinned_group(pod) else ()
-    if not added or not pod.node_terms:
-        return pod
-    terms = (NodeTerm(term.labels[: -len(added)], term.fields) for term in pod.node_terms)
-    return replace(pod, node_terms=tuple(terms))
 
 
 def avoidance_key(cohort: Cohort, group: str) -> str:

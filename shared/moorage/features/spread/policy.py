@@ -10,9 +10,9 @@ from moorage.cluster.state import Cluster
 from moorage.features.spread.demand import SpreadDemand
 from moorage.features.spread.gate_choice import GateChoice, unknown_volume
 from moorage.features.spread.lookup import Governed, governed_scopes, governing, selecting
-from moorage.features.spread.pins import pinned_group
 from moorage.features.spread.plan import Plan, Reads
 from moorage.features.spread.quota import GroupChoice
+from moorage.framework.pinned import pinned_group
 from moorage.framework.policy import NodeKey, NodeView
 from moorage.framework.quota import GroupCounts, Quota, QuotaPolicy
 

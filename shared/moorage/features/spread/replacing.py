@@ -16,18 +16,12 @@ from moorage.cluster.state import Cluster
 from moorage.features.spread.cohort import lineage
 from moorage.features.spread.demand import OUTSIDE
 from moorage.features.spread.lookup import Governed, governing
-from moorage.features.spread.pins import (
-    added_affinity,
-    avoidance_key,
-    pinned_group,
-    reachable_groups,
-    replacement_of,
-    unpinned,
-)
+from moorage.features.spread.pins import avoidance_key, reachable_groups, replacement_of
 from moorage.features.spread.policy import Spread
 from moorage.features.spread.records import AVOIDED_GROUPS, AvoidedGroup
 from moorage.features.spread.surplus import MOVABLE_KINDS
 from moorage.framework.controller.reconciler import Reconciler
+from moorage.framework.pinned import added_affinity, pinned_group, unpinned
 from moorage.framework.quota import GROUP_ANNOTATION, Pinning, Quota
 from moorage.slices import in_slices
 from moorage.store.transaction import Transactions, Write

@@ -14,9 +14,9 @@ from moorage.cluster.pod import Pod
 from moorage.features.spread.cohort import Cohort
 from moorage.features.spread.demand import SpreadDemand
 from moorage.features.spread.lookup import selecting
-from moorage.features.spread.pins import pinned_group
 from moorage.features.spread.plan import Plan
 from moorage.features.spread.webster import Share
+from moorage.framework.pinned import pinned_group
 from moorage.framework.quota import GroupCounts
 
 PARTS = 1000

@@ -8,11 +8,11 @@ from moorage.cluster.caching import cached
 from moorage.cluster.kinds import NODES
 from moorage.cluster.pod_rules import NO_RULES
 from moorage.cluster.state import Cluster
-from moorage.features.spread.pins import pinned_group
 from moorage.features.spread.plan import Members, Plan
 from moorage.features.spread.records import NODE_GROUPS
 from moorage.features.spread.survey import WorkloadSpread, grouping
 from moorage.framework.controller.conditions import Condition, conditions, no_webhook, ready
+from moorage.framework.pinned import pinned_group
 
 MAX_WORKLOADS = 100
 """Listed in one status, unbalanced ones first. The totals cover all."""

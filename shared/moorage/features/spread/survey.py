@@ -12,10 +12,10 @@ from moorage.cluster.pod import Pod
 from moorage.cluster.state import Cluster
 from moorage.features.spread.cohort import Cohort, revision
 from moorage.features.spread.lookup import EVERY_NAMESPACE, PLAN_KINDS, Governed, governing, plans
-from moorage.features.spread.pins import unpinned
 from moorage.features.spread.plan import Plan
 from moorage.features.spread.rounding import evened_out, wanted_across
 from moorage.features.spread.usable import usability
+from moorage.framework.pinned import unpinned
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from moorage.cluster.record import object_key
 from moorage.cluster.state import Cluster
 from moorage.features.spread.cohort import Cohort
 from moorage.features.spread.lookup import plans
-from moorage.features.spread.pins import pinned_group
 from moorage.features.spread.plan import Plan
 from moorage.features.spread.records import SpreadPolicy
 from moorage.features.spread.survey import WorkloadSpread, governed_cohorts, grouping, survey
 from moorage.framework.catalog import address_of
 from moorage.framework.engine import Engine
+from moorage.framework.pinned import pinned_group
 from moorage.framework.views.findings import Finding, Inspection, Level, some
 from moorage.framework.views.tables import LINKS, MAX_LINKS, Concern, Row, Table, gauge
 

@@ -1,12 +1,15 @@
 """Says why a pod has a scheduling gate, and what became of one that was pinned."""
 
+from moorage.cluster.node_lookup import nodes_matching
 from moorage.cluster.pod import GATE, Pod
 from moorage.cluster.state import Cluster
 from moorage.framework.engine import Engine
 from moorage.framework.gates.pods import waits_for_kueue
 from moorage.framework.holds import Obstacle
+from moorage.framework.pinned import added_affinity, pinned_group, unpinned
 from moorage.framework.pipeline import decide_at_gate
 from moorage.framework.quota import GROUP_ANNOTATION
+from moorage.framework.room import Needs
 from moorage.framework.views.explanation import Explanation
 
 _IF_IT_STAYS = "If it stays, look at its Events and at `moorage state lag`, or run `moorage release`."
@@ -41,9 +44,9 @@ def explain_gates(pod: Pod, engine: Engine, cluster: Cluster, now: float) -> Exp
     return found
 
 
-def explain_pin(found: Explanation, pod: Pod) -> None:
+def explain_pin(found: Explanation, pod: Pod, cluster: Cluster) -> None:
     """Reword the explanation of a pinned pod for which no node passes the scheduler's own checks."""
-    if group := pod.annotations.get(GROUP_ANNOTATION):
+    if (group := pinned_group(pod)) and not _suits_no_node_anyway(pod, cluster):
         found.verdict = "blocked"
         found.summary = f"Moorage pinned the pod to the group {group}, and no node of that group can take it."
         found.remedies = [
@@ -51,3 +54,10 @@ def explain_pin(found: Explanation, pod: Pod) -> None:
             "With `whenFull: Overflow`, the pod is replaced by one in another group after `overflowAfter`.",
             *found.remedies,
         ]
+
+
+def _suits_no_node_anyway(pod: Pod, cluster: Cluster) -> bool:
+    """Whether neither another group nor one more node of its own group's would help."""
+    needs = Needs.of(unpinned(pod), cluster)
+    has_nodes = bool(nodes_matching(cluster, added_affinity(pod)))
+    return has_nodes and all(map(needs.lasting_obstacle, cluster.nodes.values()))

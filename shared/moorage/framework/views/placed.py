@@ -14,8 +14,11 @@ REPLACE_IT = "Delete the pod or roll its workload out, if the policy accepts som
 
 def explain_placed(pod: Pod, catalog: Catalog, cluster: Cluster, config: Config) -> Explanation:
     phase = f"Its phase is {pod.phase}{f' ({pod.reason})' if pod.reason else ''}."
+    if not pod.active:
+        summary = f"The pod {'has ended' if pod.finished else 'is being deleted'}, on {pod.node}. {phase}"
+        return Explanation(subject=pod.key, verdict="ended", summary=summary, node=pod.node)
     found = Explanation(subject=pod.key, verdict="placed", summary="", node=pod.node)
-    for policy in catalog.selecting(pod, cluster, config) if pod.active and pod.node in cluster.nodes else ():
+    for policy in catalog.selecting(pod, cluster, config) if pod.node in cluster.nodes else ():
         if why := breach(policy, pod, catalog, cluster, config):
             example = Example(detail=why.detail, count=1, nodes=[pod.node])
             reason = Reason(policy=policy.title, reason=why.reason, count=1, examples=[example])
@@ -27,7 +30,7 @@ def explain_placed(pod: Pod, catalog: Catalog, cluster: Cluster, config: Config)
                 found.notes += _how_it_came_there(pod, policy)
     broken = " and ".join(each.policy for each in found.reasons)
     found.summary = f"The pod is placed, on {pod.node}{f', but breaks {broken}' if broken else ''}. {phase}"
-    if pod.phase == "Pending" and pod.active:
+    if pod.phase == "Pending":
         found.notes.append(
             "The pod waits for its node's kubelet, as for an image or a volume. See its Events."
         )

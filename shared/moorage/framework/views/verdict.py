@@ -2,6 +2,8 @@
 
 from collections.abc import Set
 
+from moorage.cluster.pod import NodeTerm, Pod, suits
+from moorage.cluster.rejection import Rejection
 from moorage.framework.attempt import SchedulingAttempt
 from moorage.framework.engine import Engine
 from moorage.framework.holds import Obstacle
@@ -35,7 +37,7 @@ def give_verdict(
     """Fill in the verdict, summary and remedies. `result` is for the nodes that the scheduler passes."""
     feasible = {node for node, against in obstacles.items() if not against}
     if claim := attempt.checks.unusable_claim:
-        found.verdict, found.remedies = "scheduler", [claim.remedy]
+        found.verdict, found.remedies = "scheduler", [_with_what_is_left(claim, obstacles)]
         found.summary = f"The scheduler looks at no node, and does not ask Moorage: {claim}."
     elif result.nodes:
         found.summary = _nothing_in_the_way(attempt, engine, len(result.nodes), len(feasible))
@@ -46,7 +48,21 @@ def give_verdict(
         _blocked(found, feasible)
         found.remedies = [REMEDIES[result.obstacle]]
     else:
-        _nowhere(found, attempt, engine, obstacles, feasible)
+        _nowhere(found, attempt, engine, _of_named_nodes(attempt.pod, obstacles), feasible)
+
+
+def _with_what_is_left(claim: Rejection, obstacles: Obstacles) -> str:
+    left = {node: [each for each in against if each != claim] for node, against in obstacles.items()}
+    nearest = on_nearest_nodes(left, left) if all(left.values()) else []
+    return " Also: ".join([claim.remedy, *(text for _, text in nearest[:1])])
+
+
+def _of_named_nodes(pod: Pod, obstacles: Obstacles) -> Obstacles:
+    """A pod that names its node, as a DaemonSet's does, has no use for a remedy on another."""
+    by_name = pod.node_terms and tuple(NodeTerm(fields=term.fields) for term in pod.node_terms)
+    if not by_name or not all(term.fields for term in by_name):
+        return obstacles
+    return {node: against for node, against in obstacles.items() if suits(by_name, node, {})} or obstacles
 
 
 def _nowhere(
@@ -78,7 +94,7 @@ def _nowhere(
                 for node, text in on_nearest_nodes(obstacles, obstacles)
             ]
     if not feasible:
-        explain_pin(found, attempt.pod)
+        explain_pin(found, attempt.pod, attempt.cluster)
 
 
 def _blocked(found: Explanation, feasible: Set[str]) -> None:
