@@ -5,7 +5,7 @@ import itertools
 import json
 import time
 from collections import Counter
-from contextlib import aclosing, asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass, replace
 
 from moorage.features.registry import crd_files
@@ -124,17 +124,15 @@ class LiveCluster:
     async def burst(self, extender, app, count, *, has_costs=False):
         """The pods exist before the scheduler starts. The rate is from its first binding to its last.
 
-        CPU is counted while the pods are created, and from the first binding until all have deletion costs.
+        CPU is counted from the first pod's creation until all are bound, and have any deletion costs.
         """
         pods, cpu = await self.replica_set(app, count), Counter()
         patches = await extender.cost_patches()
-        with extender.meter.adding_to(cpu):
-            await self.create(pods)
-        binding = asyncio.create_task(self.until_all(count, bool, "spec.nodeName!="))
-        first = asyncio.create_task(self.until_all(1, bool, "spec.nodeName!="))
-        async with self.scheduler(extender.url):
-            await first
+        async with AsyncExitStack() as cleanup:
             with extender.meter.adding_to(cpu):
+                await self.create(pods)
+                binding = asyncio.create_task(self.until_all(count, bool, "spec.nodeName!="))
+                await cleanup.enter_async_context(self.scheduler(extender.url))
                 bound = await binding
                 if has_costs:
                     await self.until_all(count, lambda each: COST in each["metadata"].get("annotations", ()))
