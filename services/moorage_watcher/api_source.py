@@ -2,6 +2,7 @@
 
 import asyncio
 from functools import partial
+from operator import and_
 
 from moorage.cluster.kinds import PODS
 from moorage.cluster.pod import Pod
@@ -29,17 +30,19 @@ class ApiSource:
         self._api = api
         self._restored = asyncio.Event()
         discovery = Discovery(api)
-        # Only CRDs are watched at rest. A pod may be waiting for the first claim or the first Job.
-        self._reflectors = [
+        # Only empty CRDs are watched at rest. A pod may be waiting for the first claim or the first Job.
+        self._reflectors: list[Reflector] = []
+        self._reflectors += (
             Reflector(
                 api,
                 each,
                 discovery,
                 on_restore=self._restored.set,
-                may_rest=partial(bool, each.optional),
+                may_rest=partial(and_, each.optional),
+                peers=self._reflectors,
             )
             for each in RESOURCES.values()
-        ]
+        )
 
     async def run(self, outbox: Outbox) -> None:
         """Once one kind shows that etcd was restored, all are listed again. Not all of them could tell."""

@@ -160,8 +160,8 @@ async def many_policies(cluster, sizes):
         await cluster.create(pods)
         await cluster.add_policies(*(five_three_two(app=app) for app in apps))
         await cluster.until_all(end, lambda each: COST in each["metadata"].get("annotations", ()))
-        await asyncio.sleep(sizes.quiet_seconds / 2)
-        return 100 * (await ours.meter.share(3 * sizes.quiet_seconds))["controller"]
+        await asyncio.sleep(4 * sizes.quiet_seconds)  # Passes thin out gradually after the last change.
+        return 100 * (await ours.meter.share(6 * sizes.quiet_seconds))["controller"]
 
     async with cluster.moorage() as ours, cluster.baseline() as bare:
         await cluster.add_policies(five_three_two(app="spread"))

@@ -3,6 +3,7 @@
 import csv
 import os
 import signal
+import time
 
 import pytest
 from redis.asyncio import Redis
@@ -56,8 +57,14 @@ async def test_the_history_is_exact_after_redis_every_service_and_the_policy_wer
     await team.submit("ends", 1, user="007", nodeName=team.pods("long")[0]["spec"]["nodeName"])
     await team.expect(long={"h100": 4}, new={"held": 1}, ends={"h100": 1})
     (short,) = team.pods("ends")
+
+    async def start_of_a_counted_run():
+        """The end of a pod that ran for less than a second is saved only a minute later."""
+        start = (await team.site.get("Pod", short["metadata"]["name"]))["status"].get("startTime")
+        return start and time.time() > unix_time(start) + 2 and unix_time(start)
+
+    since = await wait_until(start_of_a_counted_run, "the pod to have run for a moment")
     await team.end(short)
-    since = unix_time((await team.site.get("Pod", short["metadata"]["name"]))["status"]["startTime"])
 
     async def saved():
         (spec,) = (each["spec"] for each in await client.list("QueueUsage") if each["spec"]["policy"] == name)

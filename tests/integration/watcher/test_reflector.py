@@ -173,7 +173,7 @@ async def test_a_crd_is_empty_until_it_appears_and_again_once_it_goes(api_server
 
 async def test_a_watch_rests_only_while_its_kind_has_no_objects(api_server, client, monkeypatch):
     monkeypatch.setattr(reflector_module, "WATCH_SECONDS", (1, 1))
-    async with watching(api_server.kubeconfig, may_rest=lambda: True) as watch:
+    async with watching(api_server.kubeconfig, may_rest=lambda is_empty: is_empty) as watch:
         reflector = watch.reflector
 
         async def rests():

@@ -25,7 +25,7 @@ class DirectWatch:
         self.cluster.put(SOURCE, SOURCE_KEY, SourceStatus("open", 0, live=True))
         discovery, self._urgent = Discovery(api), self.cluster.all(urgent)
         self._reflectors = {
-            each.records: Reflector(api, each, discovery, may_rest=lambda: may_rest and not self._urgent)
+            each.records: Reflector(api, each, discovery, may_rest=lambda _: may_rest and not self._urgent)
             for each in resources
         }
         self._kinds = {kind.name: kind for kind in self._reflectors}

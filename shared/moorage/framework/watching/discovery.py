@@ -8,7 +8,7 @@ import msgspec
 from moorage.kube.api import AGGREGATED_DISCOVERY, Api
 from moorage.kube.resource import Resource
 
-POLL_SECONDS = 4
+POLL_SECONDS = 5
 
 
 class _Served(msgspec.Struct):

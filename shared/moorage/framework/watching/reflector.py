@@ -3,7 +3,7 @@
 import asyncio
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import aclosing, suppress
 from typing import Any, NoReturn
 
@@ -30,7 +30,7 @@ PAGE_SIZE = 500
 # Resuming costs the API server little, and it sends a bookmark just before the end.
 WATCH_SECONDS = (8, 11)
 RESTING_WATCH_SECONDS = (45, 60)
-"""For a kind that has no objects. If such a watch hangs, only the first of them is seen late."""
+"""For a kind that nothing waits for. Load balancers often cut a connection that is silent for a minute."""
 WATCH_GRACE_SECONDS = 3
 MAX_RESUMED_OUTAGE_SECONDS = 2
 """A longer outage may have been a restore of etcd. If new writes have taken the API server past our
@@ -69,11 +69,13 @@ class Reflector:
         discovery: Discovery,
         page_size: int = PAGE_SIZE,
         on_restore: Callable[[], None] = lambda: None,
-        may_rest: Callable[[], bool] = lambda: False,
+        may_rest: Callable[[bool], bool] = lambda _: False,
+        peers: Sequence["Reflector"] = (),
     ) -> None:
         """`on_restore` is called when the API server's version has gone back, which concerns every kind.
 
-        While `may_rest` holds and the kind has no objects, the watch rests: it is a long one.
+        `peers` are the reflectors that it restarts. `may_rest` is told whether the kind has no objects, and
+        says whether the watch may rest, which makes it a long one.
         """
         self.current_at: float | None = None
         """The Unix time up to which it surely has every change."""
@@ -87,11 +89,12 @@ class Reflector:
         self._discovery = discovery
         self._on_restore = on_restore
         self._may_rest = may_rest
+        self._peers = peers
         self._rest: asyncio.Timeout | None = None
         self._rested_at = 0.0
         self._version = ""
         self._is_version_confirmed = False
-        """Whether the server has just shown that it has reached `_version`."""
+        """Whether the watch can be resumed without asking if the server has reached `_version`."""
         self._failing_since: float | None = None
 
     @property
@@ -187,7 +190,7 @@ class Reflector:
         self._alive()
 
     async def _watch(self, outbox: Outbox) -> None:
-        if not (self._may_rest() and outbox.is_blank(self._kind)):
+        if not self._may_rest(outbox.is_blank(self._kind)):
             return await self._watch_for(random.randint(*WATCH_SECONDS), outbox)
         try:
             async with asyncio.timeout(None) as rest:
@@ -217,11 +220,17 @@ class Reflector:
                     has_heard = True
                     self._alive()
                 self.problem, self._rest = "", rest
-                if not (self._may_rest() and outbox.is_blank(self._kind)):
+                if not self._may_rest(outbox.is_blank(self._kind)):
                     self.hurry()
         self._alive()
         # A server that ends a watch early may be shutting down.
-        self._is_version_confirmed = has_heard and time.monotonic() - started > seconds - 1
+        self._is_version_confirmed = (
+            has_heard or not self._is_newest()
+        ) and time.monotonic() - started > seconds - 1
+
+    def _is_newest(self) -> bool:
+        """If the server's version has gone back at all, it is below the newest peer's. So only that asks."""
+        return max(self._peers, key=lambda each: (len(each._version), each._version), default=self) is self
 
     def _handle(self, event: WatchEvent, outbox: Outbox) -> None:
         if event.type == "ERROR":

@@ -21,7 +21,7 @@ from moorage.features.queues.selection.records import ADMITTED_PODS, RESERVATION
 from moorage.features.queues.started_jobs import started_jobs
 
 REMEMBERED_PODS = 20_000
-QUIET_WATCH_SECONDS = 13
+QUIET_WATCH_SECONDS = 14
 """A watch that is alive confirms that at least this often."""
 
 
