@@ -41,14 +41,17 @@ class Placer:
         """Whether there is nothing to decide and nothing on record to end."""
         return not attempt.concerned and not self._is_on_record(attempt.pod)
 
-    async def place(self, attempt: SchedulingAttempt, candidates: Set[str], stamp: int) -> FilterResult:
+    async def place(
+        self, attempt: SchedulingAttempt, candidates: Set[str], stamp: int, *, is_retry: bool = False
+    ) -> FilterResult:
+        """A retry always writes its answer, so that the call which stalled is superseded."""
         deadline = time.monotonic() + self._settings.max_wait
         paused = False
         while True:
             may_wait = time.monotonic() < deadline
             result = await self._transactions.transact(
                 stamp,
-                partial(self._decide, attempt, candidates, stamp, may_wait),
+                partial(self._decide, attempt, candidates, stamp, may_wait, is_retry),
                 partial(FilterResult.refusal, candidates),
             )
             if not (may_wait and result.worth_waiting):
@@ -72,7 +75,13 @@ class Placer:
         return preemptible(attempt, victims, self._clock())
 
     def _decide(
-        self, attempt: SchedulingAttempt, candidates: Set[str], stamp: int, may_wait: bool, cluster: Cluster
+        self,
+        attempt: SchedulingAttempt,
+        candidates: Set[str],
+        stamp: int,
+        may_wait: bool,
+        is_retry: bool,
+        cluster: Cluster,
     ) -> FilterResult | Write[FilterResult]:
         """If what blocks the pod is about to end, this writes nothing yet, and `place` tries again."""
         now, pod, attempt = self._clock(), attempt.pod, self._engine.refresh(attempt, cluster)
@@ -83,7 +92,11 @@ class Placer:
         shortlist = self._settings.shortlist if now < self._shortlist_until else None
         result = decide(attempt, candidates, stamp, now, shortlist)
         is_final = not (may_wait and result.worth_waiting)
-        is_news = not _repeats(result.record, attempt.wait) if result.record else self._is_on_record(pod)
+        is_news = (
+            (is_retry or not _repeats(result.record, attempt.wait))
+            if result.record
+            else self._is_on_record(pod)
+        )
         return Write(
             result,
             attempt_changes(pod.uid, result.record) if is_final and is_news else (),

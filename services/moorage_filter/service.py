@@ -54,7 +54,7 @@ class Verbs:
         if request.dry_run:
             result = assess(attempt, candidates, time.time())
         else:
-            result = await self._placer.place(attempt, candidates, request.stamp)
+            result = await self._placer.place(attempt, candidates, request.stamp, is_retry=request.is_retry)
             report(attempt, result, self._replica.decisions)
         scored = attempt.scored or bool(attempt.refusal)  # What was unseen may have come during the call.
         even = (

@@ -25,7 +25,7 @@ WATCH_SECONDS = 2
 
 class Summaries:
     def __init__(self, pools: Sequence[WorkerReplicas], session: aiohttp.ClientSession) -> None:
-        """Any kind of worker can give the summary, so it stays known while only the filters are down.
+        """Any worker that keeps pods can give the summary, so it stays known while only the filters are down.
 
         Only the first pool's are watched.
         """

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import count
 from typing import TypeVar
 
 import msgspec
@@ -59,10 +60,13 @@ class Workers:
     async def filter(self, pod: Pod, nodes: msgspec.Raw, *, dry_run: bool) -> FilterAnswer:
         if self._exempts(pod) or (not dry_run and self._passing.skips_filter(pod)):
             return FilterAnswer()
+        tries = count()
+
+        def request() -> FilterRequest:
+            return FilterRequest(pod, nodes, self._stamps.next(), dry_run, is_retry=next(tries) > 0)
+
         try:
-            answer = await self._filters.call(
-                protocol.FILTER, lambda: FilterRequest(pod, nodes, self._stamps.next(), dry_run), FilterAnswer
-            )
+            answer = await self._filters.call(protocol.FILTER, request, FilterAnswer)
         except NoWorkerError:
             return await self._fallback.filter(pod, nodes)
         if not dry_run:

@@ -93,6 +93,8 @@ class FilterRequest(Record, frozen=True):
     nodes: msgspec.Raw
     stamp: int = msgspec.field(default=0, name="attempt")
     dry_run: bool = False
+    is_retry: bool = False
+    """Whether another replica was asked first, and may still be at work on the call."""
 
 
 class FilterAnswer(Record, frozen=True):

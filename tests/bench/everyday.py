@@ -88,9 +88,9 @@ async def gates(cluster, sizes):
 async def large_workload(cluster, sizes):
     async with cluster.moorage() as ours:
         await cluster.add_policies(five_three_two(app="spread"))
-        small, large = [
+        _warm_up, small, large = [
             middle([check(await cluster.burst(ours, "spread", count, has_costs=True), "spread")])[1]
-            for count in (sizes.pods, 10 * sizes.pods)
+            for count in (sizes.pods, sizes.pods, 10 * sizes.pods)
         ]
     row("Ten times the replicas: CPU", large.total(), small.total(), "ms a pod", large)
 
@@ -124,6 +124,7 @@ async def backlog(cluster, sizes):
 
     async with cluster.moorage() as ours:
         await cluster.add_policies(spread_policy(*(group(name, max=0) for name in "abc"), app="backlog"))
+        await until_quiet(ours)
         empty = scaled(await ours.meter.share(sizes.quiet_seconds), 100)
         await cluster.create(await cluster.replica_set("backlog", sizes.backlog))
         quiet, wait = await measure(ours, 0)

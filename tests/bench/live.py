@@ -135,7 +135,11 @@ class LiveCluster:
                 await cleanup.enter_async_context(self.scheduler(extender.url))
                 bound = await binding
                 if has_costs:
-                    await self.until_all(count, lambda each: COST in each["metadata"].get("annotations", ()))
+                    priced = await self.until_all(
+                        count, lambda each: COST in each["metadata"].get("annotations", ())
+                    )
+                    costs = {int(each["metadata"]["annotations"][COST]) for each, _ in priced}
+                    assert costs == set(range(-count, 0)), "the first costs are not the final ones"
         patches = await extender.cost_patches() - patches
         await self.delete_pods()
         return replace(_outcome(bound, count - 1, bound[0][1], cpu), patches=patches)

@@ -35,7 +35,7 @@ class PodScope(Record, frozen=True):
     pinning: tuple[str, ...] = ()
     """Covers only pods for which a kubelet could pin one of these resources."""
     unless_annotated: str = ""
-    """Leaves out the pods that have this annotation."""
+    """Leaves out the pods that have a value in this annotation."""
     except_namespaces: tuple[str, ...] = ()
 
     def covers(self, pod: Pod) -> bool:
@@ -44,7 +44,7 @@ class PodScope(Record, frozen=True):
             and pod.namespace not in self.except_namespaces
             and matches(self.selector, pod.labels)
             and not (pod.owner and pod.owner.kind in self.except_owners)
-            and self.unless_annotated not in pod.annotations
+            and not pod.annotations.get(self.unless_annotated)
             and (not self.in_pod_group or bool(pod.job))
             and (not self.with_claims or bool(pod.claims))
             and _overlap(self.inline_drivers, {volume.driver for volume in pod.inline_volumes})

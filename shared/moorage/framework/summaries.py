@@ -29,6 +29,8 @@ class Summaries:
     async def handle(self, request: web.Request) -> web.Response:
         if not self._replica.loaded:
             raise web.HTTPServiceUnavailable(text=self._replica.outage())
+        if not self._replica.keeps_pods:
+            raise web.HTTPServiceUnavailable(text="this worker keeps no pods, and a summary depends on them")
         self._on_poll()
         if SUMMARY_WATCH not in request.query:
             return self._response(request)

@@ -65,6 +65,10 @@ class Replica:
         return bool(self.epoch) and not self._lacks_pods()
 
     @property
+    def keeps_pods(self) -> bool:
+        return PODS.name in self._kept
+
+    @property
     def version(self) -> tuple[int, int]:
         """It changes with the cluster, but not with the watcher's heartbeat."""
         return id(self.cluster), self.cluster.changes - self.cluster.version(SOURCE)
@@ -106,7 +110,7 @@ class Replica:
         """Read on, reloading if need be. False if there is no complete state to read."""
         if self._in_step and not self._trouble and (entries := await self._store.read(self.seq, block=block)):
             self._apply(entries)
-            pace = self._pace if PODS.name in self._kept else PACE_WITHOUT_PODS
+            pace = self._pace if self.keeps_pods else PACE_WITHOUT_PODS
             pace = self._hurried_pace if time.monotonic() < self._hurried_until else pace
             if block and pace and self._in_step and len(entries) < MAX_ENTRIES:
                 await asyncio.sleep(pace)
@@ -177,7 +181,7 @@ class Replica:
                     await self._load(epoch, self.seq)
 
     def _lacks_pods(self) -> bool:
-        return PODS.name not in self._kept and self._needs_pods is not None and self._needs_pods(self.cluster)
+        return not self.keeps_pods and self._needs_pods is not None and self._needs_pods(self.cluster)
 
     async def _read_up_to(self, seq: int) -> None:
         while self._in_step and self.seq < seq:

@@ -7,6 +7,7 @@ from moorage.cluster.duration import Duration
 from moorage.cluster.kinds import SOURCE, SOURCE_KEY
 from moorage.cluster.source import SourceStatus
 from moorage.features.registry import BuiltInConfig as Config
+from moorage.features.registry import reduce_manifest
 from moorage.framework.controller.writer import woken_now
 from moorage.framework.engine import Engine
 from moorage.framework.holds import HOLDS, WAITS
@@ -48,6 +49,15 @@ async def test_a_retry_rewrites_a_wait_only_if_the_pod_was_woken_or_has_changed(
         assert not (await placer.place(pod(slots=2, fields=fields), NODES, stamp)).nodes
         stamps.append(replica.cluster.all(WAITS)["new"].stamp)
     assert stamps == [1, 1, 3]
+
+
+async def test_a_retry_that_repeats_a_wait_still_supersedes_the_call_that_stalled(feed):
+    (_, prompt), (_, stalled) = await worker(feed), await worker(feed)
+    await prompt.place(pod(slots=2), NODES, 1)
+    await prompt.place(pod(slots=2), NODES, 3, is_retry=True)
+    await feed.publish(reduce_manifest(node("n0", slots=2)))
+    await catch_up(stalled._replica)
+    assert reasons(await stalled.place(pod(slots=2), NODES, 2)) == {SUPERSEDED.reason}
 
 
 async def test_a_stalled_replica_cannot_overwrite_the_answer_that_was_given(feed):

@@ -8,8 +8,10 @@ from moorage.cluster.kinds import SOURCE, SOURCE_KEY
 from moorage.cluster.scopes import ScopeIndex
 from moorage.cluster.source import SourceStatus
 from moorage.features.registry import FEATURES, reduce_manifest
+from moorage.framework.quota import GROUP_ANNOTATION
 from tests import every_kind
-from tests.e2e.builders import five_three_two, manifest
+from tests.e2e.builders import five_three_two, group, manifest, spread_policy
+from tests.unit.topology import builders as topology
 from tests.world import World, node, pod
 
 VERSION = "moorage.dev/v1alpha1"
@@ -40,35 +42,45 @@ def test_a_pod_that_is_not_covered_passes_every_node_and_takes_no_hold(seed):
             assert not world.attempt(each).needs_hold, each.name
 
 
-@pytest.mark.parametrize("seed", range(60))
-def test_a_pod_that_is_not_concerned_is_neither_filtered_nor_scored_nor_audited(seed):
+def seeded_world(seed):
+    """Some of every kind of object, with some policies audited."""
     random = Random(seed)
-    kept = [each for each in every_kind.cluster() if each["kind"] == "Node" or random.random() < 0.6]
     selecting = {"podSelector": {"matchLabels": {"app": "web"}}}
+    limits = [{"per": "Namespace", "maxRunningJobs": 1}]
     more = [
-        manifest(
-            VERSION, "LoadPolicy", "load", spec=selecting | random.choice([{}, {"ceilings": {"cpu": 50}}])
-        ),
+        manifest(VERSION, "LoadPolicy", "load", spec=selecting),
         manifest(VERSION, "PlacementRule", "scoring", spec=selecting | {"score": "1"}),
         manifest(
-            VERSION, "PlacementRule", "limit", spec=selecting | {"limit": {"topologyKey": "rack", "max": 1}}
+            VERSION, "QueuePolicy", "gating", spec=selecting | {"enforceAt": "Admission", "limits": limits}
         ),
-        manifest(
-            VERSION,
-            "QueuePolicy",
-            "gating",
-            spec=selecting
-            | {"enforceAt": "Admission", "limits": [{"per": "Namespace", "maxRunningJobs": 1}]},
-        ),
+        topology.report(*topology.cpus(8), name="c1", overcommit_cpu_manager="static"),
+        node("d1") | {"metadata": {"name": "d1", "annotations": topology.katalyst(cpu_overcommit_ratio="x")}},
     ]
-    objects = [*kept, *random.sample(more, 1)]
+    objects = [
+        each for each in (*every_kind.cluster(), *more) if each["kind"] == "Node" or random.random() < 0.6
+    ]
     audited = [each for each in objects if each["apiVersion"] == VERSION and random.random() < 0.5]
-    world = live_world(*objects, *(each | {"spec": each["spec"] | {"mode": "Audit"}} for each in audited))
-    concerned = ScopeIndex(summary_of(world).concerned)
-    for each in PODS:
-        if not concerned.covers(each):
-            assert not world.attempt(each).concerned, each.name
-            assert not world.engine.audits(each, world.cluster), each.name
+    return live_world(*objects, *(each | {"spec": each["spec"] | {"mode": "Audit"}} for each in audited))
+
+
+def test_each_policy_says_that_it_concerns_every_pod_that_has_a_demand():
+    with_demands = set()
+    for world in map(seeded_world, range(40)):
+        for policy in world.engine.policies:
+            pods = [each for each in PODS if policy.demand(each, world.cluster) is not None]
+            concerned = ScopeIndex(policy.concerns(world.cluster))
+            assert [each.name for each in pods if not concerned.covers(each)] == [], policy.name
+            assert set(policy.concerns(world.cluster)) <= set(summary_of(world).concerned)
+            with_demands.update([policy.name] if pods else ())
+    assert with_demands == {policy.name for policy in world.engine.policies}
+
+
+def test_a_pod_with_an_empty_group_annotation_is_not_taken_for_pinned():
+    summary = summary_of(live_world(spread_policy(group("a", max=0), enforceAt="Admission")))
+    covered = [
+        summary.covers_pod(pod(fields={"annotations": {GROUP_ANNOTATION: each}})) for each in ("", "a")
+    ]
+    assert covered == [True, False]
 
 
 def test_a_namespace_that_the_watch_has_not_shown_is_covered():

@@ -91,7 +91,7 @@ class Reflector:
         self._may_rest = may_rest
         self._peers = peers
         self._rest: asyncio.Timeout | None = None
-        self._rested_at = 0.0
+        self._is_resting, self._rested_at = False, 0.0
         self._version = ""
         self._is_version_confirmed = False
         """Whether the watch can be resumed without asking if the server has reached `_version`."""
@@ -190,7 +190,8 @@ class Reflector:
         self._alive()
 
     async def _watch(self, outbox: Outbox) -> None:
-        if not self._may_rest(outbox.is_blank(self._kind)):
+        self._is_resting = self._may_rest(outbox.is_blank(self._kind))
+        if not self._is_resting:
             return await self._watch_for(random.randint(*WATCH_SECONDS), outbox)
         try:
             async with asyncio.timeout(None) as rest:
@@ -229,8 +230,9 @@ class Reflector:
         ) and time.monotonic() - started > seconds - 1
 
     def _is_newest(self) -> bool:
-        """If the server's version has gone back at all, it is below the newest peer's. So only that asks."""
-        return max(self._peers, key=lambda each: (len(each._version), each._version), default=self) is self
+        """A version that went back is below the newest peer's, so only that one asks. It must not rest."""
+        awake = (each for each in self._peers if not each._is_resting)
+        return max(awake, key=lambda each: (len(each._version), each._version), default=self) is self
 
     def _handle(self, event: WatchEvent, outbox: Outbox) -> None:
         if event.type == "ERROR":
