@@ -106,8 +106,8 @@ async def report(directory, nodes, pods, rounds, vc_scheduler):
 
         def scheduler(url):
             config = volcano_config(url, ignorable=False)
-            plugins = config["tiers"][0]["plugins"]
-            plugins[:] = [each for each in plugins if url or each["name"] != "extender"]
+            for tier in config["tiers"]:
+                tier["plugins"] = [each for each in tier["plugins"] if url or each["name"] != "extender"]
             return run_volcano(vc_scheduler, bursts.server, config, "vc-scheduler", verbosity=0)
 
         await prepare_for_volcano(bursts.client)
