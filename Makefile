@@ -17,7 +17,7 @@ demo: $(INSTALLED) ## Place real pods through Moorage in a sandbox (ARGS=--keep 
 	@$(BIN)/moorage demo $(ARGS)
 
 test: binaries ## Run all but the opt-in tests (ARGS go to pytest)
-	$(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 test-unit: $(INSTALLED) ## Run the tests that need no server
 	$(BIN)/pytest tests/unit $(ARGS)

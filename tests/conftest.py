@@ -31,7 +31,7 @@ async def api_server(tmp_path_factory):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """`make test` runs in three processes. Tests that share a server stay in one, so that it starts once."""
+    """`make test` runs in two processes. Tests that share a server stay in one, so that it starts once."""
     for item in items:
         shared = next(
             (name for name in ("sandbox", "managed", "api_server") if name in item.fixturenames), None

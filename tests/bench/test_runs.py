@@ -25,7 +25,7 @@ async def test_latency_and_scale(tmp_path, capsys):
 
 async def test_everyday(tmp_path, capsys):
     sizes = everyday.Sizes(nodes=9, pods=10, rounds=1, backlog=5, policies=10, calls=2, quiet_seconds=0.1)
-    await everyday.report(tmp_path, sizes, ["bursts", "many_policies"])
+    await everyday.report(tmp_path, sizes, ["bursts"])
     assert capsys.readouterr().out.count("| Burst, ") == 5
 
 

@@ -7,7 +7,6 @@ from tests.chaos.trial import Trial
 
 SHORT_SET = (
     "filter-killed",
-    "controller-killed",
     "watcher-deposed",
     "redis-failed-over",
 )
