@@ -11,18 +11,15 @@ from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from http import HTTPStatus
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 from urllib.parse import unquote
 
 import aiohttp
 import msgspec
 
 from moorage.errors import UserError
-from moorage.kube.connect import open_client
+from moorage.kube.connect import Clients, open_clients
 from moorage.kube.names import is_path_segment
-
-if TYPE_CHECKING:
-    from kubernetes_asyncio.client import ApiClient
 
 MERGE_PATCH = "application/merge-patch+json"
 LISTING_TIMEOUT = aiohttp.ClientTimeout(total=65, connect=5)
@@ -92,7 +89,7 @@ class ImpossibleNameError(ApiError):
 class Api:
     def __init__(self, kubeconfig: str | None) -> None:
         self._kubeconfig = kubeconfig
-        self._clients: list[ApiClient] = []  # The last is current; watches may still run on the one before.
+        self._clients: list[Clients] = []  # The last is current; watches may still run on the one before.
         self._opened_at = 0.0
         self._refused = False
         self._opening: asyncio.Task[str] | None = None
@@ -110,7 +107,7 @@ class Api:
 
     async def log_in(self) -> None:
         """Load the credentials now. Call it ahead of a short timeout, since an exec plugin may prompt."""
-        await self._client()
+        await self._current()
 
     async def get(self, path: str, query: Mapping[str, str] | None = None) -> bytes:
         return await self.call("GET", path, query)
@@ -173,7 +170,8 @@ class Api:
                 raise ImpossibleNameError(segment)
         try:
             for last_try in (False, True):
-                client: Any = await self._client()
+                clients = await self._current()
+                client: Any = clients.get(path if query and "watch" in query else "")
                 response = await client.call_api(
                     path,
                     method,
@@ -192,7 +190,7 @@ class Api:
                     if response.status < 300 or response.status == HTTPStatus.NOT_MODIFIED:
                         yield response
                         return
-                    if response.status == 401 and client is self._clients[-1]:
+                    if response.status == 401 and clients is self._clients[-1]:
                         self._refused = True
                     if response.status != 401 or last_try:
                         raise await _failure(response)
@@ -201,7 +199,7 @@ class Api:
             self._refused |= isinstance(error, aiohttp.ClientSSLError)
             raise ApiError(0, f"the API server is unreachable: {str(error) or 'timed out'}") from error
 
-    async def _client(self) -> "ApiClient":
+    async def _current(self) -> Clients:
         """Like client-go, read the credentials again once they are refused: they expired or were rotated."""
         renew = self._refused and time.monotonic() - self._opened_at > RENEWAL_GAP_SECONDS
         if renew or not self._clients:
@@ -215,7 +213,7 @@ class Api:
     async def _open(self) -> str:
         """Open a client with fresh credentials. Gives the cause of a failure, or ""."""
         try:
-            self._clients.append(await open_client(self._kubeconfig))
+            self._clients.append(await open_clients(self._kubeconfig))
         except UserError as error:
             return str(error)
         except Exception as error:  # The library's loaders raise anything.

@@ -17,7 +17,7 @@ from moorage.kube.kubeconfig import read_kubeconfig
 from moorage.kube.kubeconfig_entries import ClusterEntry, UserEntry
 
 if TYPE_CHECKING:
-    from kubernetes_asyncio.client import ApiClient
+    from kubernetes_asyncio.client import ApiClient, Configuration
 
 AUTH_PROVIDER_SECONDS = 60
 
@@ -44,8 +44,38 @@ def _files(kubeconfig: str) -> list[Path]:
     return [each for each in listed if each.exists()] or listed
 
 
-async def open_client(kubeconfig: str | None) -> "ApiClient":
-    """Open a client with credentials read afresh, which runs the exec plugin if there is one."""
+class Clients:
+    """Connection pools under one set of credentials: one for plain calls, and one for each watch.
+
+    A TLS connection's buffers grow to its largest read and stay so. In a shared pool a busy watch would
+    move to another connection each time it is renewed, until all of them had grown.
+    """
+
+    def __init__(self, configuration: "Configuration", user: UserEntry) -> None:
+        self._configuration, self._user = configuration, user
+        self._opened = {"": self._open()}
+
+    def get(self, watched_path: str = "") -> "ApiClient":
+        if watched_path not in self._opened:
+            self._opened[watched_path] = self._open()
+        return self._opened[watched_path]
+
+    async def close(self) -> None:
+        while self._opened:
+            await self._opened.popitem()[1].close()
+
+    def _open(self) -> "ApiClient":
+        from kubernetes_asyncio.client import ApiClient
+
+        opened = ApiClient(self._configuration)
+        opened.user_agent = "moorage"
+        # On the session, because the library's own headers cannot repeat a name.
+        opened.rest_client.pool_manager.headers.extend(self._user.impersonation_headers())
+        return opened
+
+
+async def open_clients(kubeconfig: str | None) -> Clients:
+    """Read the credentials afresh, which runs the exec plugin if there is one."""
     # Importing this costs 0.8 s and 66 MiB, which `--cluster` and the checks above need not pay.
     from kubernetes_asyncio import client, config
 
@@ -63,11 +93,7 @@ async def open_client(kubeconfig: str | None) -> "ApiClient":
     # Otherwise aiohttp looks for a proxy in a thread, on every call.
     host = urlsplit(str(configuration.host)).hostname or ""
     configuration.trust_env = bool(getproxies().keys() - {"no"}) and not proxy_bypass(host)
-    opened = client.ApiClient(configuration)
-    opened.user_agent = "moorage"
-    # On the session, because the library's own headers cannot repeat a name.
-    opened.rest_client.pool_manager.headers.extend(user.impersonation_headers())
-    return opened
+    return Clients(configuration, user)
 
 
 async def _with_credentials(user: UserEntry, cluster: ClusterEntry) -> UserEntry:

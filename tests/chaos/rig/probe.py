@@ -20,6 +20,7 @@ SMALL_BOUNDS = {
     "moorage.features.queues.budgets.runs:REMEMBERED_PODS": 300,
     "moorage.features.spread.tally:MAX_COHORTS": 4,
     "moorage.framework.cache:MAX_TABLES": 64,
+    "moorage.framework.controller.writer:MAX_AT_ONCE": 2,  # Each keeps a connection, with its buffers.
     "moorage.store.decisions:KEPT": 100,
 }
 
@@ -29,7 +30,9 @@ def shrink_caches():
     lru_cache = functools.lru_cache
 
     def small(maxsize=128, typed=False):
-        return lru_cache(min(maxsize, SMALL_LRU) if isinstance(maxsize, int) else maxsize, typed)
+        if callable(maxsize):
+            return small()(maxsize)
+        return lru_cache(maxsize and min(maxsize, SMALL_LRU), typed)
 
     functools.lru_cache = small
     for name, bound in SMALL_BOUNDS.items():

@@ -15,7 +15,7 @@ import trustme
 from moorage.errors import UserError
 from moorage.kube import exec_plugin
 from moorage.kube.api import Api, ApiError
-from moorage.kube.connect import find_kubeconfig, open_client
+from moorage.kube.connect import find_kubeconfig, open_clients
 from moorage_cli.binaries import find_program
 from moorage_cli.waiting import wait_until
 from tests.e2e.commands import MOORAGE
@@ -131,7 +131,7 @@ async def test_a_plugin_may_give_a_certificate(kubeconfig):
     status = {"clientCertificateData": certificate, "clientKeyData": pair.private_key_pem.bytes().decode()}
     path = kubeconfig({"exec": plugin(f"print(json.dumps(request | {{'status': {status!r}}})); sys.exit()")})
 
-    async with await open_client(str(path)) as client:
+    async with (await open_clients(str(path))).get() as client:
         assert await asyncio.to_thread(Path(client.configuration.cert_file).read_text) == certificate
 
 

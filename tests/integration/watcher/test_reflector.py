@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 
+import psutil
 import pytest
 from kubernetes_asyncio.config import incluster_config
 
@@ -254,3 +255,23 @@ async def test_a_hold_may_expire_only_if_the_watch_is_current_for_its_pod(api_se
         assert (await confirms(None), await confirms(created)) == (True, False)
         with pytest.raises(ApiError, match="answered 404"):
             await api.get("/api/v1/namespaces/default/pods/expiring")
+
+
+async def test_a_watch_keeps_a_connection_that_nothing_else_uses(api_server):
+    def connections():
+        return {each.laddr for each in psutil.Process().net_connections() if api_server.port in each.raddr}
+
+    async def watch(api, kind):
+        async for _ in api.lines(f"/api/v1/{kind}", {"watch": "true", "timeoutSeconds": "1"}, 10):
+            pass
+
+    others = connections()
+    async with Api(str(api_server.kubeconfig)) as api:
+        await watch(api, "nodes")
+        await api.get("/api")
+        await watch(api, "pods")
+        opened = connections() - others
+        await watch(api, "nodes")
+
+        assert len(opened) == 3
+        assert connections() - others == opened

@@ -7,7 +7,7 @@ from moorage.cluster.kinds import NODES
 from moorage.errors import UserError
 from moorage.features.registry import BuiltInConfig as Config
 from moorage.features.registry import load_config, read_records
-from moorage.kube.connect import find_kubeconfig, open_client
+from moorage.kube.connect import find_kubeconfig, open_clients
 from moorage.kube.kubeconfig import read_kubeconfig
 from tests.e2e.builders import group, spread_policy
 
@@ -188,6 +188,6 @@ async def test_the_client_takes_the_first_kubeconfig_however_it_was_saved(tmp_pa
     (tmp_path / "prod").write_text(kubeconfig("prod"))
     monkeypatch.setenv("KUBECONFIG", ":".join(str(tmp_path / name) for name in ("absent", "test", "prod")))
 
-    async with await open_client(find_kubeconfig(None)) as client:
+    async with (await open_clients(find_kubeconfig(None))).get() as client:
         assert client.configuration.host == "https://test.invalid"
         assert client.configuration.api_key["BearerToken"] == "Bearer beside-the-file"
