@@ -8,7 +8,7 @@ INSTALLED := $(VENV)/.installed
 .DEFAULT_GOAL := help
 .DELETE_ON_ERROR:
 .PHONY: help setup binaries demo test test-unit test-integration test-e2e test-kubelet bench bench-volcano lint generate format wheel lock clean
-.PHONY: test-compose test-installer test-schedulers test-valkey chaos
+.PHONY: test-cluster test-compose test-fresh test-installer test-schedulers test-valkey chaos
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-17s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -42,8 +42,17 @@ test-installer: binaries ## Run the chart's installer, with a rollback, on a rea
 	$(BIN)/python -m tests.deploy.images
 	$(BIN)/python -m tests.kubelet.isolate $(BIN)/pytest tests/deploy/test_installer.py $(ARGS)
 
+test-cluster: binaries ## Run the chart on a kubeadm node with a pod network (needs the same, and iptables)
+	$(BIN)/python -m moorage_cli.binaries cnitool coredns
+	$(BIN)/python -m tests.deploy.images
+	$(BIN)/python -m tests.kubelet.isolate $(BIN)/python -m tests.cluster.images
+	$(BIN)/python -m tests.kubelet.isolate $(BIN)/pytest tests/cluster $(ARGS)
+
 test-schedulers: binaries ## Run the installer's configs under old kube-schedulers (VERSIONS='1.18 1.22')
 	SCHEDULER_VERSIONS='$(or $(VERSIONS),1.18 1.20 1.22 1.24 1.34)' $(BIN)/pytest tests/deploy/test_schedulers.py $(ARGS)
+
+test-fresh: $(INSTALLED) ## Run the README's demo from a fresh clone with an empty cache, and from a git URL
+	MOORAGE_TEST_FRESH=true $(BIN)/pytest tests/e2e/test_fresh.py $(ARGS)
 
 test-valkey: binaries ## Run the integration tests with Valkey in place of Redis
 	$(BIN)/python -m moorage_cli.binaries valkey-server
@@ -64,7 +73,7 @@ lint: $(INSTALLED) ## Check style, types and import rules
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-generate: $(INSTALLED) ## Write the chart's CRDs and roles from the features
+generate: $(INSTALLED) ## Write the chart's CRDs, roles and settings schema from the features
 	$(BIN)/python -m tests.generate
 
 format: $(INSTALLED) ## Sort imports and format the code
@@ -73,7 +82,7 @@ format: $(INSTALLED) ## Sort imports and format the code
 
 setup: $(INSTALLED) ## Make .venv, with the `moorage` command in .venv/bin
 
-binaries: $(INSTALLED) ## Fetch Redis, etcd, Kubernetes and Helm from conda-forge into your cache
+binaries: $(INSTALLED) ## Fetch Redis, etcd, Kubernetes, Helm and Prometheus from conda-forge into your cache
 	@$(BIN)/python -m moorage_cli.binaries
 
 wheel: $(INSTALLED) ## Build the wheel into dist/

@@ -1,4 +1,4 @@
-# Moorage on the example cluster, or on the one that MOORAGE_KUBECONFIG names. See docs/compose.md.
+# Moorage on the example cluster, or on the one that MOORAGE_KUBECONFIG names. See docs/deployment.md.
 name: moorage
 
 x-confined: &confined

@@ -3,6 +3,7 @@
 image:
   repository: moorage  # Build it from the Dockerfile, and push it where your nodes can pull it.
   tag: ""  # The chart's appVersion by default.
+  digest: ""  # Such as sha256:0123... With one, the tag is only a label.
   pullPolicy: IfNotPresent
   pullSecrets: []  # Names.
 
@@ -10,8 +11,14 @@ image:
 config: {}
 logLevel: info
 
-# A Secret with the keys worker-secret, redis-password and console-token. By default the chart makes one,
-# and keeps it across upgrades. Bring your own if manifests are rendered without a cluster, as Argo CD does.
+crds:
+  enabled: true  # Install and upgrade them with the release. They stay when it is uninstalled.
+
+# The chart's own certificates are made in the cluster, and renewed there after two thirds of their life.
+certificates:
+  days: 3650  # Long, since a scheduler that is wired in by hand has a copy that nothing renews.
+
+# A Secret with the keys worker-secret, redis-password and console-token. By default one is made in the cluster.
 existingSecret: ""
 
 # Placement through scheduling gates, for policies with enforceAt: Admission. It needs no change to any
@@ -30,6 +37,7 @@ staticPod:
   ignorable: false  # true lets pods pass every limit while Moorage is down, and needs no relay.
   relayPort: 8716  # On the loopback of each control-plane node.
   weight: 1
+  watchdog: true  # Wires Moorage in again after `kubeadm upgrade`, and takes it out once the release is gone.
   replaceOpenLocal: false
   kubernetesDir: /etc/kubernetes
   extraHostPaths: []  # The directory of a scheduler's existing --config, if it is outside kubernetesDir.
@@ -50,6 +58,7 @@ volcano:
   enabled: false
   ignorable: false
   replace: false  # Take the place of another extender.
+  ifManaged: skip  # If Helm, Argo CD or Flux owns the ConfigMap: skip it, fail, or edit it anyway.
   version: ""  # Such as "1.9". By default it is read from the image tag of Volcano's scheduler.
   namespace: volcano-system
   configMap: volcano-scheduler-configmap
@@ -74,7 +83,7 @@ gateway:
     limits: {memory: 1Gi}
   clusterIP: ""  # A fixed address, for a scheduler that is wired in by hand.
   url: ""  # Where kube-schedulers reach the gateway, if not through its Service.
-  # A Secret with the keys volcano-secret and metrics-token. By default the chart makes one, and keeps it.
+  # A Secret with the keys volcano-secret and metrics-token. By default one is made in the cluster.
   existingTokenSecret: ""
   tls:
     enabled: true  # HTTPS with client certificates. Volcano and open-local's driver have ports of their own.
@@ -89,10 +98,10 @@ filter:
     requests: {cpu: 100m, memory: 256Mi}
     limits: {memory: 2Gi}
 prioritize:
-  replicas: 2
+  replicas: 2  # With 0, policies filter and do not score.
   resources: *stateful
 queuePolicy:
-  replicas: 2
+  replicas: 2  # Only QueuePolicies need any.
   resources: *stateful
 watcher:
   replicas: 2
@@ -109,7 +118,7 @@ console:
 agent:
   enabled: false
   kubeletDir: /var/lib/kubelet
-  extraArgs: []  # See docs/agent.md.
+  extraArgs: []  # See docs/numa.md.
   nodeSelector: {kubernetes.io/os: linux}
   tolerations: [{operator: Exists}]
   resources:
@@ -119,7 +128,7 @@ agent:
 webhook:
   enabled: false  # For overcommit. Read docs/overcommit.md before turning it on, and before turning it off.
   replicas: 2
-  existingSecret: ""  # With tls.crt, tls.key and ca.crt. By default the chart makes one.
+  existingSecret: ""  # With tls.crt, tls.key and ca.crt. By default one is made in the cluster.
   annotations: {}  # On the MutatingWebhookConfiguration, such as cert-manager.io/inject-ca-from.
   resources:
     requests: {cpu: 50m, memory: 128Mi}

@@ -1,4 +1,4 @@
-# Prometheus alerting rules for Moorage. They rely on no job name. See docs/monitoring.md.
+# Prometheus alerting rules for Moorage. They rely on no job name. See docs/operations.md.
 groups:
   - name: moorage
     rules:

@@ -45,8 +45,3 @@ keeps it until the installer has given every wired static pod a relay, since the
   {{- end -}}
 {{- end -}}
 {{- end }}
-
-{{/* The data of a Secret of this release, or nothing. Takes `(list $ "name")`, and gives JSON. */}}
-{{- define "moorage.secretData" -}}
-{{ (lookup "v1" "Secret" (first .).Release.Namespace (last .)).data | default dict | toJson }}
-{{- end }}

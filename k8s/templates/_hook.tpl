@@ -26,10 +26,6 @@ spec:
       {{- include "moorage.placement" $it | nindent 6 }}
       containers:
         - name: {{ .container }}
-          {{- include "moorage.image" $ | nindent 10 }}
+          {{- include "moorage.command" $ | nindent 10 }}
           args: {{ toJson .args }}
-          resources:
-            requests: {cpu: 10m, memory: 96Mi}
-            limits: {memory: 256Mi}
-          {{- include "moorage.confined" $ | nindent 10 }}
 {{- end }}

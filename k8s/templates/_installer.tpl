@@ -25,15 +25,6 @@ spec:
       restartPolicy: Never
 {{- end }}
 
-{{- define "moorage.installerContainer" -}}
-name: installer
-{{ include "moorage.image" . }}
-{{ include "moorage.confined" . }}
-resources:
-  requests: {cpu: 10m, memory: 96Mi}
-  limits: {memory: 256Mi}
-{{- end }}
-
 {{- define "moorage.staticPodJobs" }}
 {{- $ := .root }}
 {{- $job := . }}
@@ -51,7 +42,8 @@ resources:
       automountServiceAccountToken: false
       {{- include "moorage.podBasics" (list $ 0) | nindent 6 }}
       containers:
-        - {{ include "moorage.installerContainer" $ | indent 10 | trim }}
+        - name: installer
+          {{- include "moorage.command" $ | nindent 10 }}
           args:
             - {{ $job.action }}
             - static-pod
@@ -65,6 +57,11 @@ resources:
             - {{ ternary "--ignorable" "--no-ignorable" $values.ignorable }}
             - {{ print "--image=" (include "moorage.imageName" $) | quote }}
             - --config=/etc/moorage/config/config.yaml
+            - {{ ternary "--watchdog" "--no-watchdog" $values.watchdog }}
+            - --while-service={{ include "moorage.nameOf" (list $ "static-pod") }}
+            {{- if not $.Values.gateway.url }}
+            - --follow-service={{ include "moorage.nameOf" (list $ "gateway") }}
+            {{- end }}
             {{- with $values.relayPort }}
             - --relay-port={{ . }}
             {{- end }}
@@ -76,6 +73,7 @@ resources:
             {{- end }}
             {{- end }}
             {{- if $tls }}
+            - {{ print "--follow-secret=" (include "moorage.clientSecret" $) | quote }}
             - --tls-server-name={{ include "moorage.hostOf" (list $ "gateway") }}
             - --tls-ca-file=/etc/moorage/tls/ca.crt
             - --tls-cert-file=/etc/moorage/tls/tls.crt
@@ -106,33 +104,46 @@ resources:
 {{- end }}
 {{- end }}
 
+{{/* The spec of a pod that may edit Volcano's ConfigMap, up to its container's arguments. */}}
+{{- define "moorage.volcanoPod" -}}
+serviceAccountName: {{ include "moorage.nameOf" (list . "installer") }}
+automountServiceAccountToken: true
+{{ include "moorage.podBasics" (list . 65532) }}
+{{ include "moorage.placement" (list . "installer") }}
+containers:
+  - name: installer
+    {{- include "moorage.command" . | nindent 4 }}
+{{- end }}
+
+{{/* That container's variables and arguments. More arguments may follow. */}}
+{{- define "moorage.volcanoCommand" -}}
+{{- $installs := eq .action "install" -}}
+{{- if $installs }}
+env:
+  - name: MOORAGE_VOLCANO_SECRET
+    valueFrom: {secretKeyRef: {name: {{ include "moorage.tokenSecret" .root | quote }}, key: volcano-secret}}
+{{- end }}
+args:
+  - {{ .action }}
+  - volcano
+  {{- range include "moorage.volcanoFlags" . | fromJsonArray }}
+  - {{ quote . }}
+  {{- end }}
+{{- end }}
+
+{{- define "moorage.volcanoFlags" -}}
+{{- $values := .values -}}
+{{- $flags := list (print "--namespace=" $values.namespace) (print "--configmap=" $values.configMap) (print "--key=" $values.key) -}}
+{{- $flags = append $flags (print "--url=" (include "moorage.volcanoUrl" .root)) -}}
+{{- if eq .action "install" -}}
+  {{- $flags = concat $flags (list (ternary "--ignorable" "--no-ignorable" $values.ignorable) (print "--if-managed=" $values.ifManaged)) -}}
+  {{- $flags = concat $flags (list (ternary "--replace" "" $values.replace) (and $values.version (print "--volcano-version=" $values.version))) -}}
+{{- end -}}
+{{ compact $flags | toJson }}
+{{- end }}
+
 {{- define "moorage.volcanoJob" }}
-{{- $ := .root }}
-{{- $values := .values }}
 {{- include "moorage.installerJob" (merge (dict "suffix" "volcano" "weight" 0) .) }}
-      serviceAccountName: {{ include "moorage.nameOf" (list $ "installer") }}
-      automountServiceAccountToken: true
-      {{- include "moorage.podBasics" (list $ 65532) | nindent 6 }}
-      {{- include "moorage.placement" (list $ "installer") | nindent 6 }}
-      containers:
-        - {{ include "moorage.installerContainer" $ | indent 10 | trim }}
-          args:
-            - {{ .action }}
-            - volcano
-            - --namespace={{ $values.namespace }}
-            - --configmap={{ $values.configMap }}
-            - --key={{ $values.key }}
-            {{- if eq .action "install" }}
-            - {{ print "--url=" (include "moorage.volcanoUrl" $) | quote }}
-            - {{ ternary "--ignorable" "--no-ignorable" $values.ignorable }}
-            {{- if $values.replace }}
-            - --replace
-            {{- end }}
-            {{- with $values.version }}
-            - {{ print "--volcano-version=" . | quote }}
-            {{- end }}
-          env:
-            - name: MOORAGE_VOLCANO_SECRET
-              valueFrom: {secretKeyRef: {name: {{ include "moorage.tokenSecret" $ | quote }}, key: volcano-secret}}
-            {{- end }}
+      {{- include "moorage.volcanoPod" .root | nindent 6 }}
+          {{- include "moorage.volcanoCommand" . | trim | nindent 10 }}
 {{- end }}

@@ -74,7 +74,23 @@ http://{{ include "moorage.hostOf" (list . "gateway") }}:{{ include "moorage.por
 {{ .Values.redis.tls.existingSecret | default (ternary (include "moorage.nameOf" (list . "redis-tls")) "" $made) }}
 {{- end }}
 
+{{- define "moorage.webhookSecret" -}}
+{{ .Values.webhook.existingSecret | default (include "moorage.nameOf" (list . "webhook-tls")) }}
+{{- end }}
+
 {{/* The workers that run, as JSON. Gates need only the one that admits jobs. */}}
 {{- define "moorage.workers" }}
-{{- toJson (ternary (list "filter" "prioritize" "queue-policy") (list "queue-policy") .Values.extender.enabled) }}
+{{- $workers := list }}
+{{- range $name, $values := dict "filter" .Values.filter "prioritize" .Values.prioritize "queue-policy" .Values.queuePolicy }}
+  {{- if and $values.replicas (or $.Values.extender.enabled (eq $name "queue-policy")) }}
+    {{- $workers = append $workers $name }}
+  {{- end }}
+{{- end }}
+{{- toJson $workers }}
+{{- end }}
+
+{{/* The flags that name the workers with no replica, as JSON. */}}
+{{- define "moorage.without" }}
+{{- $flags := list (ternary "" "--without=prioritize" (gt (int .Values.prioritize.replicas) 0)) }}
+{{- append $flags (ternary "" "--without=queue-policy" (gt (int .Values.queuePolicy.replicas) 0)) | compact | toJson }}
 {{- end }}

@@ -1,7 +1,7 @@
 {{/* The parts that pods share. */}}
 
 {{- define "moorage.imageName" -}}
-{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}{{ with .Values.image.digest }}@{{ . }}{{ end }}
 {{- end }}
 
 {{- define "moorage.image" -}}
@@ -39,6 +39,15 @@ securityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
+{{- end }}
+
+{{/* For a container that runs a `moorage` command other than a service. */}}
+{{- define "moorage.command" -}}
+{{ include "moorage.image" . }}
+{{ include "moorage.confined" . }}
+resources:
+  requests: {cpu: 10m, memory: 96Mi}
+  limits: {memory: 256Mi}
 {{- end }}
 
 {{- define "moorage.schedulerName" -}}

@@ -31,3 +31,18 @@
 {{- if and $redis.tls.clientCertificate (not (and $redis.url $redis.tls.existingSecret)) }}
   {{- fail "redis.tls.clientCertificate needs redis.url and redis.tls.existingSecret" }}
 {{- end }}
+{{- range .Files.Get "bounds.yaml" | fromYamlArray }}
+  {{- $section := $.Values }}
+  {{- range splitList "." .section }}{{ $section = get $section . | default dict }}{{ end }}
+  {{- $nanoseconds := list }}
+  {{- range .sides }}
+    {{- $given := ternary (get $section .key) .default (hasKey $section .key) }}
+    {{- $zero := toDate "2006-01-02Z07" "1970-01-01Z" }}
+    {{- $nanoseconds = append $nanoseconds (mustDateModify (toString $given) $zero).UnixNano }}
+  {{- end }}
+  {{- $value := first $nanoseconds }}
+  {{- $limit := last $nanoseconds }}
+  {{- if not (get (dict "gt" (gt $value $limit) "ge" (ge $value $limit) "lt" (lt $value $limit) "le" (le $value $limit)) .relation) }}
+    {{- fail (print .section ": " .fault) }}
+  {{- end }}
+{{- end }}

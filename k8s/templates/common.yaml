@@ -4,18 +4,6 @@ kind: ConfigMap
 data:
   config.yaml: {{ toYaml .Values.config | quote }}
 
-{{- if not .Values.existingSecret }}
-{{- $kept := include "moorage.secretData" (list . (include "moorage.credentials" .)) | fromJson }}
----
-apiVersion: v1
-kind: Secret
-{{ include "moorage.metadata" (list . "credentials") }}
-data:
-  {{- range list "worker-secret" "redis-password" "console-token" }}
-  {{ . }}: {{ get $kept . | default (randAlphaNum 40 | b64enc) | quote }}
-  {{- end }}
-{{- end }}
-
 {{- if not .Values.pods.priorityClassName }}
 ---
 apiVersion: scheduling.k8s.io/v1

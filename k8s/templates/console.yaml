@@ -1,4 +1,4 @@
-{{- if .Values.console.enabled }}
+{{- if and .Values.console.enabled .Values.console.replicas }}
   {{- /* Volcano's port tells the gateway's health over plain HTTP, so the console needs no certificate. */}}
   {{- $extender := .Values.extender.enabled }}
   {{- $args := ternary (list (print "--service-url=gateway=dns+" (include "moorage.volcanoUrl" .))) list $extender }}

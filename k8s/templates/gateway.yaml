@@ -2,8 +2,8 @@
 {{- $values := .Values.gateway }}
 {{- /* It stays in its Service while no worker is ready: it still passes the pods that repair the cluster. */}}
 {{- $service := dict "root" . "name" "gateway" "values" $values "readiness" "/healthz" "settings" true "drains" true }}
-{{- $args := list }}
-{{- range list "filter" "prioritize" "queue-policy" }}
+{{- $args := include "moorage.without" . | fromJsonArray }}
+{{- range include "moorage.workers" . | fromJsonArray }}
   {{- $host := include "moorage.hostOf" (list $ .) }}
   {{- $args = append $args (printf "--%s-url=dns+http://%s:%s" . $host (include "moorage.portOf" .)) }}
 {{- end }}
@@ -17,28 +17,8 @@
   {{- $_ := set $service "tls" (include "moorage.serverSecret" .) }}
 {{- end }}
 
-{{- if not $values.existingTokenSecret }}
-  {{- $tokens := dict }}
-  {{- $kept := include "moorage.secretData" (list . (include "moorage.tokenSecret" .)) | fromJson }}
-  {{- range list "volcano-secret" "metrics-token" }}
-    {{- $_ := set $tokens . (get $kept . | default (randAlphaNum 40 | b64enc)) }}
-  {{- end }}
-  {{- /* The gateway reads them once, so new tokens must replace its pods. */}}
-  {{- $_ := set $service "annotations" (dict "moorage.dev/tokens-hash" (toJson $tokens | sha256sum)) }}
-apiVersion: v1
-kind: Secret
-{{ include "moorage.metadata" (list . "tokens") }}
-data: {{ toJson $tokens }}
-{{- end }}
-
 {{- $_ := set $service "tokens" (dict "MOORAGE_VOLCANO_SECRET" "volcano-secret" "MOORAGE_METRICS_TOKEN" "metrics-token") }}
 {{- $_ := set $service "secrets" (dict "MOORAGE_SECRET" "worker-secret") }}
 {{- $more := dict "args" $args "clusterIP" $values.clusterIP "morePorts" $ports "servicePorts" (list "volcano") }}
 {{- include "moorage.service" (merge $service $more) }}
-
-{{- if and $values.tls.enabled (not $values.tls.existingSecret) }}
-  {{- range $component, $data := include "moorage.gatewayCertificates" . | fromJson }}
-    {{- include "moorage.tlsSecret" (list $ $data $component) }}
-  {{- end }}
-{{- end }}
 {{- end }}

@@ -7,6 +7,9 @@ kind: ConfigMap
 data:
   staticPod: {{ toJson .Values.staticPod | quote }}
   volcano: {{ toJson .Values.volcano | quote }}
+  {{- with .Values.volcano }}
+  volcanoTarget: {{ ternary (printf "--namespace=%s --configmap=%s --key=%s" .namespace .configMap .key) "" .enabled | quote }}
+  {{- end }}
 
 {{- range $way, $jobs := dict "staticPod" "moorage.staticPodJobs" "volcano" "moorage.volcanoJob" }}
   {{- $values := get $.Values $way }}
@@ -16,16 +19,5 @@ data:
     {{- include $jobs (dict "root" $ "values" $values "action" "uninstall" "hook" "pre-delete") }}
   {{- else if $earlier.enabled }}
     {{- include $jobs (dict "root" $ "values" $earlier "action" "uninstall" "hook" "pre-upgrade") }}
-  {{- end }}
-{{- end }}
-
-{{- if .Values.volcano.enabled }}
-{{- include "moorage.serviceAccount" (list . "installer") }}
-{{- include "moorage.role" (list . .Values.volcano.namespace "installer") }}
-rules:
-  - {apiGroups: [""], resources: [configmaps], resourceNames: [{{ quote .Values.volcano.configMap }}], verbs: [get, patch]}
-  {{- if not .Values.volcano.version }}
-  # The scheduler's image tag gives Volcano's version.
-  - {apiGroups: [""], resources: [pods], verbs: [list]}
   {{- end }}
 {{- end }}

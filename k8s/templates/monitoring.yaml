@@ -15,9 +15,9 @@ spec:
       interval: {{ .Values.serviceMonitor.interval }}
       relabelings:
         - {action: drop, sourceLabels: [{{ $componentLabel }}], regex: gateway}
-    {{- range $component := ternary (list "gateway" "webhook") (list "gateway") .Values.webhook.enabled }}
+    {{- range $component := ternary (list "gateway" "webhook") (list "gateway") (or .Values.webhook.enabled .Values.gates.enabled) }}
     {{- $values := ternary $.Values.gateway.tls $.Values.webhook (eq $component "gateway") }}
-    {{- $scheme := ternary "https" "http" $values.enabled }}
+    {{- $scheme := ternary "https" "http" (or $values.enabled (eq $component "webhook")) }}
     - port: {{ $scheme }}
       scheme: {{ $scheme }}
       interval: {{ $.Values.serviceMonitor.interval }}
@@ -25,7 +25,7 @@ spec:
       authorization:
         credentials: {name: {{ include "moorage.tokenSecret" $ | quote }}, key: metrics-token}
       {{- end }}
-      {{- if $values.enabled }}
+      {{- if eq $scheme "https" }}
       {{- $made := include "moorage.nameOf" (list $ (print $component "-tls")) }}
       tlsConfig:
         serverName: {{ include "moorage.hostOf" (list $ $component) }}

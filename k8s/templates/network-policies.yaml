@@ -40,9 +40,10 @@
 {{- /* No selector matches the control plane under every network plugin, so TLS guards these two. */}}
 {{- $open := dict "webhook" (or .Values.webhook.enabled .Values.gates.enabled) "gateway" .Values.gateway.tls.enabled }}
 {{- $_ := set $peers "webhook" list }}
-{{- $absent := dict "redis" .Values.redis.url "console" (not .Values.console.enabled) "agent" (not .Values.agent.enabled) }}
-{{- range list "gateway" "filter" "prioritize" }}
-  {{- $_ := set $absent . (not $.Values.extender.enabled) }}
+{{- $absent := dict "redis" .Values.redis.url "console" (not (and .Values.console.enabled .Values.console.replicas)) "agent" (not .Values.agent.enabled) }}
+{{- $_ := set $absent "gateway" (not .Values.extender.enabled) }}
+{{- range $workers }}
+  {{- $_ := set $absent . (not (has . (include "moorage.workers" $ | fromJsonArray))) }}
 {{- end }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

@@ -75,7 +75,4 @@ spec:
   selector: {{- include "moorage.selector" $it | nindent 4 }}
   ports:
     - {name: redis, port: 6379, targetPort: redis}
-{{- if and $tls (not .Values.redis.tls.existingSecret) }}
-  {{- include "moorage.tlsSecret" (list . (include "moorage.keptCertificate" $it) "redis") }}
-{{- end }}
 {{- end }}

@@ -28,11 +28,6 @@ extenders:
 {{- $values := .Values.secondScheduler }}
 {{- $config := include "moorage.secondSchedulerConfig" . }}
 {{- $secret := and .Values.gateway.tls.enabled (include "moorage.clientSecret" .) }}
-{{- /* A scheduler reads the authority once, so a new one must replace its pods. */}}
-{{- $read := $config }}
-{{- if and $secret (not .Values.gateway.tls.existingClientSecret) }}
-  {{- $read = print $config (include "moorage.gatewayCertificates" .) }}
-{{- end }}
 {{- include "moorage.schedulerSupport" (list . $config "scheduler") }}
 ---
 apiVersion: apps/v1
@@ -45,7 +40,7 @@ spec:
   template:
     metadata:
       labels: {{ include "moorage.podLabels" $it }}
-      annotations: {{ merge (dict "moorage.dev/config-hash" (sha256sum $read) "moorage.dev/scheduler-name" $values.name) .Values.pods.annotations | toJson }}
+      annotations: {{ merge (dict "moorage.dev/config-hash" (sha256sum $config) "moorage.dev/scheduler-name" $values.name) .Values.pods.annotations | toJson }}
     spec:
       {{- include "moorage.placement" $it | nindent 6 }}
       {{- include "moorage.schedulerPod" (list . $values.resources $secret "scheduler") | nindent 6 }}

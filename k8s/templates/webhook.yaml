@@ -1,4 +1,4 @@
-{{- /* How the API server reaches the webhook. Takes `(list $ "path" "caBundle")`. */}}
+{{- /* How the API server reaches the webhook. Takes `(list $ "path")`. The Job of secrets.yaml adds the caBundle. */}}
 {{- define "moorage.webhookClient" }}
 {{- $ := first . -}}
 service:
@@ -6,23 +6,12 @@ service:
   name: {{ include "moorage.nameOf" (list $ "webhook") }}
   port: {{ include "moorage.portOf" "webhook" }}
   path: {{ index . 1 }}
-{{- /* An annotation is taken to mean that something else injects the authority. */}}
-{{- if not (and $.Values.webhook.existingSecret $.Values.webhook.annotations) }}
-caBundle: {{ last . | required "webhook.existingSecret has no ca.crt; add it, or have it injected through webhook.annotations" }}
-{{- end }}
 {{- end }}
 
 {{- if or .Values.webhook.enabled .Values.gates.enabled }}
 {{- $it := list . "webhook" }}
 {{- $values := .Values.webhook }}
-{{- $secret := $values.existingSecret | default (include "moorage.nameOf" (list . "webhook-tls")) }}
-{{- $data := include "moorage.secretData" (list . $secret) }}
-{{- if not $values.existingSecret }}
-  {{- $data = include "moorage.keptCertificate" $it }}
-  {{- include "moorage.tlsSecret" (list . $data "webhook") }}
-{{- end }}
-{{- include "moorage.service" (dict "root" . "name" "webhook" "values" $values "api" true "tls" $secret) }}
-{{- $authority := get (fromJson $data) "ca.crt" }}
+{{- include "moorage.service" (dict "root" . "name" "webhook" "values" $values "api" true "tls" (include "moorage.webhookSecret" .)) }}
 {{- if .Values.gates.enabled }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -34,7 +23,7 @@ metadata:
 webhooks:
   # This entry matches nothing. The controller copies it, with the selectors of each policy that gates pods.
   - name: template.placement.moorage.dev
-    clientConfig: {{- include "moorage.webhookClient" (list . "/mutate/pods" $authority) | nindent 6 }}
+    clientConfig: {{- include "moorage.webhookClient" (list . "/mutate/pods") | nindent 6 }}
     admissionReviewVersions: [v1]
     sideEffects: None
     failurePolicy: Ignore
@@ -53,7 +42,7 @@ metadata:
   annotations: {{ toJson $values.annotations }}
 webhooks:
   - name: overcommit.moorage.dev
-    clientConfig: {{- include "moorage.webhookClient" (list . "/mutate/nodes" $authority) | nindent 6 }}
+    clientConfig: {{- include "moorage.webhookClient" (list . "/mutate/nodes") | nindent 6 }}
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes/status]}
     objectSelector:

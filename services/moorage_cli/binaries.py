@@ -42,10 +42,13 @@ PROGRAMS = {
     "kube-scheduler": _KUBERNETES_SERVER,
     "kubectl": Package("kubernetes-client", KUBERNETES_VERSION),
     "helm": Package("kubernetes-helm", "4"),
+    "prometheus": Package("prometheus", "2"),
+    "coredns": Package("coredns", "1"),
+    "cnitool": Package("cni-plugins", "1"),
     "docker-compose": Package("docker-compose", "5"),
 }
 
-_ONLY_FOR_OPT_IN_TESTS = {"docker-compose", "valkey-server"}
+_ONLY_FOR_OPT_IN_TESTS = {"cnitool", "coredns", "docker-compose", "valkey-server"}
 
 # Any recent Redis will do. The others have to match each other, so PATH is not asked for them.
 _TAKEN_FROM_PATH = {"redis-server"}

@@ -1,7 +1,7 @@
 """The controller."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
 from typing import NoReturn
@@ -46,7 +46,10 @@ NO_WEBHOOK = (
 
 
 class Controller:
-    def __init__(self, api: Api, store: Store, config: Config, registration: str | None) -> None:
+    def __init__(
+        self, api: Api, store: Store, config: Config, registration: str | None, left_out: Collection[str]
+    ) -> None:
+        self._unserved = FEATURES.unserved_policies(left_out)
         self.replica = Replica(store, KINDS, config.max_state_age, pace=0.05)
         self._api = api
         self._engine = service_engine(config)
@@ -88,7 +91,7 @@ class Controller:
 
     async def _lead(self, term: Term) -> None:
         reconcilers: list[Callable[..., Reconciler]] = [*RECONCILERS, partial(GroupPinning, view=self.gates)]
-        enforcement = Enforcement(FEATURES.catalog, self._engine.config)
+        enforcement = Enforcement(FEATURES.catalog, self._engine.config, self._unserved)
         async with asyncio.TaskGroup() as tasks:
             for new in reconcilers:
                 # A writer each, so that a thousand deletion costs never delay a wake.
@@ -97,9 +100,14 @@ class Controller:
 
 
 async def serve(
-    address: Address, redis_url: str, kubeconfig: Path | None, config: Config, registration: str | None
+    address: Address,
+    redis_url: str,
+    kubeconfig: Path | None,
+    config: Config,
+    registration: str | None,
+    left_out: Collection[str],
 ) -> None:
     async with Api(find_kubeconfig(kubeconfig)) as api, Store(redis_url) as store:
-        controller = Controller(api, store, config, registration)
+        controller = Controller(api, store, config, registration, left_out)
         REGISTRY.register(controller.gates)
         await run_service(address, problem=controller.problem, tasks=controller.tasks())

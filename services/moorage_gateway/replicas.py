@@ -51,11 +51,15 @@ class WorkerReplicas:
         self._stalled: set[str] = set()
         """The replicas whose last probe timed out. A call to one would hold up the scheduler for seconds."""
         self._turn = 0
-        READY.labels(kind).set_function(lambda: sum(not problem for problem in self._problems.values()))
+        self.is_left_out = not urls
+        if urls:
+            READY.labels(kind).set_function(lambda: len(self.ready()))
+        else:
+            self._discovery.problem = "the installation leaves it out"
 
     def problem(self) -> str:
-        """Why no replica is ready, or "" if one is."""
-        if all(self._problems.values()):
+        """Why no replica is ready, or "" if one is or none is meant to be."""
+        if not self.is_left_out and all(self._problems.values()):
             causes = "; ".join(sorted(set(self._problems.values()))) or self._discovery.problem
             return f"no {self._kind} {self._role} is ready: {causes}"
         return ""

@@ -31,7 +31,7 @@ NEUTRAL_ANSWERS = {"/prioritize": b'{"nodeScore":{}}', "/onSessionOpen": b"", "/
 async def serve(
     address: Address, worker_urls: Mapping[str, Sequence[str]], config: Settings, access: Access
 ) -> None:
-    """`worker_urls` is by kind of worker."""
+    """`worker_urls` is by kind of worker. One that the installation leaves out has none."""
     connector = aiohttp.TCPConnector(limit=0)
     async with aiohttp.ClientSession(connector=connector, headers=address.secret.headers()) as session:
         pools = {

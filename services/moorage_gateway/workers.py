@@ -74,7 +74,7 @@ class Workers:
         return answer
 
     async def rank(self, pod: Pod, nodes: msgspec.Raw) -> Mapping[int, msgspec.Raw]:
-        if self._exempts(pod):
+        if self._exempts(pod) or self._prioritizers.is_left_out:
             return {}
         request = PrioritizeRequest(pod, nodes)
         return (await self._prioritizers.call(protocol.RANK, lambda: request, RankAnswer)).nodes
@@ -89,7 +89,7 @@ class Workers:
             return [] if await self._fallback.rejects_pod(pod) else list(victims)
 
     async def score(self, pod: Pod, nodes: list[str]) -> Mapping[str, float]:
-        if self._exempts(pod):
+        if self._exempts(pod) or self._prioritizers.is_left_out:
             return {}
         request = PrioritizeRequest(pod, as_raw(nodes))
         return (await self._prioritizers.call(protocol.PRIORITIZE, lambda: request, PrioritizeAnswer)).scores

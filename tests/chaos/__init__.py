@@ -1,1 +1,1 @@
-"""Faults during bursts, under the real kube-scheduler. docs/faults.md describes them."""
+"""Faults during bursts, under the real kube-scheduler. docs/contributing/faults.md describes them."""

@@ -1,4 +1,4 @@
-"""`make chaos`: seeded faults, then a soak. docs/faults.md says what the figures mean."""
+"""`make chaos`: seeded faults, then a soak. docs/contributing/faults.md says what the figures mean."""
 
 import argparse
 import asyncio

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import sysconfig
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pip
 import trustme
@@ -16,6 +17,8 @@ import trustme
 from moorage_cli.binaries import cache_directory
 
 CHECKOUT = Path(__file__).parents[2]
+RELEASE = "a083cb9"
+"""The commit of version 0.1.0."""
 WHEELS = cache_directory() / "wheels"
 # What a manylinux wheel takes for granted.
 SYSTEM_LIBRARIES = (
@@ -30,6 +33,18 @@ SYSTEM_LIBRARIES = (
 
 def output(*command):
     return subprocess.run(command, capture_output=True, text=True).stdout
+
+
+def has_release():
+    return (
+        subprocess.run(["git", "cat-file", "-e", RELEASE], cwd=CHECKOUT, capture_output=True).returncode == 0
+    )
+
+
+def released_source(directory):
+    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=CHECKOUT)
+    subprocess.run(["tar", "-x", "-C", directory], input=archive, check=True)
+    return directory
 
 
 def copy(root, file, to=None):
@@ -81,5 +96,7 @@ def with_python(root, wheels_url):
 
 if __name__ == "__main__":
     download = [sys.executable, "-m", "pip", "download", "--quiet", "--dest", WHEELS]
-    subprocess.run([*download, "--requirement", CHECKOUT / "requirements.lock"], check=True)
+    with TemporaryDirectory() as directory:
+        for source in (CHECKOUT, released_source(Path(directory))):
+            subprocess.run([*download, "--requirement", source / "requirements.lock"], check=True)
     subprocess.run([*download, "hatchling"], check=True)

@@ -54,8 +54,8 @@ async def containers(compose):
 
 
 def documented(program):
-    """The lines that call a program in the README's and the Compose page's examples."""
-    text = "".join((CHECKOUT / page).read_text() for page in ("README.md", "docs/compose.md"))
+    """The lines that call a program in the examples on the page on deployment."""
+    text = (CHECKOUT / "docs/deployment.md").read_text()
     lines = re.findall(rf"^{program} .*", text, re.MULTILINE)
     assert lines
     return lines

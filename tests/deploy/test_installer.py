@@ -44,7 +44,7 @@ async def load_images(engine):
     await engine.add_image("kube-scheduler:v1.34.3", scheduler)
     async with engine.able_to_build():
         await engine.shell("docker build --build-arg PYTHON_IMAGE=local-python --tag moorage:test .")
-    load = "ctr --namespace=k8s.io images import --snapshotter=native -"
+    load = "ctr --namespace=k8s.io images import -"
     await engine.shell(f"docker save kube-scheduler:v1.34.3 moorage:test | {load}")
 
 
@@ -84,7 +84,7 @@ async def expect_repair_pods_to_be_bound(site, name):
 async def replace_relay(node):
     url = f"https://127.0.0.1:{RELAY_PORT}/healthz"
     old = await read_health(url)
-    edit(node.relay, "memory: 128Mi", "memory: 129Mi")
+    edit(node.relay, "memory: 64Mi", "memory: 65Mi")
     assert not await wait_until_healthy(url, 120, replacing=old)
 
 

@@ -17,10 +17,7 @@ from moorage_cli.waiting import wait_until
 from tests.e2e.builders import GROUP
 from tests.e2e.commands import CHECKOUT, launch, wait_until_gone
 from tests.e2e.installing import built_wheel, install
-
-
-def commands_in(page):
-    return "".join(re.findall(r"```sh\n(.*?)```", (CHECKOUT / "docs" / f"{page}.md").read_text(), re.DOTALL))
+from tests.e2e.tools.pages import blocks
 
 
 async def test_kept_sandbox_answers_the_printed_and_the_documented_commands_until_ctrl_c(tmp_path):
@@ -41,7 +38,10 @@ async def test_kept_sandbox_answers_the_printed_and_the_documented_commands_unti
             )
 
         table = await run("kubectl get spreadpolicies")
-        pages = {page: await run(commands_in(page)) for page in ("explain", "rules", "state")}
+        tutorial = await run("\n".join(blocks("tutorial.md")[1:]))
+        pages = {
+            page: await run("\n".join(blocks(f"{page}.md"))) for page in ("explain", "rules", "compatibility")
+        }
         doctor = await run("moorage doctor")
         children = demo.children()
         os.kill(demo.process.pid, signal.SIGINT)
@@ -50,10 +50,13 @@ async def test_kept_sandbox_answers_the_printed_and_the_documented_commands_unti
     assert str(installed.parent) in exports
     assert re.search(r"zone-a +100 .*\n +zone-b +60 .*\n +zone-c +40 ", demo.output)
     assert re.search(r"web +Enforce +Scheduling +True .* zone-a 25/25, zone-b 15/15, zone-c 10/10", table)
+    assert re.search(r"default/shop +on-demand +3/3", tutorial)
+    assert re.search(r"default/shop +spot +7/7", tutorial)
+    assert "node's group is at its max" in tutorial
     assert "PlacementRule training reads a key that is missing: gpu-memory" in pages["explain"]
     assert re.search(r"training +Enforce +True", pages["rules"])
     assert re.search(r"(?m)^ok +calls ", doctor)
-    assert '"capacity":"spot"' in pages["state"]
+    assert '"capacity":"spot"' in pages["compatibility"]
     await wait_until_gone(children)
     assert "Traceback" not in demo.output
     assert not list(tmp_path.glob("moorage-demo-*"))

@@ -1,7 +1,8 @@
 """Runs a command where a kubelet can change nothing machine-wide: `python -m tests.kubelet.isolate COMMAND`.
 
 The command gets private network, mount, UTS, IPC and PID namespaces, its own /run, /var/lib and
-/var/log, and a cgroup of its own for the pods. When it ends, the kernel ends all that it started.
+/var/log, an overlay on /etc, and a cgroup of its own for the pods. When it ends, the kernel ends all
+that it started.
 """
 
 import os
@@ -31,6 +32,8 @@ EXPECTED_SYSCTLS = {
 # The shell stays as process 1, since it reaps the orphans that containerd leaves.
 SET_UP = f"""
 for path in /run /var/lib /var/log; do mkdir -p "$0$path"; mount --bind "$0$path" "$path"; done
+mkdir "$0/etc" "$0/etc-work"
+mount -t overlay -o "lowerdir=/etc,upperdir=$0/etc,workdir=$0/etc-work" overlay /etc
 for name in {" ".join(EXPECTED_SYSCTLS)}; do mount --bind "$0/sysctl/$name" "/proc/sys/$name"; done
 ip link set lo up
 ip address add {NODE_IP}/32 dev lo

@@ -31,8 +31,8 @@ disabled_plugins = ["io.containerd.internal.v1.opt"]
 sandbox_image = "{IMAGE}"
 restrict_oom_score_adj = true
 disable_apparmor = true
-containerd.snapshotter = "native"
 cni.conf_dir = "/var/lib/cni/conf"
+cni.bin_dir = "/var/lib/cni/bin"
 """
 
 
@@ -71,16 +71,16 @@ def write(path, text):
 
 
 @asynccontextmanager
-async def run_containerd(logs):
-    # Pods use the host's network, but a node is not Ready without some network configuration.
-    network = {"cniVersion": "0.3.1", "name": "unused", "plugins": [{"type": "loopback"}]}
-    write(Path("/var/lib/cni/conf/unused.conflist"), json.dumps(network))
+async def run_containerd(logs, plugin=None):
+    """Without a network plugin, pods must use the host's network. A node is not Ready without some."""
+    network = {"cniVersion": "0.3.1", "name": "pods", "plugins": [plugin or {"type": "loopback"}]}
+    write(Path("/var/lib/cni/conf/pods.conflist"), json.dumps(network))
     arguments = ["containerd", "--config", write(logs / "containerd.toml", CONTAINERD)]
     async with serving(
         Command("containerd", arguments, os.environ, logs / "containerd.log"),
         partial(asyncio.to_thread, SOCKET.exists),
     ):
-        load = ["ctr", "--namespace=k8s.io", "images", "import", "--snapshotter=native", "-"]
+        load = ["ctr", "--namespace=k8s.io", "images", "import", "-"]
         await asyncio.to_thread(subprocess.run, load, input=sleeping_image(), check=True)
         yield
 

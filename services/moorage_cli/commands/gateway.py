@@ -10,6 +10,7 @@ from moorage_cli.commands.options import (
     LOOPBACK,
     PORTS,
     ConfigFile,
+    Without,
 )
 from moorage_cli.commands.running import Serve
 
@@ -70,6 +71,7 @@ def gateway(
     filter_url: FilterUrls = None,
     prioritize_url: PrioritizeUrls = None,
     queue_policy_url: QueuePolicyUrls = None,
+    without: Without = None,
     tls_cert_file: TlsCertFile = None,
     tls_key_file: TlsKeyFile = None,
     tls_client_ca_file: TlsClientCaFile = None,
@@ -105,7 +107,7 @@ def gateway(
         return lambda address: relay(address, upstream, settings, access)
     if any(credentials):
         raise UserError("the other --upstream flags need --upstream-url")
-    urls = {kind: _worker_urls(kind, each) for kind, each in given.items()}
+    urls = {kind: [] if kind in (without or ()) else _worker_urls(kind, each) for kind, each in given.items()}
     return lambda address: serve(address, urls, settings, access)
 
 

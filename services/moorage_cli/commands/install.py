@@ -8,6 +8,7 @@ import typer
 
 from moorage.errors import UserError
 from moorage_cli.commands.options import ConfigFile, GatewayCaFile, GatewayName, Kubeconfig, seconds
+from moorage_cli.installer.volcano_managers import IfManaged
 from moorage_cli.scheduler_config import RELAY_PORT, SchedulerSettings
 from moorage_cli.volcano_secret import read_secret
 
@@ -35,6 +36,7 @@ def register(app: typer.Typer) -> None:
     group = typer.Typer(help="Wire Moorage into a scheduler.")
     group.command()(static_pod)
     group.command()(volcano)
+    group.command()(watchdog)
     app.add_typer(group, name="install")
 
 
@@ -45,7 +47,7 @@ def static_pod(
     ignorable: Ignorable = SchedulerSettings.ignorable,
     image: Annotated[
         str | None,
-        typer.Option(help="Moorage's image, for the relay on this node.", show_default="moorage:VERSION"),
+        typer.Option(help="Moorage's image, for the relay and the watchdog.", show_default="moorage:VERSION"),
     ] = None,
     relay_port: Annotated[
         int, typer.Option(min=1, max=65535, help="The relay's port on this node's loopback.")
@@ -67,6 +69,20 @@ def static_pod(
     tls_cert_file: Annotated[Path | None, typer.Option(help="The scheduler's client certificate.")] = None,
     tls_key_file: Annotated[Path | None, typer.Option(help="Its private key.")] = None,
     tls_server_name: GatewayName = None,
+    watchdog: Annotated[
+        bool,
+        typer.Option(help="Keep a pod on this node that wires Moorage in again after `kubeadm upgrade`."),
+    ] = True,
+    while_service: Annotated[
+        str,
+        typer.Option(metavar="NAME", help="The watchdog uninstalls once this Service of Moorage's is gone."),
+    ] = "",
+    follow_service: Annotated[
+        str, typer.Option(metavar="NAME", help="The watchdog keeps --url at this Service's address.")
+    ] = "",
+    follow_secret: Annotated[
+        str, typer.Option(metavar="NAME", help="The watchdog renews the certificates from this Secret.")
+    ] = "",
     dry_run: DryRun = False,
     wait: Wait = True,
     timeout: Timeout = TIMEOUT,
@@ -81,6 +97,7 @@ def static_pod(
     from moorage_cli.installer.relay import RelayPod
     from moorage_cli.installer.run import Run, run_to_the_end
     from moorage_cli.installer.static_pod import install
+    from moorage_cli.installer.watchdog_pod import Watchdog
     from moorage_cli.installer.wiring import Wiring
 
     gateway = Gateway(url, tls_ca_file, tls_cert_file, tls_key_file, tls_server_name)
@@ -88,7 +105,12 @@ def static_pod(
     relay = RelayPod(
         f"moorage:{version('moorage')}" if image is None else image, relay_port, load_config(config)
     )
-    wiring = Wiring(gateway, settings, None if ignorable else relay, replace_open_local, kubernetes_version)
+    # An ignorable scheduler needs no image on the node, so the default one may not be there.
+    is_watched = watchdog and (image is not None or not ignorable)
+    watcher = Watchdog(relay.image, while_service, follow_service, follow_secret) if is_watched else None
+    wiring = Wiring(
+        gateway, settings, None if ignorable else relay, replace_open_local, kubernetes_version, watcher
+    )
     run = Run(dry_run, wait, seconds("--timeout", timeout))
     run_to_the_end(install(kubernetes_dir, on_host(host_dir), wiring, run, pin_address=pin_address))
 
@@ -104,6 +126,24 @@ def volcano(
     volcano_version: Annotated[
         str | None, typer.Option(help="Such as 1.9. By default it is read from the scheduler's image tag.")
     ] = None,
+    if_managed: Annotated[
+        IfManaged,
+        typer.Option(
+            help="If Helm, Argo CD or Flux owns the ConfigMap. All but edit print the values to set there."
+        ),
+    ] = IfManaged.FAIL,
+    print_values: Annotated[
+        bool,
+        typer.Option(
+            "--print-values", help="Print values for Volcano's chart, with the secret, and change nothing."
+        ),
+    ] = False,
+    watch: Annotated[
+        bool,
+        typer.Option(
+            "--watch", help="Install nothing now, but put an earlier install back whenever it is lost."
+        ),
+    ] = False,
     dry_run: DryRun = False,
     wait: Annotated[bool, typer.Option(help="Wait until the gateway is ready.")] = True,
     timeout: Timeout = TIMEOUT,
@@ -111,7 +151,8 @@ def volcano(
     """Add Moorage to the ConfigMap of Volcano's scheduler, with the secret in MOORAGE_VOLCANO_SECRET."""
     from moorage_cli.installer.gateway import Gateway
     from moorage_cli.installer.run import Run, run_to_the_end
-    from moorage_cli.installer.volcano import Target, install
+    from moorage_cli.installer.volcano import Choices, install, keep_installed, show_values
+    from moorage_cli.installer.volcano_config_map import Target
     from moorage_cli.installer.volcano_version import parse_version
 
     if url.startswith("https:"):
@@ -120,8 +161,20 @@ def volcano(
         Target(kubeconfig, namespace, configmap, key),
         Run(dry_run, wait, seconds("--timeout", timeout)),
     )
-    gateway, release = Gateway(url, volcano_secret=read_secret()), parse_version(volcano_version)
-    run_to_the_end(install(target, gateway, run, ignorable=ignorable, replace=replace, version=release))
+    gateway = Gateway(url, volcano_secret=read_secret())
+    choices = Choices(ignorable, replace, parse_version(volcano_version), if_managed)
+    if print_values:
+        run_to_the_end(show_values(target, gateway, choices))
+    else:
+        run_to_the_end((keep_installed if watch else install)(target, gateway, run, choices))
+
+
+def watchdog(kubernetes_dir: KubernetesDir = KUBERNETES_DIR, timeout: Timeout = TIMEOUT) -> None:
+    """Keep this node's scheduler as `install static-pod` left it. That command runs this as a static pod."""
+    from moorage_cli.installer.run import Run, run_to_the_end
+    from moorage_cli.installer.watchdog import NodeWatchdog
+
+    run_to_the_end(NodeWatchdog(kubernetes_dir, Run(False, True, seconds("--timeout", timeout))).run())
 
 
 def on_host(directory: Path | None) -> PurePosixPath | None:

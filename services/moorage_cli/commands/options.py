@@ -34,6 +34,11 @@ class Format(StrEnum):
     CONSOLE = "console"
 
 
+class OptionalWorker(StrEnum):
+    PRIORITIZE = "prioritize"
+    QUEUE_POLICY = "queue-policy"
+
+
 Host = Annotated[str, typer.Option(envvar="MOORAGE_HOST", help="The address to listen on.")]
 Port = Annotated[int, typer.Option(envvar="MOORAGE_PORT", min=0, max=65535, help="The port to listen on.")]
 RedisUrl = Annotated[
@@ -65,6 +70,10 @@ SecretFile = Annotated[
 ]
 Drain = Annotated[
     str, typer.Option(envvar="MOORAGE_DRAIN", help="After SIGTERM, fail readiness but serve for this long.")
+]
+Without = Annotated[
+    list[OptionalWorker] | None,
+    typer.Option(envvar="MOORAGE_WITHOUT", help="A worker that this installation does not run."),
 ]
 GatewayCaFile = Annotated[Path | None, typer.Option(help="Who signed the gateway's certificate.")]
 GatewayName = Annotated[

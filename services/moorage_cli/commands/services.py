@@ -14,6 +14,7 @@ from moorage_cli.commands.options import (
     ConfigFile,
     Kubeconfig,
     RedisUrl,
+    Without,
 )
 from moorage_cli.commands.running import Serve, add_service
 
@@ -71,10 +72,13 @@ def controller(
             help="The MutatingWebhookConfiguration in which to register the pods that are to be gated.",
         ),
     ] = None,
+    without: Without = None,
 ) -> Serve:
     """Pin gated pods, wake waiting ones, set deletion costs and status. One replica leads."""
     from moorage.features.registry import load_config
     from moorage_controller.service import serve
 
     settings = load_config(config)
-    return lambda address: serve(address, redis_url, kubeconfig, settings, webhook_configuration)
+    return lambda address: serve(
+        address, redis_url, kubeconfig, settings, webhook_configuration, without or ()
+    )

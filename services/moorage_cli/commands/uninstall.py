@@ -36,14 +36,18 @@ def volcano(
     configmap: install.ConfigMap = install.VOLCANO_CONFIGMAP,
     key: install.Key = install.VOLCANO_KEY,
     kubeconfig: Kubeconfig = None,
+    url: Annotated[
+        str, typer.Option(help="Fail if entries that the installer did not write still call this.")
+    ] = "",
     dry_run: install.DryRun = False,
     wait: Annotated[bool, typer.Option(help="Makes no difference: there is nothing to wait for.")] = True,
 ) -> None:
     """Remove Moorage from the ConfigMap of Volcano's scheduler."""
     from moorage_cli.installer.run import Run, run_to_the_end
-    from moorage_cli.installer.volcano import Target, uninstall
+    from moorage_cli.installer.volcano import uninstall
+    from moorage_cli.installer.volcano_config_map import Target
 
-    run_to_the_end(uninstall(Target(kubeconfig, namespace, configmap, key), Run(dry_run, wait, 0)))
+    run_to_the_end(uninstall(Target(kubeconfig, namespace, configmap, key), Run(dry_run, wait, 0), url))
 
 
 def check(

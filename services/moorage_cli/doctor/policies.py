@@ -23,6 +23,7 @@ _MAX_EXPLAINED = 100
 LONG_WAIT_SECONDS = 300
 _FIXES = {
     "SchedulerNotWired": f"{WIRE_IT_IN} A kubeadm or Helm upgrade can undo the wiring.",
+    "NoWorker": "Give that worker a replica in the chart's values.",
     "NoExtender": "Set extender.enabled in the chart, or enforceAt: Admission in the policy.",
     "NoVolcano": "Give it a podSelector or a namespaceSelector, or install Volcano.",
     "NoWebhook": "See the check `gates`.",

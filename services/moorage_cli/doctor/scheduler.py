@@ -139,5 +139,5 @@ def _faults(extender: Extender) -> Iterator[Finding]:
         yield Finding(Level.WARNING, message, "Remove managedResources.")
     if extender.ignorable:
         message = "With ignorable: true, pods are bound unchecked while Moorage is down, and pass its limits."
-        fix = "Run `moorage install static-pod`, or set ignorable: false as docs/deployment.md describes."
+        fix = "Run `moorage install static-pod`, or set ignorable: false as docs/installer.md describes."
         yield Finding(Level.WARNING, message, fix)

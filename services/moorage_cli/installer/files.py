@@ -7,14 +7,15 @@ import os
 import re
 import stat
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from moorage.errors import UserError
 from moorage_cli.errors import CommandError
 from moorage_cli.volcano_secret import masked
+from moorage_cli.waiting import wait_until
 
 _INLINE_KEY = re.compile(r"(keyData\"?: *)\S.*")
 
@@ -56,18 +57,22 @@ def read(path: Path) -> bytes | None:
         raise UserError(f"{path}: {error.strerror}") from None
 
 
-@contextmanager
-def locked(directory: Path) -> Iterator[None]:
+@asynccontextmanager
+async def locked(directory: Path, timeout: float = 0) -> AsyncIterator[None]:
     """Keep a second installer off this node. The lock is on the directory itself, so it leaves no file."""
     try:
         descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
     except OSError as error:
         raise UserError(f"{directory}: {error.strerror}; is this a control-plane node?") from None
-    try:
-        try:
+
+    async def is_locked() -> bool:
+        with suppress(BlockingIOError):
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise CommandError(f"another installer is at work in {directory}") from None
+            return True
+        return False
+
+    try:
+        await wait_until(is_locked, f"another installer to finish in {directory}", timeout=timeout)
         yield
     finally:
         os.close(descriptor)

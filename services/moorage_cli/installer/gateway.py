@@ -21,6 +21,12 @@ from moorage_cli.volcano_secret import SECRET_VARIABLE, basic_authorization
 _POLL_SECONDS = 0.5
 
 
+def at_address(url: str, address: str) -> str:
+    parts = urlsplit(url)
+    place = (f"[{address}]" if ":" in address else address) + (f":{parts.port}" if parts.port else "")
+    return parts._replace(netloc=place).geturl()
+
+
 @dataclass(frozen=True)
 class Gateway:
     url: str
@@ -68,9 +74,8 @@ class Gateway:
                     raise CommandError(f"cannot resolve {parts.hostname}: {error}") from None
                 await asyncio.sleep(_POLL_SECONDS)
         address = min((str(each[4][0]) for each in found), key=lambda each: (":" in each, each))
-        place = (f"[{address}]" if ":" in address else address) + (f":{parts.port}" if parts.port else "")
         name = (self.server_name or parts.hostname) if self.ca_file else None
-        return replace(self, url=parts._replace(netloc=place).geturl(), server_name=name)
+        return replace(self, url=at_address(self.url, address), server_name=name)
 
     async def wait_until_ready(self, timeout: float) -> None:
         if problem := await self.problem_after(timeout):

@@ -49,6 +49,8 @@ class ControlPlaneNode:
         self.relay_home = self.home / "relay"
         """All that the relay gets to see of `home`."""
         self.relay_manifest_path = self.manifest_path.with_name("moorage-relay.yaml")
+        self.watchdog_home = self.home / "watchdog"
+        self.watchdog_manifest_path = self.manifest_path.with_name("moorage-watchdog.yaml")
         self.receipt_path = self.home / "installed.json"
 
     def local(self, path: PurePosixPath) -> Path:
@@ -70,9 +72,14 @@ class ControlPlaneNode:
         flag = POLICY_FLAG if manifest.flag(POLICY_FLAG) else CONFIG_FLAG
         if not (inside := manifest.flag(flag)):
             return None
-        if path := manifest.on_host(PurePosixPath(posixpath.normpath(posixpath.join("/", inside)))):
+        if path := _on_host(manifest, inside):
             return path
         raise UserError(f"{manifest.document.name}: --{flag}={inside} is not in a hostPath volume")
+
+    def kubeconfig_path(self) -> PurePosixPath | None:
+        manifest = self.manifest()
+        inside = manifest.flag("kubeconfig") or manifest.flag("authentication-kubeconfig")
+        return _on_host(manifest, inside) if inside else None
 
     def receipt(self) -> Receipt:
         try:
@@ -95,13 +102,17 @@ class ControlPlaneNode:
         return found
 
 
+def _on_host(manifest: Manifest, inside: str) -> PurePosixPath | None:
+    return manifest.on_host(PurePosixPath(posixpath.normpath(posixpath.join("/", inside))))
+
+
 def _find_manifest(directory: Path) -> Path:
     for suffix in ("yaml", "yml", "json", "manifest"):
         if read(file := directory / f"{PROGRAM}.{suffix}") is not None:
             return file
     raise UserError(
         f"{directory / PROGRAM}.yaml does not exist; k3s and managed control planes have no static pod, "
-        "and docs/deployment.md gives their ways"
+        "and docs/choosing.md gives their ways"
     )
 
 

@@ -5,21 +5,21 @@ Moorage's own pods. The relay still passes those. It is a static pod, so it need
 has a manifest of its own, since `kubeadm upgrade` writes the scheduler's manifest anew.
 """
 
-import io
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import PurePosixPath
 from typing import Any
 
-from ruamel.yaml import YAML
+from cryptography import x509
 
 from moorage.errors import UserError
-from moorage.framework.config import Config
-from moorage.service.issuing import Authority
-from moorage.service.settings import own_namespace
+from moorage.service.issuing import Authority, renewal_time
+from moorage.service.settings import Settings
 from moorage_cli.installer.document import Document
 from moorage_cli.installer.gateway import Gateway
 from moorage_cli.installer.node import ControlPlaneNode, digest
+from moorage_cli.installer.own_pods import HostMount, as_yaml, check_image, own_pod
 from moorage_cli.installer.pod_shape import StaticPod
 from moorage_cli.scheduler_config import RELAY_PORT
 
@@ -44,11 +44,19 @@ _UPSTREAM_FLAGS = dict(zip(("caFile", "certFile", "keyFile"), _UPSTREAM_FILES, s
 class RelayPod:
     image: str
     port: int = RELAY_PORT
-    settings: Config = field(default_factory=Config)
+    settings: Settings = field(default_factory=Settings)
 
     def __post_init__(self) -> None:
-        if not self.image.isprintable() or self.image.split() != [self.image]:
-            raise UserError(f"--image: {self.image!r} is not an image such as example.com/moorage:1.0")
+        check_image(self.image)
+
+    @property
+    def settings_file(self) -> dict[str, Any]:
+        """The relay reads no other setting, and a change to its files restarts it."""
+        return {
+            "exemptNamespaces": sorted(self.settings.exempt_namespaces),
+            "onFailure": self.settings.on_failure,
+            "maxStateAge": f"{round(self.settings.max_state_age * 1000)}ms",
+        }
 
     @property
     def url(self) -> str:
@@ -67,16 +75,10 @@ def relay_paths(node: ControlPlaneNode) -> list[PurePosixPath]:
 
 
 def relay_files(node: ControlPlaneNode, relay: RelayPod, upstream: Gateway) -> dict[PurePosixPath, bytes]:
-    # The relay reads no other setting, and a change to its files restarts it.
-    settings = {
-        "exemptNamespaces": sorted(relay.settings.exempt_namespaces),
-        "onFailure": relay.settings.on_failure,
-        "maxStateAge": f"{round(relay.settings.max_state_age * 1000)}ms",
-    }
     credentials = {
         _UPSTREAM_FILES[_UPSTREAM_FLAGS[key]]: each for key, each in upstream.credentials().items()
     }
-    own = credentials | {_SETTINGS_FILE["config"]: _yaml(settings)}
+    own = credentials | {_SETTINGS_FILE["config"]: as_yaml(relay.settings_file)}
     files = _certificates(node) | {node.relay_home / name: content for name, content in own.items()}
     arguments = ["gateway", f"--host={_LOOPBACK}", f"--port={relay.port}", f"--upstream-url={upstream.url}"]
     if upstream.server_name:
@@ -84,8 +86,7 @@ def relay_files(node: ControlPlaneNode, relay: RelayPod, upstream: Gateway) -> d
     for flag, name in (_UPSTREAM_FILES | _SERVER_FILES | _SETTINGS_FILE).items():
         if node.relay_home / name in files:
             arguments.append(f"--{flag}={_MOUNT / name}")
-    pod = _pod(node, relay, arguments, digest(b"".join(files.values())))
-    return files | {node.relay_manifest_path: _yaml(pod)}
+    return files | {node.relay_manifest_path: _pod(node, relay, arguments, digest(b"".join(files.values())))}
 
 
 def health_url(name: object, manifest: bytes) -> str | None:
@@ -97,6 +98,13 @@ def health_url(name: object, manifest: bytes) -> str | None:
     return None
 
 
+def has_current_certificates(node: ControlPlaneNode) -> bool:
+    authority, *others = (node.read(path) or b"" for path in _certificate_paths(node))
+    with suppress(ValueError):
+        return all(others) and datetime.now(UTC) < renewal_time(x509.load_pem_x509_certificate(authority))
+    return False
+
+
 def _certificate_paths(node: ControlPlaneNode) -> list[PurePosixPath]:
     """The authority, certificate and key of the relay, and then those of the scheduler."""
     server = (node.relay_home / name for name in _SERVER_FILES.values())
@@ -106,72 +114,27 @@ def _certificate_paths(node: ControlPlaneNode) -> list[PurePosixPath]:
 def _certificates(node: ControlPlaneNode) -> dict[PurePosixPath, bytes]:
     """Every pod on the host's network reaches loopback, so the relay asks for a client certificate too.
 
-    The certificates are made once for each node, and are kept while all of them are there.
+    The certificates are made once for each node, and are kept until one is missing or they are due.
     """
     paths = _certificate_paths(node)
-    kept = {path: content for path in paths if (content := node.read(path))}
-    if len(kept) == len(paths):
-        return kept
+    if has_current_certificates(node):
+        return {path: node.read(path) or b"" for path in paths}
     authority = Authority.create(NAME)
     pairs = authority.issue(NAME, [_LOOPBACK], server=True), authority.issue("kube-scheduler", client=True)
     contents = (each for pair in pairs for each in (authority.certificate, pair.certificate, pair.key))
     return dict(zip(paths, contents, strict=True))
 
 
-def _pod(node: ControlPlaneNode, relay: RelayPod, arguments: list[str], files_digest: str) -> dict[str, Any]:
+def _pod(node: ControlPlaneNode, relay: RelayPod, arguments: list[str], files_digest: str) -> bytes:
     container = {
-        "name": "relay",
-        "image": relay.image,
-        # A static pod has no pull Secrets, and must start while the registry is unreachable.
-        "imagePullPolicy": "IfNotPresent",
         "args": arguments,
-        "env": [{"name": "MOORAGE_NAMESPACE", "value": own_namespace()}],
         "livenessProbe": {
             "httpGet": {"host": _LOOPBACK, "port": relay.port, "path": "/healthz", "scheme": "HTTPS"},
             "initialDelaySeconds": 30,
             "timeoutSeconds": 5,
             "failureThreshold": 6,
         },
-        "resources": {"requests": {"cpu": "50m", "memory": "128Mi"}, "limits": {"memory": "1Gi"}},
-        "terminationMessagePolicy": "FallbackToLogsOnError",
-        "securityContext": {
-            "allowPrivilegeEscalation": False,
-            "readOnlyRootFilesystem": True,
-            "capabilities": {"drop": ["ALL"]},
-        },
-        "volumeMounts": [
-            {"name": "files", "mountPath": str(_MOUNT), "readOnly": True},
-            {"name": "tmp", "mountPath": "/tmp"},
-        ],
+        "resources": {"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"memory": "1Gi"}},
     }
-    return {
-        "apiVersion": "v1",
-        "kind": "Pod",
-        "metadata": {
-            "name": NAME,
-            "namespace": "kube-system",
-            "labels": {"app.kubernetes.io/name": "moorage", "app.kubernetes.io/component": "relay"},
-            "annotations": {"moorage.dev/config-hash": files_digest},
-        },
-        "spec": {
-            "hostNetwork": True,
-            "enableServiceLinks": False,
-            "priority": 2_000_001_000,  # The kubelet does not look a static pod's class up.
-            "priorityClassName": "system-node-critical",
-            # Its keys are for root alone, as the scheduler's are.
-            "securityContext": {"runAsUser": 0, "seccompProfile": {"type": "RuntimeDefault"}},
-            "containers": [container],
-            "volumes": [
-                {"name": "files", "hostPath": {"path": str(node.relay_home), "type": "Directory"}},
-                {"name": "tmp", "emptyDir": {"sizeLimit": "16Mi"}},
-            ],
-        },
-    }
-
-
-def _yaml(document: dict[str, Any]) -> bytes:
-    stream, yaml = io.BytesIO(), YAML()
-    yaml.version = (1, 1)  # As Kubernetes reads it, so that a namespace called `no` is quoted.
-    yaml.width = 2**20
-    yaml.dump(document, stream)
-    return stream.getvalue().removeprefix(b"%YAML 1.1\n---\n")
+    mounts = [HostMount(node.relay_home, _MOUNT, read_only=True)]
+    return own_pod("relay", relay.image, container, mounts, {"moorage.dev/config-hash": files_digest})

@@ -11,13 +11,14 @@ from moorage_cli.installer.relay import RelayPod, health_url, relay_paths
 from moorage_cli.installer.restarts import Step, take_steps
 from moorage_cli.installer.run import Run, say
 from moorage_cli.installer.unwiring import uninstall_plan
+from moorage_cli.installer.watchdog_pod import STATE_FILE, watchdog_paths
 from moorage_cli.installer.wiring import Wiring, install_plan
 
 
 async def install(
     directory: Path, host_directory: PurePosixPath | None, wiring: Wiring, run: Run, *, pin_address: bool
 ) -> None:
-    with locked(directory):
+    async with locked(directory, run.timeout if run.wait else 0):
         node = _open(directory, host_directory)
         install_plan(node, wiring)  # Bad input need not wait for the gateway.
         if pin_address:
@@ -38,15 +39,15 @@ async def install(
             )
         for warning in warnings:
             say(f"Warning: {warning}.")
-        if await _carry_out(node, contents, run, wiring):
+        if await carry_out(node, contents, run, wiring.relay):
             way = f", through the relay at {wiring.relay.url}" if wiring.relay else ""
             say(f"The scheduler's configuration calls Moorage at {wiring.gateway.url}{way}.")
 
 
 async def uninstall(directory: Path, host_directory: PurePosixPath | None, run: Run) -> None:
-    with locked(directory):
+    async with locked(directory, run.timeout if run.wait else 0):
         node = _open(directory, host_directory)
-        if await _carry_out(node, uninstall_plan(node), run, None):
+        if await carry_out(node, uninstall_plan(node), run, is_removal=True):
             say("The scheduler's configuration no longer calls Moorage.")
 
 
@@ -57,8 +58,15 @@ def _open(directory: Path, host_directory: PurePosixPath | None) -> ControlPlane
     return node
 
 
-async def _carry_out(node: ControlPlaneNode, contents: Contents, run: Run, wiring: Wiring | None) -> bool:
-    """Return whether anything was changed. An uninstall has no `wiring`."""
+async def carry_out(
+    node: ControlPlaneNode,
+    contents: Contents,
+    run: Run,
+    relay: RelayPod | None = None,
+    *,
+    is_removal: bool = False,
+) -> bool:
+    """Return whether anything was changed. `relay` is one that must work before the scheduler is touched."""
     manifests = node.local(node.manifest_path).parent
     wanted = (Change(node.local(path), node.read(path), content) for path, content in contents.items())
     # A file is there before a manifest names it, and stays until its pod runs without it.
@@ -70,21 +78,27 @@ async def _carry_out(node: ControlPlaneNode, contents: Contents, run: Run, wirin
         say("Nothing to change.")
         return False
     if run.dry_run:
-        unshown = (node.local(node.receipt_path), node.local(node.backup_path("")))
+        unshown = [node.local(each) for each in (node.receipt_path, node.backup_path(""), node.watchdog_home)]
         print(
             "".join(each.diff() for each in changes if not any(map(each.path.is_relative_to, unshown))),
             end="",
         )
         return False
     relayed = [each for each in writes if each.path in map(node.local, relay_paths(node))]
+    watching = [each for each in writes if each.path in map(node.local, watchdog_paths(node))]
+    # Without its state the watchdog does nothing, so it cannot undo a removal that stops halfway.
+    disarming = [each for each in removals if each.path == node.local(node.watchdog_home / STATE_FILE)]
+    removals = [each for each in removals if each not in disarming]
     # The scheduler is pointed at a relay only once that works.
     steps = [
-        *([_relay_step(node, wiring.relay, relayed, run.timeout)] if wiring and wiring.relay else []),
-        _scheduler_step(node, [each for each in writes if each not in relayed]),
+        Step("watchdog", disarming),
+        *([_relay_step(node, relay, relayed, run.timeout)] if relay else []),
+        _scheduler_step(node, [each for each in writes if each not in relayed + watching]),
+        Step("watchdog", watching),
     ]
     try:
         if run.wait:
-            await take_steps(steps, run.timeout, is_removal=wiring is None)
+            await take_steps(steps, run.timeout, is_removal=is_removal)
         else:
             apply(each for step in steps for each in step.writes)
         apply(reversed(removals))

@@ -7,11 +7,14 @@ from moorage_cli.installer.extenders import remove_entries
 from moorage_cli.installer.manifest import Manifest
 from moorage_cli.installer.node import CONFIG_FLAG, POLICY_FLAG, Contents, ControlPlaneNode, Written, digest
 from moorage_cli.installer.relay import relay_paths
+from moorage_cli.installer.watchdog_pod import watchdog_paths
 
 VOLUME = "moorage"
 EXTENDER = "moorage.dev/extender"
 CONFIG_HASH = "moorage.dev/config-hash"
 """The scheduler reads its files once, and only a change to the manifest restarts it."""
+REWIRED_AT = "moorage.dev/rewired-at"
+"""kubeadm waits for the pod to differ from the one before, so the watchdog never writes the same again."""
 CREDENTIALS = {"caFile": "ca.crt", "certFile": "client.crt", "keyFile": "client.key"}
 
 
@@ -45,10 +48,10 @@ def unwired(node: ControlPlaneNode) -> Contents:
 
 
 def uninstall_plan(node: ControlPlaneNode) -> Contents:
-    # The relay's files are known by their names, so they go even if an install was killed halfway.
-    no_relay: Contents = dict.fromkeys(relay_paths(node))
+    # These files are known by their names, so they go even if an install was killed halfway.
+    no_pods: Contents = dict.fromkeys([*relay_paths(node), *watchdog_paths(node)])
     if not own_prefixes(node):
-        return no_relay
+        return no_pods
     contents, receipt = unwired(node), node.receipt()
     manifest = node.manifest(contents[node.manifest_path])
     config = node.config_path(manifest)
@@ -60,7 +63,7 @@ def uninstall_plan(node: ControlPlaneNode) -> Contents:
         # The backup of a file that was edited since stays: it may hold the entry that Moorage's replaced.
         if each.backup and node.read(node.backup_path(each.backup)) == contents[PurePosixPath(path)]:
             contents[node.backup_path(each.backup)] = None
-    return no_relay | contents | {node.receipt_path: None}
+    return no_pods | contents | {node.receipt_path: None}
 
 
 def _original(
@@ -89,6 +92,6 @@ def _stripped(node: ControlPlaneNode, manifest: Manifest, needed: PurePosixPath 
                 manifest.remove_flag(flag, node.config_path(manifest))
         if not needed or needed.parent != node.mounted:
             manifest.unmount(VOLUME)
-        manifest.annotate(EXTENDER, None)
-        manifest.annotate(CONFIG_HASH, None)
+        for annotation in (EXTENDER, CONFIG_HASH, REWIRED_AT):
+            manifest.annotate(annotation, None)
     return manifest.document.render()

@@ -1,12 +1,14 @@
 """What a node's files hold once Moorage is wired in."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import PurePosixPath
-from typing import Any
+from pathlib import Path, PurePosixPath
+from typing import Any, Self
 
 import msgspec
 
 from moorage.errors import UserError
+from moorage.service.settings import Settings, settings_from
 from moorage_cli.installer.document import Document
 from moorage_cli.installer.extenders import is_open_local, new_config, put_entry, url_prefixes
 from moorage_cli.installer.formats import OLDEST_MINOR, POLICY, best_format, minor_of
@@ -22,7 +24,23 @@ from moorage_cli.installer.node import (
     digest,
 )
 from moorage_cli.installer.relay import CLIENT_FILES, RelayPod, relay_files, relay_paths
-from moorage_cli.installer.unwiring import CONFIG_HASH, CREDENTIALS, EXTENDER, VOLUME, own_prefixes, unwired
+from moorage_cli.installer.unwiring import (
+    CONFIG_HASH,
+    CREDENTIALS,
+    EXTENDER,
+    REWIRED_AT,
+    VOLUME,
+    own_prefixes,
+    unwired,
+)
+from moorage_cli.installer.watchdog_pod import (
+    STATE_FILE,
+    RelayState,
+    Watchdog,
+    WatchdogState,
+    watchdog_files,
+    watchdog_paths,
+)
 from moorage_cli.scheduler_config import SchedulerSettings, extender_entry
 
 
@@ -33,6 +51,26 @@ class Wiring:
     relay: RelayPod | None = None  # Without one, the scheduler calls the gateway itself.
     replace_open_local: bool = False
     version: str | None = None  # Outranks the image's tag.
+    watchdog: Watchdog | None = None
+    rewired_at: str = ""  # Set by the watchdog.
+
+    def state(self, watchdog: Watchdog) -> WatchdogState:
+        relay = RelayState(self.relay.port, self.relay.settings_file) if self.relay else None
+        gateway, weight = self.gateway, self.settings.weight
+        return WatchdogState(
+            watchdog, gateway.url, gateway.server_name, relay, weight, self.replace_open_local, self.version
+        )
+
+    @classmethod
+    def of(cls, state: WatchdogState, credentials: Mapping[str, Path]) -> Self:
+        """`credentials` are files, by their keys in the scheduler's `tlsConfig`."""
+        authority, certificate, key = map(credentials.get, CREDENTIALS)
+        gateway = Gateway(state.url, authority, certificate, key, state.server_name)
+        settings, relay = SchedulerSettings(ignorable=not state.relay, weight=state.weight), None
+        if state.relay:
+            given = settings_from(state.relay.settings, Settings, STATE_FILE)
+            relay = RelayPod(state.watchdog.image, state.relay.port, given)
+        return cls(gateway, settings, relay, state.replace_open_local, state.version, state.watchdog)
 
 
 def install_plan(node: ControlPlaneNode, wiring: Wiring) -> tuple[Contents, list[str]]:
@@ -54,22 +92,27 @@ def install_plan(node: ControlPlaneNode, wiring: Wiring) -> tuple[Contents, list
         manifest.mount(VOLUME, node.mounted)
     manifest.annotate(EXTENDER, entry["urlPrefix"])
     manifest.annotate(CONFIG_HASH, digest(b"".join(wired.values())))
+    if wiring.rewired_at:
+        manifest.annotate(REWIRED_AT, wiring.rewired_at)
     wired[node.manifest_path] = manifest.document.render()
 
     warnings = [
         f"open-local's extender at {each} is still called too; --replace-open-local removes it"
         for each in ([] if wiring.replace_open_local else sorted(theirs))
     ]
-    if needs_mount:
+    if needs_mount and not wiring.watchdog:
         warnings.append(
             f"{path} names certificates in {node.mounted}; if kubeadm manages the scheduler, add that "
             "directory to scheduler.extraVolumes, or the scheduler does not start after `kubeadm upgrade`"
         )
-    relay: Contents = {path: relayed.get(path) for path in relay_paths(node)}
+    watched = {}
+    if wiring.watchdog:
+        watched = watchdog_files(node, wiring.state(wiring.watchdog), wiring.gateway.credentials(), path)
+    pods: Contents = dict.fromkeys([*relay_paths(node), *watchdog_paths(node)]) | relayed | watched
     if all(node.read(each) == content for each, content in wired.items()):
-        return relay, warnings
-    recorded = {path: content for path, content in wired.items() if path not in relay}
-    return _bookkeeping(node, recorded, originals, ours) | originals | recorded | relay, warnings
+        return pods, warnings
+    recorded = {path: content for path, content in wired.items() if path not in pods}
+    return _bookkeeping(node, recorded, originals, ours) | originals | recorded | pods, warnings
 
 
 def _minor(manifest: Manifest, version: str | None) -> int:

@@ -12,15 +12,15 @@ from moorage_cli.sandbox.api_server import ApiServer
 from moorage_cli.sandbox.client import Client, Object, connect
 
 _RETRY_SECONDS = 0.5
-# The pod is gone, or another has taken its name. Its successor gets an event of its own.
 
 log = structlog.get_logger()
 
 
 @asynccontextmanager
-async def run_kubelets(server: ApiServer) -> AsyncIterator[None]:
+async def run_kubelets(server: ApiServer, namespace: str | None = None) -> AsyncIterator[None]:
+    """`namespace` keeps it away from the pods of a real kubelet."""
     async with connect(server) as client:
-        task = asyncio.create_task(_tend_pods(client))
+        task = asyncio.create_task(_tend_pods(client, namespace))
         try:
             yield
         finally:
@@ -28,12 +28,12 @@ async def run_kubelets(server: ApiServer) -> AsyncIterator[None]:
             await asyncio.wait([task])
 
 
-async def _tend_pods(client: Client) -> None:
+async def _tend_pods(client: Client, namespace: str | None) -> None:
     while True:
         # Each new watch begins with every pod, so whatever failed is tried again.
         try:
             async with asyncio.TaskGroup() as tasks:
-                async for event, pod in client.watch("Pod", fields="spec.nodeName!="):
+                async for event, pod in client.watch("Pod", namespace, fields="spec.nodeName!="):
                     if event != "DELETED":
                         tasks.create_task(_tend(client, pod))
         except* ApiError as errors:

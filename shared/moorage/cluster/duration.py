@@ -5,7 +5,8 @@ from typing import Self
 
 _UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "h": 3600.0}
 _TERM = re.compile(r"(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|μs|ms|s|m|h)", re.ASCII)
-_FORM = re.compile(rf"\+?(?:{_TERM.pattern})+", re.ASCII)
+PATTERN = rf"\+?(?:{_TERM.pattern})+"
+_FORM = re.compile(PATTERN, re.ASCII)
 _LONGEST_SECONDS = 2**63 / 1e9
 
 

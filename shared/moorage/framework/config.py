@@ -9,7 +9,7 @@ import msgspec
 from moorage.cluster.duration import Duration
 from moorage.framework.plugins import PluginSettings, load_plugins
 from moorage.framework.quota import AnyPolicy
-from moorage.service.settings import Section, Settings
+from moorage.service.settings import Bound, Section, Settings
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,10 @@ class MetricsSettings(FeatureSettings, frozen=True):
     interval: Duration = Duration(15)
     stale_after: Duration = Duration(180)
 
-    def __post_init__(self) -> None:
-        if not 0 < self.interval < self.stale_after:
-            raise ValueError(f"interval must be above zero, and below staleAfter ({self.stale_after:g}s)")
+    bounds = (
+        Bound("interval", "gt", 0, "interval must be above zero"),
+        Bound("interval", "lt", "stale_after", "interval must be below staleAfter"),
+    )
 
 
 F = TypeVar("F", bound=FeatureSettings)

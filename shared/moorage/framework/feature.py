@@ -1,6 +1,6 @@
 """What a feature declares. The services, the command line and the chart's roles all read it."""
 
-from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Coroutine, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain
@@ -105,6 +105,16 @@ class FeatureSet:
         watched = (each.records for each in self.resources)
         self.kinds: dict[str, Kind[Any]] = {
             kind.name: kind for kind in (*watched, *METRICS_KINDS, *grants, SOURCE)
+        }
+
+    def unserved_policies(self, left_out: Collection[str]) -> dict[type, str]:
+        """The types of policy object that need one of these workers, each with that worker."""
+        return {
+            kind.type: worker
+            for feature in self.all
+            for worker in left_out
+            if feature.policy_objects and (worker in feature.routes or worker in feature.loops)
+            for kind in feature.policy_objects.kinds
         }
 
     @cached_property

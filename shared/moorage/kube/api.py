@@ -112,6 +112,15 @@ class Api:
     async def get(self, path: str, query: Mapping[str, str] | None = None) -> bytes:
         return await self.call("GET", path, query)
 
+    async def find(self, path: str) -> bytes | None:
+        """The object, or None if the API server says that there is none."""
+        try:
+            return await self.get(path)
+        except ApiError as error:
+            if error.status != HTTPStatus.NOT_FOUND:
+                raise
+            return None
+
     async def get_if_changed(self, path: str, accept: str, etag: str) -> tuple[bytes | None, str]:
         """The body and its ETag. The body is None if it still has this one."""
         headers = {"Accept": accept, "If-None-Match": etag}
@@ -125,6 +134,11 @@ class Api:
 
     async def patch(self, path: str, body: Any) -> bytes:
         return await self.call("PATCH", path, body=body, headers={"Content-Type": MERGE_PATCH})
+
+    async def apply(self, path: str, body: Any, manager: str) -> bytes:
+        """A server-side apply. It fails with 409 where another manager has set another value."""
+        headers = {"Content-Type": "application/apply-patch+yaml"}
+        return await self.call("PATCH", path, {"fieldManager": manager}, body, headers, CALL_TIMEOUT)
 
     async def lines(
         self, path: str, query: Mapping[str, str], seconds: float

@@ -76,6 +76,15 @@ class Authority:
         )
 
 
+def renewal_time(certificate: x509.Certificate) -> datetime:
+    """Two thirds into its life, as in cert-manager."""
+    return certificate.not_valid_after_utc - (certificate.not_valid_after_utc - issued_at(certificate)) / 3
+
+
+def issued_at(certificate: x509.Certificate) -> datetime:
+    return certificate.not_valid_before_utc + _CLOCK_SKEW
+
+
 def _builder(
     common_name: str, key: ec.EllipticCurvePrivateKey, expiry: datetime, *, is_authority: bool
 ) -> x509.CertificateBuilder:

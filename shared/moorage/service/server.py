@@ -16,7 +16,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from xxhash import xxh3_128_hexdigest
 
 from moorage.errors import UserError
-from moorage.service.allocator import keep_freed_memory
+from moorage.service.allocator import keep_freed_memory, release_freed_memory
 from moorage.service.connections import Connections
 from moorage.service.door import Door, ErrorBody, Guard, guarded, let_in
 from moorage.service.door import Handler as Handler
@@ -105,7 +105,7 @@ async def run_listeners(
         for each in listeners
     ]
     async with asyncio.TaskGroup() as group:
-        running = [group.create_task(task()) for task in tasks]
+        running = [group.create_task(task()) for task in (*tasks, release_freed_memory)]
         servers = [runner.server for runner in runners if runner.server]
         running.append(group.create_task(door.connections.limit(servers)))
         running.append(group.create_task(door.intake.end_overdue_calls()))

@@ -1,8 +1,9 @@
 """The settings file. Decoding it validates it."""
 
+import operator
 import os
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeVar, get_args
 
 import msgspec
 
@@ -15,8 +16,26 @@ from moorage.fields import FieldCheck
 Weight = Annotated[float, msgspec.Meta(gt=0, le=1000)]
 
 
+class Bound(NamedTuple):
+    """A limit on a duration. It is data, so that the chart can check it too."""
+
+    field: str
+    relation: Literal["gt", "ge", "lt", "le"]
+    limit: float | str
+    """Seconds, or another field of the section."""
+    fault: str
+
+
 class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="camel"):
     """A mapping in the settings file."""
+
+    bounds: ClassVar[tuple[Bound, ...]] = ()
+
+    def __post_init__(self) -> None:
+        for field, relation, limit, fault in self.bounds:
+            seconds = getattr(self, limit) if isinstance(limit, str) else limit
+            if not getattr(operator, relation)(getattr(self, field), seconds):
+                raise ValueError(fault)
 
 
 SERVICE_ACCOUNT_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
@@ -38,20 +57,22 @@ class HoldSettings(Section, frozen=True):
     settle: Duration = Duration(3)
     max_open: Annotated[int, msgspec.Meta(ge=1)] = 10_000
 
-    def __post_init__(self) -> None:
-        if self.ttl <= 0:
-            raise ValueError("ttl must be above zero")
-        if self.max_wait > 2:
-            raise ValueError("maxWait must be at most 2s, since the scheduler places nothing else meanwhile")
+    bounds = (
+        Bound("ttl", "gt", 0, "ttl must be above zero"),
+        Bound(
+            "max_wait",
+            "le",
+            2,
+            "maxWait must be at most 2s, since the scheduler places nothing else meanwhile",
+        ),
+    )
 
 
 class AdmissionSettings(Section, frozen=True):
     deadline: Duration = Duration(120)
     avoid_for: Duration = Duration(300)
 
-    def __post_init__(self) -> None:
-        if self.deadline <= 0:
-            raise ValueError("deadline must be above zero")
+    bounds = (Bound("deadline", "gt", 0, "deadline must be above zero"),)
 
 
 class Settings(Section, frozen=True, forbid_unknown_fields=False):
@@ -64,6 +85,15 @@ class Settings(Section, frozen=True, forbid_unknown_fields=False):
     holds: HoldSettings = HoldSettings()
     admission: AdmissionSettings = AdmissionSettings()
 
+    bounds = (
+        Bound(
+            "max_state_age",
+            "ge",
+            15,
+            "maxStateAge must be at least 15s, since a quiet watch confirms itself every 11s",
+        ),
+    )
+
     def exempts(self, pod: Pod) -> bool:
         """Whether no policy applies to the pod. Moorage's own pods are exempt even in `default`."""
         return pod.namespace in self.exempt_namespaces or (
@@ -74,10 +104,7 @@ class Settings(Section, frozen=True, forbid_unknown_fields=False):
         # Users' workloads live in `default`, so running there must not turn their policies off.
         built_in = {"kube-system", own_namespace()} - {"default"}
         msgspec.structs.force_setattr(self, "exempt_namespaces", self.exempt_namespaces | built_in)
-        if self.max_state_age < 15:
-            raise ValueError(
-                "maxStateAge must be at least 15s, since a quiet watch confirms itself every 11s"
-            )
+        super().__post_init__()
 
 
 S = TypeVar("S", bound=Settings)
@@ -88,11 +115,15 @@ def read_settings(path: Path | None, shape: type[S]) -> S:
     documents = read_documents(path) if path else []
     if len(documents) > 1:
         raise UserError(f"{path}: expected one document, found {len(documents)}")
-    document = _section(documents[0], shape) if documents else {}
+    return settings_from(documents[0] if documents else {}, shape, path)
+
+
+def settings_from(given: Any, shape: type[S], source: object) -> S:
+    document = _section(given, shape)
     try:
         return msgspec.convert(document, shape, dec_hook=_decode)
     except msgspec.ValidationError as error:
-        raise UserError(f"{path}: {describe(error, document)}") from None
+        raise UserError(f"{source}: {describe(error, document)}") from None
 
 
 def _section(given: Any, shape: type[Section]) -> Any:

@@ -1,4 +1,4 @@
-"""Every Redis command that Moorage sends. docs/state.md describes the keys."""
+"""Every Redis command that Moorage sends. docs/compatibility.md describes the keys."""
 
 import asyncio
 import re

@@ -1,4 +1,4 @@
-"""Where a copy of Moorage's state differs from a fresh listing. docs/state.md describes the records."""
+"""Where a copy of Moorage's state differs from a fresh listing. docs/compatibility.md has the keys."""
 
 from tests.chaos.audit.listing import home_of, labels, node_of, number
 

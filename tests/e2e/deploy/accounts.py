@@ -1,5 +1,6 @@
 """The chart, installed in the sandbox for its accounts and roles. The services stay processes of ours."""
 
+from moorage_cli.secrets.run import keep_secrets
 from tests.e2e.builders import manifest
 from tests.unit.deploy.chart import CHART, SCHEDULER_IMAGE, helm, render
 
@@ -14,8 +15,24 @@ async def install_chart(server, client):
     namespace = manifest("v1", "Namespace", NAMESPACE)
     namespace["metadata"]["labels"] = {"pod-security.kubernetes.io/enforce": "restricted"}
     await client.create(namespace)
-    await helm("install", "moorage", CHART, f"--namespace={NAMESPACE}", values=VALUES, server=server)
+    await helm(
+        "install",
+        "moorage",
+        CHART,
+        f"--namespace={NAMESPACE}",
+        "--take-ownership",
+        values=VALUES,
+        server=server,
+    )
+    await run_secrets_job(server, client)
     return {service: await token_of(client, service) for service in ("watcher", "controller")}
+
+
+async def run_secrets_job(server, client, namespace=NAMESPACE, now=None):
+    """What the chart's Job does, under its account."""
+    kubeconfig = server.directory / "secrets.kubeconfig"
+    server.write_kubeconfig(kubeconfig, server.port, await token_of(client, "secrets", namespace))
+    await keep_secrets(kubeconfig, namespace, "moorage-secrets", 10, now)
 
 
 async def installed_chart(client):

@@ -26,7 +26,7 @@ async def test_the_scheduler_reaches_the_charts_gateway_through_the_documented_r
         }
         pattern = re.compile("|".join(map(re.escape, here)))
         prepare, start = (
-            pattern.sub(lambda found: str(here[found[0]]), each) for each in blocks("deployment.md")[-2:]
+            pattern.sub(lambda found: str(here[found[0]]), each) for each in blocks("installer.md")[-2:]
         )
         result = await run(prepare, tmp_path, sandbox)
         assert result.returncode == 0, result.stderr

@@ -19,7 +19,7 @@ from tests.unit.deploy.chart import render
 @pytest.fixture(scope="module")
 async def chart():
     values = {"volcano": {"enabled": True}, "serviceMonitor": {"enabled": True}}
-    return await render(values, f"--namespace={NAMESPACE}")
+    return (await render(values, f"--namespace={NAMESPACE}")).with_secrets()
 
 
 @pytest.fixture(scope="module")
@@ -69,13 +69,13 @@ async def test_prometheus_volcanos_installer_and_the_console_get_in(chart, ports
 
 
 async def test_every_pod_passes_the_restricted_standard(site):
-    deployments = await site.client.list("Deployment", NAMESPACE)
+    deployments, jobs = [await site.client.list(kind, NAMESPACE) for kind in ("Deployment", "Job")]
 
     async def pods():
         return len(await site.client.list("Pod", NAMESPACE))
 
     assert deployments
-    await site.eventually(pods, sum(each["spec"]["replicas"] for each in deployments))
+    await site.eventually(pods, sum(each["spec"]["replicas"] for each in deployments) + len(jobs))
 
 
 async def test_the_second_scheduler_places_pods_through_moorage(sandbox, site, chart, ports, tmp_path):

@@ -85,7 +85,7 @@ async def test_pods_go_through_the_relay_which_holds_only_limited_pods_without_a
 ):
     await site.add_nodes(a=1, b=1)
     await site.add_policy(spread_policy(group("a", 7, max=7), group("b", 1, max=1)))
-    chart, relay = await render(), RelayPod(IMAGE, free_port())
+    chart, relay = (await render()).with_secrets(), RelayPod(IMAGE, free_port())
     files = write_secret(chart["Secret", "moorage-client-tls"], tmp_path / "client")
     credentials = [files / name for name in ("ca.crt", "tls.crt", "tls.key")]
 

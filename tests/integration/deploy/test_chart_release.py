@@ -15,14 +15,16 @@ from moorage_cli.commands.install import VOLCANO_CONFIGMAP, VOLCANO_KEY, VOLCANO
 from moorage_cli.installer import volcano
 from moorage_cli.installer.gateway import Gateway
 from moorage_cli.installer.relay import RelayPod
+from moorage_cli.installer.volcano_config_map import Target
 from moorage_cli.ports import free_port
 from moorage_cli.processes import Command, running
 from moorage_cli.sandbox.api_server import run_api_server
 from moorage_cli.sandbox.client import connect
 from moorage_cli.sandbox.nodes import made_up_node
 from moorage_cli.waiting import wait_until
-from tests.e2e.builders import manifest, pod
-from tests.e2e.deploy.accounts import token_of
+from tests.deploy.images import has_release, released_source
+from tests.e2e.builders import group, manifest, pod, spread_policy
+from tests.e2e.deploy.accounts import run_secrets_job, token_of
 from tests.integration.deploy.test_volcano_install import STOCK
 from tests.unit.deploy.chart import CHART, SCHEDULER_IMAGE, WITH_TLS, WITH_VOLCANO, HelmError, helm, render
 from tests.unit.deploy.control_plane import IMAGE, UNCHECKED, URL
@@ -42,12 +44,12 @@ class Cluster:
         self.ran = []
 
         async def is_over():
-            waiting = [job for job in await self.client.list("Job") if not job["status"]]
+            waiting = await waiting_hooks(self.client)
             assert len(waiting) <= 1
             for job in waiting:
                 pod = job["spec"]["template"]["spec"]
                 place = pod.get("nodeName", "volcano")
-                self.ran.append(f"{pod['containers'][0]['args'][0]} {place}")
+                self.ran.append(f"{job['metadata']['name'].split('-')[1]} {place}")
                 status = {"status": ended(failed=place in failing)}
                 await self.client.patch("Job", f"{job['metadata']['name']}/status", status)
             return command.done()
@@ -59,6 +61,11 @@ class Cluster:
     async def secrets(self):
         found = await self.client.list("Secret", labels="app.kubernetes.io/name=moorage")
         return {each["metadata"]["name"]: each["data"] for each in found}
+
+
+async def waiting_hooks(client):
+    jobs = await client.list("Job", labels="app.kubernetes.io/component!=secrets")
+    return [job for job in jobs if not job["status"]]
 
 
 def ended(*, failed):
@@ -83,6 +90,7 @@ async def test_install_upgrade_rewire_and_uninstall(cluster, tmp_path):
     values = WITH_TLS | {"controlPlaneNodes": [], "serviceMonitor": {"enabled": False}}
 
     assert await cluster.helm(*upgrade, values=values) == ["install cp-1", "install cp-2"]
+    await run_secrets_job(cluster.server, cluster.client, "default")
     secrets = await cluster.secrets()
     check_certificates(secrets, tmp_path)
     assert secrets["moorage-tokens"].keys() == {"volcano-secret", "metrics-token"}
@@ -93,6 +101,7 @@ async def test_install_upgrade_rewire_and_uninstall(cluster, tmp_path):
     with pytest.raises(HelmError):
         await cluster.helm(*upgrade, values=values, failing=["cp-1"])
     assert cluster.ran == ["install cp-1"]
+    await run_secrets_job(cluster.server, cluster.client, "default")
     assert await cluster.secrets() == secrets
     hooks = await cluster.client.get("MutatingWebhookConfiguration", "moorage-overcommit")
     assert hooks["webhooks"][0]["clientConfig"]["caBundle"] == secrets["moorage-webhook-tls"]["ca.crt"]
@@ -102,7 +111,15 @@ async def test_install_upgrade_rewire_and_uninstall(cluster, tmp_path):
 
     await check_the_role_of_volcanos_installer(cluster, tmp_path)
 
+    # The revision before it has no Volcano, and its hook finds the flags in the newer one's record.
+    await cluster.helm(*upgrade, values={"logLevel": "debug"})
+    await cluster.helm(*upgrade, values=WITH_VOLCANO)
+    assert await cluster.helm("rollback", "moorage") == ["rollback volcano"]
+    assert await cluster.helm("rollback", "moorage") == ["install volcano"]
+
+    await cluster.client.create(spread_policy(group("a")))
     assert await cluster.helm("uninstall", "moorage") == ["uninstall volcano"]
+    assert await cluster.client.get("SpreadPolicy", "web")
     assert await cluster.client.list("Deployment") == []
     assert await cluster.client.list("CustomNodeResource") == []
 
@@ -126,8 +143,29 @@ async def test_the_bootstrap_scheduler_stays_until_every_static_pod_has_a_relay(
     assert await placer_after_upgrade(f"{RelayPod(IMAGE).url}/scheduler") == "default-scheduler"
 
 
+@pytest.mark.skipif(not has_release(), reason="this copy of the source lacks the history")
+async def test_a_release_of_the_first_version_keeps_its_secrets_and_gets_the_new_crds(cluster, tmp_path):
+    old = released_source(tmp_path) / "k8s"
+    values = {"webhook": {"enabled": True}, "gateway": {"tls": {"enabled": True}}}
+    await cluster.helm("install", "moorage", old, values=values)
+    await cluster.client.create(spread_policy(group("a")))
+    secrets = await cluster.secrets()
+
+    with pytest.raises(HelmError, match="invalid ownership metadata"):
+        await cluster.helm("upgrade", "moorage", CHART, values=values)
+    for flags in (["--take-ownership"], []):
+        await cluster.helm("upgrade", "moorage", CHART, *flags, values=values)
+        await run_secrets_job(cluster.server, cluster.client, "default")
+
+        assert (await cluster.secrets()).items() > secrets.items()
+        hooks = await cluster.client.get("MutatingWebhookConfiguration", "moorage-overcommit")
+        assert hooks["webhooks"][0]["clientConfig"]["caBundle"] == secrets["moorage-webhook-tls"]["ca.crt"]
+    changed = await cluster.client.patch("SpreadPolicy", "web", {"spec": {"rounding": "AcrossWorkloads"}})
+    assert changed["spec"]["rounding"] == "AcrossWorkloads"
+
+
 async def check_the_role_of_volcanos_installer(cluster, directory):
-    target = volcano.Target(directory / "installer", VOLCANO_NAMESPACE, VOLCANO_CONFIGMAP, VOLCANO_KEY)
+    target = Target(directory / "installer", VOLCANO_NAMESPACE, VOLCANO_CONFIGMAP, VOLCANO_KEY)
     token = await token_of(cluster.client, "installer", "default")
     cluster.server.write_kubeconfig(target.kubeconfig, cluster.server.port, token)
     config_map = manifest("v1", "ConfigMap", target.name, data={VOLCANO_KEY: STOCK})
@@ -137,7 +175,7 @@ async def check_the_role_of_volcanos_installer(cluster, directory):
     async def text():
         return (await cluster.client.get("ConfigMap", target.name, VOLCANO_NAMESPACE))["data"][VOLCANO_KEY]
 
-    await volcano.install(target, Gateway(URL), UNCHECKED, ignorable=True, replace=False)
+    await volcano.install(target, Gateway(URL), UNCHECKED, volcano.Choices(ignorable=True))
     assert URL in await text()
     await volcano.uninstall(target, UNCHECKED)
     assert await text() == STOCK

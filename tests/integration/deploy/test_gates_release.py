@@ -20,9 +20,9 @@ from moorage_cli.stack.run import run_stack
 from moorage_cli.waiting import wait_until
 from tests.e2e.builders import group, manifest, pod
 from tests.e2e.commands import MOORAGE
-from tests.e2e.deploy.accounts import NAMESPACE, token_of
+from tests.e2e.deploy.accounts import NAMESPACE, run_secrets_job, token_of
 from tests.e2e.gates.steps import gates_of, policy
-from tests.integration.deploy.test_chart_release import ended
+from tests.integration.deploy.test_chart_release import ended, waiting_hooks
 from tests.unit.deploy.chart import CHART, helm
 
 KIND = "MutatingWebhookConfiguration"
@@ -46,6 +46,7 @@ async def test_install_upgrade_and_uninstall_leave_no_gate_and_no_webhook(cluste
         f"--values={CHART}/values-managed.yaml",
     )
     await helm(*install, server=server)
+    await run_secrets_job(server, client)
     deployments = {each["metadata"]["name"]: each for each in await client.list("Deployment", NAMESPACE)}
     assert deployments.keys() == {
         f"moorage-{name}" for name in ("console", "controller", "queue-policy", "redis", "watcher", "webhook")
@@ -79,7 +80,7 @@ async def test_install_upgrade_and_uninstall_leave_no_gate_and_no_webhook(cluste
     uninstalling = asyncio.create_task(
         helm("uninstall", "moorage", f"--namespace={NAMESPACE}", server=server)
     )
-    (job,) = await wait_until(lambda: client.list("Job", NAMESPACE), "Helm to start its hook")
+    (job,) = await wait_until(lambda: waiting_hooks(client), "Helm to start its hook")
     spec = job["spec"]["template"]["spec"]
     assert spec["serviceAccountName"] == "moorage-controller"
     command = [MOORAGE, *spec["containers"][0]["args"], f"--kubeconfig={kubeconfig}"]

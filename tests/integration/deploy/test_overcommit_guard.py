@@ -24,7 +24,7 @@ from tests.e2e.builders import manifest, pod
 from tests.e2e.commands import MOORAGE
 from tests.e2e.site import open_site
 from tests.e2e.topology.steps import add_machines, expect_cpus
-from tests.integration.deploy.test_chart_release import ended
+from tests.integration.deploy.test_chart_release import ended, waiting_hooks
 from tests.unit.deploy.chart import CHART, HelmError, helm
 from tests.unit.topology.builders import config, flexible, pod_spec
 
@@ -45,10 +45,9 @@ class Release:
         self.ran = []
 
         async def is_over():
-            for job in await self.client.list("Job"):
-                if not job["status"]:
-                    status = {"status": ended(failed=not await self._run(job["spec"]["template"]["spec"]))}
-                    await self.client.patch("Job", f"{job['metadata']['name']}/status", status, NAMESPACE)
+            for job in await waiting_hooks(self.client):
+                status = {"status": ended(failed=not await self._run(job["spec"]["template"]["spec"]))}
+                await self.client.patch("Job", f"{job['metadata']['name']}/status", status, NAMESPACE)
             return command.done()
 
         await wait_until(is_over, "Helm", timeout=200)
@@ -56,7 +55,12 @@ class Release:
 
     async def upgrade(self, *, webhook):
         await self.helm(
-            "upgrade", "--install", RELEASE, CHART, values=WIRED | {"webhook": {"enabled": webhook}}
+            "upgrade",
+            "--install",
+            "--take-ownership",
+            RELEASE,
+            CHART,
+            values=WIRED | {"webhook": {"enabled": webhook}},
         )
 
     async def _run(self, spec):

@@ -1,5 +1,6 @@
 """`moorage install volcano` on a real API server."""
 
+import asyncio
 import json
 import uuid
 from pathlib import Path
@@ -9,10 +10,14 @@ from ruamel.yaml import YAML
 
 from moorage.errors import UserError
 from moorage_cli.errors import CommandError
+from moorage_cli.installer import volcano as volcano_module
 from moorage_cli.installer.gateway import Gateway
 from moorage_cli.installer.run import Run
-from moorage_cli.installer.volcano import Target, install, uninstall
+from moorage_cli.installer.volcano import Choices, install, keep_installed, show_values, uninstall
+from moorage_cli.installer.volcano_config_map import Target
+from moorage_cli.installer.volcano_managers import IfManaged
 from moorage_cli.sandbox.client import connect
+from moorage_cli.waiting import wait_until
 from tests.admission_policy import MESSAGE, denying
 from tests.e2e.builders import manifest, pod
 from tests.unit.deploy.control_plane import UNCHECKED, URL
@@ -44,7 +49,7 @@ class Volcano:
 
     async def install(self, url=URL, run=UNCHECKED, replace=False, secret="", **options):
         gateway = Gateway(url, volcano_secret=secret)
-        await install(self.target, gateway, run, ignorable=True, replace=replace, **options)
+        await install(self.target, gateway, run, Choices(True, replace, **options))
 
     async def config_map(self):
         return await self.client.get("ConfigMap", self.target.name)
@@ -194,3 +199,81 @@ async def test_a_write_that_an_admission_policy_denies_fails_with_its_message(vo
 async def test_a_missing_config_map_is_named(api_server):
     with pytest.raises(UserError, match="no ConfigMap default/absent"):
         await uninstall(Target(api_server.kubeconfig, "default", "absent", KEY), UNCHECKED)
+
+
+MANAGERS = {
+    "Helm": {"annotations": {"meta.helm.sh/release-name": "volcano"}},
+    "Argo CD": {"annotations": {"argocd.argoproj.io/tracking-id": "volcano:/ConfigMap:a/b"}},
+    "Flux": {"labels": {"kustomize.toolkit.fluxcd.io/name": "volcano"}},
+}
+
+
+@pytest.mark.parametrize("manager", MANAGERS)
+async def test_a_config_map_that_a_tool_owns_is_left_to_it_with_the_values_to_set(volcano, capsys, manager):
+    await volcano.client.patch("ConfigMap", volcano.target.name, {"metadata": MANAGERS[manager]})
+    before, secret = await volcano.config_map(), "tiger-lily-0123456789"
+
+    with pytest.raises(CommandError, match="does not call Moorage yet"):
+        await volcano.install(secret=secret)
+    await volcano.install(secret=secret, if_managed=IfManaged.SKIP)
+
+    printed = capsys.readouterr()
+    assert await volcano.config_map() == before
+    assert (f"{manager} owns" in printed.err, secret in printed.out + printed.err) == (True, False)
+
+    # Once the tool has applied the printed values, neither command writes.
+    await show_values(volcano.target, Gateway(URL, volcano_secret=secret), Choices(True))
+    await volcano.write(YAML().load(capsys.readouterr().out)["custom"]["scheduler_config_override"])
+    applied = await volcano.config_map()
+    assert (await volcano.names(), secret in await volcano.text()) == (INSTALLED, True)
+    await volcano.install(secret=secret)
+    with pytest.raises(CommandError, match=f"still calls .* through {manager}"):
+        await uninstall(volcano.target, UNCHECKED, URL)
+    assert await volcano.config_map() == applied
+
+
+async def test_argo_cd_is_known_by_its_field_manager_alone(volcano):
+    labels = {"metadata": {"labels": {"app.kubernetes.io/instance": "volcano"}}}
+    headers = {"Content-Type": "application/merge-patch+json"}
+    query = {"fieldManager": "argocd-controller"}
+    await volcano.client.request("PATCH", volcano.target.path, params=query, json=labels, headers=headers)
+
+    with pytest.raises(CommandError, match="does not call Moorage yet"):
+        await volcano.install()
+
+
+async def test_entries_that_the_installer_wrote_earlier_are_kept_current_whoever_owns_the_config_map(volcano):
+    await volcano.client.patch("ConfigMap", volcano.target.name, {"metadata": MANAGERS["Helm"]})
+    await volcano.install("http://old", if_managed=IfManaged.EDIT)
+
+    await volcano.install()
+    assert URL in await volcano.text()
+
+    await uninstall(volcano.target, UNCHECKED, URL)
+    assert await volcano.text() == STOCK
+
+
+async def test_the_watchdog_puts_lost_entries_back_but_not_against_a_tool(volcano, monkeypatch, capsys):
+    monkeypatch.setattr(volcano_module, "WATCH_SECONDS", 0.01)
+    newer = STOCK.replace("binpack", "nodeorder")
+
+    async def is_back():
+        return URL in await volcano.text()
+
+    async def has_noticed():
+        return "Helm owns" in capsys.readouterr().err
+
+    await volcano.install()
+    watching = asyncio.create_task(keep_installed(volcano.target, Gateway(URL), UNCHECKED, Choices(True)))
+    try:
+        await volcano.write(newer)
+        await wait_until(is_back, "the entries to be back")
+        assert "nodeorder" in await volcano.text()
+
+        taken = {"metadata": MANAGERS["Helm"], "data": {KEY: newer}}
+        await volcano.client.patch("ConfigMap", volcano.target.name, taken)
+        await wait_until(has_noticed, "the watchdog to notice")
+        assert await volcano.text() == newer
+    finally:
+        watching.cancel()
+        await asyncio.wait([watching])

@@ -1,11 +1,13 @@
 """What callers see while something is down."""
 
 import json
+import re
 import signal
 
 from redis.asyncio import Redis
 
 from moorage_cli.waiting import wait_until
+from tests.world import pod_manifest
 
 
 async def test_a_stalled_worker_a_stalled_leader_and_a_lost_redis(services, redis_url, tmp_path):
@@ -48,3 +50,17 @@ async def test_a_stalled_worker_a_stalled_leader_and_a_lost_redis(services, redi
     assert "Redis is unavailable" in (tmp_path / "filter.log").read_text()
     assert await services.offer("fourth") == []
     assert await services.offer("unconcerned", app="other") == ["a1", "b1", "c1"]
+
+
+async def test_workers_that_are_left_out_are_no_outage(services, tmp_path):
+    await services.start("watcher", "filter")
+    await services.start("gateway", flags=["--without=prioritize", "--without=queue-policy"])
+
+    await services.until_readyz("gateway", 200)
+    assert await services.offer("first") == ["a1"]
+    body = {"Pod": pod_manifest("second"), "NodeNames": ["a1", "b1"]}
+    async with services.session.post(f"{services.urls['gateway']}/scheduler/priorities", json=body) as answer:
+        assert await answer.json() == []
+    async with services.session.get(f"{services.urls['gateway']}/metrics") as answer:
+        assert re.findall(r'moorage_ready_workers{kind="(.*)"}', await answer.text()) == ["filter"]
+    assert "cannot score" not in (tmp_path / "gateway.log").read_text()

@@ -208,7 +208,7 @@ async def test_a_volatile_policy_evicts_only_the_lease_which_deposes_its_holder(
 
 
 async def test_the_documented_acl_is_enough(redis, redis_url):
-    (rules,) = re.findall(r"`ACL SETUSER moorage (.*?)`", (CHECKOUT / "docs/state.md").read_text())
+    (rules,) = re.findall(r"`ACL SETUSER moorage (.*?)`", (CHECKOUT / "docs/deployment.md").read_text())
     await redis.execute_command("ACL", "SETUSER", "moorage", *rules.split())
     url = f"redis://moorage:PASSWORD@{redis_url.partition('@')[2]}"
 

@@ -71,19 +71,18 @@ async def test_the_page_on_redis_names_every_key_and_no_other(contended):
         return await contended.redis.exists("moorage:v1:decisions")
 
     await wait_until(has_decisions, "a decision to be written")
-    rows = re.findall(r"^\| (`[^|]*)\|", (CHECKOUT / "docs/state.md").read_text(), re.MULTILINE)
+    rows = re.findall(r"^\| (`[^|]*)\|", (CHECKOUT / "docs/compatibility.md").read_text(), re.MULTILINE)
     documented = set(re.findall(r"`([^`]+)`", " ".join(rows)))
     present = {key.decode().removeprefix("moorage:v1:") for key in await contended.redis.keys()}
     assert documented == {*KINDS, *present, "leader:controller"}
 
 
-async def test_the_readmes_commands_on_the_example_cluster(moorage):
+async def test_the_documented_commands_on_the_example_cluster(moorage):
     await moorage.load(*read_documents(CHECKOUT / "examples/cluster.yaml"))
-    (block,) = re.findall(r"(?s)```sh\n(curl .*?)```", (CHECKOUT / "README.md").read_text())
-    script = block.replace("http://127.0.0.1:8713", moorage.stack.gateway_url).replace(
-        ".venv/bin/moorage", str(MOORAGE)
-    )
-    variables = {"PATH": os.environ["PATH"], "MOORAGE_CONSOLE_URL": moorage.stack.urls["console"]}
+    (block,) = re.findall(r"(?s)```sh\n(curl .*?)```", (CHECKOUT / "docs/deployment.md").read_text())
+    script = block.replace("http://127.0.0.1:8713", moorage.stack.gateway_url)
+    path = f"{MOORAGE.parent}:{os.environ['PATH']}"
+    variables = {"PATH": path, "MOORAGE_CONSOLE_URL": moorage.stack.urls["console"]}
 
     printed = await to_thread(
         subprocess.check_output, ["sh", "-ec", script], cwd=CHECKOUT, env=variables, text=True

@@ -4,11 +4,16 @@ import asyncio
 import json
 import os
 import tempfile
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import msgspec
 import yaml
 
 from moorage_cli.binaries import find_program
+from moorage_cli.secrets.certificates import renewed
+from moorage_cli.secrets.plan import Plan
+from moorage_cli.secrets.run import PLAN_KEY, new_passwords
 
 CHART = Path(__file__).parents[3] / "k8s"
 SCHEDULER_IMAGE = {"schedulerImage": "kube-scheduler:v1.34.3"}
@@ -69,6 +74,20 @@ class Rendered(dict):
         """Each pod's spec, by the name of its workload."""
         workloads = self.of_kind("Deployment", "DaemonSet", "Job")
         return {each["metadata"]["name"]: each["spec"]["template"]["spec"] for each in workloads}
+
+    def plan(self):
+        return msgspec.json.decode(self["ConfigMap", "moorage-secrets"]["data"][PLAN_KEY], type=Plan)
+
+    def with_secrets(self):
+        """With those that the chart's Job would make."""
+        plan, made = self.plan(), {}
+        for holders in plan.authorities:
+            group = renewed({each: {} for each in holders}, timedelta(days=plan.days), datetime.now(UTC))
+            made |= {holder.secret: data for holder, data in group.items()}
+        made |= {name: new_passwords(keys) for name, keys in plan.passwords.items()}
+        return Rendered(
+            self | {("Secret", name): {"data": msgspec.to_builtins(data)} for name, data in made.items()}
+        )
 
 
 async def render(values=None, *flags):

@@ -95,8 +95,9 @@ async def test_nothing_changes_before_the_gateway_is_ready(tmp_path):
 
 
 async def test_one_installer_at_a_time(tmp_path):
-    with locked(tmp_path), pytest.raises(CommandError, match="another installer"):
-        await ControlPlane(tmp_path).install()
+    async with locked(tmp_path):
+        with pytest.raises(CommandError, match="another installer"):
+            await ControlPlane(tmp_path).install()
 
 
 def test_a_failed_write_undoes_the_earlier_ones(tmp_path):

@@ -74,6 +74,18 @@ async def test_a_spread_policy(calls, reachable, bound, expected):
     assert await history.reason() == expected
 
 
+@pytest.mark.parametrize(("left_out", "expected"), [("queue-policy", {"NoWorker"}), ("prioritize", set())])
+async def test_only_a_policy_whose_worker_is_left_out_says_so(left_out, expected):
+    history = History()
+    history.add(queue_policy({"maxRunningJobs": 1}, podSelector={}))
+    enforcement = Enforcement(FEATURES.catalog, history.engine.config, FEATURES.unserved_policies([left_out]))
+
+    found = await enforcement.shortfalls(history.cluster)
+
+    assert "policy" not in found
+    assert {each.reason for each in found.values()} == expected
+
+
 async def test_a_binding_counts_only_once_its_call_would_be_on_record():
     history = History()
     history.tick(300)

@@ -10,7 +10,7 @@ from moorage.features.storage.placement import Strategy
 from moorage.features.storage.policy import LocalStorage
 from moorage.framework.config import Clocks, FeatureSettings
 from moorage.framework.quota import AnyPolicy
-from moorage.service.settings import Section, Weight
+from moorage.service.settings import Bound, Section, Weight
 
 Score = Annotated[int, msgspec.Meta(ge=0, le=10)]
 
@@ -36,11 +36,13 @@ class LocalStorageSettings(FeatureSettings, frozen=True):
     free_stuck_after: Duration = Duration(10)
     provision_timeout: Duration = Duration(300)
 
-    def __post_init__(self) -> None:
-        if self.capacity_lag <= 0:
-            raise ValueError("capacityLag must be above zero")
-        if not 0 < self.free_stuck_after <= self.provision_timeout:
-            raise ValueError("freeStuckAfter must be above zero and at most provisionTimeout")
+    bounds = (
+        Bound("capacity_lag", "gt", 0, "capacityLag must be above zero"),
+        Bound("free_stuck_after", "gt", 0, "freeStuckAfter must be above zero"),
+        Bound(
+            "free_stuck_after", "le", "provision_timeout", "freeStuckAfter must be at most provisionTimeout"
+        ),
+    )
 
     def policy(self) -> LocalStorage:
         return LocalStorage(

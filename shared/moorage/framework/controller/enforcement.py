@@ -55,8 +55,9 @@ class _Recent(Generic[T]):
 class Enforcement:
     """All reconcilers share one, so that the pods are gone through once."""
 
-    def __init__(self, catalog: Catalog, config: Config) -> None:
-        self._catalog, self._config = catalog, config
+    def __init__(self, catalog: Catalog, config: Config, unserved: Mapping[type, str] | None = None) -> None:
+        """`unserved` has the types of policy whose worker the installation leaves out."""
+        self._catalog, self._config, self._unserved = catalog, config, unserved or {}
         self._bypassed = _Recent[Mapping[str, Set[str]]]()
         self._audits = _Recent[Mapping[str, dict[str, Any]]]()
 
@@ -79,6 +80,10 @@ class Enforcement:
                 found[each.record.uid] = NO_EXTENDER
             elif keys := bypassed.get(each.address, () if each.needs_volcano else in_general):
                 found[each.record.uid] = _not_wired(keys)
+        for each in self._catalog.all(cluster).values():
+            if worker := self._unserved.get(type(each.record)):
+                message = f"It needs the {worker} worker, which this installation leaves out"
+                found[each.record.uid] = Condition("False", "NoWorker", message)
         return found
 
     async def audits(self, cluster: Cluster) -> Mapping[str, dict[str, Any]]:

@@ -9,7 +9,7 @@ from moorage.cluster.selector import match_labels
 from moorage.features.topology.numa.policy import Numa, WhenStale
 from moorage.features.topology.numa.scores import Strategy
 from moorage.framework.config import Clocks, FeatureSettings
-from moorage.service.settings import Weight
+from moorage.service.settings import Bound, Weight
 
 
 class NumaSettings(FeatureSettings, frozen=True):
@@ -24,11 +24,14 @@ class NumaSettings(FeatureSettings, frozen=True):
     avoid_for: Duration = Duration(300)
     require_report_on: dict[str, str] = msgspec.field(default_factory=dict)
 
-    def __post_init__(self) -> None:
-        if self.stale_after <= 0:
-            raise ValueError(
-                "staleAfter must be above zero; with whenStale: use, a report's age does not matter"
-            )
+    bounds = (
+        Bound(
+            "stale_after",
+            "gt",
+            0,
+            "staleAfter must be above zero; with whenStale: use, a report's age does not matter",
+        ),
+    )
 
     def policies(self, clocks: Clocks | None) -> list[Numa]:
         policy = Numa(

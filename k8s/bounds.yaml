@@ -1,0 +1,11 @@
+# Written by `make generate` from the settings' types. Do not edit.
+- {"section": "config", "sides": [{"key": "maxStateAge", "default": "30s"}, {"key": "", "default": "15s"}], "relation": "ge", "fault": "maxStateAge must be at least 15s, since a quiet watch confirms itself every 11s"}
+- {"section": "config.holds", "sides": [{"key": "ttl", "default": "30s"}, {"key": "", "default": "0s"}], "relation": "gt", "fault": "ttl must be above zero"}
+- {"section": "config.holds", "sides": [{"key": "maxWait", "default": "0.5s"}, {"key": "", "default": "2s"}], "relation": "le", "fault": "maxWait must be at most 2s, since the scheduler places nothing else meanwhile"}
+- {"section": "config.admission", "sides": [{"key": "deadline", "default": "120s"}, {"key": "", "default": "0s"}], "relation": "gt", "fault": "deadline must be above zero"}
+- {"section": "config.localStorage", "sides": [{"key": "capacityLag", "default": "120s"}, {"key": "", "default": "0s"}], "relation": "gt", "fault": "capacityLag must be above zero"}
+- {"section": "config.localStorage", "sides": [{"key": "freeStuckAfter", "default": "10s"}, {"key": "", "default": "0s"}], "relation": "gt", "fault": "freeStuckAfter must be above zero"}
+- {"section": "config.localStorage", "sides": [{"key": "freeStuckAfter", "default": "10s"}, {"key": "provisionTimeout", "default": "300s"}], "relation": "le", "fault": "freeStuckAfter must be at most provisionTimeout"}
+- {"section": "config.numa", "sides": [{"key": "staleAfter", "default": "300s"}, {"key": "", "default": "0s"}], "relation": "gt", "fault": "staleAfter must be above zero; with whenStale: use, a report's age does not matter"}
+- {"section": "config.load", "sides": [{"key": "interval", "default": "15s"}, {"key": "", "default": "0s"}], "relation": "gt", "fault": "interval must be above zero"}
+- {"section": "config.load", "sides": [{"key": "interval", "default": "15s"}, {"key": "staleAfter", "default": "180s"}], "relation": "lt", "fault": "interval must be below staleAfter"}
