@@ -151,6 +151,12 @@ async def run_cluster(directory):
             await run("ctr", "--namespace=k8s.io", "images", "import", archive)
         await start(node.run_kubelet(server, **KUBELET))
         await wait_until(server.is_ready, "the API server", timeout=180)
+        # kubeadm would write this as it starts a kubelet of its own.
+        instance = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}
+        node.write(
+            node.ROOT / "instance-config.yaml",
+            json.dumps(instance | {"containerRuntimeEndpoint": f"unix://{node.SOCKET}"}),
+        )
         for phase in (["upload-config", "all"], ["mark-control-plane"]):
             await kubeadm("init", "phase", *phase, f"--config={config}")
         await start(serving(await _kube_proxy(server), partial(answers, "http://127.0.0.1:10256/healthz")))

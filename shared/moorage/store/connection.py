@@ -2,13 +2,14 @@
 
 import os
 import re
+from collections.abc import Mapping
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from redis.asyncio import BlockingConnectionPool, Redis
-from redis.asyncio.connection import parse_url
+from redis.asyncio.connection import SSLConnection, parse_url
 from redis.asyncio.retry import Retry
-from redis.asyncio.sentinel import Sentinel
+from redis.asyncio.sentinel import Sentinel, SentinelManagedConnection
 from redis.backoff import NoBackoff
 
 from moorage.errors import UserError
@@ -22,6 +23,18 @@ SENTINEL_PORT = 26379
 
 _BY_SENTINEL = re.compile(r"(rediss?)\+sentinel://([^/?]*@)?([^/?@]+)/([^/?]+)(.*)", re.DOTALL)
 _FORMS = "redis://HOST:PORT, rediss://HOST:PORT, unix://PATH or redis+sentinel://HOST:PORT,HOST:PORT/NAME"
+
+
+class _TlsConnection(SSLConnection):
+    """Follows renewed certificates. The library loads them anew if the files have changed, but asks once."""
+
+    def _connection_arguments(self) -> Mapping[str, Any]:
+        self.ssl_context.context = None
+        return super()._connection_arguments()
+
+
+class _SentinelTlsConnection(SentinelManagedConnection, _TlsConnection):
+    pass
 
 
 def connect(url: str) -> Redis:
@@ -58,6 +71,10 @@ def _pool(url: str) -> BlockingConnectionPool:
         raise ValueError
     addresses = [(place.hostname or "", place.port or SENTINEL_PORT) for place in places]
     sentinel = Sentinel(addresses, sentinel_kwargs=asking | tls)
+    if tls.pop("ssl"):
+        options["connection_class"] = _SentinelTlsConnection
+        for each in sentinel.sentinels:
+            each.connection_pool.connection_class = _TlsConnection
     return SentinelPool(unquote(name), sentinel, **options | tls)  # type: ignore[no-untyped-call]
 
 
@@ -70,4 +87,6 @@ def _options(url: str) -> dict[str, Any]:
     # Fixed here because a URL can set these too, and they change the shape of replies.
     # No retries: a lost reply would run a script twice, and hide an outage for seconds.
     fixed = {"protocol": 2, "decode_responses": False, "retry": Retry(NoBackoff(), 0)}
-    return options | dict(parse_url(url)) | fixed
+    if (given := dict(parse_url(url))).get("connection_class") is SSLConnection:
+        fixed["connection_class"] = _TlsConnection
+    return options | given | fixed

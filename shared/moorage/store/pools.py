@@ -78,7 +78,6 @@ class AddressPool(_FollowingPool):
         self._primary: str | None = None
         """The run id of the primary that the newest connection reached."""
         self._servers: WeakKeyDictionary[AbstractConnection, str] = WeakKeyDictionary()
-        # Made once, because each new object would load the TLS certificates again.
         self._probe: AbstractConnection = self.make_connection()  # type: ignore[no-untyped-call]
 
     async def ensure_connection(self, connection: AbstractConnection) -> None:

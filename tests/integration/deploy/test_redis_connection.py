@@ -74,6 +74,24 @@ async def test_tls_and_a_password_from_the_variable(start_redis, monkeypatch):
         assert "invalid username-password" in await failure(store)
 
 
+async def test_a_new_authority_is_trusted_without_a_restart(start_redis, tmp_path):
+    port, _ = await start_redis()
+    right = (tmp_path / "ca.pem").read_bytes()
+    trustme.CA().cert_pem.write_to_path(trusted := tmp_path / "trusted.pem")
+
+    async with Store(
+        f"rediss://127.0.0.1:{port}{start_redis.query.replace('ca.pem', trusted.name)}"
+    ) as store:
+
+        async def is_distrusted():
+            return "certificate verify failed" in await failure(store)
+
+        await wait_until(is_distrusted, "Redis to listen")
+        trusted.write_bytes(trusted.read_bytes() + right)
+
+        assert await failure(store) is None
+
+
 async def test_sentinel_leads_to_the_new_primary(start_redis, monkeypatch):
     guarded = [f'requirepass "{SECRET}"', f'masterauth "{SECRET}"', "repl-diskless-sync-delay 0"]
     first, primary = await start_redis(*guarded)
