@@ -138,6 +138,8 @@ args:
 {{- if eq .action "install" -}}
   {{- $flags = concat $flags (list (ternary "--ignorable" "--no-ignorable" $values.ignorable) (print "--if-managed=" $values.ifManaged)) -}}
   {{- $flags = concat $flags (list (ternary "--replace" "" $values.replace) (and $values.version (print "--volcano-version=" $values.version))) -}}
+{{- else -}}
+  {{- $flags = append $flags "--ignore-not-found" -}}
 {{- end -}}
 {{ compact $flags | toJson }}
 {{- end }}

@@ -1,12 +1,20 @@
 {{- /* Deleting a CRD would delete every object of its kind, so neither Helm nor Argo CD may. */}}
 {{- define "moorage.keptCrd" -}}
 {{- $kept := dict "helm.sh/resource-policy" "keep" "argocd.argoproj.io/sync-options" "Delete=false,Prune=false" -}}
+{{- $_ := set $kept "argocd.argoproj.io/compare-options" "IgnoreExtraneous" -}}
 {{ merge . (dict "metadata" (dict "annotations" $kept)) | toYaml }}
+{{- end }}
+
+{{- /* Before Kubernetes 1.23 a schema has no rules. Moorage still checks them, and says Invalid. */}}
+{{- define "moorage.removeRules" }}
+{{- if kindIs "map" . }}{{ $_ := unset . "x-kubernetes-validations" }}{{ end }}
+{{- if or (kindIs "map" .) (kindIs "slice" .) }}{{ range . }}{{ include "moorage.removeRules" . }}{{ end }}{{ end }}
 {{- end }}
 
 {{- if .Values.crds.enabled }}
 {{- /* Helm would never upgrade those in crds/, so .helmignore hides that folder, and they are templates. */}}
 {{- range .Files.Get "crds.yaml" | fromYamlArray }}
+{{- if semverCompare "<1.23-0" $.Capabilities.KubeVersion.Version }}{{ include "moorage.removeRules" . }}{{ end }}
 ---
 {{ include "moorage.keptCrd" . }}
 {{- end }}

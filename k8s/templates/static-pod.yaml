@@ -1,5 +1,5 @@
 {{- /* What the watchdog on each control-plane node reads. It acts as that node's scheduler. */}}
-{{- if and .Values.staticPod.enabled .Values.staticPod.watchdog }}
+{{- if .Values.staticPod.enabled }}
 {{- $it := list . "static-pod" }}
 # Once this is gone, the watchdogs take Moorage out of the schedulers. It is a Service because a scheduler
 # may read those without a role of this release, which would be gone too.
@@ -8,7 +8,7 @@ kind: Service
 {{ include "moorage.metadata" $it }}
 spec:
   clusterIP: None
-{{- if .Values.gateway.tls.enabled }}
+{{- if and .Values.staticPod.watchdog .Values.gateway.tls.enabled }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -34,7 +34,7 @@ which still finds the newer revision's role and its record of what is wired in.
 */}}
 {{- include "moorage.installerJob" (dict "root" . "action" "rollback" "suffix" "volcano" "hook" "pre-rollback" "weight" 0) }}
       {{- include "moorage.volcanoPod" . | nindent 6 }}
-          command: [sh, -c, '[ -z "$TARGET" ] || exec moorage uninstall volcano $TARGET']
+          command: [sh, -c, '[ -z "$TARGET" ] || exec moorage uninstall volcano --ignore-not-found $TARGET']
           env:
             - name: TARGET
               valueFrom:

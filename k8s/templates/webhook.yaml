@@ -6,6 +6,14 @@ service:
   name: {{ include "moorage.nameOf" (list $ "webhook") }}
   port: {{ include "moorage.portOf" "webhook" }}
   path: {{ index . 1 }}
+{{- /* Version 0.1.0 rendered it for these two kinds of Secret, and Helm would remove what it stops rendering. */}}
+{{- $secret := lookup "v1" "Secret" $.Release.Namespace (include "moorage.webhookSecret" $) }}
+{{- $isRendered := dig "metadata" "annotations" "meta.helm.sh/release-name" "" $secret }}
+{{- if ternary $isRendered (empty $.Values.webhook.annotations) (empty $.Values.webhook.existingSecret) }}
+{{- with dig "data" "ca.crt" "" $secret }}
+caBundle: {{ . }}
+{{- end }}
+{{- end }}
 {{- end }}
 
 {{- if or .Values.webhook.enabled .Values.gates.enabled }}

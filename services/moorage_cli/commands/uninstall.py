@@ -1,5 +1,6 @@
 """`moorage uninstall`."""
 
+from contextlib import nullcontext, suppress
 from typing import Annotated
 
 import typer
@@ -39,15 +40,19 @@ def volcano(
     url: Annotated[
         str, typer.Option(help="Fail if entries that the installer did not write still call this.")
     ] = "",
+    ignore_not_found: Annotated[
+        bool, typer.Option("--ignore-not-found", help="Succeed if Volcano's ConfigMap is gone.")
+    ] = False,
     dry_run: install.DryRun = False,
     wait: Annotated[bool, typer.Option(help="Makes no difference: there is nothing to wait for.")] = True,
 ) -> None:
     """Remove Moorage from the ConfigMap of Volcano's scheduler."""
     from moorage_cli.installer.run import Run, run_to_the_end
     from moorage_cli.installer.volcano import uninstall
-    from moorage_cli.installer.volcano_config_map import Target
+    from moorage_cli.installer.volcano_config_map import NoConfigMapError, Target
 
-    run_to_the_end(uninstall(Target(kubeconfig, namespace, configmap, key), Run(dry_run, wait, 0), url))
+    with suppress(NoConfigMapError) if ignore_not_found else nullcontext():
+        run_to_the_end(uninstall(Target(kubeconfig, namespace, configmap, key), Run(dry_run, wait, 0), url))
 
 
 def check(

@@ -20,6 +20,10 @@ from moorage_cli.waiting import wait_until
 _INLINE_KEY = re.compile(r"(keyData\"?: *)\S.*")
 
 
+class ChangedMeanwhileError(CommandError):
+    pass
+
+
 @dataclass(frozen=True)
 class Change:
     """None stands for a file that does not exist."""
@@ -84,7 +88,9 @@ def apply(changes: Iterable[Change]) -> None:
     try:
         for change in changes:
             if read(change.path) != change.before:
-                raise CommandError(f"{change.path} was changed by someone else meanwhile; run this again")
+                raise ChangedMeanwhileError(
+                    f"{change.path} was changed by someone else meanwhile; run this again"
+                )
             _make(change)
             made.append(change)
     except BaseException:

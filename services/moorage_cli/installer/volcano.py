@@ -112,8 +112,11 @@ def _require_safe(wired: Document, version: Version) -> None:
 
 async def uninstall(target: Target, run: Run, url: str = "") -> None:
     async with opened(target) as conf:
-        content = conf.unwired(conf.receipt.url) if conf.receipt else conf.content
+        may_edit = conf.is_installed or not conf.manager
+        content = conf.unwired(conf.receipt.url) if conf.receipt and may_edit else conf.content
         await conf.write(content, None, run)
+        if conf.manager and content != conf.content:
+            say(f"Warning: {conf.manager} owns {target}. Remove any values there that name Moorage.")
         if url and url.rstrip("/") in called_urls(Document(target, content)):
             raise CommandError(
                 f"{target} still calls {url}, and Volcano would place no pod without it; "

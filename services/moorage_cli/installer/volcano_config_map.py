@@ -19,11 +19,15 @@ from moorage_cli.installer.node import digest
 from moorage_cli.installer.run import Run, say
 from moorage_cli.installer.volcano_conf import called_urls, tiers_of, url_of
 from moorage_cli.installer.volcano_layout import remove_entries, restore_conformance
-from moorage_cli.installer.volcano_managers import manager_of
+from moorage_cli.installer.volcano_managers import is_written_by_a_tool, manager_of
 from moorage_cli.installer.volcano_version import LATEST, SCHEDULER_PODS, Version, running_version
 
 RECEIPT = "moorage.dev/installed"
 """An annotation, so that it is written in one step with the change."""
+
+
+class NoConfigMapError(UserError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -73,7 +77,8 @@ class VolcanoConfigMap:
         self.content = found.data[target.key].encode()
         self.document = Document(target, self.content)
         marks = found.metadata.labels.keys() | found.metadata.annotations.keys()
-        self.manager = manager_of(marks, [each.get("manager", "") for each in found.metadata.managed_fields])
+        self.manager = manager_of(marks, found.metadata.managed_fields)
+        self._is_the_managers = is_written_by_a_tool(target.key, found.metadata.managed_fields)
         try:
             recorded = found.metadata.annotations.get(RECEIPT, "null")
             self.receipt: Receipt | None = msgspec.json.decode(recorded, type=Receipt | None)
@@ -82,8 +87,10 @@ class VolcanoConfigMap:
 
     @property
     def is_installed(self) -> bool:
-        """Whether it has entries that the installer wrote."""
-        return self.receipt is not None and self.receipt.url in called_urls(self.document)
+        """Whether it has entries that the installer wrote. A receipt stays when a tool takes them over."""
+        return bool(
+            self.receipt and self.receipt.url in called_urls(self.document) and not self._is_the_managers
+        )
 
     def own_urls(self, url: str) -> set[str]:
         return {url, self.receipt.url} if self.receipt else {url}
@@ -125,7 +132,8 @@ class VolcanoConfigMap:
             metadata = {"resourceVersion": self._version, "annotations": annotations}
             data = {self.target.key: content.decode()}
             await self._api.patch(self.target.path, {"metadata": metadata, "data": data})
-            say(f"Changed {self.target}. Volcano reads it once its kubelet has, within about a minute.")
+            if content != self.content:
+                say(f"Changed {self.target}. Volcano reads it once its kubelet has, within about a minute.")
 
 
 @asynccontextmanager
@@ -137,7 +145,7 @@ async def opened(target: Target) -> AsyncIterator[VolcanoConfigMap]:
             )
     except ApiError as error:
         if error.status == 404:
-            raise UserError(
+            raise NoConfigMapError(
                 f"there is no ConfigMap {target.namespace}/{target.name}; see --namespace and --configmap"
             ) from None
         raise CommandError(f"{target}: {error}") from None

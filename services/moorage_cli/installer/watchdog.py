@@ -25,7 +25,7 @@ from moorage.service.settings import own_namespace
 from moorage_cli.errors import CommandError, WaitTimeoutError
 from moorage_cli.installer.document import Document
 from moorage_cli.installer.extenders import url_prefixes
-from moorage_cli.installer.files import locked
+from moorage_cli.installer.files import ChangedMeanwhileError, locked
 from moorage_cli.installer.gateway import at_address
 from moorage_cli.installer.node import ControlPlaneNode
 from moorage_cli.installer.relay import has_current_certificates, relay_paths
@@ -166,8 +166,8 @@ async def _repeat(check: Callable[[], Awaitable[None]], seconds: float) -> NoRet
         try:
             await check()
             notice.show("")
-        except (ApiError, OSError, UserError, WaitTimeoutError) as error:  # Nothing was changed.
-            notice.show(str(error))
+        except (ApiError, ChangedMeanwhileError, OSError, UserError, WaitTimeoutError) as error:
+            notice.show(str(error))  # Nothing was changed, so there is no need to pause.
         except CommandError as error:
             say(f"{error}. The next try is in {BACKOFF_SECONDS} s.")
             pause = BACKOFF_SECONDS

@@ -24,6 +24,7 @@ from moorage_cli.secrets.plan import Plan
 from moorage_cli.secrets.restarts import is_outdated
 
 CHANGED_AT = "moorage.dev/changed-at"
+HELM_RELEASE = "meta.helm.sh/release-name"
 PLAN_KEY = "plan.json"
 RETRY_SECONDS = 1
 
@@ -59,7 +60,10 @@ class Release:
 
     async def _write(self, name: str, found: Secret | None, data: Data, kind: str) -> None:
         path = self._path("secrets", name)
-        metadata: dict[str, Any] = {"labels": self._plan.labels, "ownerReferences": [self._owner]}
+        metadata: dict[str, Any] = {"labels": self._plan.labels}
+        # A Secret that version 0.1.0 rendered must outlive a rollback to it, which deletes the ConfigMap.
+        if not (found and HELM_RELEASE in found.metadata.annotations):
+            metadata["ownerReferences"] = [self._owner]
         changed_at = found.metadata.annotations.get(CHANGED_AT) if found else None
         if is_changed := found is None or found.data != data:
             changed_at = timestamp(time.time())
@@ -70,7 +74,7 @@ class Release:
             made = {"apiVersion": "v1", "kind": "Secret", "type": kind, "data": _encoded(data)}
             body = made | {"metadata": metadata | {"name": name}}
             await self._api.apply(path, body, f"moorage-{secrets.token_hex(4)}")
-        elif is_changed or self._owner not in found.metadata.owner_references:
+        elif is_changed or metadata.get("ownerReferences", []) != found.metadata.owner_references:
             metadata["resourceVersion"] = found.metadata.resource_version
             await self._api.patch(
                 path, {"metadata": metadata, "data": dict.fromkeys(found.data) | _encoded(data)}

@@ -155,11 +155,16 @@ async def test_a_release_of_the_first_version_keeps_its_secrets_and_gets_the_new
         await cluster.helm("upgrade", "moorage", CHART, values=values)
     for flags in (["--take-ownership"], []):
         await cluster.helm("upgrade", "moorage", CHART, *flags, values=values)
-        await run_secrets_job(cluster.server, cluster.client, "default")
-
-        assert (await cluster.secrets()).items() > secrets.items()
         hooks = await cluster.client.get("MutatingWebhookConfiguration", "moorage-overcommit")
         assert hooks["webhooks"][0]["clientConfig"]["caBundle"] == secrets["moorage-webhook-tls"]["ca.crt"]
+        await run_secrets_job(cluster.server, cluster.client, "default")
+        assert (await cluster.secrets()).items() > secrets.items()
+
+    # A rollback deletes the owner, and the garbage collector would take what that owns.
+    found = await cluster.client.list("Secret", labels="app.kubernetes.io/name=moorage")
+    assert [each["metadata"]["name"] for each in found if "ownerReferences" in each["metadata"]] == [
+        "moorage-tokens"
+    ]
     changed = await cluster.client.patch("SpreadPolicy", "web", {"spec": {"rounding": "AcrossWorkloads"}})
     assert changed["spec"]["rounding"] == "AcrossWorkloads"
 

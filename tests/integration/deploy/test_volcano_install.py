@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import subprocess
 import uuid
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from moorage_cli.sandbox.client import connect
 from moorage_cli.waiting import wait_until
 from tests.admission_policy import MESSAGE, denying
 from tests.e2e.builders import manifest, pod
+from tests.e2e.commands import MOORAGE
 from tests.unit.deploy.control_plane import UNCHECKED, URL
 
 KEY = "volcano-scheduler.conf"
@@ -200,6 +202,9 @@ async def test_a_missing_config_map_is_named(api_server):
     with pytest.raises(UserError, match="no ConfigMap default/absent"):
         await uninstall(Target(api_server.kubeconfig, "default", "absent", KEY), UNCHECKED)
 
+    flags = f"--kubeconfig={api_server.kubeconfig}", "--configmap=absent", "--ignore-not-found"
+    await asyncio.to_thread(subprocess.run, [MOORAGE, "uninstall", "volcano", *flags], check=True)
+
 
 MANAGERS = {
     "Helm": {"annotations": {"meta.helm.sh/release-name": "volcano"}},
@@ -251,6 +256,21 @@ async def test_entries_that_the_installer_wrote_earlier_are_kept_current_whoever
 
     await uninstall(volcano.target, UNCHECKED, URL)
     assert await volcano.text() == STOCK
+
+
+async def test_entries_that_a_tool_has_taken_over_are_its_own_although_the_receipt_is_left(volcano):
+    await volcano.client.patch("ConfigMap", volcano.target.name, {"metadata": MANAGERS["Helm"]})
+    await volcano.install(if_managed=IfManaged.EDIT)
+    wired = await volcano.text()
+    applied = manifest("v1", "ConfigMap", volcano.target.name, data={KEY: wired})
+    headers = {"Content-Type": "application/apply-patch+yaml"}
+    await volcano.client.request(
+        "PATCH", volcano.target.path, params={"fieldManager": "helm"}, json=applied, headers=headers
+    )
+
+    with pytest.raises(CommandError, match="still calls"):
+        await uninstall(volcano.target, UNCHECKED, URL)
+    assert await volcano.text() == wired
 
 
 async def test_the_watchdog_puts_lost_entries_back_but_not_against_a_tool(volcano, monkeypatch, capsys):

@@ -85,6 +85,19 @@ async def test_a_service_with_no_replica_is_left_out_and_nobody_waits_for_it():
         assert named == ["--without=prioritize", "--without=queue-policy"]
 
 
+async def test_turning_the_watchdogs_off_does_not_tell_them_that_the_release_is_gone():
+    chart = await render({"staticPod": ON | {"watchdog": False}, "controlPlaneNodes": ["cp"]})
+
+    assert ("Service", "moorage-static-pod") in chart
+
+
+@pytest.mark.parametrize(("minor", "has_rules"), [(22, False), (23, True)])
+async def test_the_crds_have_rules_where_the_api_server_knows_them(minor, has_rules):
+    text = await helm("template", "moorage", CHART, f"--kube-version=1.{minor}.0")
+
+    assert ("x-kubernetes-validations" in text, "spreadpolicies.moorage.dev" in text) == (has_rules, True)
+
+
 SETTINGS = {
     "onFailure: banana": "onFailure",
     "onFailur: allow": "onFailur",
