@@ -59,15 +59,20 @@ class Leadership:
         log.info("became the leader")
         self.leading = True
         try:
-            async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._keep(term))
-                tasks.create_task(lead(term))
+            # Before Python 3.13, a TaskGroup that fails leaves its task marked as being cancelled.
+            # Up to 3.11.2 the next timeout would then end that task, so each term gets one of its own.
+            await asyncio.create_task(self._hold(term, lead))
         except* (DeposedError, StoreError):
             log.warning("is no longer the leader")
         finally:
             self.leading, term.ends_at = False, 0
             with suppress(StoreError):  # Spares a standby the wait.
                 await self._store.lease(self._name, term.token, "drop", 0)
+
+    async def _hold(self, term: Term, lead: Callable[[Term], Coroutine[Any, Any, None]]) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._keep(term))
+            tasks.create_task(lead(term))
 
     async def _keep(self, term: Term) -> NoReturn:
         while True:

@@ -102,6 +102,22 @@ async def test_a_deposed_watchers_writes_are_refused(store, redis):
     assert not await redis.exists("moorage:v1:pods")
 
 
+async def test_a_lost_term_leaves_no_pending_cancellation_for_a_later_timeout_to_act_on(store):
+    terms = asyncio.Queue()
+
+    async def lead(term):
+        terms.put_nowait(term)
+        raise DeposedError
+
+    running = asyncio.create_task(Leadership(store, "test").run(lead))
+    for _ in range(2):
+        await terms.get()
+
+    assert running.cancelling() == 0
+    running.cancel()
+    await asyncio.wait([running])
+
+
 async def test_a_leader_that_loses_its_lease_stops(store, redis):
     terms, stopped = asyncio.Queue(), asyncio.Event()
 
