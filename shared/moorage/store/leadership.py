@@ -50,6 +50,8 @@ class Leadership:
             # The token stays until it has led. A call that timed out may have taken the lease with it.
             if await self._extend(term, take=True):
                 await self._serve(term, lead)
+                if (task := asyncio.current_task()) and task.cancelling():
+                    raise asyncio.CancelledError  # A TaskGroup drops one that comes together with an error.
                 term = Term()
                 await asyncio.sleep(0)  # The loop still holds the call that woke this task.
                 _free_what_the_term_left()
