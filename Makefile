@@ -8,7 +8,7 @@ INSTALLED := $(VENV)/.installed
 .DEFAULT_GOAL := help
 .DELETE_ON_ERROR:
 .PHONY: help setup binaries demo test test-unit test-integration test-e2e test-kubelet bench bench-volcano lint generate format wheel lock clean
-.PHONY: test-cluster test-compose test-fresh test-installer test-schedulers test-valkey chaos
+.PHONY: test-bench test-cluster test-compose test-fresh test-installer test-schedulers test-valkey chaos
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-17s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -52,7 +52,10 @@ test-schedulers: binaries ## Run the installer's configs under old kube-schedule
 	SCHEDULER_VERSIONS='$(or $(VERSIONS),1.18 1.20 1.22 1.24 1.34)' $(BIN)/pytest tests/deploy/test_schedulers.py $(ARGS)
 
 test-fresh: $(INSTALLED) ## Run the README's demo from a fresh clone with an empty cache, and from a git URL
-	MOORAGE_TEST_FRESH=true $(BIN)/pytest tests/e2e/test_fresh.py $(ARGS)
+	MOORAGE_OPT_IN=$@ $(BIN)/pytest tests/e2e/test_fresh.py $(ARGS)
+
+test-bench: binaries ## Run each benchmark at a tiny size, to see that it still works
+	MOORAGE_OPT_IN=$@ $(BIN)/pytest tests/bench $(ARGS)
 
 test-valkey: binaries ## Run the integration tests with Valkey in place of Redis
 	$(BIN)/python -m moorage_cli.binaries valkey-server

@@ -4,6 +4,9 @@ from xml.etree import ElementTree
 
 from tests.bench import everyday, latency, load, plot, scale, volcano
 from tests.bench.rig import run_rig
+from tests.opt_in import only_under
+
+pytestmark = only_under("test-bench")
 
 
 async def test_volcano(capsys):

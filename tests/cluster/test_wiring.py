@@ -5,13 +5,15 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from moorage_cli.commands.install import VOLCANO_CONFIGMAP, VOLCANO_KEY
 from moorage_cli.installer.health import read_health, wait_until_healthy
 from moorage_cli.secrets.run import keep_secrets
 from moorage_cli.waiting import wait_until
 from tests.cluster.bursts import bursting
 from tests.cluster.kubeadm import DIRECTORY, kubeadm
 from tests.cluster.release import NAMESPACE, SCHEDULER_HEALTH, SMALL, node_files
-from tests.e2e.builders import GROUP, deployment, group, spread_policy
+from tests.e2e.builders import GROUP, deployment, group, manifest, spread_policy
+from tests.integration.deploy.test_volcano_install import STOCK
 
 pytestmark = pytest.mark.timeout(1200)
 WIRED = {"staticPod": {"enabled": True}}
@@ -41,6 +43,26 @@ async def test_it_comes_back_after_kubeadm_upgrade_and_goes_after_a_rollback_and
     await site.create(deployment(1, app="later", nodeSelector={GROUP: "a"}))
     await site.expect("later", a=1)
     assert await site.get("SpreadPolicy", "web")
+
+
+async def test_volcanos_entries_come_back_and_go_with_a_rollback(release, site):
+    await site.create(manifest("v1", "ConfigMap", VOLCANO_CONFIGMAP, data={VOLCANO_KEY: STOCK}))
+
+    async def text():
+        return (await site.get("ConfigMap", VOLCANO_CONFIGMAP))["data"][VOLCANO_KEY]
+
+    async def is_wired():
+        return "extender.urlPrefix" in await text()
+
+    await release.upgrade(SMALL)
+    await release.upgrade(SMALL, volcano={"enabled": True, "namespace": site.namespace})
+    assert await is_wired()
+
+    await site.patch("ConfigMap", VOLCANO_CONFIGMAP, {"data": {VOLCANO_KEY: STOCK}})
+    await site.eventually(is_wired, True, timeout=60)
+
+    await release.helm("rollback", "moorage", "1")
+    assert await text() == STOCK
 
 
 async def test_every_certificate_is_replaced_while_pods_are_placed(release, site):

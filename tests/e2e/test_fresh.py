@@ -8,9 +8,10 @@ import pytest
 from tests.e2e.commands import CHECKOUT
 from tests.e2e.installing import install
 from tests.e2e.tools.pages import blocks
+from tests.opt_in import only_under
 
 pytestmark = [
-    pytest.mark.skipif("MOORAGE_TEST_FRESH" not in os.environ, reason="run it with `make test-fresh`"),
+    only_under("test-fresh"),
     pytest.mark.timeout(900),
 ]
 SUCCESS = "Every scene ended as it should."
