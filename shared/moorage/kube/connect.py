@@ -2,12 +2,14 @@
 
 import asyncio
 import os
+from copy import copy
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
+import aiohttp
 from msgspec import to_builtins
 from msgspec.structs import replace
 
@@ -17,7 +19,7 @@ from moorage.kube.kubeconfig import read_kubeconfig
 from moorage.kube.kubeconfig_entries import ClusterEntry, UserEntry
 
 if TYPE_CHECKING:
-    from kubernetes_asyncio.client import ApiClient, Configuration
+    from kubernetes_asyncio.client import ApiClient
 
 AUTH_PROVIDER_SECONDS = 60
 
@@ -51,27 +53,30 @@ class Clients:
     move to another connection each time it is renewed, until all of them had grown.
     """
 
-    def __init__(self, configuration: "Configuration", user: UserEntry) -> None:
-        self._configuration, self._user = configuration, user
-        self._opened = {"": self._open()}
+    def __init__(self, client: "ApiClient") -> None:
+        self._opened = {"": client}
 
     def get(self, watched_path: str = "") -> "ApiClient":
         if watched_path not in self._opened:
-            self._opened[watched_path] = self._open()
+            self._opened[watched_path] = _with_own_pool(self._opened[""])
         return self._opened[watched_path]
 
     async def close(self) -> None:
         while self._opened:
             await self._opened.popitem()[1].close()
 
-    def _open(self) -> "ApiClient":
-        from kubernetes_asyncio.client import ApiClient
 
-        opened = ApiClient(self._configuration)
-        opened.user_agent = "moorage"
-        # On the session, because the library's own headers cannot repeat a name.
-        opened.rest_client.pool_manager.headers.extend(self._user.impersonation_headers())
-        return opened
+def _with_own_pool(client: Any) -> Any:
+    """A copy that shares the TLS context. A new client would read certificate files that may be gone."""
+    session, twin = client.rest_client.pool_manager, copy(client)
+    twin.rest_client = copy(client.rest_client)
+    twin.rest_client.pool_manager = aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(ssl=session.connector._ssl),
+        headers=session.headers,
+        trust_env=session.trust_env,
+        read_bufsize=2**21,  # As in the library's own pool.
+    )
+    return twin
 
 
 async def open_clients(kubeconfig: str | None) -> Clients:
@@ -93,7 +98,11 @@ async def open_clients(kubeconfig: str | None) -> Clients:
     # Otherwise aiohttp looks for a proxy in a thread, on every call.
     host = urlsplit(str(configuration.host)).hostname or ""
     configuration.trust_env = bool(getproxies().keys() - {"no"}) and not proxy_bypass(host)
-    return Clients(configuration, user)
+    opened = client.ApiClient(configuration)
+    opened.user_agent = "moorage"
+    # On the session, because the library's own headers cannot repeat a name.
+    opened.rest_client.pool_manager.headers.extend(user.impersonation_headers())
+    return Clients(opened)
 
 
 async def _with_credentials(user: UserEntry, cluster: ClusterEntry) -> UserEntry:

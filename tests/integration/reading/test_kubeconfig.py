@@ -212,3 +212,15 @@ REFUSED = {
 def test_what_cannot_be_honoured_is_refused_by_name(kubeconfig, cause, entries):
     with pytest.raises(UserError, match=re.escape(cause)):
         find_kubeconfig(kubeconfig(entries[0], **entries[1]))
+
+
+async def test_a_first_watch_needs_no_file_that_was_read_at_login(api_server, kubeconfig, tmp_path):
+    (authority := tmp_path / "ca.crt").write_bytes(api_server.certificate.read_bytes())
+    cluster = {"certificate-authority": str(authority), "certificate-authority-data": None}
+
+    async with Api(str(kubeconfig({"token": "$TOKEN", "as": "nobody"}, **cluster))) as api:
+        await api.log_in()
+        authority.unlink()
+
+        with pytest.raises(ApiError, match=r'answered 403: .*User "nobody" cannot watch'):
+            await anext(api.lines("/api/v1/nodes", {"watch": "true"}, 10))
