@@ -85,6 +85,15 @@ async def gates(cluster, sizes):
         row(f"Through gates, {kind}", middle(found[kind])[0], middle(found["alone"])[0], "pods/s")
 
 
+async def rate_limited(cluster, sizes):
+    print("| Under the scheduler's default rate limit: | | | | | |")
+    cluster.has_rate_limit = True
+    await bursts(cluster, sizes)
+    await cluster.client.delete_all("SpreadPolicy")
+    await gates(cluster, sizes)
+    cluster.has_rate_limit = False
+
+
 async def large_workload(cluster, sizes):
     async with cluster.moorage() as ours:
         await cluster.add_policies(five_three_two(app="spread"))
@@ -186,7 +195,10 @@ async def idle(cluster, sizes):
     row("API requests of an idle cluster", requests - own, 1, "a second", scaled(cpu, 100))
 
 
-ROWS = {each.__name__: each for each in (bursts, gates, backlog, many_policies, large_workload, idle)}
+ROWS = {
+    each.__name__: each
+    for each in (bursts, gates, rate_limited, backlog, many_policies, large_workload, idle)
+}
 
 
 async def report(directory, sizes, only=ROWS):

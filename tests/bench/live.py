@@ -56,6 +56,8 @@ class LiveCluster:
     def __init__(self, server, client, nodes):
         self.server, self.client = server, client
         self.nodes = [f"{'abc'[n % 3]}-ip-10-0-{n:05}.eu-west.compute.internal" for n in range(nodes)]
+        self.has_rate_limit = False
+        """Whether the scheduler keeps its default of 50 requests a second, which hides most of a cost."""
         self._numbers = itertools.count()
 
     async def create(self, manifests):
@@ -101,7 +103,8 @@ class LiveCluster:
     def scheduler(self, url):
         """With the configuration that Moorage prints, and so default sampling. No URL means no extender."""
         config = kube_scheduler_config(url, str(self.server.kubeconfig), SchedulerSettings())
-        config["clientConnection"] |= {"qps": REQUESTS_PER_SECOND, "burst": REQUESTS_PER_SECOND}
+        if not self.has_rate_limit:
+            config["clientConnection"] |= {"qps": REQUESTS_PER_SECOND, "burst": REQUESTS_PER_SECOND}
         file = self.server.directory / "scheduler.json"
         file.write_text(json.dumps(config | ({} if url else {"extenders": []})))
         return run_scheduler_with(self.server, {"config": file}, "kube-scheduler")

@@ -23,6 +23,7 @@ from tests.deploy.docker import run_engine
 from tests.deploy.images import with_programs
 from tests.deploy.secured import secured_gateway
 from tests.e2e.builders import GROUP, deployment, group, manifest, pod, replicated, spread_policy
+from tests.e2e.deploy.accounts import run_secrets_job
 from tests.e2e.site import open_site
 from tests.kubelet import node as kubelet
 from tests.kubelet.isolate import CGROUP_VARIABLE
@@ -115,6 +116,7 @@ async def test_rollbacks_an_install_an_outage_and_an_uninstall(tmp_path, monkeyp
         await start(run_controller_manager(server))
         await client.create(manifest("v1", "Namespace", NAMESPACE))
         await upgrade()
+        await run_secrets_job(server, client, NAMESPACE)
         # A site removes its NodeGroups afterwards, and the chart does not install that kind.
         await client.create_all(
             read_manifests(next(each for each in crd_files(upstream=True) if "nodegroups" in each.name))
