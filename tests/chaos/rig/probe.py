@@ -6,6 +6,7 @@ With SMALL_CACHES set, every bounded cache is so small that a soak fills it with
 
 import asyncio
 import functools
+import gc
 import os
 import pkgutil
 from contextlib import closing
@@ -41,6 +42,15 @@ def shrink_caches():
         setattr(pkgutil.resolve_name(module), constant, bound)
 
 
+def fill_free_lists(phase="stop", info=None):
+    """CPython keeps 2,000 freed tuples of each size up to 20, or 5 MB, until its next full collection.
+
+    That is a cache which takes hours to fill, and has no setting. So it starts full.
+    """
+    if phase == "stop" and (not info or info["generation"] == 2):
+        [(None,) * size for size in range(1, 21) for _ in range(2000)]
+
+
 def serve():
     from moorage.features.registry import KINDS
     from moorage.store.replica import Replica
@@ -65,4 +75,6 @@ def serve():
 if __name__ == "__main__":
     if "SMALL_CACHES" in os.environ:
         shrink_caches()
+        fill_free_lists()
+        gc.callbacks.append(fill_free_lists)
     serve()
