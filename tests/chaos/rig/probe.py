@@ -48,7 +48,7 @@ def fill_free_lists(phase="stop", info=None):
     That is a cache which takes hours to fill, and has no setting. So it starts full.
     """
     if phase == "stop" and (not info or info["generation"] == 2):
-        [(None,) * size for size in range(1, 21) for _ in range(2000)]
+        [tuple(range(size)) for size in range(1, 21) for _ in range(2000)]
 
 
 def serve():
