@@ -18,7 +18,8 @@ SUCCESS = "Every scene ended as it should."
 
 
 def run(command, directory):
-    variables = os.environ | {"MOORAGE_CACHE_DIR": str(directory / "cache")}
+    from_our_make = {"ARGS": "", "MAKEFLAGS": ""}
+    variables = os.environ | from_our_make | {"MOORAGE_CACHE_DIR": str(directory / "cache")}
     return subprocess.check_output(command, cwd=directory, env=variables, text=True)
 
 
