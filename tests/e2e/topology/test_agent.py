@@ -138,7 +138,8 @@ async def test_a_report_that_an_admission_policy_denies_is_a_problem(site, kubel
         async with denying(site.client, is_report):
             async with kubelet.serving():
                 await wait_until(lambda: is_denied("cannot publish the report"), "the denial of the report")
-            await site.client.delete("CustomNodeResource", node)
+                # While the kubelet answers, or the agent could find its old failure there and write nothing.
+                await site.client.delete("CustomNodeResource", node)
             await wait_until(lambda: is_denied("cannot publish that"), "the denial of the failure")
         async with kubelet.serving():
             await wait_until(agent.is_current, "the report")
