@@ -62,6 +62,9 @@ class Release:
         await self.helm("uninstall", "moorage", "--ignore-not-found")
         for each in await self.client.list("CustomResourceDefinition"):
             await self.client.delete("CustomResourceDefinition", each["metadata"]["name"])
+        for each in await self.client.list("Secret", NAMESPACE):
+            if "helm.sh/resource-policy" in each["metadata"].get("annotations", {}):  # Made by 0.1.0.
+                await self.client.delete("Secret", each["metadata"]["name"], NAMESPACE)
 
         async def is_gone():
             kinds = (("CustomResourceDefinition", None), ("Pod", NAMESPACE), ("Secret", NAMESPACE))
