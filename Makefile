@@ -8,7 +8,7 @@ INSTALLED := $(VENV)/.installed
 .DEFAULT_GOAL := help
 .DELETE_ON_ERROR:
 .PHONY: help setup binaries demo test test-unit test-integration test-e2e test-kubelet bench bench-volcano lint generate format wheel lock clean
-.PHONY: test-bench test-cluster test-compose test-fresh test-installer test-schedulers test-valkey chaos
+.PHONY: test-auditor test-bench test-cluster test-compose test-fresh test-installer test-schedulers test-valkey chaos
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-17s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -56,6 +56,9 @@ test-fresh: $(INSTALLED) ## Run the README's demo from a fresh clone with an emp
 
 test-bench: binaries ## Run each benchmark at a tiny size, to see that it still works
 	MOORAGE_OPT_IN=$@ $(BIN)/pytest tests/bench $(ARGS)
+
+test-auditor: binaries ## Check that the auditor of `make chaos` can fail, on each of its counts
+	MOORAGE_OPT_IN=$@ $(BIN)/pytest tests/chaos/test_auditor.py $(ARGS)
 
 test-valkey: binaries ## Run the integration tests with Valkey in place of Redis
 	$(BIN)/python -m moorage_cli.binaries valkey-server

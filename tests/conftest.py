@@ -31,9 +31,12 @@ async def api_server(tmp_path_factory):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """`make test` runs in two processes. Tests that share a server stay in one, so that it starts once."""
+    """`make test` runs in two processes. Tests that share a server stay in one, so that it starts once.
+
+    The others go by directory. The short unit tests come last, and even out the two processes.
+    """
     for item in items:
         shared = next(
             (name for name in ("sandbox", "managed", "api_server") if name in item.fixturenames), None
         )
-        item.add_marker(pytest.mark.xdist_group(shared or item.path.parent.name))
+        item.add_marker(pytest.mark.xdist_group(shared or "-".join(item.path.parent.parts[-2:])))

@@ -15,7 +15,10 @@ from tests.chaos.audit.replicas import differences, leftover_holds
 from tests.chaos.rig.scheduler import kube_scheduler
 from tests.chaos.trial import Trial
 from tests.e2e.builders import pod
+from tests.opt_in import only_under
 from tests.unit.topology.builders import fixed, pod_spec
+
+pytestmark = only_under("test-auditor")
 
 
 @pytest.fixture
