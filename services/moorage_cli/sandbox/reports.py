@@ -1,21 +1,28 @@
 """Topology reports for made-up nodes, which have no agent."""
 
+import asyncio
 import re
 
 from moorage.features.topology import keys
+from moorage.protocol import SUMMARY_VALID_SECONDS
 from moorage_cli.sandbox.client import Client, Object
 from moorage_cli.sandbox.placements import why_unschedulable
 from moorage_cli.waiting import wait_until
 
 
 async def announce_report(client: Client, report: Object) -> None:
-    """Create a CustomNodeResource with its status, and wait until Moorage has seen it.
-
-    Pods made sooner may outrun it. A report has no status for Moorage to write, but an invalid
-    one gets an Event, and a watch keeps its order.
-    """
+    """Create a CustomNodeResource with its status, and wait until it applies."""
     await client.create(report)
     await client.patch(report["kind"], f"{report['metadata']['name']}/status", {"status": report["status"]})
+    await wait_until_applied(client, report)
+
+
+async def wait_until_applied(client: Client, report: Object) -> None:
+    """Wait until Moorage judges pods by a CustomNodeResource. Pods made sooner may outrun it.
+
+    A report has no status for Moorage to write, but an invalid one gets an Event, and a watch keeps
+    its order.
+    """
     metadata = {"generateName": "marker-", "annotations": {keys.HEARTBEAT: "a marker of the sandbox"}}
     marker = await client.create(
         {"apiVersion": report["apiVersion"], "kind": report["kind"], "metadata": metadata}
@@ -27,6 +34,7 @@ async def announce_report(client: Client, report: Object) -> None:
 
     await wait_until(is_seen, f"Moorage to see the report of {report['metadata']['name']}", timeout=30)
     await client.delete(report["kind"], marker["metadata"]["name"])
+    await asyncio.sleep(SUMMARY_VALID_SECONDS)  # Until then, a gateway may pass pods by its last summary.
 
 
 async def wait_for_reason(client: Client, namespace: str, labels: str, word: str) -> str:

@@ -7,6 +7,7 @@ import pytest
 
 from moorage.features.topology import keys
 from moorage_cli.ports import free_port
+from moorage_cli.sandbox.reports import wait_until_applied
 from moorage_cli.waiting import wait_until
 from tests.admission_policy import MESSAGE, denying
 from tests.e2e.builders import pod
@@ -183,6 +184,7 @@ async def test_checkpoint_brings_the_report_that_lets_a_waiting_pod_in(site, kub
         run_agent(node, "--poll-interval=1h", "--enable-report-topology-policy=true") as agent,
     ):
         await wait_until(agent.is_current, "the first report")
+        await wait_until_applied(site.client, await agent.report())
         await site.create(replicas(2, fixed(4)))
         await site.expect(a=2)
         # The two may be in different zones, for all that Moorage knows.

@@ -1,5 +1,6 @@
 """Under the real scheduler, a burst never takes a zone that is full."""
 
+import asyncio
 import time
 from collections import Counter
 
@@ -7,6 +8,7 @@ import pytest
 
 from moorage.cluster.timestamp import timestamp
 from moorage.features.topology.numa.reasons import INVALID, JUST_REFUSED, NO_ROOM
+from moorage.protocol import SUMMARY_VALID_SECONDS
 from moorage_cli.sandbox.reports import announce_report
 from tests.e2e.topology.steps import add_machines, replicas, warning_about
 from tests.unit.topology.builders import RESTRICTED, cpus, fixed, report, resource_topology, zone
@@ -37,6 +39,7 @@ async def test_waiting_pod_is_placed_when_a_resource_topology_shows_room(site):
     (node,) = await add_machines(site, cpu=16, a=1)
     await site.create(resource_topology(name=node) | {"zones": [{"name": "left", "type": "Node"}]})
     assert "'left' is not the number of a NUMA node" in await warning_about(site, node)
+    await asyncio.sleep(SUMMARY_VALID_SECONDS)  # Until then, a gateway may pass pods by its last summary.
 
     await site.create(replicas(2, fixed(4)))
     assert all(INVALID in message for message in (await site.rejected_pods(2)).values())
