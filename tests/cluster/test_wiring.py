@@ -115,3 +115,15 @@ async def test_every_certificate_is_replaced_while_pods_are_placed(release, site
         await site.eventually(state, "Enforcing")
         await site.create(deployment(5, app=app, schedulerName=scheduler))
         await site.expect(app, a=3, b=1, Pending=1)
+
+
+async def test_it_can_be_installed_again_right_after_an_uninstall(release, site):
+    """Cluster DNS then still gives the address of the first release's gateway."""
+    await release.upgrade(SMALL, **WIRED)
+    await release.helm("uninstall", "moorage")
+    await release.upgrade(SMALL, **WIRED)
+
+    await site.add_policy(spread_policy(group("a", max=1), group("b", max=1)))
+    await site.create(deployment(3))
+    await site.rejected_pods(1)
+    await site.expect(a=1, b=1, Pending=1)

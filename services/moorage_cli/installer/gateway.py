@@ -77,12 +77,22 @@ class Gateway:
         name = (self.server_name or parts.hostname) if self.ca_file else None
         return replace(self, url=at_address(self.url, address), server_name=name)
 
-    async def wait_until_ready(self, timeout: float) -> None:
-        if problem := await self.problem_after(timeout):
-            raise CommandError(
-                f"nothing was changed: the gateway at {self.url} was not ready within {timeout:g} s "
-                f"({problem}); --no-wait skips this check"
-            )
+    async def wait_until_ready(self, timeout: float, *, pin_address: bool = False) -> Self:
+        """Return the gateway that answered.
+
+        Each try pins the address anew: after a reinstall, DNS gives the old Service's until that expires.
+        """
+        deadline = time.monotonic() + timeout
+        while True:
+            gateway = await self.pinned(deadline - time.monotonic()) if pin_address else self
+            if not (problem := await gateway._problem()):
+                return gateway
+            if time.monotonic() > deadline:
+                raise CommandError(
+                    f"nothing was changed: the gateway at {gateway.url} was not ready within {timeout:g} s "
+                    f"({problem}); --no-wait skips this check"
+                )
+            await asyncio.sleep(_POLL_SECONDS)
 
     async def problem_after(self, timeout: float) -> str:
         """Wait until the gateway is ready. Return what is still wrong at the timeout, or nothing."""

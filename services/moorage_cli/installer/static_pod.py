@@ -21,17 +21,18 @@ async def install(
     async with locked(directory, run.timeout if run.wait else 0):
         node = _open(directory, host_directory)
         install_plan(node, wiring)  # Bad input need not wait for the gateway.
-        if pin_address:
-            wiring = replace(wiring, gateway=await wiring.gateway.pinned(run.timeout if run.wait else 0))
         if run.wait and not run.dry_run:
             say(f"Waiting for the gateway at {wiring.gateway.url} ...")
-            await wiring.gateway.wait_until_ready(run.timeout)
+            gateway = await wiring.gateway.wait_until_ready(run.timeout, pin_address=pin_address)
+            wiring = replace(wiring, gateway=gateway)
             url = node.manifest().health_url
             if (await read_health(url)).problem and (problem := await wait_until_healthy(url, run.timeout)):
                 raise CommandError(
                     f"nothing was changed: the scheduler is unhealthy as it is ({problem}); "
                     "--no-wait skips this check"
                 )
+        elif pin_address:
+            wiring = replace(wiring, gateway=await wiring.gateway.pinned(run.timeout if run.wait else 0))
         contents, warnings = install_plan(node, wiring)
         if wiring.relay and not run.wait:
             warnings.append(

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import signal
+import socket
 import ssl
 from types import SimpleNamespace
 
@@ -234,3 +235,22 @@ async def test_a_draining_gateway_serves_on_and_sends_callers_away(stack, tmp_pa
 
         os.kill(gateway.process.pid, signal.SIGTERM)
         assert await asyncio.wait_for(gateway.process.wait(), 30) == 0
+
+
+async def test_the_installer_pins_the_address_that_answers_and_not_one_that_dns_has_cached(
+    stack, tmp_path, monkeypatch
+):
+    port, answers, real = free_port(), iter([None, "127.0.0.2"]), socket.getaddrinfo
+
+    def getaddrinfo(_name, *arguments):
+        if address := next(answers, "127.0.0.1"):
+            return real(address, *arguments)
+        raise socket.gaierror("no such name")
+
+    async with launch(
+        tmp_path, "gateway", f"--port={port}", *stack.worker_flags, MOORAGE_SECRET=stack.secret
+    ):
+        monkeypatch.setattr(socket, "getaddrinfo", getaddrinfo)
+        gateway = await Gateway(f"http://gateway.test:{port}").wait_until_ready(60, pin_address=True)
+
+    assert gateway.url == f"http://127.0.0.1:{port}"
