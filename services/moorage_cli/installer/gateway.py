@@ -78,30 +78,30 @@ class Gateway:
         return replace(self, url=at_address(self.url, address), server_name=name)
 
     async def wait_until_ready(self, timeout: float, *, pin_address: bool = False) -> Self:
-        """Return the gateway that answered.
-
-        Each try pins the address anew: after a reinstall, DNS gives the old Service's until that expires.
-        """
-        deadline = time.monotonic() + timeout
-        while True:
-            gateway = await self.pinned(deadline - time.monotonic()) if pin_address else self
-            if not (problem := await gateway._problem()):
-                return gateway
-            if time.monotonic() > deadline:
-                raise CommandError(
-                    f"nothing was changed: the gateway at {gateway.url} was not ready within {timeout:g} s "
-                    f"({problem}); --no-wait skips this check"
-                )
-            await asyncio.sleep(_POLL_SECONDS)
+        """Return this gateway once it is ready. With `pin_address`, its URL has the address that answered."""
+        gateway, problem = await self._poll(timeout, pin_address=pin_address)
+        if problem:
+            raise CommandError(
+                f"nothing was changed: the gateway at {gateway.url} was not ready within {timeout:g} s "
+                f"({problem}); --no-wait skips this check"
+            )
+        return gateway
 
     async def problem_after(self, timeout: float) -> str:
         """Wait until the gateway is ready. Return what is still wrong at the timeout, or nothing."""
-        deadline = time.monotonic() + timeout
-        while problem := await self._problem():
-            if time.monotonic() > deadline:
-                break
-            await asyncio.sleep(_POLL_SECONDS)
+        _, problem = await self._poll(timeout, pin_address=False)
         return problem
+
+    async def _poll(self, timeout: float, *, pin_address: bool) -> tuple[Self, str]:
+        """Try until the gateway is ready or the time is up. Return the last one tried, and its problem."""
+        deadline = time.monotonic() + timeout
+        while True:
+            # Resolved for each try, since after a reinstall DNS caches still hold the old Service's address.
+            gateway = await self.pinned(deadline - time.monotonic()) if pin_address else self
+            problem = await gateway._problem()
+            if not problem or time.monotonic() > deadline:
+                return gateway, problem
+            await asyncio.sleep(_POLL_SECONDS)
 
     async def _problem(self) -> str:
         url, tls = self.url.rstrip("/"), self._tls() or True
