@@ -33,7 +33,7 @@ async def api_server(tmp_path_factory):
 def pytest_collection_modifyitems(items):
     """`make test` runs in two processes. Tests that share a server stay in one, so that it starts once.
 
-    The others go by directory. The short unit tests come last, and even out the two processes.
+    The others go by directory. The unit tests are short and run last, so both processes end together.
     """
     for item in items:
         shared = next(

@@ -18,10 +18,10 @@ async def announce_report(client: Client, report: Object) -> None:
 
 
 async def wait_until_applied(client: Client, report: Object) -> None:
-    """Wait until Moorage judges pods by a CustomNodeResource. Pods made sooner may outrun it.
+    """Wait until Moorage checks pods against this CustomNodeResource. Earlier pods may be placed without it.
 
-    A report has no status for Moorage to write, but an invalid one gets an Event, and a watch keeps
-    its order.
+    Moorage writes nothing to a valid report, but gives an invalid one an Event. So this creates an invalid
+    one and waits for its Event: a watch delivers in order, so by then Moorage has seen the real one too.
     """
     metadata = {"generateName": "marker-", "annotations": {keys.HEARTBEAT: "a marker of the sandbox"}}
     marker = await client.create(
